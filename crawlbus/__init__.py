@@ -1,0 +1,1 @@
+"""A web crawler and search engine, split by a message broker."""

@@ -1,0 +1,1 @@
+"""Turns response bodies into pages, links and sitemaps."""

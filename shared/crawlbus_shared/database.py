@@ -1,0 +1,70 @@
+"""SQLite files with a format version, and errors that say what to do."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+
+_BUSY_SECONDS = 30
+
+
+def connect(path: Path | None, migrations: Sequence[str]) -> sqlite3.Connection:
+    """Opens a database, in memory when there is no path. Script N of `migrations` leads from format N to N + 1."""
+    with translate_errors(path):
+        connection = sqlite3.connect(path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            _migrate(connection, path, migrations)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+def _migrate(connection: sqlite3.Connection, path: Path | None, migrations: Sequence[str]) -> None:
+    while (found := _format_of(connection)) < len(migrations):
+        connection.execute("PRAGMA journal_mode = WAL")
+        try:
+            connection.executescript(f"BEGIN IMMEDIATE; {migrations[found]}; PRAGMA user_version = {found + 1}; COMMIT")
+        except sqlite3.OperationalError:
+            connection.rollback()
+            if _format_of(connection) == found:  # otherwise another process was quicker
+                raise
+    if found > len(migrations):
+        raise NewerFormatError.about(path, found, len(migrations))
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, path: Path | None, *, write: bool = True) -> Iterator[None]:
+    with translate_errors(path):
+        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
+            connection.commit()
+        except BaseException:
+            connection.rollback()
+            raise
+
+
+@contextmanager
+def translate_errors(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            remedy = "Free some space on that disk and run again; what was stored is safe."
+        elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            remedy = "Restore it from a backup, or move it away and crawl again."
+        elif code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
+            remedy = "Check the permissions and the free space of its folder."
+        elif code == sqlite3.SQLITE_BUSY:
+            remedy = "Another process holds it; run again when that is done."
+        else:
+            raise
+        raise CrawlbusError(f"Cannot use {path or 'the database in memory'}: {error}. {remedy}") from error

@@ -1,0 +1,109 @@
+"""What travels through a pipeline: links on their way to the frontier, and reports on their way to storages."""
+
+import hashlib
+import time
+from typing import TypeAlias
+
+from msgspec import Struct
+
+
+class Link(Struct, omit_defaults=True):
+    """A URL to crawl. One that no page led to is a seed."""
+
+    url: str
+    via: str | None = None
+    depth: int = 0
+
+
+class Outlink(Struct, omit_defaults=True, frozen=True, gc=False):
+    """A link on a page: its normalised target and the words that a reader clicks."""
+
+    url: str
+    text: str = ""
+
+
+class Section(Struct, omit_defaults=True, frozen=True, gc=False):
+    """A part of a page's text, from the character offset `start` to the start of the next section."""
+
+    title: str
+    anchor: str = ""  # the fragment without "#": an element's id, or "page=3" in a PDF
+    start: int = 0
+    level: int = 0  # 1 to 6 for a heading, 0 for a defined term or a PDF page
+
+
+class Response(Struct, omit_defaults=True):
+    """A response as it came, less its Content-Encoding and any header that may hold a credential."""
+
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+class _Outcome(Struct, tag_field="kind", omit_defaults=True, kw_only=True):
+    url: str
+    version: int
+    via: str | None = None  # the page that led here
+    depth: int | None = None
+    status: int | None = None
+    fetched_at: float | None = None  # Unix time; None when no request was made
+    response: Response | None = None  # only when a storage asks for it
+
+
+class Page(_Outcome, tag="page", kw_only=True):
+    """A document that belongs in the index."""
+
+    title: str
+    text: str  # the main content, one block to a line
+    description: str = ""
+    language: str = ""  # a BCP 47 tag in lower case
+    content_type: str = "text/html"
+    size: int = 0  # bytes of the body
+    images: int = 0
+    canonical: str | None = None
+    sections: list[Section] = []
+    links: list[Outlink] = []
+    fields: dict[str, str] = {}  # the extra fields that the configuration asks for
+
+
+class Gone(_Outcome, tag="gone", kw_only=True):
+    """Keep this URL out of the index."""
+
+    reason: str = "removed"  # one of the reasons that `why` gives
+    detail: str = ""
+    target: str | None = None  # of a redirect
+
+
+class Failed(_Outcome, tag="failed", kw_only=True):
+    """No usable answer: keep what is there."""
+
+    detail: str = ""
+
+
+class Unchanged(_Outcome, tag="unchanged", kw_only=True):
+    """The last page report still holds. Only storages that ask for it get it, and it is never serialised."""
+
+
+class End(Struct, tag_field="kind", tag="end"):
+    """Follows the last report of a crawl."""
+
+
+Report: TypeAlias = Page | Gone | Failed | End
+Item: TypeAlias = Link | Report | Unchanged
+REPORT_TYPES = (Page, Gone, Failed, End)
+
+
+def next_version(previous: int = 0, now: float | None = None) -> int:
+    """Microseconds of the clock, but always above the last version, so that a clock set back does no harm."""
+    return max(previous + 1, int((time.time() if now is None else now) * 1_000_000))
+
+
+def content_digest(page: Page) -> str:
+    """Equal for pages that read the same."""
+    content = f"{page.title}\0{page.text}".encode(errors="replace")
+    return hashlib.blake2b(content, digest_size=12).hexdigest()
+
+
+def as_gone(report: Page | Gone, reason: str, detail: str) -> Gone:
+    """The report that keeps this one's URL out of the index."""
+    shared = {name: getattr(report, name) for name in _Outcome.__struct_fields__}
+    return Gone(reason=reason, detail=detail, **shared)

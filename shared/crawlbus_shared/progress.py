@@ -1,0 +1,29 @@
+"""The numbers of a run. Components write them; the progress line, the summary and the metrics read them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Progress:
+    # The fetcher
+    fetched: int = 0  # URLs with a final outcome in this run
+    pages: int = 0  # of those, the pages, changed or not
+    queued: int = 0
+    failed: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    changes: Counter[str] = field(default_factory=Counter)  # new, changed, removed, unchanged, broken links
+
+    # The indexer
+    received: Counter[str] = field(default_factory=Counter)  # reports, by kind
+    kept_out: Counter[str] = field(default_factory=Counter)  # gone reports by reason, and duplicates
+    unindexed: int = 0  # stored, but not yet searchable
+    documents: int | None = None  # searchable now
+
+    # The bus and files
+    published: int = 0  # confirmed by the broker
+    set_aside: int = 0  # messages and lines that could not be read
+
+    waiting: dict[str, str] = field(default_factory=dict)  # by component: why it stands still just now
+    notes: list[str] = field(default_factory=list)  # sentences for the summary
+    failures: list[str] = field(default_factory=list)  # the same, but the run exits with 1

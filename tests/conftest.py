@@ -1,0 +1,41 @@
+from contextlib import ExitStack
+
+import pytest
+
+from support.command import Machine
+from support.website import Website
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def website(cleanup):
+    """Starts a Website that lasts as long as the test."""
+
+    def start(*args, **options):
+        site = Website(*args, **options)
+        cleanup.callback(site.stop)
+        return site
+
+    return start
+
+
+@pytest.fixture
+def machines(tmp_path, cleanup):
+    """Makes Machines that share no file."""
+
+    def make(name):
+        made = Machine(tmp_path / name)
+        cleanup.callback(made.shut_down)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def machine(machines):
+    return machines("machine")

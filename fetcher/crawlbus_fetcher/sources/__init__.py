@@ -1,0 +1,1 @@
+"""Sources of seeds, and of pages that are already on disk."""

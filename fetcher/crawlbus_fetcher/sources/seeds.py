@@ -1,0 +1,61 @@
+"""Tells a URL that a person wrote down from a name, an e-mail address or a file name."""
+
+import re
+
+from crawlbus_shared.urls import mask_passwords, normalize, normalize_typed
+
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
+_WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’", "«": "»", "`": "`", "(": ")"}
+_WEB_SCHEME = re.compile(r"https?:[/\\]", re.IGNORECASE)
+_WITHOUT_SCHEME = re.compile(r"(?://)?(?P<name>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?P<port>:\d+)?(?P<rest>[/?#].*)?")
+_ADDRESS = re.compile(r"localhost|\d{1,3}(\.\d{1,3}){3}|\[.*\]", re.IGNORECASE)
+_DOMAIN = re.compile(r".*\.([^\W\d_]{2,}|xn--[\w-]+)\.?")
+_FILE_NAME = re.compile(
+    r".*\.(txt|[ct]sv|jsonl?|xml|x?html?|php|aspx?|pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|png|jpe?g|gif|svg|webp|ico"
+    r"|css|js|exe|gz|tar|log|toml|ya?ml|ini|warc|mp[34])",
+    re.IGNORECASE,
+)
+_LONGEST_QUOTE = 100
+
+
+def unwrap(text: str) -> str:
+    """Takes off the spaces, quotes and invisible characters that come along when a URL is pasted."""
+    text = (text if text.isascii() and text.isprintable() else _INVISIBLE.sub("", text)).strip()
+    while len(text) > 1 and _WRAPPERS.get(text[0]) == text[-1]:
+        text = text[1:-1].strip()
+    return text
+
+
+def has_web_scheme(text: str) -> bool:
+    return _WEB_SCHEME.match(text) is not None
+
+
+def is_file_name(text: str) -> bool:
+    return "/" not in text and _FILE_NAME.fullmatch(text) is not None
+
+
+def looks_like_url(text: str) -> bool:
+    """True for what is meant as a URL, even a broken one. A lone word is not, although it could be a host."""
+    if has_web_scheme(text):
+        return True
+    parts = _WITHOUT_SCHEME.fullmatch(text)
+    if not parts or is_file_name(name := parts["name"]):
+        return False
+    if _ADDRESS.fullmatch(name) or _DOMAIN.fullmatch(name):
+        return True
+    return name[0].isalpha() and bool(parts["port"] or text.endswith("/"))
+
+
+def to_seed(text: str) -> str | None:
+    """The normalised URL, or None. Text such as me@example.org would otherwise pass as a host with a user."""
+    if has_web_scheme(text):
+        return normalize(text)
+    if not _WITHOUT_SCHEME.fullmatch(text):
+        return None
+    return normalize(f"https://{text}") if "://" in text else normalize_typed(text)  # a URL may be in the query
+
+
+def quoted(text: str) -> str:
+    """Text that was refused, made safe and short enough for a message."""
+    text = mask_passwords(text) if "://" in text else mask_passwords(f"://{text}")[3:] if "/" in text else text
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")

@@ -1,0 +1,86 @@
+"""Seeds from a file or from standard input."""
+
+import io
+import logging
+import zlib
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
+from crawlbus_fetcher.sources.lists.formats import read_entries
+from crawlbus_fetcher.sources.read_ahead import ReadAhead
+from crawlbus_fetcher.sources.seeds import looks_like_url, quoted, to_seed
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.items import Link
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.settings import setting
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 2000
+_MOST_WARNINGS = 1000
+
+
+@dataclass
+class UrlFile:
+    """Seeds from a list, a table, a spreadsheet, JSON, a sitemap or exported bookmarks."""
+
+    path: Annotated[Path, setting("The file; - is standard input.")]
+    progress: Progress
+
+    produces = (Link,)
+
+    def __post_init__(self) -> None:
+        self._is_stdin = self.path.name == "-"
+        self._name = "<stdin>" if self._is_stdin else str(self.path)
+        self._links: ReadAhead[Link] | None = None
+        self._refused = 0
+
+    async def open(self) -> None:
+        self._links = ReadAhead(self._read_links(), _BATCH)
+        if not (self._is_stdin or self.path.is_fifo() or self.path.is_char_device()):
+            await self._links.wait()  # a wrong file is refused before any work starts
+
+    async def read(self) -> Batch | None:
+        assert self._links, "read() before open()"
+        links = await self._links.take()
+        return Batch(links) if links else None
+
+    async def close(self) -> None:
+        if self._links:
+            self._links.close()
+
+    def _read_links(self) -> Generator[Link]:
+        found = False
+        for entry in self._read_entries():
+            if looks_like_url(entry.text) and (url := to_seed(entry.text)):
+                found = True
+                yield Link(url)
+            else:
+                self._set_aside(entry)
+        if not found:
+            raise ConfigError(f"{self._name} holds no URL. Put one on each line, such as https://example.org/docs/")
+
+    def _read_entries(self) -> Generator[Entry]:
+        try:
+            # Not sys.stdin: a thread that waits inside its buffer would abort the interpreter's exit.
+            with io.FileIO(0, closefd=False) if self._is_stdin else io.FileIO(self.path) as file:
+                yield from read_entries(file, self._name)
+        except UnreadableListError as error:
+            raise ConfigError(f"Cannot read URLs from {self._name}: {error}") from None
+        except (OSError, EOFError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise ConfigError(f"Cannot read URLs from {self._name}: {cause}. Check the path and the file.") from None
+
+    def _set_aside(self, entry: Entry) -> None:
+        self.progress.set_aside += 1
+        self._refused += 1
+        if self._refused <= _MOST_WARNINGS:
+            sheet = f" (sheet {entry.sheet})" if entry.sheet else ""
+            problem = entry.problem or f"{quoted(entry.text)} is not a web address"
+            logger.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)
+        elif self._refused == _MOST_WARNINGS + 1:
+            logger.warning("%s: further bad lines are counted, but not listed.", self._name)

@@ -1,0 +1,50 @@
+"""What a page or its headers ask of a crawler: robots directives and refreshes."""
+
+import re
+from dataclasses import dataclass
+
+# In X-Robots-Tag, any other word before a colon is the name of a crawler.
+_RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
+_ADDRESSEE = re.compile(r"\s*([a-z][\w.-]*)\s*:(.*)", re.S)
+_REFRESH = re.compile(r"\s*(?=[\d.])(\d*)[\d.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.S)
+
+
+@dataclass
+class Directives:
+    agent: str  # our name, in lower case
+    noindex: str | None = None  # a sentence that names the directive
+    nofollow: bool = False
+
+    def read_header(self, value: str) -> None:
+        is_for_us = True
+        for rule in value.lower().split(","):
+            if (match := _ADDRESSEE.match(rule)) and match[1] not in _RULES_WITH_VALUES:
+                is_for_us, rule = match[1] in (self.agent, "robots"), match[2]
+            if is_for_us:
+                self._obey(rule, "The X-Robots-Tag header")
+
+    def read_meta(self, name: str, content: str) -> None:
+        if name in ("robots", self.agent):
+            self._obey(content.lower(), f'The page\'s <meta name="{name}"> tag')
+
+    def _obey(self, rules: str, origin: str) -> None:
+        words = re.split(r"[\s,;]+", re.sub(r"\s*:\s*", ":", rules))  # max-image-preview: none is one word
+        for word in ("none", "noindex"):
+            if word in words:
+                self.noindex = f"{origin} says {word}."
+        self.nofollow = self.nofollow or "none" in words or "nofollow" in words
+
+
+def agent_name(user_agent: str) -> str:
+    return re.split(r"[/\s;(]", user_agent, maxsplit=1)[0].lower()
+
+
+def read_refresh(value: str) -> tuple[float, str] | None:
+    """The seconds to wait and the unresolved target, as the HTML standard reads them."""
+    match = _REFRESH.match(value)
+    if match is None:
+        return None
+    target = match[2].strip()
+    if target.startswith(("'", '"')):
+        target = target[1:].partition(target[0])[0]
+    return float(match[1] or 0), target

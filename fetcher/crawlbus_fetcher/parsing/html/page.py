@@ -1,0 +1,112 @@
+"""From HTML to a page."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from crawlbus_fetcher.parsing.directives import Directives, read_refresh
+from crawlbus_fetcher.parsing.fields import ExtraField
+from crawlbus_fetcher.parsing.html.content import content_pieces, merged
+from crawlbus_fetcher.parsing.html.head import Head, read_head
+from crawlbus_fetcher.parsing.html.scanner import Scan, Span, prepare, scan
+from crawlbus_fetcher.parsing.html.sections import divide
+from crawlbus_fetcher.parsing.html.selectors import select
+from crawlbus_fetcher.parsing.jobs import Job, Setup
+from crawlbus_fetcher.parsing.links import LINK_TEXT_CHARACTERS, Resolver
+from crawlbus_fetcher.parsing.results import Refresh
+from crawlbus_fetcher.parsing.wording import as_phrase, join_sections
+from crawlbus_shared.items import Outlink, Page
+
+_DESCRIPTION_CHARACTERS = 1000
+_FIELD_CHARACTERS = 100_000
+_MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
+_PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
+_PERMALINK_CLASSES = frozenset({"headerlink", "hash-link", "anchorjs-link", "skip-link", "skip-to-content"})
+# A page that waits a few seconds still only redirects, if all that it shows is a notice.
+_NOTICE_SECONDS = 10
+_NOTICE_CHARACTERS = 300
+
+
+def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page | Refresh:
+    """Also adds the page's meta robots tags to `directives`."""
+    scanned = _scan(html, job, setup)
+    head = read_head(scanned)
+    for name, contents in head.metas.items():
+        for content in contents:
+            directives.read_meta(name, content)
+    resolver = Resolver(job.body.url, head.base)
+    links = resolver.outlinks(_link_texts(scanned))
+    _erase_permalinks(scanned)
+    chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
+    text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
+
+    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.refresh or "")
+    if refresh and (target := resolver.other_page(refresh[1])):
+        if _only_redirects(refresh[0], text):
+            return Refresh(target)
+        links = list(dict.fromkeys([Outlink(target), *links]))
+
+    first_heading = next((section.title for section in sections if section.level), "")
+    return Page(
+        url=job.body.url,
+        version=0,
+        title=as_phrase(scanned.title or "") or first_heading or as_phrase(head.meta("og:title")),
+        text=text,
+        description=as_phrase(head.meta("description", "og:description"), _DESCRIPTION_CHARACTERS),
+        language=head.language,
+        images=len(scanned.images),
+        canonical=resolver.resolve(head.canonical) if head.canonical else None,
+        sections=sections,
+        links=links,
+        fields={name: value for name, extra in setup.fields.items() if (value := _field(extra, scanned, head))},
+    )
+
+
+def _scan(html: str, job: Job, setup: Setup) -> Scan:
+    markup = prepare(html)
+    selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in setup.fields.values())) if css}
+    return scan(markup, select(markup, selectors) if selectors else None)
+
+
+def _only_redirects(seconds: float, text: str) -> bool:
+    if seconds == 0:
+        return len(text) <= 3 * _NOTICE_CHARACTERS
+    return not text or (seconds <= _NOTICE_SECONDS and len(text) <= _NOTICE_CHARACTERS)
+
+
+def _link_texts(scanned: Scan) -> Iterator[tuple[str, str]]:
+    pieces = scanned.pieces
+    for link in scanned.links:
+        href = link.attributes["href"]
+        if not href.startswith("#"):
+            raw = "".join(pieces[link.start : min(link.end, link.start + _MOST_LINK_PIECES)])
+            yield href, as_phrase(raw, LINK_TEXT_CHARACTERS) or _label(link, scanned)
+
+
+def _label(link: Span, scanned: Scan) -> str:
+    """The words for a link that has no text of its own."""
+    index = bisect_left(scanned.images, (link.start + 1,))
+    alts = [alt for position, alt in scanned.images[index : index + 3] if position <= link.end]
+    candidates = (" ".join(alts), *(link.attributes.get(name, "") for name in ("alt", "aria-label", "title")))
+    return next(filter(None, (as_phrase(candidate, LINK_TEXT_CHARACTERS) for candidate in candidates)), "")
+
+
+def _erase_permalinks(scanned: Scan) -> None:
+    pieces = scanned.pieces
+    for link in scanned.links:
+        if "#" in link.attributes["href"] and link.end - link.start < 9:
+            text = "".join(pieces[link.start : link.end]).strip()
+            is_glyph = text in _PERMALINK_GLYPHS
+            if is_glyph or (
+                "class" in link.attributes and not _PERMALINK_CLASSES.isdisjoint(link.attributes["class"].split())
+            ):
+                pieces[link.start : link.end] = [""] * (link.end - link.start)
+
+
+def _field(extra: ExtraField, scanned: Scan, head: Head) -> str:
+    if extra.meta:
+        values = head.metas.get(extra.meta.lower(), [])
+    else:
+        spans = scanned.selected.get(extra.css or "", [])
+        values = [span.attributes.get("content", "") for span in spans if span.tag == "meta"]
+        values += ["".join(scanned.pieces[start:end]) for start, end in merged(spans)]
+    return as_phrase(" ".join(values), _FIELD_CHARACTERS)

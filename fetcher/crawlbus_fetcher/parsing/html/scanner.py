@@ -1,0 +1,226 @@
+"""One pass over a page's parse events, which records its text and where its notable elements begin and end.
+
+No tree is built: lxml's builder silently drops what lies beyond a certain depth, and its event parser does not.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeAlias
+
+from lxml import etree
+from msgspec import Struct
+
+from crawlbus_fetcher.parsing.html.roles import ARIA_ROLES, ROLE_OF_TAG, Role, role_of_names
+from crawlbus_fetcher.parsing.wording import BREAK
+
+Attributes: TypeAlias = Mapping[str, str]
+
+
+class Span(Struct, gc=False):
+    """An element, as the slice of `Scan.pieces` that holds its text."""
+
+    tag: str
+    attributes: Attributes
+    start: int
+    end: int = 0
+
+
+class Scan(Struct):
+    pieces: list[str] = []  # text as written, and a BREAK at each edge of a block
+    links: list[Span] = []
+    headings: list[Span] = []  # with defined terms
+    regions: list[tuple[Role, Span]] = []
+    anchors: list[tuple[int, str]] = []  # each id, with the piece at which its element starts
+    images: list[tuple[int, str]] = []  # the same for each alt text
+    declarations: list[tuple[str, Attributes]] = []  # the html, base, link and meta tags
+    title: str | None = None
+    selected: dict[str, list[Span]] = {}  # by CSS selector
+
+
+HEADING_LEVELS = {"h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6, "dt": 0}
+_BLOCKS = frozenset(
+    """address article aside blockquote body br caption center dd details dialog dir div dl dt fieldset figcaption
+    figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav noscript ol optgroup option p
+    plaintext pre search section summary table td text textarea th tr ul xmp""".split()  # noqa: SIM905
+)
+_BOXES = frozenset(
+    """audio button canvas embed iframe img input label math meter object progress q select svg
+    video""".split()  # noqa: SIM905
+)
+_EDGES = dict.fromkeys(_BLOCKS, BREAK) | dict.fromkeys(_BOXES, " ")
+_NAMEABLE = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
+_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed")
+_STYLED_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
+# Browsers read on after the first two, and take the third for <br>.
+_MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))\s*>", re.I)
+
+_Closer: TypeAlias = Callable[["_Scanner", Span], None]
+
+
+def prepare(html: str) -> bytes:
+    markup = html.encode(errors="replace").replace(b"\0", b"")
+    return b"<!doctype html>" + (_MISLEADING_END_TAGS.sub(lambda tag: b"<br>" if tag[1] else b"", markup) or b"<p>")
+
+
+def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None = None) -> Scan:
+    """`matches` gives the selectors that match an element, by its ordinal."""
+    scanner = _SelectingScanner(matches) if matches else _Scanner()
+    etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=scanner))
+    return scanner.scan
+
+
+class _Scanner:
+    """An lxml parser target. `start` and `end` run for every element, and take most of a crawl's parsing time."""
+
+    def __init__(self) -> None:
+        self.scan = Scan()
+        self._pieces = self.scan.pieces
+        self.data = self._pieces.append
+        self._open: list[Span | None] = []
+        self._open_svgs = 0
+        self._open_pres = 0
+
+    def start(self, tag: str, attrib: Attributes) -> None:
+        pieces = self._pieces
+        span = None
+        if tag in _EDGES:
+            pieces.append(_EDGES[tag])
+        if attrib:
+            if "id" in attrib:
+                self.scan.anchors.append((len(pieces), attrib["id"]))
+            if "role" in attrib or "style" in attrib:
+                span = self._open_annotated(tag, attrib)
+            elif tag in _NAMEABLE and (role := role_of_names(attrib.get("class"), attrib.get("id"))):
+                span = self._open_region(role, tag, attrib)
+        if tag in _OPENERS:
+            span = span or Span(tag, attrib, len(pieces))
+            _OPENERS[tag](self, span)
+        self._open.append(span)
+
+    def end(self, tag: str) -> None:
+        span = self._open.pop()
+        if span is not None:
+            span.end = len(self._pieces)
+            if tag in _CLOSERS:
+                _CLOSERS[tag](self, span)
+            if "style" in span.attributes and _STYLED_APART.search(span.attributes["style"]):
+                self._pieces.append(BREAK)
+        if tag in _EDGES:
+            self._pieces.append(_EDGES[tag])
+
+    def close(self) -> None:
+        for span in filter(None, self._open):
+            span.end = len(self._pieces)
+
+    def _open_annotated(self, tag: str, attrib: Attributes) -> Span:
+        if _STYLED_APART.search(attrib.get("style", "")):
+            self._pieces.append(BREAK)
+        role = ARIA_ROLES.get(attrib.get("role", "").strip().lower())
+        if role is None and tag in _NAMEABLE:
+            role = role_of_names(attrib.get("class"), attrib.get("id"))
+        return self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._pieces))
+
+    def _open_region(self, role: Role, tag: str, attrib: Attributes) -> Span:
+        span = Span(tag, attrib, len(self._pieces))
+        self.scan.regions.append((role, span))
+        return span
+
+    def _open_landmark(self, span: Span) -> None:
+        regions = self.scan.regions
+        if not regions or regions[-1][1] is not span:  # a role attribute outranks the tag
+            regions.append((ROLE_OF_TAG[span.tag], span))
+
+    def _open_link(self, span: Span) -> None:
+        if "href" in span.attributes:
+            self.scan.links.append(span)
+        if "name" in span.attributes:
+            self.scan.anchors.append((span.start, span.attributes["name"]))
+
+    def _open_frame(self, span: Span) -> None:
+        if source := span.attributes.get("src"):
+            attributes = {"href": source, "title": span.attributes.get("title", "")}
+            self.scan.links.append(Span(span.tag, attributes, span.start, span.start))
+
+    def _open_heading(self, span: Span) -> None:
+        self.scan.headings.append(span)
+
+    def _open_image(self, span: Span) -> None:
+        self.scan.images.append((span.start, span.attributes.get("alt", "")))
+
+    def _open_declaration(self, span: Span) -> None:
+        self.scan.declarations.append((span.tag, span.attributes))
+
+    def _open_counted(self, span: Span) -> None:
+        self._open_svgs += span.tag == "svg"
+        self._open_pres += span.tag != "svg"
+
+    def _await_end(self, span: Span) -> None:
+        """The element matters only once its text is known."""
+
+    def _close_svg(self, span: Span) -> None:
+        self._open_svgs -= 1
+
+    def _close_preformatted(self, span: Span) -> None:
+        self._open_pres -= 1
+        if not self._open_pres:
+            self._pieces[span.start :] = [piece.replace("\n", BREAK) for piece in self._pieces[span.start :]]
+
+    def _erase(self, span: Span) -> str:
+        text = "".join(self._pieces[span.start :])
+        self._pieces[span.start :] = [""] * (span.end - span.start)
+        return text
+
+    def _close_unseen(self, span: Span) -> None:
+        self._erase(span)
+
+    def _close_title(self, span: Span) -> None:
+        text = self._erase(span)
+        if not self._open_svgs and not (self.scan.title or "").strip():
+            self.scan.title = text
+
+    def _close_template(self, span: Span) -> None:
+        if "shadowrootmode" not in span.attributes:  # with it, a browser shows the content
+            self._erase(span)
+            while self.scan.links and self.scan.links[-1].start >= span.start:
+                self.scan.links.pop()
+
+    def _close_superscript(self, span: Span) -> None:
+        """A footnote's number or an exponent is not part of what precedes it, but the "st" of 1st is."""
+        if span.end > span.start and not "".join(self._pieces[span.start : span.start + 3]).isalpha():
+            self._pieces[span.start] = " " + self._pieces[span.start]
+
+
+_OPENERS: dict[str, _Closer] = {
+    **dict.fromkeys(ROLE_OF_TAG, _Scanner._open_landmark),
+    **dict.fromkeys(HEADING_LEVELS, _Scanner._open_heading),
+    **dict.fromkeys(("a", "area"), _Scanner._open_link),
+    **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
+    **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
+    **dict.fromkeys(("svg", "pre"), _Scanner._open_counted),
+    **dict.fromkeys((*_UNSEEN, "title", "template", "sup", "noframes"), _Scanner._await_end),
+    "img": _Scanner._open_image,
+}
+_CLOSERS: dict[str, _Closer] = {
+    **dict.fromkeys((*_UNSEEN, "iframe", "noframes"), _Scanner._close_unseen),
+    "svg": _Scanner._close_svg,
+    "pre": _Scanner._close_preformatted,
+    "title": _Scanner._close_title,
+    "template": _Scanner._close_template,
+    "sup": _Scanner._close_superscript,
+}
+
+
+class _SelectingScanner(_Scanner):
+    def __init__(self, matches: Mapping[int, Collection[str]]) -> None:
+        super().__init__()
+        self.scan.selected = defaultdict(list)
+        self._matches = matches
+        self._ordinal = 0
+
+    def start(self, tag: str, attrib: Attributes) -> None:
+        super().start(tag, attrib)
+        for css in self._matches.get(self._ordinal, ()):
+            span = self._open[-1] = self._open[-1] or Span(tag, attrib, len(self._pieces))
+            self.scan.selected[css].append(span)
+        self._ordinal += 1

@@ -1,0 +1,47 @@
+"""Resolves the links of one page."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from crawlbus_shared.items import Outlink
+from crawlbus_shared.urls import normalize
+
+LINK_TEXT_CHARACTERS = 200
+_LONGEST_CACHED = 300
+_PLAIN_PATH = re.compile(r"[\w./-][^:]*|https?://[\w\[].*", re.S)
+
+_normalize_cached = lru_cache(maxsize=16384)(normalize)
+
+
+class Resolver:
+    def __init__(self, url: str, base_href: str | None = None) -> None:
+        self._own_url = normalize(url) or url
+        self._base = self._directory = url
+        if base_href:
+            self._base = normalize(base_href, url) or url
+        if self._base.count("/") >= 3:
+            self._directory = self._base.partition("?")[0].rpartition("/")[0] + "/"
+
+    def resolve(self, href: str) -> str | None:
+        if len(href) > _LONGEST_CACHED:
+            return normalize(href, self._base)
+        # A path means the same on every page of a directory, so those pages share the cache's entry.
+        return _normalize_cached(href, self._directory if _PLAIN_PATH.fullmatch(href) else self._base)
+
+    def outlinks(self, found: Iterable[tuple[str, str]]) -> list[Outlink]:
+        """The distinct links to other pages among pairs of href and text, in their order."""
+        targets: dict[str, str | None] = {}
+        links: dict[tuple[str, str], None] = {}
+        for href, text in found:
+            href = href.partition("#")[0]
+            if href not in targets:
+                targets[href] = self.resolve(href)
+            target = targets[href]
+            if target is not None and target != self._own_url:
+                links[target, text] = None
+        return [Outlink(target, text) for target, text in links]
+
+    def other_page(self, href: str) -> str | None:
+        target = self.resolve(href)
+        return None if target == self._own_url else target

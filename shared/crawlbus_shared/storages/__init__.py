@@ -1,0 +1,1 @@
+"""Storages that either half can use: logs, a folder of bodies, WARC and SQL."""

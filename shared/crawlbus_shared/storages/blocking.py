@@ -1,0 +1,61 @@
+"""The base of storages whose work blocks."""
+
+import asyncio
+import errno
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.items import Item
+from crawlbus_shared.pipeline import Batch
+
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class BlockingStorage(ABC):
+    """Does its work in one thread, which keeps the event loop free and the writes of several pumps apart."""
+
+    @property
+    @abstractmethod
+    def _place(self) -> object:
+        """What an error message calls it."""
+
+    @abstractmethod
+    def _open(self, resources: ExitStack) -> None: ...
+
+    @abstractmethod
+    def _store(self, items: Sequence[Item]) -> None: ...
+
+    _thread: ThreadPoolExecutor | None = None
+
+    async def open(self) -> None:
+        self._thread, self._resources = ThreadPoolExecutor(1, type(self).__name__), ExitStack()
+        try:
+            await self._run(lambda: self._open(self._resources))
+        except BaseException:
+            await self.close()
+            raise
+
+    async def store(self, batch: Batch) -> None:
+        await self._run(lambda: self._store(batch.items))
+
+    async def close(self) -> None:
+        if self._thread:
+            try:
+                await self._run(self._resources.close)
+            finally:
+                self._thread.shutdown(wait=False)
+                self._thread = None
+
+    async def _run(self, work: Callable[[], None]) -> None:
+        assert self._thread, "the storage is not open"
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        except OSError as error:
+            if error.errno in _OUT_OF_SPACE:
+                remedy = "Free some space on that disk and run again; what was stored is safe."
+            else:
+                remedy = "Check the path and its permissions."
+            raise CrawlbusError(f"Cannot write to {self._place}: {error.strerror or error}. {remedy}") from error

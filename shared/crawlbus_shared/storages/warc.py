@@ -1,0 +1,108 @@
+"""An archive in the WARC format."""
+
+import logging
+import re
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.extras import require_extra
+from crawlbus_shared.files import write_atomically
+from crawlbus_shared.items import Failed, Gone, Item, Page
+from crawlbus_shared.settings import setting
+from crawlbus_shared.storages.appending import AppendFile
+from crawlbus_shared.storages.blocking import BlockingStorage
+from crawlbus_shared.storages.warc_records import FORMAT, Records
+from crawlbus_shared.storages.warc_tail import end_of_whole_records, is_compressed, start_of
+from crawlbus_shared.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_FIRST_BYTES = b"WARC/1.1\r\nWARC-Type: warcinfo\r\n"
+_LONGEST_INFO = 600
+
+
+@dataclass
+class WarcStorage(BlockingStorage):
+    """Appends every response to a WARC file. Needs the `warc` extra."""
+
+    workspace: Workspace
+    path: (
+        Annotated[
+            Path, setting("The file, compressed if it ends in .gz. By default crawl.warc.gz in the task's folder.")
+        ]
+        | None
+    ) = None
+
+    accepts = (Page, Gone, Failed)
+    wants_responses = True
+
+    def __post_init__(self) -> None:
+        require_extra("warc", "warcio")
+
+    @property
+    def _place(self) -> Path:
+        return self.path or self.workspace.folder / "crawl.warc.gz"
+
+    def _open(self, resources: ExitStack) -> None:
+        if not self.path:
+            self.workspace.create()
+        self._file = resources.enter_context(AppendFile(self._place))
+        resources.enter_context(self._file.locked(wait=False))
+        self.identity = self._read_identity()
+        self._drop_torn_tail()
+        self._compress = is_compressed(self._file)
+        if not self._file.size:
+            self.identity = uuid.uuid4().hex
+            records = Records(self._compress)
+            records.add_info(self.identity)
+            self._file.append(records.buffer.getvalue())
+        self._whole_bytes = self._file.size
+        self._note_whole_bytes()
+        resources.callback(self._note_whole_bytes)
+
+    def _store(self, items: Sequence[Item]) -> None:
+        records = Records(self._compress)
+        for item in items:
+            if isinstance(item, self.accepts):
+                records.add(item)
+        self._file.append(records.buffer.getvalue())
+        self._whole_bytes = self._file.size
+
+    def _read_identity(self) -> str:
+        """Empty for a file that is new, or whose very first record is torn."""
+        start = start_of(self._file)
+        if (found := re.search(rb"\ncrawlbus-format: (\d+)\r", start)) and int(found[1]) > FORMAT:
+            raise NewerFormatError.about(self._place, int(found[1]), FORMAT)
+        if identity := re.search(rb"\ncrawlbus-identity: (\w+)\r", start):
+            return identity[1].decode()
+        may_be_ours = self._file.size < _LONGEST_INFO and _FIRST_BYTES.startswith(start[: len(_FIRST_BYTES)])
+        if may_be_ours and end_of_whole_records(self._file, 0) == 0:
+            return ""
+        raise CrawlbusError(f"{self._place} is not a WARC file that crawlbus began. Move it away, or use another path.")
+
+    def _drop_torn_tail(self) -> None:
+        end = end_of_whole_records(self._file, self._noted_whole_bytes())
+        if end < self._file.size:
+            logger.warning("%s ended in a record that a crash cut short; it is dropped.", self._place)
+            self._file.truncate(end)
+
+    @property
+    def _note(self) -> Path:
+        """Says how much of the file is known to be whole. It only saves time, and may be missing or behind."""
+        return self._place.with_name(f".{self._place.name}.whole")
+
+    def _noted_whole_bytes(self) -> int:
+        with suppress(OSError, ValueError):
+            identity, size = self._note.read_text().split()
+            if identity == self.identity and 0 <= int(size) <= self._file.size:
+                return int(size)
+        return 0
+
+    def _note_whole_bytes(self) -> None:
+        with suppress(OSError):
+            write_atomically(self._note, f"{self.identity} {self._whole_bytes}\n".encode())

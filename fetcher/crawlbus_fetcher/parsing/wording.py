@@ -8,6 +8,8 @@ from crawlbus_shared.items import Section
 
 BREAK = "\0"  # ends a block; parsers never pass this character on from their input
 TITLE_CHARACTERS = 300
+DESCRIPTION_CHARACTERS = 1000
+_LONGEST_TITLE_LINE = 120
 
 # Controls that are not white space, the soft hyphen, and marks of no width that leave a word whole.
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
@@ -52,3 +54,9 @@ def language_tag(*candidates: str | None) -> str:
 def file_name(url: str) -> str:
     """The title of a document that has no better one."""
     return as_phrase(unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2]))
+
+
+def first_line_or_file_name(text: str, url: str) -> str:
+    """A short first line is usually a title. Rules of dashes and the like are passed over."""
+    line = next((line for line in text[:2000].split("\n") if any(map(str.isalnum, line))), "")
+    return line.strip("#=*- ") if 0 < len(line) <= _LONGEST_TITLE_LINE else file_name(url)

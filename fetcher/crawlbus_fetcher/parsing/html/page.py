@@ -13,10 +13,9 @@ from crawlbus_fetcher.parsing.html.selectors import select
 from crawlbus_fetcher.parsing.jobs import Job, Setup
 from crawlbus_fetcher.parsing.links import LINK_TEXT_CHARACTERS, Resolver
 from crawlbus_fetcher.parsing.results import Refresh
-from crawlbus_fetcher.parsing.wording import as_phrase, join_sections
+from crawlbus_fetcher.parsing.wording import DESCRIPTION_CHARACTERS, as_phrase, join_sections
 from crawlbus_shared.items import Outlink, Page
 
-_DESCRIPTION_CHARACTERS = 1000
 _FIELD_CHARACTERS = 100_000
 _MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
 _PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
@@ -51,7 +50,7 @@ def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page
         version=0,
         title=as_phrase(scanned.title or "") or first_heading or as_phrase(head.meta("og:title")),
         text=text,
-        description=as_phrase(head.meta("description", "og:description"), _DESCRIPTION_CHARACTERS),
+        description=as_phrase(head.meta("description", "og:description"), DESCRIPTION_CHARACTERS),
         language=head.language,
         images=len(scanned.images),
         canonical=resolver.resolve(head.canonical) if head.canonical else None,

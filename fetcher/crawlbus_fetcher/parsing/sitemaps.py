@@ -1,0 +1,160 @@
+"""Sitemaps: XML, indexes, text, RSS and Atom.
+
+The XML is read with a tolerant tokeniser. A bare "&" or a missing end tag then costs nothing, where a recovering XML
+parser would damage the URL, and there is no machinery that could resolve an entity.
+"""
+
+import html
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from crawlbus_fetcher.parsing.refusals import Refusal, too_large
+from crawlbus_fetcher.parsing.results import Listed, Sitemap
+from crawlbus_shared.urls import normalize
+
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_MOST_GZIP_LAYERS = 8
+_LAST_SECOND = 86399
+
+_TOKEN = re.compile(
+    r"<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+    r"|<(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*+)(?P<attributes>[^<>]*+)>|<[!?][^<>]*+>|(?P<text>[^<]+)",
+    re.S,
+)
+_ATTRIBUTE = re.compile(r"""(?<![\w:-])([\w:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+))""")
+_REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_UNKNOWN_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[A-Za-z_][\w.-]*+;")
+_ABSOLUTE = re.compile(r"https?://\S+", re.I)
+_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
+_ENTRIES = ("url", "sitemap", "item", "entry")
+_DATES = ("lastmod", "updated", "atom:updated", "pubdate", "dc:date", "published")  # the best first
+
+
+def gunzip(content: bytes, limit: int) -> bytes:
+    """Undoes every layer of gzip, none of which may grow past the limit."""
+    for _ in range(_MOST_GZIP_LAYERS):
+        if not content.startswith(_GZIP_SIGNATURE):
+            return content
+        content = _gunzip_layer(content, limit)
+    raise Refusal("failed", "It is compressed over and over again.")
+
+
+def _gunzip_layer(content: bytes, limit: int) -> bytes:
+    unpacked = bytearray()
+    while content.startswith(_GZIP_SIGNATURE):  # a file may have several members
+        member = zlib.decompressobj(wbits=31)
+        try:
+            unpacked += member.decompress(content, limit + 1 - len(unpacked))
+        except zlib.error as error:
+            raise Refusal("failed", f"Its gzip data is damaged ({error}).") from None
+        if len(unpacked) > limit:
+            raise too_large("document_bytes", limit)
+        if not member.eof:
+            raise Refusal("failed", "Its gzip data is cut short.")
+        content = member.unused_data
+    return bytes(unpacked)
+
+
+def read_text_sitemap(text: str, url: str) -> Sitemap | None:
+    """None for an ordinary text file. Only a file that is called a sitemap may have many lines that are not URLs."""
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    found = list(filter(_ABSOLUTE.fullmatch, lines))
+    least_share = 0.25 if "sitemap" in url.rpartition("/")[2].lower() else 0.75
+    if not found or len(found) < least_share * len(lines):
+        return None
+    return Sitemap(pages=[Listed(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
+
+
+def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
+    """None for XML of any other kind."""
+    tags = _tags(text)
+    prefix, colon, root = next((name for name, _, _ in tags), "").rpartition(":")
+    if root not in _ROOTS:
+        return None
+    pages: dict[str, Listed] = {}
+    sitemaps: dict[str, Listed] = {}
+    for entry in _entries(tags, prefix + colon, "sitemap" if root == "sitemapindex" else "url"):
+        location = entry.location()
+        if location and (target := normalize(location, url)):
+            listing = sitemaps if "sitemap" in entry.kind or root == "sitemapindex" else pages
+            listing.setdefault(target, Listed(target, entry.lastmod()))
+    return Sitemap(list(pages.values()), list(sitemaps.values()))
+
+
+@dataclass
+class _Entry:
+    kind: str
+    values: dict[str, str] = field(default_factory=dict)  # the first text of each element, its own included
+
+    def location(self) -> str | None:
+        stand_in = self.values.get("guid") or self.values.get(self.kind) or ""
+        return self.values.get("loc") or self.values.get("link") or (stand_in if _ABSOLUTE.match(stand_in) else None)
+
+    def lastmod(self) -> float | None:
+        return next((parse_date(self.values[name]) for name in _DATES if name in self.values), None)
+
+
+def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, usual_kind: str) -> Iterator[_Entry]:
+    entry: _Entry | None = None
+    for name, attributes, text in tags:
+        name = name.replace(prefix, "", 1)
+        is_orphan = name == "loc" and (entry is None or "loc" in entry.values)
+        if name.lstrip("/") in _ENTRIES or is_orphan:
+            if entry is not None:
+                yield entry
+            entry = None if name.startswith("/") else _Entry(usual_kind if is_orphan else name)
+        if entry is not None:
+            if name == "link" and "href" in attributes:
+                text = _alternate(attributes) if entry.kind in ("entry", "item") else ""
+            if text:
+                entry.values.setdefault(name, text)
+    if entry is not None:
+        yield entry
+
+
+def _alternate(source: str) -> str:
+    """The target of an Atom link, if that is the entry's own page."""
+    attributes = {name: "".join(value) for name, *value in _ATTRIBUTE.findall(source)}
+    return _unescape(attributes.get("href", "")) if attributes.get("rel", "alternate") == "alternate" else ""
+
+
+def _tags(xml: str) -> Iterator[tuple[str, str, str]]:
+    """Each tag's name in lower case (after a slash for an end tag), its attributes, and the text that follows it."""
+    name, attributes, texts = "", "", list[str]()
+    for token in _TOKEN.finditer(xml):
+        if token["name"]:
+            if name:
+                yield name, attributes, _value(texts)
+            name, attributes, texts = token["slash"] + token["name"].lower(), token["attributes"], []
+        elif token["text"]:
+            texts.append(_unescape(token["text"]))
+        elif token["cdata"]:
+            texts.append(token["cdata"])
+    if name:
+        yield name, attributes, ""  # the file was cut off, perhaps in the middle of a URL
+
+
+def _value(texts: list[str]) -> str:
+    return "".join(texts).strip()
+
+
+def _unescape(text: str) -> str:
+    """Only XML's own references count: "&copy=1" is part of a query, and text with a declared entity is unknowable."""
+    if "&" not in text:
+        return text
+    return "" if _UNKNOWN_ENTITY.search(text) else _REFERENCE.sub(lambda match: html.unescape(match[0]), text)
+
+
+def parse_date(text: str) -> float | None:
+    """The latest moment that a W3C or RFC 822 date can mean. A year or a month is too vague to be of use."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            moment = parse(text.upper())
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return seconds if ":" in text else seconds + _LAST_SECOND
+    return None

@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.command import Machine
+from support.rabbit import Rabbit
 from support.website import Website
 
 
@@ -39,3 +40,11 @@ def machines(tmp_path, cleanup):
 @pytest.fixture
 def machine(machines):
     return machines("machine")
+
+
+@pytest.fixture(scope="session")
+def rabbit():
+    """One RabbitMQ node for all the tests of a process. Each uses a task of its own, and none may harm the node."""
+    node = Rabbit()
+    yield node
+    node.close()

@@ -1,41 +1,86 @@
-"""Reports as JSON: the body of a message, and a line of a JSON Lines file."""
+"""Reports and fed URLs as JSON: the body of a message, and a line of a JSON Lines file."""
+
+import codecs
+import json
+from typing import TypeVar
 
 import msgspec
 
 from crawlbus_shared.errors import BadMessageError, NewerFormatError
-from crawlbus_shared.items import End, Report
+from crawlbus_shared.items import End, Link, Page, Report
+from crawlbus_shared.urls import normalize
 
 FORMAT = 1
 MAX_VERSION = 2**63 - 1  # what SQLite can hold
+
+Decoded = TypeVar("Decoded")
 
 
 class _Envelope(msgspec.Struct):
     format: int
 
 
+class _FedUrl(msgspec.Struct):
+    url: str
+
+
 _encoder = msgspec.json.Encoder()
 _envelope_decoder = msgspec.json.Decoder(_Envelope)
 _report_decoder: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
+_url_decoder = msgspec.json.Decoder(_FedUrl)
 
 
 def encode_report(report: Report) -> bytes:
-    return b'{"format":%d,%b' % (FORMAT, _encoder.encode(report)[1:])
+    try:
+        encoded = _encoder.encode(report)
+    except UnicodeEncodeError:  # half a surrogate pair, which UTF-8 cannot hold
+        encoded = json.dumps(msgspec.to_builtins(report), ensure_ascii=False).encode(errors="replace")
+    return b'{"format":%d,%b' % (FORMAT, encoded[1:])
 
 
 def decode_report(data: bytes) -> Report:
     """Raises NewerFormatError for a later release's report, and BadMessageError for anything else that is wrong."""
-    try:
-        found = _envelope_decoder.decode(data).format
-        if found > FORMAT:
-            raise NewerFormatError.about("A report", found, FORMAT)
-        report = _report_decoder.decode(data)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise BadMessageError(str(error)) from None
-    if found < 1:
-        raise BadMessageError(f"there is no format {found}")
+    report = _decode(data, _report_decoder, "A report")
     if not isinstance(report, End):
         if not report.url:
             raise BadMessageError("`url` is empty")
-        if not 0 <= report.version <= MAX_VERSION:
-            raise BadMessageError(f"`version` must be from 0 to {MAX_VERSION}")
+        numbers = {"version": report.version, "depth": report.depth, "status": report.status}
+        if isinstance(report, Page):
+            numbers |= {"size": report.size, "images": report.images}
+        for name, number in numbers.items():
+            if not 0 <= (number or 0) <= MAX_VERSION:
+                raise BadMessageError(f"`{name}` must be from 0 to {MAX_VERSION}")
     return report
+
+
+def encode_link(link: Link) -> bytes:
+    return _encoder.encode({"format": FORMAT, "url": link.url})
+
+
+def decode_link(data: bytes) -> Link:
+    """Takes JSON or a bare URL, and raises as `decode_report` does."""
+    data = data.removeprefix(codecs.BOM_UTF8).strip()
+    try:
+        text = _decode(data, _url_decoder, "A fed URL").url if data.startswith(b"{") else data.decode()
+    except UnicodeDecodeError:
+        raise BadMessageError("it is not UTF-8") from None
+    if len(text.splitlines()) > 1:
+        raise BadMessageError("it has several lines, and a message holds one URL")
+    if (url := normalize(text)) is None:
+        raise BadMessageError("it is not a URL that starts with http:// or https://")
+    return Link(url)
+
+
+def _decode(data: bytes, decoder: msgspec.json.Decoder[Decoded], what: str) -> Decoded:
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        found = _envelope_decoder.decode(data).format
+        if found > FORMAT:
+            raise NewerFormatError.about(what, found, FORMAT)
+        if found < 1:
+            raise BadMessageError(f"there is no format {found}")
+        return decoder.decode(data)
+    except UnicodeDecodeError:
+        raise BadMessageError("it is not UTF-8") from None
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise BadMessageError(str(error)) from None

@@ -1,0 +1,1 @@
+"""The bus: reports and URLs through RabbitMQ."""

@@ -1,0 +1,125 @@
+"""The `[broker]` table: where RabbitMQ is, and which queues hold the task's reports."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from crawlbus_shared import __version__
+from crawlbus_shared.amqp.connection import Connection, QueueState
+from crawlbus_shared.amqp.failures import NotFoundError, UnavailableError
+from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, Topology, check_queue_name
+from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
+from crawlbus_shared.settings import setting
+from crawlbus_shared.workspace import Workspace
+
+_HEARTBEAT_SECONDS = 20
+_STATUS_SECONDS = 5
+_URL_HELP = "write it like amqp://USER:PASSWORD@HOST:5672/VHOST, and percent-encode any / ? # @ in the password"
+
+
+@dataclass
+class Broker:
+    """The RabbitMQ server between the halves."""
+
+    workspace: Workspace
+    url: Annotated[str, setting("amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps:// for TLS.")] | None = field(
+        default=None, repr=False
+    )
+    ca_file: Annotated[Path, setting("For amqps://, a PEM file of the authorities to trust.")] | None = None
+    queues: Annotated[
+        list[str], setting("The queues that a fetcher makes for its reports: one name for each indexer.", min_length=1)
+    ] = field(default_factory=lambda: [DEFAULT_QUEUE])
+
+    def __post_init__(self) -> None:
+        for name in self.queues:
+            check_queue_name("queues", name)
+        self.topology = Topology(self.workspace.task)
+        self.url = (self.url or "").strip() or None
+        self._parameters: Any = _parse(self.url) if self.url else None
+        if self.ca_file and self._parameters and not self._parameters.ssl_options:
+            raise SettingError("ca_file", "it has no effect unless the broker's URL starts with amqps://")
+
+    def require_url(self) -> None:
+        if not self.url:
+            raise ConfigError("No broker is set. Give --broker URL, CRAWLBUS_BROKER, or `url` in [broker].")
+
+    @property
+    def address(self) -> str:
+        self.require_url()
+        host, port = self._parameters.host, self._parameters.port
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    @property
+    def virtual_host(self) -> str:
+        self.require_url()
+        return str(self._parameters.virtual_host)
+
+    async def connect(self) -> Connection:
+        """One try. Raises UnavailableError if a later one may succeed."""
+        connection = Connection(self.address)
+        self._trust_authorities()
+        try:
+            await connection.open(self._parameters)
+        except BaseException:
+            connection.abort()
+            raise
+        return connection
+
+    async def queue_depths(self) -> dict[str, int]:
+        """The messages that wait, less those that a consumer holds. Of several report queues, the longest counts."""
+        names = [self.topology.urls, self.topology.dead_letters, *map(self.topology.documents, self.queues)]
+        urls, dead_letters, *documents = [state.ready if state else 0 for state in await self.inspect(names)]
+        return {"documents": max(documents), "urls": urls, "dead_letters": dead_letters}
+
+    async def inspect(self, queues: list[str]) -> list[QueueState | None]:
+        """None for a queue that does not exist. Declares nothing, and does not wait for a broker that is away."""
+        try:
+            async with asyncio.timeout(_STATUS_SECONDS):
+                return [await self._inspect(queue) for queue in queues]
+        except (UnavailableError, TimeoutError) as error:
+            raise self.unreachable(str(error) or "it does not answer") from None
+
+    def unreachable(self, cause: str) -> CrawlbusError:
+        return CrawlbusError(
+            f"Cannot reach the broker at {self.address}: {cause}. Check its URL and that RabbitMQ runs, then run again."
+        )
+
+    async def _inspect(self, queue: str) -> QueueState | None:
+        connection = await self.connect()
+        try:
+            return await connection.inspect(queue)
+        except NotFoundError:
+            return None
+        finally:
+            await connection.close()
+
+    def _trust_authorities(self) -> None:
+        if self.ca_file:
+            try:
+                self._parameters.ssl_options.context = ssl.create_default_context(cafile=self.ca_file)
+            except OSError as error:
+                problem = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+                raise ConfigError(f"Cannot use {self.ca_file} as broker.ca_file: {problem}. Name a PEM file.") from None
+
+
+def _parse(url: str) -> Any:
+    """No message quotes the URL: where it is malformed, nobody knows which part is the password."""
+    import pika
+
+    if not url.lower().startswith(("amqp://", "amqps://")):
+        raise SettingError("url", f"the broker's URL must start with amqp:// or amqps://; {_URL_HELP}")
+    try:
+        parts = urlsplit(url)
+        if not parts.hostname or "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError
+        parts.hostname.encode("idna")
+        parameters = pika.URLParameters(url)
+    except (ValueError, TypeError, SyntaxError, OSError):
+        raise SettingError("url", f"the broker's URL is malformed; {_URL_HELP}") from None
+    if parameters.heartbeat is None:
+        parameters.heartbeat = _HEARTBEAT_SECONDS
+    parameters.client_properties = parameters.client_properties or {"connection_name": f"crawlbus {__version__}"}
+    return parameters

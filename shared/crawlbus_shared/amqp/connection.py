@@ -1,0 +1,195 @@
+"""One connection with one channel, as coroutines over pika's callbacks.
+
+Whatever breaks either ends both, so that no delivery tag or confirmation outlives its channel.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from crawlbus_shared.amqp.failures import UnavailableError, translate
+from crawlbus_shared.errors import CrawlbusError
+
+_ANSWER_SECONDS = 30
+_CLOSE_SECONDS = 2
+_PERSISTENT = 2
+
+
+class Message(NamedTuple):
+    exchange: str
+    routing_key: str
+    body: bytes
+    headers: Mapping[str, str] | None = None
+
+
+@dataclass
+class Delivery:
+    tag: int
+    body: bytes
+    headers: Mapping[str, Any] = field(default_factory=dict)
+
+
+class QueueState(NamedTuple):
+    ready: int  # omits what consumers hold
+    consumers: int
+
+
+class Connection:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.failure: CrawlbusError | None = None
+        self.blocked: str | None = None  # the alarm for which the broker has stopped reading
+        self.unconfirmed: dict[int, Message] = {}
+        self.refused: list[Message] = []
+        self._published = 0
+        self._news = asyncio.Event()
+        self._pika: Any = None
+        self._channel: Any = None
+        self._on_empty: Callable[[object], None] = self._wake
+
+    async def open(self, parameters: Any) -> None:
+        from pika.adapters.asyncio_connection import AsyncioConnection
+        from pika.spec import Basic
+
+        logging.getLogger("pika").setLevel(logging.CRITICAL + 1)  # it logs tracebacks for what is reported here
+        self._pika = AsyncioConnection(parameters, self._wake, self._on_close, self._on_close)
+        self._pika.add_on_connection_blocked_callback(lambda _, frame: self._on_blocked(frame.method.reason))
+        self._pika.add_on_connection_unblocked_callback(lambda *_: self._on_blocked(None))
+        await self._expect(lambda: self._pika.is_open)
+        self._channel = self._pika.channel(on_open_callback=self._wake)
+        self._channel.add_on_close_callback(self._on_close)
+        self._channel.add_on_cancel_callback(lambda _: self._fail(UnavailableError("the queue was deleted")))
+        self._channel.add_on_return_callback(lambda *_: self._fail(UnavailableError("no queue took a message")))
+        self._channel.add_callback(lambda frame: self._on_empty(frame), [Basic.GetEmpty], one_shot=False)
+        await self._expect(lambda: self._channel.is_open)
+
+    async def close(self) -> None:
+        """Says goodbye, so that acknowledgements arrive, unless the broker does not listen."""
+        try:
+            if not self.failure and not self.blocked and self._channel:
+                self._pika.close()
+                with contextlib.suppress(CrawlbusError):
+                    await self.wait_until(lambda: self._pika.is_closed, _CLOSE_SECONDS)
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        self._fail(UnavailableError("the connection was closed"))
+        if self._pika and not self._pika.is_closed:
+            connection, self._pika = self._pika, None
+            connection._terminate_stream(self.failure)  # pika's only public way out waits for the broker
+
+    async def wait_until(self, condition: Callable[[], object], seconds: float) -> bool:
+        """False when the time is up. Raises the connection's failure as soon as there is one."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self.failure and not condition():
+                    await self._news.wait()
+        self._check()
+        return bool(condition())
+
+    async def declare_exchange(self, name: str) -> None:
+        await self._call("exchange_declare", name, "topic", durable=True)
+
+    async def declare_queue(self, name: str, arguments: Mapping[str, object]) -> None:
+        await self._call("queue_declare", name, durable=True, arguments=dict(arguments))
+
+    async def bind(self, queue: str, exchange: str) -> None:
+        await self._call("queue_bind", queue, exchange, "#")
+
+    async def inspect(self, queue: str) -> QueueState:
+        answer = (await self._call("queue_declare", queue, passive=True))[0].method
+        return QueueState(answer.message_count, answer.consumer_count)
+
+    async def start_confirming(self) -> None:
+        await self._call("confirm_delivery", self._on_confirm)
+
+    def publish(self, message: Message) -> None:
+        """The message stays in `unconfirmed` until the broker has it on disk, or moves to `refused`."""
+        from pika import BasicProperties
+
+        self._check()
+        content_type = None if message.headers else "application/json"
+        headers = dict(message.headers) if message.headers else None
+        properties = BasicProperties(content_type=content_type, headers=headers, delivery_mode=_PERSISTENT)
+        self._channel.basic_publish(message.exchange, message.routing_key, message.body, properties, mandatory=True)
+        self._published += 1
+        self.unconfirmed[self._published] = message
+
+    async def consume(self, queue: str, prefetch: int, receive: Callable[[Delivery], None]) -> None:
+        def on_message(_channel: object, method: Any, properties: Any, body: bytes) -> None:
+            receive(Delivery(method.delivery_tag, body, properties.headers or {}))
+            self._wake()
+
+        await self._call("basic_qos", prefetch_count=prefetch)
+        await self._call("basic_consume", queue, on_message)
+
+    async def get(self, queue: str) -> Delivery | None:
+        """The next message, or None."""
+        answers: list[Delivery | None] = []
+
+        def on_answer(_: object, method: Any = None, properties: Any = None, body: bytes = b"") -> None:
+            answers.append(Delivery(method.delivery_tag, body, properties.headers or {}) if method else None)
+            self._wake()
+
+        self._check()
+        self._on_empty = on_answer
+        self._channel.basic_get(queue, on_answer)
+        await self._expect(lambda: answers)
+        return answers[0]
+
+    def acknowledge(self, tag: int, *, and_earlier: bool = False) -> None:
+        """Does nothing after a failure: the broker then delivers the message again."""
+        if not self.failure and self._channel.is_open:
+            self._channel.basic_ack(tag, and_earlier)
+
+    async def _call(self, method: str, *arguments: object, **options: object) -> Any:
+        answers: list[object] = []
+
+        def on_answer(*answer: object) -> None:
+            answers.append(answer)
+            self._wake()
+
+        self._check()
+        getattr(self._channel, method)(*arguments, **options, callback=on_answer)
+        await self._expect(lambda: answers)
+        return answers[0]
+
+    async def _expect(self, condition: Callable[[], object]) -> None:
+        if not await self.wait_until(condition, _ANSWER_SECONDS):
+            self._fail(UnavailableError("it does not answer"))
+            self._check()
+
+    def _check(self) -> None:
+        if not self.failure and self._channel and (self._channel.is_closing or self._channel.is_closed):
+            self._fail(UnavailableError("the connection was closed"))
+        if self.failure:
+            raise self.failure.with_traceback(None)
+
+    def _on_confirm(self, frame: Any) -> None:
+        if self.failure:  # a returned message is confirmed too
+            return
+        last = frame.method.delivery_tag
+        for tag in [tag for tag in self.unconfirmed if tag <= last] if frame.method.multiple else [last]:
+            if (message := self.unconfirmed.pop(tag, None)) and frame.method.NAME == "Basic.Nack":
+                self.refused.append(message)
+        self._wake()
+
+    def _on_blocked(self, reason: str | None) -> None:
+        self.blocked = reason
+        self._wake()
+
+    def _on_close(self, closed: object, error: BaseException) -> None:
+        if closed is not self._channel or type(error).__name__ != "ChannelClosedByClient":
+            self._fail(translate(error, self.address))
+
+    def _fail(self, failure: CrawlbusError) -> None:
+        self.failure = self.failure or failure
+        self._wake()
+
+    def _wake(self, *_: object) -> None:
+        self._news.set()
+        self._news.clear()

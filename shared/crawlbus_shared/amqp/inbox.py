@@ -1,0 +1,60 @@
+"""Deliveries that wait for their turn. A broker bounds only their number, so those past a size wait on disk."""
+
+import contextlib
+import os
+import tempfile
+from collections import deque
+from typing import IO
+
+from crawlbus_shared.amqp.connection import Delivery
+
+MEMORY_BYTES = 32 * 1024 * 1024
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._entries: deque[tuple[int, bytes | slice]] = deque()  # a tag, and the body or its place in the file
+        self._in_memory = 0
+        self._file: IO[bytes] | None = None
+        self._on_disk = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def put(self, delivery: Delivery) -> None:
+        if self._in_memory + len(delivery.body) > MEMORY_BYTES:
+            with contextlib.suppress(OSError):  # with a full disk, memory is the lesser evil
+                self._entries.append((delivery.tag, self._spill(delivery.body)))
+                return
+        self._entries.append((delivery.tag, delivery.body))
+        self._in_memory += len(delivery.body)
+
+    def take(self) -> Delivery:
+        tag, body = self._entries.popleft()
+        if isinstance(body, slice):
+            return Delivery(tag, self._read_back(body))
+        self._in_memory -= len(body)
+        return Delivery(tag, body)
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._in_memory = self._on_disk = 0
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _spill(self, body: bytes) -> slice:
+        self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        start = self._file.seek(0, os.SEEK_END)
+        if self._file.write(body) < len(body):
+            raise OSError("the disk is full")
+        self._on_disk += 1
+        return slice(start, start + len(body))
+
+    def _read_back(self, place: slice) -> bytes:
+        assert self._file
+        body = os.pread(self._file.fileno(), place.stop - place.start, place.start)
+        self._on_disk -= 1
+        if not self._on_disk:
+            self._file.truncate(0)
+        return body

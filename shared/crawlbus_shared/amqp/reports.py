@@ -1,0 +1,126 @@
+"""The `amqp` source and storage."""
+
+import contextlib
+import logging
+from itertools import groupby
+from typing import Annotated
+
+from crawlbus_shared.amqp.broker import Broker
+from crawlbus_shared.amqp.connection import Message
+from crawlbus_shared.amqp.consumer import Consumer
+from crawlbus_shared.amqp.failures import TooLargeError, UnavailableError
+from crawlbus_shared.amqp.fitting import smaller_forms
+from crawlbus_shared.amqp.publisher import Publisher
+from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, check_queue_name
+from crawlbus_shared.items import REPORT_TYPES, End, Report
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.settings import RunMode, setting
+from crawlbus_shared.wire import decode_report, encode_report
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # RabbitMQ 4's default; a lower limit is learnt from the broker's refusal
+UNREAD_MESSAGES = 10_000
+_MOST_NOTES = 10
+
+
+class AmqpSource(Consumer):
+    """Takes reports from the broker."""
+
+    produces = REPORT_TYPES
+
+    def __init__(
+        self,
+        broker: Broker,
+        progress: Progress,
+        mode: RunMode,
+        queue: Annotated[
+            str, setting("This indexer's queue. Each name gets every report; list them in the fetcher's broker.queues.")
+        ] = DEFAULT_QUEUE,
+    ) -> None:
+        check_queue_name("queue", queue)
+        super().__init__(broker, progress, broker.topology.documents(queue), decode_report, [queue], mode.until_done)
+
+
+class AmqpStorage:
+    """Publishes reports to the broker."""
+
+    accepts = REPORT_TYPES
+
+    def __init__(
+        self,
+        broker: Broker,
+        progress: Progress,
+        responses: Annotated[
+            bool, setting("Also send each raw response, for a folder or warc storage on the far side.")
+        ] = False,
+    ) -> None:
+        self._broker, self._progress, self._exchange = broker, progress, broker.topology.exchange
+        self._publisher = Publisher(broker, progress, self._exchange, broker.queues)
+        self._limit = MAX_MESSAGE_BYTES
+        self._notes = 0
+        self.wants_responses = responses
+        # A new queue, or one that now gets bodies, needs every page again.
+        route = [broker.address, broker.virtual_host, self._exchange, ",".join(sorted(broker.queues))]
+        self.identity = " ".join(["amqp", *route, *(["responses"] if responses else [])])
+
+    async def open(self) -> None:
+        await self._publisher.line.open()
+        with contextlib.suppress(UnavailableError):
+            await self._warn_of_unread_queues()
+
+    async def store(self, batch: Batch) -> None:
+        reports = [item for item in batch.items if isinstance(item, REPORT_TYPES)]
+        # A retry may reorder messages, so an end marker waits until all before it are confirmed.
+        for _, run in groupby(reports, lambda report: isinstance(report, End)):
+            await self._publish(list(run))
+
+    async def close(self) -> None:
+        await self._publisher.line.close()
+
+    async def _publish(self, reports: list[Report]) -> None:
+        while True:
+            try:
+                await self._publisher.publish(filter(None, map(self._as_message, reports)))
+            except TooLargeError as error:
+                if error.limit >= self._limit:
+                    raise
+                self._limit = error.limit
+            else:
+                self._progress.published += len(reports)
+                return
+
+    def _as_message(self, report: Report) -> Message | None:
+        body = encode_report(report)
+        if len(body) <= self._limit or isinstance(report, End):
+            return Message(self._exchange, _kind_of(report), body)
+        for smaller, outcome in smaller_forms(report):
+            if len(body := encode_report(smaller)) <= self._limit:
+                self._tell(report.url, outcome)
+                return Message(self._exchange, _kind_of(smaller), body)
+        self._tell(report.url, "was not sent")
+        return None
+
+    def _tell(self, url: str, outcome: str) -> None:
+        sentence = f"{url[:500]} {outcome}, since a message holds at most {self._limit} bytes."
+        log.warning("%s", sentence)
+        if self._notes < _MOST_NOTES and sentence not in self._progress.notes:
+            self._notes += 1
+            self._progress.notes.append(sentence)
+
+    async def _warn_of_unread_queues(self) -> None:
+        if connection := self._publisher.line.connection:
+            for queue in map(self._broker.topology.documents, self._broker.queues):
+                state = await connection.inspect(queue)
+                if state.ready >= UNREAD_MESSAGES and not state.consumers:
+                    log.warning(
+                        "%d reports wait in %s, and nothing reads it. Start its indexer; or, if it has none, "
+                        "take it out of broker.queues and delete it on the broker.",
+                        state.ready,
+                        queue,
+                    )
+
+
+def _kind_of(report: Report) -> str:
+    return str(report.__struct_config__.tag)

@@ -1,0 +1,115 @@
+"""The `jsonl` source."""
+
+import asyncio
+import codecs
+import logging
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from crawlbus_shared.errors import BadMessageError, ConfigError, CrawlbusError, NewerFormatError
+from crawlbus_shared.items import REPORT_TYPES, Report
+from crawlbus_shared.jsonl import lines
+from crawlbus_shared.jsonl.background import in_background
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.settings import setting
+from crawlbus_shared.wire import decode_report
+
+log = logging.getLogger(__name__)
+
+_BATCH_LINES = 2000
+_MOST_WARNINGS = 100
+_BLANKS = b" \t\r\n\0\x1a"  # a power cut can leave zeros, and DOS tools end a file with Ctrl-Z
+
+
+class JsonlSource:
+    """Reads reports from a JSON Lines file, plain or gzipped."""
+
+    produces = REPORT_TYPES
+
+    def __init__(
+        self, path: Annotated[Path, setting("The file to read; - is standard input.")], progress: Progress
+    ) -> None:
+        self._path = path
+        self._name = "standard input" if str(path) == "-" else str(path)
+        self._progress = progress
+        self._batches = self._read_batches()
+        self._reading: asyncio.Future[Batch | None] | None = None
+        self._line_number = self._bad_lines = 0
+
+    async def open(self) -> None:
+        if str(self._path) == "-":
+            return
+        try:
+            if not self._path.is_fifo():  # opening a pipe would wait for its writer
+                self._path.open("rb").close()
+        except OSError as error:
+            raise ConfigError(f"Cannot read {self._name}: {error.strerror}. Name a JSON Lines file.") from None
+
+    async def read(self) -> Batch | None:
+        self._reading = self._reading or in_background(lambda: next(self._batches, None))
+        batch = await asyncio.shield(self._reading)
+        self._reading = None
+        return batch
+
+    async def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+        else:
+            self._batches = iter(())  # lets go of the file
+
+    def _read_batches(self) -> Iterator[Batch]:
+        try:
+            for group in lines.split_lines(lines.as_utf8(lines.content_of(self._read_chunks()))):
+                for start in range(0, len(group), _BATCH_LINES):
+                    yield from self._decode(group[start : start + _BATCH_LINES])
+        except EOFError:
+            self._line_number += 1
+            self._set_aside("the gzip data is cut short here")
+        except (zlib.error, UnicodeError) as error:
+            raise CrawlbusError(
+                f"{self._name} is damaged after line {self._line_number} ({error}). Get a sound copy and run again."
+            ) from None
+        except OSError as error:
+            raise CrawlbusError(f"Cannot read {self._name}: {error.strerror}. Mend that and run again.") from None
+
+    def _read_chunks(self) -> Iterator[bytes]:
+        if str(self._path) == "-":
+            yield from lines.chunks_of_stream(0)
+            return
+        with self._path.open("rb", buffering=0) as file:
+            found = os.fstat(file.fileno())
+            if stat.S_ISREG(found.st_mode):  # only what is there now, since this very run may be appending to it
+                yield from lines.chunks_of_file(file.fileno(), 0, found.st_size)
+            else:
+                yield from lines.chunks_of_stream(file.fileno())
+
+    def _decode(self, group: list[bytes]) -> Iterator[Batch]:
+        reports: list[Report] = []
+        for line in group:
+            self._line_number += 1
+            try:
+                if len(line) > lines.MAX_LINE_BYTES:
+                    raise BadMessageError(f"it is longer than {lines.MAX_LINE_BYTES} bytes")
+                if content := line.removeprefix(codecs.BOM_UTF8).strip(_BLANKS):
+                    reports.append(decode_report(content))
+            except BadMessageError as error:
+                self._set_aside(str(error))
+            except NewerFormatError as error:
+                if reports:
+                    yield Batch(reports)
+                raise NewerFormatError(f"{self._name}:{self._line_number}: {error}") from None
+        if reports:
+            yield Batch(reports)
+
+    def _set_aside(self, problem: str) -> None:
+        self._progress.set_aside += 1
+        self._bad_lines += 1
+        if self._bad_lines <= _MOST_WARNINGS:
+            log.warning("%s:%d: skipped, since it is not a report: %s", self._name, self._line_number, problem)
+        if self._bad_lines == _MOST_WARNINGS:
+            log.warning("%s: further bad lines are only counted. Each line must be one JSON object.", self._name)

@@ -1,0 +1,123 @@
+"""The `crawlbus` command. To add a command, write a module in `crawlbus.commands` and list it in COMMANDS."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType
+from typing import NoReturn
+
+from crawlbus import __version__, output
+from crawlbus.commands.options import add_common_options
+from crawlbus.config.mistakes import suggest
+from crawlbus.failures import explain_failure
+
+COMMANDS = {
+    "crawl": "Fetch and index a site in one go, with no server.",
+    "search": "Search the index.",
+    "status": "Show how far the crawl and the index have come.",
+    "why": "Explain why a URL is or is not in the index.",
+    "fetch": "Run the fetcher alone, into a broker or a file.",
+    "index": "Run the indexer alone, from a broker or a file.",
+    "feed": "Put the URLs of files on the broker's URL queue.",
+    "run": "Run whatever the configuration wires together.",
+    "config": "Check the configuration, and show each value with its origin.",
+    "reindex": "Rebuild the index from the catalog, with no request made.",
+    "verify": "Compare the index with the catalog.",
+    "remove": "Take pages out of the index and keep them out.",
+    "reset": "Forget a task's crawl progress. The index stays.",
+    "dead-letters": "List or replay the messages that were set aside.",
+}
+
+_EXAMPLE = """\
+to start:
+  crawlbus crawl https://example.org/docs/
+  crawlbus search some words
+
+`crawlbus COMMAND --help` lists a command's options."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        output.tell(f"{self.prog}: {message.rstrip('.')}\nSee `{self.prog} --help`.")
+        self.exit(2)
+
+
+class _Signalled(KeyboardInterrupt):
+    """SIGTERM unwinds a short command just as Ctrl-C does."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    output.prepare_streams()
+    previous = signal.signal(signal.SIGTERM, _unwind)
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt as interrupt:
+        output.tell("Stopped. Run the command again to go on.")
+        return 128 + (signal.SIGTERM if isinstance(interrupt, _Signalled) else signal.SIGINT)
+    except BrokenPipeError:  # as in `crawlbus search … | head`
+        _settle_stdout()
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if (failure := explain_failure(error)) is None:
+            raise
+        output.tell(f"error: {failure}")
+        _settle_stdout()
+        return failure.exit_status
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return status
+
+
+def _unwind(number: int, frame: FrameType | None) -> NoReturn:
+    raise _Signalled
+
+
+def _settle_stdout() -> None:
+    """Python flushes again at exit, and would complain about what cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        return _answer_without_command(argv)
+    name, *arguments = argv
+    command = import_module(f"crawlbus.commands.{name.replace('-', '_')}")
+    parser = _Parser(prog=f"crawlbus {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    add_common_options(parser)
+    status: int = command.run(getattr(command, "parse", _parse)(parser, arguments))
+    return status
+
+
+def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+    args, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        parser.error(f"unknown argument {word}.{suggest(word, parser._option_string_actions)}")
+    return args
+
+
+def _answer_without_command(argv: list[str]) -> int:
+    first = argv[0] if argv else "--help"
+    if first == "--version":
+        output.show(f"crawlbus {__version__}")
+        return 0
+    if first == "help" and argv[1:]:
+        return _dispatch([argv[1], "--help"])
+    if first in ("-h", "--help", "help"):
+        listing = "\n".join(f"  {name:<14}{summary}" for name, summary in COMMANDS.items())
+        usage = f"usage: crawlbus COMMAND [options]\n\ncommands:\n{listing}\n\n{_EXAMPLE}"
+        (output.show if argv else output.tell)(usage)
+        return 0 if argv else 2
+    if first.startswith("-"):
+        problem = "options go after the command's name."
+    else:
+        problem = f"there is no command '{first}'.{suggest(first, COMMANDS)}"
+    _Parser(prog="crawlbus").error(problem)

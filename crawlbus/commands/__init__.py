@@ -1,0 +1,1 @@
+"""Internal: one module for each command, with `add_arguments(parser)` and `run(args) -> exit status`."""

@@ -1,0 +1,18 @@
+import argparse
+
+from crawlbus.commands.crawl_options import add_crawl_options
+from crawlbus.commands.options import add_engine, read_config
+from crawlbus.config.presets import preset_crawl
+from crawlbus.running.job import plan_job
+from crawlbus.running.runner import run_job
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_crawl_options(parser)
+    add_engine(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = read_config(args)
+    preset_crawl(config, args.seeds, args.urls)
+    return run_job(plan_job(config, ["fetcher", "indexer"]))

@@ -1,0 +1,20 @@
+import argparse
+
+from crawlbus.commands.crawl_options import add_crawl_options
+from crawlbus.commands.options import add_broker, add_until_done, read_config
+from crawlbus.config.presets import preset_fetch
+from crawlbus.running.job import plan_job
+from crawlbus.running.runner import run_job
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_crawl_options(parser)
+    add_broker(parser)
+    parser.add_argument("--to", metavar="FILE", help="Append the reports to this JSON Lines file.")
+    add_until_done(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = read_config(args)
+    preset_fetch(config, args.seeds, args.urls, args.to)
+    return run_job(plan_job(config, ["fetcher"], until_done=args.until_done))

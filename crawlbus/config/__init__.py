@@ -1,0 +1,1 @@
+"""Internal: reads layered configuration, and builds what it describes."""

@@ -1,0 +1,48 @@
+"""Checks the tables that a job does not use, so that a mistake in one does not wait for the day it is needed."""
+
+from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
+from crawlbus.config.configurator import Configurator
+from crawlbus.config.mistakes import Mistakes
+from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES
+
+
+def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_machine: bool) -> None:
+    """Unless `for_this_machine`, an unset variable or a missing module passes: the other half may have them."""
+    config = configurator.config
+    spare = Configurator(config)  # what it builds is never opened
+    for service, table in SERVICES.items():
+        if table == "" or table in config.tree:
+            with mistakes.gathering(of_machine=for_this_machine):
+                spare.service_part(service)
+    with mistakes.gathering():
+        for name in config.table(("feeder",)).keys() - COMPONENTS.keys():
+            mistakes.add(spare.unknown_key(("feeder", name), list(COMPONENTS)))
+    built = {part.table for part in configurator.parts}
+    for wire in _all_wires(spare, mistakes, for_this_machine):
+        if (wire.kind, wire.name) not in built:
+            _check_component(spare, wire, mistakes, for_this_machine)
+
+
+def _all_wires(spare: Configurator, mistakes: Mistakes, for_this_machine: bool) -> list[Wire]:
+    config, wires = spare.config, []
+    for kind in COMPONENTS:
+        for half in HALVES:
+            with mistakes.gathering(of_machine=for_this_machine):
+                wires += wires_of(config, half, kind)
+        with mistakes.gathering():
+            wires += [Wire(kind, name, config.origin((kind, name))) for name in config.table((kind,))]
+    return wires
+
+
+def _check_component(spare: Configurator, wire: Wire, mistakes: Mistakes, for_this_machine: bool) -> None:
+    table, cls = (wire.kind, wire.name), None
+    with mistakes.gathering(of_machine=False):
+        for_this_machine = is_enabled(spare.config, wire) and for_this_machine
+    with mistakes.gathering(of_machine=for_this_machine):
+        cls = class_of(spare.config, wire)
+        spare.read_settings(cls, table, reserved=("type", "enabled"))
+    if cls and not cls.__module__.startswith("crawlbus_"):
+        return  # a user's constructor might do work
+    if cls:
+        with mistakes.gathering(of_machine=False):
+            spare.component(cls, table)

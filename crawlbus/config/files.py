@@ -1,0 +1,73 @@
+"""Reads the text files that people save, and lays a TOML file over a configuration."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+
+from crawlbus.config.layers import Config, Key, Origin
+from crawlbus.config.lines import find_lines
+from crawlbus.config.mistakes import Mistake, MistakesError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+# The first pattern that the faulty line matches gives the remedy. The line itself may hold a secret.
+_HINTS = (
+    (r"""^[^"']*[“”‘’„]|^[^"]*"[^"]*[“”][^"]*$""", 'Use straight quotes (") in place of typographic ones.'),
+    (r'"[^"]*\\', "A backslash in \"…\" starts an escape: write a path with / and a regex in 'single quotes'."),
+    ("[\u00a0\u200b\u3000\ufeff]", "The line holds an invisible or non-breaking space: type it again."),
+    (r"=\s*(True|False|TRUE|FALSE|yes|no|on|off)\s*(#|$)", "Write true or false."),
+    (r"=\s*\d+,\d+\s*(#|$)", "Write a number with a decimal point and no comma."),
+    (r"^\s*(;|//)", "A comment starts with #."),
+    (r"^\s*\[hosts\.[^\"']", 'Put the host in quotes: [hosts."example.org:8080"].'),
+    (r"""^[^=]+=\s*\[?\s*(?!true|false)[^\s\d"'=\[\]{+-]""", "Text goes in quotes."),
+    (r"^\s*[\w-]+\s*:", "This is TOML: write key = value."),
+)
+
+
+def decode_text(content: bytes) -> str:
+    """Reads UTF-8, UTF-16 and Windows-1252, with or without a byte order mark, and any line ends."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in content:
+        encoding = "utf-16-le" if content.index(b"\0") % 2 else "utf-16-be"
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        text = content.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
+    return re.sub("\r+\n|\r", "\n", text).replace("\n\ufeff", "\n").removesuffix("\x1a")
+
+
+def add_file(config: Config, name: str) -> None:
+    path = Path(name)
+    try:
+        text = decode_text(path.read_bytes())
+    except OSError as error:
+        raise MistakesError(Mistake(f"Cannot read the configuration file {name}: {error.strerror}.")) from None
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise MistakesError(_syntax_mistake(name, text, str(error))) from None
+    lines = find_lines(text)
+
+    def origin_of(key: Key) -> Origin:
+        while key not in lines:
+            key = key[:-1]
+        return Origin(f"{name}:{lines[key]}", path.parent, has_variables=True)
+
+    config.merge(values, origin_of)
+
+
+def _syntax_mistake(name: str, text: str, message: str) -> Mistake:
+    lines = text.rstrip("\n").split("\n")
+    position = _POSITION.search(message)
+    number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+    if message.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+        hint = "Set each key, and open each table, once in a file."
+    else:
+        hint = next((hint for pattern, hint in _HINTS if re.search(pattern, lines[number - 1])), "")
+    return Mistake(f"{name}:{number}: this is not valid TOML: {_POSITION.sub('', message)}. {hint}".rstrip())

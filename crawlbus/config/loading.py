@@ -1,0 +1,56 @@
+"""Stacks the layers that a user gives: files, then CRAWLBUS_* variables, then -D."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from crawlbus.config.layers import Config, Origin, Typed, split_key
+from crawlbus.config.mistakes import Mistake, Mistakes, MistakesError
+
+_VARIABLES = {"CRAWLBUS_DATA": ("data",), "CRAWLBUS_BROKER": ("broker", "url")}
+_TABLES_OF_A_HOST = ("headers", "cookies")
+
+
+def load_config(files: Iterable[str] = (), defines: Iterable[str] = ()) -> Config:
+    config, mistakes = Config(), Mistakes()
+    for name in files:
+        from crawlbus.config.files import add_file  # most searches name no file
+
+        with mistakes.gathering():
+            add_file(config, name)
+    for variable, key in _VARIABLES.items():
+        if value := os.environ.get(variable):
+            config.set(key, value, Origin(variable))
+    for define in defines:
+        with mistakes.gathering():
+            _add_define(config, define)
+    mistakes.raise_any()
+    return config
+
+
+def _add_define(config: Config, define: str) -> None:
+    name, equals, text = define.partition("=")
+    key = split_key(name)
+    if not equals or not key:
+        shown = re.split(r"[\s:]", name)[0]  # what follows may be a secret
+        raise MistakesError(Mistake(f"-D {shown}: write it as dotted.key=value, such as fetcher.depth=2."))
+    config.set(_rejoin_host(key), _parse_value(text.strip()), Origin("-D", has_variables=True))
+
+
+def _rejoin_host(key: tuple[str, ...]) -> tuple[str, ...]:
+    """A shell takes the quotes out of hosts."example.org".delay."""
+    if key[0] != "hosts" or len(key) <= 3:
+        return key
+    end = -2 if key[-2] in _TABLES_OF_A_HOST else -1
+    return ("hosts", ".".join(key[1:end]), *key[end:])
+
+
+def _parse_value(text: str) -> object:
+    if text.startswith(("[", "{", '"', "'")):
+        import tomllib
+
+        try:
+            return tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            pass  # a regex may start like a list
+    return Typed(text)

@@ -1,0 +1,75 @@
+"""The built-in services and components. Each is named by a string, and imported only when it is needed."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+# By class: the table that holds its settings, "" for the top level, or None when it has no settings.
+SERVICES: dict[str, str | None] = {
+    "crawlbus_shared.workspace:Workspace": "",
+    "crawlbus_fetcher.settings:FetcherSettings": "fetcher",
+    "crawlbus_fetcher.settings:Limits": "limits",
+    "crawlbus_fetcher.web.client:Http": "http",
+    "crawlbus_fetcher.hosts:Hosts": "hosts",
+    "crawlbus_fetcher.parsing.fields:ExtraFields": "fields",
+    "crawlbus_shared.amqp.broker:Broker": "broker",
+    "crawlbus_shared.logs:Logs": "logs",
+    "crawlbus_indexer.settings:IndexerSettings": "indexer",
+    "crawlbus_indexer.settings:SearchSettings": "search",
+    "crawlbus_fetcher.crawler:Crawler": None,
+    "crawlbus_fetcher.frontier.frontier:Frontier": None,
+    "crawlbus_fetcher.parsing.pool:Parsers": None,
+    "crawlbus_fetcher.scope:Scope": None,
+    "crawlbus_shared.progress:Progress": None,
+    "crawlbus_shared.settings:Origins": None,
+    "crawlbus_shared.settings:RunMode": None,
+}
+
+COMPONENTS: dict[str, dict[str, str]] = {
+    "sources": {
+        "urls": "crawlbus_fetcher.sources.urls:UrlList",
+        "url-file": "crawlbus_fetcher.sources.url_file:UrlFile",
+        "url-queue": "crawlbus_shared.amqp.urls:UrlQueueSource",
+        "amqp": "crawlbus_shared.amqp.reports:AmqpSource",
+        "jsonl": "crawlbus_shared.jsonl:JsonlSource",
+        "folder": "crawlbus_fetcher.sources.folder:FolderSource",
+        "warc": "crawlbus_fetcher.sources.warc:WarcSource",
+    },
+    "filters": {
+        "scope": "crawlbus_fetcher.filters.scope:InScope",
+        "length": "crawlbus_fetcher.filters.length:Length",
+        "paths": "crawlbus_fetcher.filters.paths:KnownPaths",
+        "traps": "crawlbus_fetcher.filters.traps:Traps",
+        "content-type": "crawlbus_shared.page_filters:ContentType",
+        "size": "crawlbus_shared.page_filters:Size",
+    },
+    "storages": {
+        "index": "crawlbus_indexer.storage:IndexStorage",
+        "amqp": "crawlbus_shared.amqp.reports:AmqpStorage",
+        "url-queue": "crawlbus_shared.amqp.urls:UrlQueueStorage",
+        "jsonl": "crawlbus_shared.jsonl:JsonlStorage",
+        "fetch-log": "crawlbus_shared.storages.logs:FetchLog",
+        "link-log": "crawlbus_shared.storages.logs:LinkLog",
+        "folder": "crawlbus_shared.storages.folder:FolderStorage",
+        "warc": "crawlbus_shared.storages.warc:WarcStorage",
+        "sql": "crawlbus_shared.storages.sql:SqlStorage",
+    },
+}
+
+BROKER = "crawlbus_shared.amqp.broker:Broker"
+STANDING_FILTERS = ("scope", "length", "paths", "traps")  # the fetcher runs them without being asked
+HALVES = ("feeder", "fetcher", "indexer")  # the tables that list sources, filters and storages
+TABLES = {*filter(None, SERVICES.values()), *COMPONENTS, *HALVES}
+
+
+def name_of(cls: object) -> str:
+    return f"{getattr(cls, '__module__', '')}:{getattr(cls, '__qualname__', '')}"
+
+
+def load_class(name: str, beside: Path | None = None) -> type:
+    """Imports "module:Class". The folder `beside` is searched last, so that no file in it hides a library."""
+    module, _, attribute = name.partition(":")
+    if beside is not None and (folder := str(beside.resolve())) not in sys.path:
+        sys.path.append(folder)
+    found: type = getattr(import_module(module), attribute)
+    return found

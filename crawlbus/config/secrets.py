@@ -1,0 +1,43 @@
+"""Which values must never be shown."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from crawlbus.output import mask
+
+MASK = "***"
+_SECRET_NAME = re.compile(
+    r"passw|passphrase|secret|token|credential|cookie|header|authoriz|api_?key|webhook|bearer|signature"
+    r"|(?<![a-z])(key|keys|pass|pwd|pw|auth|pin|sig|dsn)(?![a-z])",
+    re.IGNORECASE,
+)
+_ASSIGNMENT = re.compile(r"([\w-]{1,60})=([^&;\s]+)")
+_USER_INFO = re.compile(r"^[^/:@\s]+:(?!//)\S+@|(?<=://)[^/:@\s]{16,}@")
+
+
+def looks_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def mask_text(text: str) -> str:
+    """Hides what is secret inside a URL or a connection string."""
+    text = _ASSIGNMENT.sub(lambda match: f"{match[1]}={MASK}" if looks_secret(match[1]) else match[0], text)
+    if re.match(r"(?!https?:)[\w+]+://[^/:@]*:.*@", text):  # even a password that should have been escaped
+        return re.sub(r"(://[^/:@]*:).*@", rf"\1{MASK}@", text)
+    return mask(_USER_INFO.sub(f"{MASK}@", text))
+
+
+def strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from strings_in(inner)
+
+
+def scrub(message: str, secrets: Iterable[str]) -> str:
+    """Takes known secrets out of a message that other code wrote."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= 4:
+            message = message.replace(secret, MASK).replace(repr(secret)[1:-1], MASK)
+    return message

@@ -1,0 +1,118 @@
+"""Connects the sources, filters and storages that a configuration lists, and checks that they fit."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from crawlbus.config.components import Wire, class_of, is_enabled, type_of, wires_of
+from crawlbus.config.configurator import Configurator, Part
+from crawlbus.config.layers import DEFAULT
+from crawlbus.config.mistakes import Mistakes
+from crawlbus.config.parameters import alternatives, resolve_annotation
+from crawlbus.config.registry import STANDING_FILTERS
+from crawlbus_shared.items import REPORT_TYPES, Link, Page
+from crawlbus_shared.pump import Rule
+
+
+class Wired(NamedTuple):
+    wire: Wire
+    part: Part
+    label: str  # such as "storage archive, site.toml:12"
+
+
+@dataclass
+class Half:
+    name: str
+    link_sources: list[Wired] = field(default_factory=list)
+    report_sources: list[Wired] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    storages: list[Wired] = field(default_factory=list)
+
+    @property
+    def sources(self) -> list[Wired]:
+        return self.link_sources + self.report_sources
+
+    @property
+    def crawls(self) -> bool:
+        """A fetcher with no source at all goes on with what its frontier knows."""
+        return self.name == "fetcher" and bool(self.link_sources or not self.report_sources)
+
+
+class Wiring:
+    """Gathers in `mistakes` whatever is wrong, and goes on."""
+
+    def __init__(self, configurator: Configurator, mistakes: Mistakes) -> None:
+        self._configurator, self._config, self._mistakes = configurator, configurator.config, mistakes
+
+    def half(self, name: str) -> Half:
+        half = Half(name)
+        for source in self._build_all(name, "sources"):
+            yields_links = Link in getattr(source.part.instance, "produces", () if name == "indexer" else (Link,))
+            (half.link_sources if yields_links else half.report_sources).append(source)
+        half.rules = self.rules(name, standing=half.crawls)
+        half.storages = self._build_all(name, "storages")
+        for source in half.sources:
+            for storage in half.storages:
+                with self._mistakes.gathering():
+                    self._check_fit(half, source, storage)
+        return half
+
+    def rules(self, half: str, *, standing: bool = False) -> list[Rule]:
+        first = [Wire("filters", name, DEFAULT) for name in STANDING_FILTERS] if standing else []
+        rules = []
+        for wire, part, label in self._build_all(half, "filters", first):
+            takes = _taken_by(part.instance) or ((Page,) if half == "indexer" else (Link,))
+            if (only := {"feeder": Link, "indexer": Page}.get(half)) and only not in takes:
+                noun = "links" if only is Page else "pages"
+                self._mistakes.add(
+                    wire.mistake(f"the {wire} takes {noun}, and [{half}] has none. Move it to [fetcher].")
+                )
+            rules.append(Rule(part.instance, label, takes))
+        return rules
+
+    def _build_all(self, half: str, kind: str, first: Sequence[Wire] = ()) -> list[Wired]:
+        wires, built = {wire.name: wire for wire in first}, []
+        with self._mistakes.gathering():
+            wires |= {wire.name: wire for wire in wires_of(self._config, half, kind)}
+        for wire in wires.values():
+            with self._mistakes.gathering():
+                if is_enabled(self._config, wire):
+                    built.append(self._build(wire))
+        return built
+
+    def _build(self, wire: Wire) -> Wired:
+        table = (wire.kind, wire.name)
+        cls = class_of(self._config, wire)
+        if self._config.get(table) is None and wire.origin is not DEFAULT:
+            self._config.set(table, {}, wire.origin)  # so that a missing key is blamed on the line that names it
+        origin = self._config.origin(table)
+        label = f"built-in {wire}" if origin is DEFAULT else f"{wire}, {origin.label}"
+        return Wired(wire, self._configurator.component(cls, table), label)
+
+    def _check_fit(self, half: Half, source: Wired, storage: Wired) -> None:
+        gives: Sequence[type] = getattr(source.part.instance, "produces", REPORT_TYPES)
+        if source in half.link_sources:
+            gives = REPORT_TYPES if half.name == "fetcher" else (Link,)
+        takes = getattr(storage.part.instance, "accepts", REPORT_TYPES)
+        pair = f"[{half.name}] wires the {source.wire} ({source.wire.origin.label}) to the {storage.wire}"
+        if not set(gives) & set(takes):
+            if Link in gives:
+                problem = "which takes reports, not links. List the source in [fetcher], which fetches links."
+            elif Link in takes:
+                problem = "which takes links, not reports. Only [feeder] can store links."
+            else:
+                problem = "which accepts none of its items."
+            raise storage.wire.mistake(f"{pair}, {problem}")
+        has_no_bodies = type_of(self._config, source.wire) in ("amqp", "jsonl")
+        if has_no_bodies and getattr(storage.part.instance, "wants_responses", False):
+            raise storage.wire.mistake(
+                f"{pair}, which needs response bodies, and they stay with the fetcher. List it in [fetcher]."
+            )
+
+
+def _taken_by(filter: Any) -> tuple[type, ...]:
+    """What the annotation of the filter's parameter names. Empty when it does not say."""
+    parameter = next(iter(inspect.signature(filter).parameters.values()), None)
+    kinds = alternatives(resolve_annotation(parameter.annotation, type(filter))) if parameter else []
+    return tuple(kind for kind in (Link, Page) if kind in kinds)

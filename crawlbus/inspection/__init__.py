@@ -1,0 +1,1 @@
+"""Internal: answers that draw on both halves."""

@@ -1,0 +1,127 @@
+"""Everything that a command prints goes through here, so that no password and no escape sequence gets out."""
+
+import io
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from crawlbus_shared.urls import mask_passwords
+
+# Control characters, and those that reverse the direction of text or break a line.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_PORT_THEN_PATH = re.compile(r"(https?://[^/:@\s]*):(?=\d{1,5}/)")
+_BOLD, _DIM, _LINK, _MARK, _RESET = "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[1;33m", "\x1b[0m"
+
+
+def mask(text: str) -> str:
+    """Hides URL passwords, but leaves http://host:8000/@name, where a port only looks like one."""
+    if "@" not in text:
+        return text
+    return mask_passwords(_PORT_THEN_PATH.sub("\\1/\0", text)).replace("/\0", ":")
+
+
+def one_line(text: str) -> str:
+    """Safe to print. Unless it holds a password it keeps its length, so offsets into it stay true."""
+    return mask(_UNSAFE.sub(" ", text))
+
+
+def clean(text: str) -> str:
+    return "\n".join(map(one_line, text.split("\n")))
+
+
+def show(text: str = "") -> None:
+    """A result, on standard output."""
+    sys.stdout.write(clean(text) + "\n")
+
+
+def tell(text: str) -> None:
+    """Progress, a warning or an error, on standard error. A reader that went away must not end a crawl."""
+    try:
+        sys.stderr.write(clean(text) + "\n")
+        sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def show_json(value: object) -> None:
+    """One line of JSON."""
+    is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
+    line = json.dumps(_masked(value), ensure_ascii=not is_utf8)
+    sys.stdout.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(inner) for inner in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def show_rows(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:
+    """Aligned columns, with numbers to the right."""
+    table = list(rows)
+    cells = [[f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        columns = zip(row, widths, table[-1], strict=True)
+        padded = (cell.rjust(width) if isinstance(last, int) else cell.ljust(width) for cell, width, last in columns)
+        show(indent + "  ".join(padded).rstrip())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.{1 if seconds < 10 else 0}f} s"
+
+
+def is_terminal(stream: object) -> bool:
+    return isinstance(stream, io.TextIOBase) and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+class Pen:
+    """Makes text safe, and colours it when standard output is a terminal."""
+
+    def __init__(self) -> None:
+        self._coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+
+    def _paint(self, style: str, text: str) -> str:
+        return f"{style}{one_line(text)}{_RESET}" if self._coloured else one_line(text)
+
+    def bold(self, text: str) -> str:
+        return self._paint(_BOLD, text)
+
+    def dim(self, text: str) -> str:
+        return self._paint(_DIM, text)
+
+    def link(self, text: str) -> str:
+        return self._paint(_LINK, text)
+
+    def mark(self, text: str) -> str:
+        return self._paint(_MARK, text)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            tell(f"{record.levelname.lower()}: {one_line(record.getMessage())}")
+        except (TypeError, ValueError):
+            self.handleError(record)
+
+
+def prepare_streams() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    root = logging.getLogger()
+    if not any(isinstance(handler, _Warnings) for handler in root.handlers):
+        root.addHandler(_Warnings(logging.WARNING))
+    for library in ("pika", "httpx", "httpcore"):  # their failures are reported by the components, with a remedy
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)

@@ -1,0 +1,1 @@
+"""Internal: runs a wired job, shows its progress and stops it cleanly."""

@@ -1,0 +1,74 @@
+"""Stands between the pumps and a user's own components, so that a fault in one is named in a sentence."""
+
+import logging
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from crawlbus.config.configurator import Part
+from crawlbus.config.secrets import scrub
+from crawlbus.config.wiring import Wired
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.items import REPORT_TYPES, Item, Link
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.urls import normalize_typed
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def blaming(part: Part, label: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if part.is_built_in or isinstance(error, CrawlbusError):
+            raise
+        frames = list(traceback.walk_tb(error.__traceback__))
+        own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == part.cls.__module__]
+        where = "".join(f" at {Path(frame.f_code.co_filename).name}:{line}" for frame, line in own[-1:])
+        cause = scrub(f"{type(error).__name__}: {error}", part.secrets).rstrip(".: ")
+        raise CrawlbusError(f"The {label}, failed{where}: {cause}. Mend it and run again.") from error
+
+
+def guard(wired: Wired, *, yields_links: bool = False) -> Any:
+    return wired.part.instance if wired.part.is_built_in else _Guarded(wired, yields_links)
+
+
+class _Guarded:
+    def __init__(self, wired: Wired, yields_links: bool) -> None:
+        self._part, self._label = wired.part, wired.label
+        self._item_types = (Link,) if yields_links else REPORT_TYPES
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._part.instance, name)
+
+    async def store(self, batch: Batch) -> None:
+        with blaming(self._part, self._label):
+            await self._part.instance.store(batch)
+
+    async def acknowledge(self) -> None:
+        if acknowledge := getattr(self._part.instance, "acknowledge", None):
+            with blaming(self._part, self._label):
+                await acknowledge()
+
+    async def read(self) -> Batch | None:
+        with blaming(self._part, self._label):
+            batch = await self._part.instance.read()
+            if batch is not None and not isinstance(batch, Batch):
+                raise TypeError(f"read() must return a Batch or None, not {type(batch).__name__}")
+            return None if batch is None else Batch([item for raw in batch.items if (item := self._checked(raw))])
+
+    def _checked(self, item: Item) -> Item | None:
+        if not isinstance(item, self._item_types):
+            expected = " or ".join(kind.__name__ for kind in self._item_types)
+            raise TypeError(f"it gave a {type(item).__name__}, where its `produces` or its half calls for {expected}")
+        if not isinstance(item, Link):
+            return item
+        if url := normalize_typed(item.url):
+            return structs.replace(item, url=url)
+        log.warning("Skipped %s from the %s: it is not an http(s) URL.", item.url, self._label)
+        return None

@@ -1,0 +1,121 @@
+"""Runs a job: opens its parts, runs its pumps until they end or a signal comes, and closes the parts in reverse."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+from crawlbus import output
+from crawlbus.config.configurator import Part
+from crawlbus.config.layers import dotted
+from crawlbus.config.wiring import Half
+from crawlbus.failures import explain_failure
+from crawlbus.running.job import CRAWLER, Job
+from crawlbus.running.monitor import monitoring
+from crawlbus.running.plugins import blaming, guard
+from crawlbus.running.signals import GRACE_SECONDS, Stopper
+from crawlbus.running.summary import summarize
+from crawlbus_shared.errors import SettingError
+from crawlbus_shared.pump import pump
+
+log = logging.getLogger(__name__)
+
+
+def run_job(job: Job) -> int:
+    """Returns the exit status."""
+    stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
+    with stopper.listening():
+        with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
+            runner.run(_Run(job, stopper).run())
+        for line in summarize(progress, time.monotonic() - started, crawls=job.crawls):
+            output.tell(line)
+        if stopper.signal:
+            output.tell("Stopped. Run the same command again to go on.")
+    if stopper.signal:
+        return stopper.exit_status
+    return 1 if progress.failures else 0
+
+
+def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop
+    return uvloop.new_event_loop
+
+
+class _Run:
+    def __init__(self, job: Job, stopper: Stopper) -> None:
+        self._job, self._stopper, self._stop = job, stopper, stopper.stop
+        self._opened: list[Part] = []
+
+    async def run(self) -> None:
+        self._stopper.attach()
+        try:
+            await self._until_stopped(self._open(), grace=0)
+            if not self._stop.is_set():
+                await self._until_stopped(self._pump(), grace=GRACE_SECONDS)
+        except BaseException:
+            await self._close(after_failure=True)
+            raise
+        await self._close(after_failure=False)
+
+    async def _until_stopped(self, work: Coroutine[Any, Any, None], grace: float) -> None:
+        task, stopping = asyncio.create_task(work), asyncio.create_task(self._stop.wait())
+        await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        if not task.done():
+            self._job.progress.waiting["stop"] = "stopping; Ctrl-C again quits at once"
+            await asyncio.wait([task], timeout=grace)
+            task.cancel()  # what was not acknowledged comes again in the next run
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    async def _open(self) -> None:
+        for part in self._job.opening_order:
+            try:
+                await self._call(part, "open")
+            except SettingError as error:
+                raise self._job.configurator.refusal(part, error) from None
+            self._opened.append(part)
+
+    async def _close(self, after_failure: bool) -> None:
+        """Closes every part, and lets no later error hide the first."""
+        errors = []
+        for part in reversed(self._opened):
+            try:
+                await self._call(part, "close")
+            except Exception as error:
+                errors.append(error)
+        for later in errors[0 if after_failure else 1 :]:
+            log.warning("While closing: %s", explain_failure(later) or repr(later))
+        if errors and not after_failure:
+            raise errors[0]
+
+    async def _call(self, part: Part, name: str) -> None:
+        if method := getattr(part.instance, name, None):
+            table = part.table or ()
+            with blaming(part, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"):
+                if inspect.isawaitable(result := method()):
+                    await result
+
+    async def _pump(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for half in self._job.halves:
+                for work in self._work_of(half):
+                    group.create_task(work)
+
+    def _work_of(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
+        storages = [guard(storage) for storage in half.storages]
+        link_sources = [guard(source, yields_links=True) for source in half.link_sources]
+        pumped = [guard(source) for source in half.report_sources]
+        if half.crawls:
+            crawler = self._job.configurator.service_part(CRAWLER).instance
+            yield crawler.run(link_sources, half.rules, storages, self._stop)
+        else:
+            pumped += link_sources
+        for source in pumped:
+            yield pump(source, half.rules, storages, self._stop)

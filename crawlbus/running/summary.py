@@ -1,0 +1,45 @@
+"""What a run says when it ends."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from crawlbus.output import count, duration, one_line
+from crawlbus_shared.progress import Progress
+
+_CHANGES = ("new", "changed", "removed", "unchanged", "broken links")
+
+
+def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[str]:
+    yield from _totals(progress, duration(seconds), crawls)
+    # In one process both halves count the same refusal.
+    if skipped := progress.skipped | progress.kept_out:
+        yield f"Skipped {skipped.total():,}: {_by_size(skipped)}. `crawlbus why URL` explains each."
+    if failed := progress.failed or progress.received["failed"]:
+        yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
+    if progress.changes.keys() - {"new", "broken links"}:  # on a first crawl everything is new
+        yield "Changes: " + ", ".join(f"{progress.changes[change]:,} {change}" for change in _CHANGES) + "."
+    elif broken := progress.changes["broken links"]:
+        yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
+    if progress.set_aside:
+        yield f"Set aside {count(progress.set_aside, 'message')} that could not be read."
+    yield from map(one_line, progress.notes)
+    yield from (f"error: {one_line(failure)}" for failure in progress.failures)
+
+
+def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:
+    if crawls or progress.fetched:
+        queued = f"; {progress.queued:,} still queued" if progress.queued else ""
+        yield f"{'Fetched' if crawls else 'Read'} {count(progress.pages, 'page')} in {took}{queued}."
+    elif progress.received:
+        yield f"Received {count(progress.received['page'], 'page')} in {took}."
+    elif not progress.published:
+        yield f"Done in {took}."
+    if progress.published:
+        yield f"The broker confirmed {count(progress.published, 'message')}."
+    if progress.documents is not None:
+        later = f"; {progress.unindexed:,} more are stored, and the next run indexes them" if progress.unindexed else ""
+        yield f"{count(progress.documents, 'page')} indexed{later}."
+
+
+def _by_size(counts: Counter[str]) -> str:
+    return ", ".join(f"{number:,} {one_line(name)}" for name, number in counts.most_common())

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.files import write_atomically
 from crawlbus_shared.items import Failed, Gone, Item, Page
 from crawlbus_shared.settings import setting
 from crawlbus_shared.storages.appending import AppendFile
 from crawlbus_shared.storages.blocking import BlockingStorage
-from crawlbus_shared.storages.warc_records import FORMAT, Records
+from crawlbus_shared.storages.warc_records import Records, check_format
 from crawlbus_shared.storages.warc_tail import end_of_whole_records, is_compressed, start_of
 from crawlbus_shared.workspace import Workspace
 
@@ -76,8 +76,7 @@ class WarcStorage(BlockingStorage):
     def _read_identity(self) -> str:
         """Empty for a file that is new, or whose very first record is torn."""
         start = start_of(self._file)
-        if (found := re.search(rb"\ncrawlbus-format: (\d+)\r", start)) and int(found[1]) > FORMAT:
-            raise NewerFormatError.about(self._place, int(found[1]), FORMAT)
+        check_format(start, self._place)
         if identity := re.search(rb"\ncrawlbus-identity: (\w+)\r", start):
             return identity[1].decode()
         may_be_ours = self._file.size < _LONGEST_INFO and _FIRST_BYTES.startswith(start[: len(_FIRST_BYTES)])

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from msgspec import structs
 
 from crawlbus_shared import __version__
+from crawlbus_shared.errors import NewerFormatError
 from crawlbus_shared.items import Failed, Gone, Page, Response
 from crawlbus_shared.responses import header, response_to_keep
 from crawlbus_shared.wire import encode_report
@@ -22,6 +23,12 @@ REPORT_TYPE = "application/vnd.crawlbus.report+json"
 
 _HEADER_NAME = re.compile(r"[!#-'*+.0-9A-Z^-z|~-]+")
 _ABOUT_THE_TRANSFER = ("content-encoding", "transfer-encoding", "content-length")
+
+
+def check_format(info: bytes, file: object) -> None:
+    """`info` holds a warcinfo record. One that another program wrote has no format of ours to check."""
+    if (found := re.search(rb"\ncrawlbus-format: (\d+)\r", info)) and int(found[1]) > FORMAT:
+        raise NewerFormatError.about(file, int(found[1]), FORMAT)
 
 
 class Records:

@@ -19,7 +19,7 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF",
     b"{\\rt": "rich text",
 }
-_JSON = re.compile(r"""\s*(//[^\n]*\n\s*)*(\[\s*(["'{\[\]]|//|/\*|null|\d+\s*,|\Z)|\{\s*(["'}]|//|\Z))""")
+_JSON = re.compile(r"""\s*((//|```)[^\n]*\n\s*)*(\[\s*(["'{\[\]]|//|/\*|null|\d+\s*,|\Z)|\{\s*(["'}]|//|\Z))""")
 _MARKUP = re.compile(r"\s*<([?!]|[A-Za-z][\w-]*(:\w+)?[\s>])")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
 

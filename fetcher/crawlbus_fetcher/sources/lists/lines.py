@@ -4,7 +4,7 @@ import re
 
 from crawlbus_fetcher.sources.seeds import has_web_scheme, looks_like_url, unwrap
 
-_COMMENT = re.compile(r"#|//(\s|$|https?:)")
+_COMMENT = re.compile(r"#|```|//(\s|$|https?:)")
 _TRAILING_COMMENT = re.compile(r"\s(#|//\s).*")
 _BULLET = re.compile(r"([-*+•–]|\d+[.)])\s+")
 _MARKDOWN_LINK = re.compile(r"\[[^\[\]]*\]\(((?:[^\s()]|\([^\s()]*\))+)[^()]*\)")

@@ -1,0 +1,124 @@
+"""Pages from the files of a local folder."""
+
+import asyncio
+import hashlib
+import logging
+import os
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+from crawlbus_fetcher.frontier.brake import LEAST_PAGES, LEAST_SHARE
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sources.folder_memory import FolderMemory
+from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
+from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
+from crawlbus_fetcher.sources.seeds import quoted, to_seed
+from crawlbus_shared.errors import ConfigError, SettingError
+from crawlbus_shared.items import Failed, Gone, Response
+from crawlbus_shared.responses import media_types
+from crawlbus_shared.settings import setting
+from crawlbus_shared.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_FILES_AT_ONCE = 500
+_UNESCAPED = "/!$&'()*+,;=:@[]"  # as a browser leaves them, so that a link to the file has the same spelling
+
+
+@dataclass
+class FolderSource(SavedPages):
+    """Reads the files under a folder as if they had been fetched. A later run takes out those that were deleted."""
+
+    workspace: Workspace
+    settings: FetcherSettings
+    path: Annotated[Path, setting("The folder.")]
+    base_url: Annotated[str, setting("Where the folder is published. Without it, pages get file:// URLs.")] | None = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        base = None if self.base_url is None else to_seed(self.base_url)
+        if self.base_url is not None and (base is None or "?" in base):
+            raise SettingError("base_url", f"{quoted(self.base_url)} should be like https://example.org/docs/")
+        self._base = base
+        self._resources = ExitStack()
+        self._may_forget = False
+
+    async def open(self) -> None:
+        await asyncio.to_thread(self._open)
+        self._start(self._find())
+
+    async def acknowledge(self) -> None:
+        if self._has_ended and self._may_forget:  # only now are the removals safe in every storage
+            await asyncio.to_thread(self._memory.forget_unseen)
+
+    async def close(self) -> None:
+        await super().close()
+        self._resources.close()
+
+    def _open(self) -> None:
+        try:
+            os.scandir(self.path).close()
+        except OSError as error:
+            raise ConfigError(f"Cannot read the folder {self.path}: {error.strerror}. Check the path.") from None
+        self._root = Path(os.path.normpath(self.path.absolute()))
+        self._prefix = (self._base or f"file://{_escaped(self._root)}").removesuffix("/") + "/"
+        name = f"folder-{hashlib.sha256(os.fsencode(self._root) + self._prefix.encode()).hexdigest()[:16]}"
+        with ExitStack() as resources:
+            resources.enter_context(self.workspace.lock(name))
+            self._memory = resources.enter_context(closing(FolderMemory(self.workspace.folder / f"{name}.sqlite")))
+            self._resources = resources.pop_all()
+
+    def _find(self) -> Generator[Found]:
+        entries = walk(self._root, left_out=[self.workspace.data])
+        while chunk := list(islice(entries, _FILES_AT_ONCE)):
+            files = {self._url_of(entry): entry for entry in chunk if isinstance(entry, Path)}
+            self._memory.see(list(files))  # before they are reported, so that a crash cannot forget one
+            yield from (self._load(url, file) for url, file in files.items())
+            yield from (self._keep_unlisted(entry) for entry in chunk if isinstance(entry, Unlisted))
+        yield from self._removals()
+
+    def _url_of(self, path: Path) -> str:
+        return self._prefix + ("" if path == self._root else _escaped(path.relative_to(self._root)))
+
+    def _load(self, url: str, path: Path) -> Found:
+        version = self._memory.version
+        try:
+            with path.open("rb") as file:
+                if os.fstat(file.fileno()).st_size > self._largest_body:
+                    return self._too_large(url, version)
+                content = file.read()
+        except OSError as error:
+            return self._unreadable(url, path, str(error.strerror))
+        media_type = media_types().types_map[True].get(path.suffix.lower(), "application/octet-stream")
+        return Saved(url, version, Response(200, [("Content-Type", media_type)], content))
+
+    def _keep_unlisted(self, unlisted: Unlisted) -> Failed:
+        url = self._url_of(unlisted.folder).removesuffix("/") + "/"
+        self._memory.keep_all_under(url)
+        return self._unreadable(url, *unlisted)
+
+    def _unreadable(self, url: str, path: Path, cause: str) -> Failed:
+        logger.warning("Cannot read %s: %s. What was stored of it stays.", path, cause)
+        return Failed(url=url, version=self._memory.version, detail=f"It cannot be read: {cause}.")
+
+    def _removals(self) -> Iterator[Gone]:
+        urls, known = self._memory.unseen(), self._memory.known_before
+        if len(urls) >= LEAST_PAGES and len(urls) > LEAST_SHARE * known and not self.settings.allow_removals:
+            self.progress.failures.append(
+                f"{len(urls)} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
+                "pages were kept. If that is meant, run again with -D fetcher.allow_removals=true."
+            )
+            return
+        for url in urls:
+            yield Gone(url=url, version=self._memory.version, reason="not-found", detail="The file was deleted.")
+        self._may_forget = True
+
+
+def _escaped(path: Path) -> str:
+    return quote(os.fsencode(path), safe=_UNESCAPED)

@@ -1,0 +1,48 @@
+"""Lists the files under a folder."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Unlisted(NamedTuple):
+    """A folder whose files may well still be there."""
+
+    folder: Path
+    cause: str
+
+
+def walk(root: Path, left_out: Collection[Path]) -> Iterator[Path | Unlisted]:
+    """Regular files, less hidden ones. Links are followed, but no folder is read twice, or from above."""
+    real_root = root.resolve()
+    visited = {folder.resolve() for folder in left_out} - {real_root}
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        real = folder.resolve()
+        if real in visited or real in real_root.parents:
+            continue
+        visited.add(real)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            yield Unlisted(folder, str(error.strerror))
+            continue
+        for entry in entries:
+            path, kind = folder / entry.name, _kind_of(entry)
+            if kind == "file":
+                yield path
+            # A link to a folder within the root must not take the place of that folder's own name.
+            elif kind == "folder" and not (entry.is_symlink() and path.resolve().is_relative_to(real_root)):
+                folders.append(path)
+
+
+def _kind_of(entry: os.DirEntry[str]) -> str | None:
+    if entry.name.startswith((".", "~$")):  # ~$ marks Word's lock files
+        return None
+    try:
+        return "folder" if entry.is_dir() else "file" if entry.is_file() else None
+    except OSError:  # a link that leads to itself, or through a closed folder
+        return None

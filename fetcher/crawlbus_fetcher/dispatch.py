@@ -1,0 +1,123 @@
+"""Keeps as many leases under way as the limits allow, and sees each through to its settlement."""
+
+import asyncio
+from collections.abc import Callable
+
+from crawlbus_fetcher.frontier import brake, leasing, outcomes
+from crawlbus_fetcher.frontier.frontier import Frontier
+from crawlbus_fetcher.frontier.leasing import Grant, Rest
+from crawlbus_fetcher.frontier.outcomes import Result
+from crawlbus_fetcher.frontier.records import Entry
+from crawlbus_fetcher.intake import Intake
+from crawlbus_fetcher.outbox import Outbox
+from crawlbus_fetcher.tally import Tally
+from crawlbus_fetcher.visit import Later, Visitor
+from crawlbus_shared.urls import host_of
+
+_MOST_UNPARSED = 64
+_MOST_UNPARSED_BYTES = 32 * 1024 * 1024
+
+
+class Dispatcher:
+    def __init__(
+        self, frontier: Frontier, visitor: Visitor, intake: Intake, tally: Tally, wake: Callable[[], None]
+    ) -> None:
+        self._frontier, self._visitor, self._intake, self._tally, self._wake = frontier, visitor, intake, tally, wake
+        self._policy, self._settings = visitor.policy, visitor.settings
+        self.outbox = Outbox(self._settle)
+        self._leases: dict[int, Entry] = {}  # by token
+        self._at_hosts: set[int] = set()  # leases that hold a slot of their host
+        self._visiting = 0
+        self._unparsed: dict[int, int] = {}  # bytes
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._leases and not self._visiting
+
+    @property
+    def at_page_limit(self) -> bool:
+        return self._settings.max_pages is not None and self._tally.pages >= self._settings.max_pages
+
+    async def dispatch(self, visits: asyncio.TaskGroup) -> Grant:
+        grant = await self._frontier.apply(leasing.lease, self._policy, self._room(), self.outbox.room)
+        for lease in grant.to_report:
+            assert lease.pending is not None
+            self._leases[lease.token] = lease
+            self._tally.concluded(lease, lease.pending)
+            self.outbox.put(lease, brake.report_of(lease))
+        for lease in grant.to_fetch:
+            self._leases[lease.token] = lease
+            self._at_hosts.add(lease.token)
+            self._visiting += 1
+            visits.create_task(self._visit(lease))
+        return grant
+
+    async def renew(self) -> None:
+        if self._leases:
+            await self._frontier.apply(leasing.renew, self._policy, list(self._leases.values()))
+
+    async def give_back(self) -> None:
+        await self._frontier.apply(leasing.give_back, self._policy, list(self._leases.values()))
+        self._leases.clear()
+
+    def _room(self) -> int:
+        parsers_are_behind = (
+            len(self._unparsed) >= _MOST_UNPARSED or sum(self._unparsed.values()) > _MOST_UNPARSED_BYTES
+        )
+        if parsers_are_behind or not self.outbox.room:
+            return 0
+        room = self._settings.concurrency - len(self._at_hosts)
+        if self._settings.max_pages is not None:
+            room = min(room, self._settings.max_pages - self._tally.pages - self._visiting)
+        return max(room, 0)
+
+    async def _visit(self, lease: Entry) -> None:
+        # Where what a body leads to decides which URL is next, its host waits until that is in the frontier.
+        keeps_host = self._policy.depth_first or lease.lists_pages
+        owed = Rest()
+
+        async def on_response(rest: Rest, size: int) -> None:
+            nonlocal owed
+            self._unparsed[lease.token] = size
+            if keeps_host:
+                owed = rest
+            else:
+                await self._free_host(lease, rest)
+
+        result = await self._visitor.visit(lease, on_response)
+        if isinstance(result, Later):
+            await self._frontier.apply(leasing.retry, lease, result.seconds, result.counts)
+            await self._free_host(lease, owed if result.counts else result.rest)
+            del self._leases[lease.token]
+        else:
+            await self._record(lease, result)
+            await self._free_host(lease, owed)
+        self._unparsed.pop(lease.token, None)
+        self._visiting -= 1
+        self._wake()
+
+    async def _free_host(self, lease: Entry, rest: Rest) -> None:
+        if lease.token in self._at_hosts:
+            self._at_hosts.remove(lease.token)
+            self._wake()  # the next lease then shares this transaction
+            await self._frontier.apply(leasing.release, lease, rest)
+
+    async def _record(self, lease: Entry, result: Result) -> None:
+        recorded = await self._frontier.apply(outcomes.record, self._policy, lease, result)
+        self._tally.visited(lease, result)
+        if recorded.stands:
+            self._tally.concluded(lease, result.outcome)
+        if recorded.stands and result.report is not None:
+            self.outbox.put(lease, result.report)
+        else:
+            del self._leases[lease.token]
+        if result.gives_scope is False:
+            self._visitor.scope.forget()
+            await self._intake.revisit({host_of(offer.url) for offer in result.offers} - {lease.host})
+        await self._intake.reconsider(recorded.widened)
+
+    async def _settle(self, leases: list[Entry]) -> None:
+        await self._frontier.apply(outcomes.settle, leases)
+        for lease in leases:
+            del self._leases[lease.token]
+        self._wake()

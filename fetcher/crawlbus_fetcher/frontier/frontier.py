@@ -1,0 +1,157 @@
+"""The service through which the crawler reaches its store."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from crawlbus_fetcher.frontier import leasing, rounds
+from crawlbus_fetcher.frontier.ledger import Ledger
+from crawlbus_fetcher.frontier.policy import Policy
+from crawlbus_fetcher.frontier.records import Entry, Host
+from crawlbus_fetcher.frontier.sqlite import SqliteStore
+from crawlbus_fetcher.frontier.store import Store, StoreUnavailableError
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.workspace import Workspace
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE = 5.0
+_ENTRIES_AT_ONCE = 250
+
+
+def file_of(workspace: Workspace) -> Path:
+    return workspace.folder / "frontier.sqlite"
+
+
+def open_store(workspace: Workspace, settings: FetcherSettings) -> Store:
+    return SqliteStore(None if settings.frontier == "memory" else file_of(workspace))
+
+
+@dataclass(frozen=True)
+class _Call:
+    rule: Callable[[Ledger], Any]
+    durable: bool
+    answer: "asyncio.Future[Any]"
+
+
+class Frontier:
+    """Applies rules. All that are waiting share one transaction, so the busier the crawl, the less each costs."""
+
+    def __init__(self, workspace: Workspace, settings: FetcherSettings, progress: Progress) -> None:
+        self._workspace, self._settings, self._progress = workspace, settings, progress
+        self._resources = ExitStack()
+        self._calls: list[_Call] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def open(self) -> None:
+        with ExitStack() as resources:
+            if self._settings.frontier == "sqlite":
+                resources.enter_context(self._workspace.lock("frontier"))
+            self._store = open_store(self._workspace, self._settings)
+            resources.callback(self._store.close)
+            self._resources = resources.pop_all()
+
+    async def close(self) -> None:
+        if self._worker is not None:
+            self._worker.cancel()
+            await asyncio.wait([self._worker])
+        self._resources.close()
+
+    @property
+    def shared(self) -> bool:
+        return self._store.shared
+
+    async def apply(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        answer: T = await self._submit(lambda ledger: rule(ledger, *args, **kwargs), durable=False)
+        return answer
+
+    async def apply_durably(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For what cannot be found again by crawling, such as seeds that their source is about to forget."""
+        answer: T = await self._submit(lambda ledger: rule(ledger, *args, **kwargs), durable=True)
+        return answer
+
+    async def recover(self, policy: Policy) -> None:
+        """Takes back the leases of an earlier run at once, where no other fetcher can be holding them."""
+        if not self.shared:
+            while await self.apply(leasing.expire, policy, math.inf):
+                pass
+            await self.apply(rounds.keep_open, policy)
+
+    async def hosts(self) -> AsyncIterator[Host]:
+        above = -math.inf
+        while found := await self.apply(rounds.some_hosts, above):
+            above, hosts = found
+            for host in hosts:
+                yield host
+
+    async def scan(self, lane: str) -> AsyncIterator[list[Entry]]:
+        above = -math.inf
+        while entries := await self.apply(Ledger.scan, Entry, lane, _ENTRIES_AT_ONCE, above):
+            above = entries[-1].serial
+            yield entries
+
+    async def sweep(self, lane: str, change: Callable[[Ledger, Entry], None]) -> None:
+        """Applies a change to every entry of a lane that is ranked by serial, in short transactions."""
+
+        def change_some(ledger: Ledger, above: float) -> float | None:
+            entries = ledger.scan(Entry, lane, _ENTRIES_AT_ONCE, above)
+            for entry in entries:
+                change(ledger, entry)
+            return entries[-1].serial if len(entries) == _ENTRIES_AT_ONCE else None
+
+        above: float | None = -math.inf
+        while above is not None:
+            above = await self.apply(change_some, above)
+
+    def _submit(self, rule: Callable[[Ledger], Any], durable: bool) -> "asyncio.Future[Any]":
+        call = _Call(rule, durable, asyncio.get_running_loop().create_future())
+        self._calls.append(call)
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return call.answer
+
+    async def _work(self) -> None:
+        while calls := [call for call in self._calls if not call.answer.cancelled()]:
+            self._calls = []
+            try:
+                # SQLite runs on the loop: in a thread, each of its many short statements would queue for the GIL.
+                answers = await self._transact_patiently(calls) if self.shared else self._transact(calls)
+            except Exception as error:
+                for call in calls:
+                    if not call.answer.done():
+                        call.answer.set_exception(error)
+            else:
+                for call, answer in zip(calls, answers, strict=True):
+                    if not call.answer.done():
+                        call.answer.set_result(answer)
+
+    async def _transact_patiently(self, calls: list[_Call]) -> list[Any]:
+        pause = 0.1
+        while True:
+            try:
+                answers = await asyncio.to_thread(self._transact, calls)
+            except StoreUnavailableError as error:
+                if "frontier" not in self._progress.waiting:
+                    log.warning("%s Trying again until it answers.", error)
+                self._progress.waiting["frontier"] = str(error)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            else:
+                self._progress.waiting.pop("frontier", None)
+                return answers
+
+    def _transact(self, calls: list[_Call]) -> list[Any]:
+        with self._store.transaction(durable=any(call.durable for call in calls)) as transaction:
+            ledger = Ledger(transaction)
+            answers = [call.rule(ledger) for call in calls]
+            ledger.commit()
+        return answers

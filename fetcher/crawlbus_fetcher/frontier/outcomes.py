@@ -1,0 +1,65 @@
+"""What became of a lease. It is recorded when parsing ends, and settled when its report is durable."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from crawlbus_fetcher.frontier import brake
+from crawlbus_fetcher.frontier.admission import Offer, admit, directory_of, pass_depth_on, set_gives_scope
+from crawlbus_fetcher.frontier.leasing import all_current, current
+from crawlbus_fetcher.frontier.ledger import Ledger
+from crawlbus_fetcher.frontier.policy import Policy
+from crawlbus_fetcher.frontier.records import Entry, Links, Outcome, State
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged
+
+
+@dataclass
+class Result:
+    outcome: Outcome
+    report: Page | Gone | Failed | Unchanged | None = None
+    offers: Sequence[Offer] = ()
+    links: Links | None = None
+    gives_scope: bool | None = None  # of a seed that moved away, or is back
+
+
+@dataclass(frozen=True)
+class Recorded:
+    stands: bool  # false when the lease has lapsed, or the brake holds the report
+    widened: list[str]
+
+
+def record(ledger: Ledger, policy: Policy, leased: Entry, result: Result) -> Recorded:
+    if (entry := current(ledger, leased)) is None:
+        return Recorded(False, admit(ledger, policy, result.offers))
+    entry.pending = result.outcome
+    entry.version = max(entry.version, result.outcome.version)
+    ledger.crawl.active_at = ledger.now
+    ledger.save(entry)
+    if result.links is not None:
+        ledger.save(result.links)
+    widened = []
+    if result.gives_scope is not None and set_gives_scope(ledger, entry, result.gives_scope) and result.gives_scope:
+        widened.append(directory_of(entry.url))
+    widened += admit(ledger, policy, result.offers)
+    if entry.depth < leased.depth:  # a shorter route turned up while it was in flight
+        pass_depth_on(ledger, policy, entry)
+    if entry.state is not State.LEASED:  # it redirected to itself
+        return Recorded(False, widened)
+    if result.report is None:
+        _finish(ledger, entry)
+        return Recorded(True, widened)
+    return Recorded(not brake.hold(ledger, policy, entry, result.report), widened)
+
+
+def settle(ledger: Ledger, leases: Iterable[Entry]) -> None:
+    for entry, _ in all_current(ledger, leases):
+        _finish(ledger, entry)
+
+
+def _finish(ledger: Ledger, entry: Entry) -> None:
+    entry.outcome, entry.pending = entry.pending, None
+    if entry.outcome is not None:
+        entry.outcome.report = None
+        if entry.outcome.reason != "failed":
+            entry.trail = []  # redirects may run the other way by the next refresh
+    entry.state, entry.decided, entry.attempts = State.DONE, False, 0
+    ledger.save(entry)

@@ -1,0 +1,113 @@
+"""The storage of links: it takes seeds into the frontier, and queues again what a refresh must revisit."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from crawlbus_fetcher.frontier import rounds
+from crawlbus_fetcher.frontier.admission import Offer, admit, enqueue
+from crawlbus_fetcher.frontier.frontier import Frontier
+from crawlbus_fetcher.frontier.ledger import Ledger
+from crawlbus_fetcher.frontier.policy import Policy
+from crawlbus_fetcher.frontier.records import Entry, Host, lane
+from crawlbus_fetcher.scope import Scope
+from crawlbus_fetcher.screen import Screen
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.items import Link
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.urls import host_of, normalize, path_of
+
+_OFFERS_AT_ONCE = 1000
+
+
+class Intake:
+    def __init__(self, frontier: Frontier, policy: Policy, screen: Screen, scope: Scope) -> None:
+        self._frontier, self._policy, self._screen, self._scope = frontier, policy, screen, scope
+        self._has_begun = False
+        self._revisited: set[str] = set()  # only hosts that an earlier run left something on
+
+    async def add_seeds(self, urls: Sequence[str], fed: bool) -> None:
+        """A fed URL refreshes itself. Any other seed refreshes its host, unless the crawl is being resumed."""
+        if fed or not self._has_begun:
+            whole = await self._frontier.apply(rounds.begin, self._policy, fed=fed)
+            if not fed:
+                self._has_begun = True
+                await self._revisit_hosts(whole)
+        offers = [self._screen.seed(url) for url in urls]
+        for offer in offers:
+            offer.again = fed
+        if not fed:
+            await self.revisit(host_of(offer.url) for offer in offers)
+        await self.add(offers, durable=True)
+
+    async def resume_or_refresh(self) -> None:
+        """For a run without seeds: the frontier's own stand in."""
+        whole = await self._frontier.apply(rounds.begin, self._policy, whole=True)
+        await self._revisit_hosts(whole)
+
+    async def refresh_if_due(self, every: float) -> bool:
+        if due := await self._frontier.apply(rounds.begin_if_due, self._policy, every):
+            self._revisited.clear()
+            await self._revisit_hosts(whole=True)
+        return due
+
+    async def add(self, offers: Sequence[Offer], durable: bool = False) -> None:
+        apply = self._frontier.apply_durably if durable else self._frontier.apply
+        for start in range(0, len(offers), _OFFERS_AT_ONCE):
+            await self.reconsider(await apply(admit, self._policy, offers[start : start + _OFFERS_AT_ONCE]))
+
+    async def reconsider(self, directories: Sequence[str]) -> None:
+        """Queues what was refused for lying outside the scope, and lies in one of these directories."""
+        prefixes = tuple(directories)
+
+        def now_in_scope(entry: Entry) -> bool:
+            is_outside = entry.outcome is not None and entry.outcome.reason == "scope"
+            return is_outside and (entry.host + path_of(entry.url)).startswith(prefixes)
+
+        for host in {prefix.partition("/")[0] for prefix in prefixes}:
+            await self._requeue(lane("refused", host), lambda _, entry: now_in_scope(entry))
+
+    async def revisit(self, names: Iterable[str]) -> None:
+        for host in await self._frontier.apply(rounds.hosts_named, set(names) - self._revisited):
+            await self._revisit(host)
+
+    async def _revisit_hosts(self, whole: bool) -> None:
+        if whole or self._scope.is_widened:
+            async for host in self._frontier.hosts():
+                if self._scope.allows_all_of(host.name) or (whole and (host.seeded or host.copies)):
+                    await self._revisit(host)
+
+    async def _revisit(self, host: Host) -> None:
+        if host.name in self._revisited or host.counts.keys() <= {"queued", "leased"}:
+            return
+        self._revisited.add(host.name)
+        if host.refreshed_in < await self._frontier.apply(lambda ledger: ledger.crawl.round):
+            for kind in ("sitemap", "fetched", "not-found"):  # sitemaps first, as their dates spare requests
+                await self._requeue(lane(kind, host.name), lambda ledger, entry: entry.round < ledger.crawl.round)
+            await self._frontier.apply(rounds.mark_refreshed, host.name)
+        # Refusals cost no request, and this run's settings may differ from the last's.
+        await self._requeue(lane("refused", host.name), lambda *_: True)
+
+    async def _requeue(self, name: str, wanted: Callable[[Ledger, Entry], bool]) -> None:
+        def requeue(ledger: Ledger, entry: Entry) -> None:
+            if wanted(ledger, entry) and not self._policy.too_deep(entry.depth):
+                enqueue(ledger, self._policy, entry)
+
+        await self._frontier.sweep(name, requeue)
+
+
+class SeedStorage:
+    """The intake as a pump sees it."""
+
+    accepts = (Link,)
+
+    def __init__(self, intake: Intake, fed: bool, on_stored: Callable[[], None]) -> None:
+        self._intake, self._fed, self._on_stored = intake, fed, on_stored
+
+    async def store(self, batch: Batch) -> None:
+        await self._intake.add_seeds([_spelled(link) for link in batch.items if isinstance(link, Link)], self._fed)
+        self._on_stored()
+
+
+def _spelled(link: Link) -> str:
+    if (url := normalize(link.url)) is None:
+        raise CrawlbusError(f"A source gave the seed '{link.url}', which is no http(s) URL.")
+    return url

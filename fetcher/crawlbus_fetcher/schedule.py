@@ -1,0 +1,144 @@
+"""The course of a run: when a round ends, when the next begins, and when to leave."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawlbus_fetcher.dispatch import Dispatcher
+from crawlbus_fetcher.frontier import brake, rounds
+from crawlbus_fetcher.frontier.frontier import Frontier
+from crawlbus_fetcher.frontier.records import Crawl
+from crawlbus_fetcher.intake import Intake, SeedStorage
+from crawlbus_fetcher.tally import Tally
+from crawlbus_fetcher.visit import Visitor
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.pipeline import Source
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.pump import pump
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25  # for what happens elsewhere: other fetchers, and the URL queue
+_RENEWALS_PER_LEASE = 4
+
+
+@dataclass
+class Schedule:
+    frontier: Frontier
+    visitor: Visitor
+    intake: Intake
+    progress: Progress
+    sources: Sequence[Source]
+    until_done: bool
+    _changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self._policy, self._every = self.visitor.policy, self.visitor.settings.every_seconds
+        self._tally = Tally(self.progress)
+        self.dispatcher = Dispatcher(self.frontier, self.visitor, self.intake, self._tally, self._changed.set)
+        self._endless: list[Any] = [source for source in self.sources if getattr(source, "endless", False)]
+        self._is_service = bool(self._every or self._endless) and not self.until_done
+        self._seeding = 0  # sources that have yet to run out
+        self._in_round = False
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await self.frontier.recover(self._policy)
+        if not self.sources:
+            if not await self.frontier.apply(lambda ledger: ledger.crawl.round):
+                raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
+            await self.intake.resume_or_refresh()
+        async with asyncio.TaskGroup() as tasks:
+            self._seeding = len(self.sources) - len(self._endless)
+            helpers = [tasks.create_task(self._seed(source, stop)) for source in self.sources]
+            helpers.append(tasks.create_task(self._keep_alive()))
+            await self._dispatch(tasks)
+            for helper in helpers:
+                helper.cancel()
+
+    async def _seed(self, source: Source, stop: asyncio.Event) -> None:
+        fed = source in self._endless
+        await pump(source, [], [SeedStorage(self.intake, fed, self._changed.set)], stop)
+        if not fed and not stop.is_set():
+            self._seeding -= 1
+            self._changed.set()
+
+    async def _keep_alive(self) -> None:
+        while True:
+            await asyncio.sleep(self._policy.lease_seconds / _RENEWALS_PER_LEASE)
+            await self.dispatcher.renew()
+            await self.frontier.apply(rounds.stay_keeper, self._policy)
+            if self.frontier.shared:
+                self.visitor.scope.forget()
+
+    async def _dispatch(self, visits: asyncio.TaskGroup) -> None:
+        while True:
+            self._changed.clear()
+            was_seeded = not self._seeding
+            grant = await self.dispatcher.dispatch(visits)
+            crawl = grant.crawl
+            self.progress.queued = crawl.counts.get("queued", 0) + crawl.counts.get("waiting", 0)
+            self._in_round |= not crawl.finished
+            if was_seeded and self.dispatcher.is_idle and await self._at_rest(crawl):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(grant.idle_seconds + 0.001, _POLL_SECONDS)):
+                    await self._changed.wait()
+
+    async def _at_rest(self, crawl: Crawl) -> bool:
+        """Takes the next step when this fetcher has nothing under way. Returns whether the run is over."""
+        if crawl.unfinished:
+            return self.dispatcher.at_page_limit and await self._stop_at_page_limit(crawl)
+        if not all([await source.is_drained() for source in self._endless]) or self._changed.is_set():
+            return False
+        if not crawl.finished:
+            await self._end_round(crawl)
+            return False
+        if self._in_round:
+            self._review_round(crawl)
+            if not self._is_service:
+                return True
+        if self._every and await self.intake.refresh_if_due(self._every):
+            self._changed.set()
+        return not self._is_service and not self._endless
+
+    async def _end_round(self, crawl: Crawl) -> None:
+        if not await self.frontier.apply(rounds.claim_end, self._policy):
+            return
+        if crawl.counts.get("held"):
+            await brake.judge_held(self.frontier, self._policy, final=True)
+        else:
+            await self.dispatcher.outbox.send_end()
+            await self.frontier.apply_durably(rounds.end, self._policy)
+        self._changed.set()
+
+    async def _stop_at_page_limit(self, crawl: Crawl) -> bool:
+        if crawl.counts.get("held"):
+            await brake.judge_held(self.frontier, self._policy, final=False)
+        if await self.frontier.apply(lambda ledger: ledger.crawl.counts.get("decided")):
+            self._changed.set()
+            return False
+        await self.dispatcher.outbox.send_end()
+        stopped = f"Stopped at the limit of {self._tally.pages} pages, with {self.progress.queued} URLs queued."
+        if self._every and self._is_service:
+            log.info("%s The crawl goes on in %s.", stopped, self.visitor.settings.every)
+            await asyncio.sleep(self._every)
+            self._tally.start_round()
+            return False
+        self.progress.notes.append(f"{stopped} Run again to go on.")
+        return True
+
+    def _review_round(self, crawl: Crawl) -> None:
+        failures = [*crawl.braked, *filter(None, [self._tally.seed_failure()])]
+        if self._is_service:
+            log.info("The crawl is done: %d pages.", self._tally.pages)
+            for failure in failures:
+                log.error("%s", failure)
+        else:
+            self.progress.failures += failures
+        self._in_round = False
+        self._tally.start_round()
+        self.visitor.gate.forget()
+        self.visitor.screen.forget()

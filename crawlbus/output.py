@@ -12,20 +12,12 @@ from crawlbus_shared.urls import mask_passwords
 
 # Control characters, and those that reverse the direction of text or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_PORT_THEN_PATH = re.compile(r"(https?://[^/:@\s]*):(?=\d{1,5}/)")
 _BOLD, _DIM, _LINK, _MARK, _RESET = "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[1;33m", "\x1b[0m"
-
-
-def mask(text: str) -> str:
-    """Hides URL passwords, but leaves http://host:8000/@name, where a port only looks like one."""
-    if "@" not in text:
-        return text
-    return mask_passwords(_PORT_THEN_PATH.sub("\\1/\0", text)).replace("/\0", ":")
 
 
 def one_line(text: str) -> str:
     """Safe to print. Unless it holds a password it keeps its length, so offsets into it stay true."""
-    return mask(_UNSAFE.sub(" ", text))
+    return mask_passwords(_UNSAFE.sub(" ", text))
 
 
 def clean(text: str) -> str:
@@ -58,7 +50,7 @@ def _masked(value: object) -> object:
         return {key: _masked(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(inner) for inner in value]
-    return mask(value) if isinstance(value, str) else value
+    return mask_passwords(value) if isinstance(value, str) else value
 
 
 def show_rows(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:

@@ -6,10 +6,11 @@ import re
 import sys
 from pathlib import Path
 
+from crawlbus_indexer.search import Hit, Index, Results
+
 from crawlbus import output
 from crawlbus.commands.options import add_json, configure, whole_number
 from crawlbus.config.mistakes import suggest
-from crawlbus_indexer.search import Hit, Index, Results
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     """Only this command's own options are options, so that -draft and --force can be searched for."""
-    known, options, words = parser._option_string_actions, [], []
+    known, options, words = parser._option_string_actions, list[str](), list[str]()
     rest = iter(arguments)
     for argument in rest:
         if argument == "--":
@@ -69,13 +70,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read_queries(name: str) -> list[str]:
-    from crawlbus.config.files import decode_text
+    from crawlbus.config.files import read_text
 
     try:
-        content = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        text = read_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
     except OSError as error:
         raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
-    return [line.strip() for line in decode_text(content).split("\n") if line.strip()]
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _show(results: Results, offset: int) -> None:

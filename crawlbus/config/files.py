@@ -1,6 +1,5 @@
 """Reads the text files that people save, and lays a TOML file over a configuration."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
@@ -8,13 +7,8 @@ from pathlib import Path
 from crawlbus.config.layers import Config, Key, Origin
 from crawlbus.config.lines import find_lines
 from crawlbus.config.mistakes import Mistake, MistakesError
+from crawlbus_shared.text_files import BinaryStream, open_text
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 # The first pattern that the faulty line matches gives the remedy. The line itself may hold a secret.
 _HINTS = (
@@ -30,22 +24,16 @@ _HINTS = (
 )
 
 
-def decode_text(content: bytes) -> str:
-    """Reads UTF-8, UTF-16 and Windows-1252, with or without a byte order mark, and any line ends."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in content:
-        encoding = "utf-16-le" if content.index(b"\0") % 2 else "utf-16-be"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        text = content.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
-    return re.sub("\r+\n|\r", "\n", text).replace("\n\ufeff", "\n").removesuffix("\x1a")
+def read_text(stream: BinaryStream) -> str:
+    """In any common encoding. A byte order mark may also start a later line, where two files were joined."""
+    with open_text(stream) as text:
+        return text.read().replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
 def add_file(config: Config, name: str) -> None:
     path = Path(name)
     try:
-        text = decode_text(path.read_bytes())
+        text = read_text(path.open("rb"))
     except OSError as error:
         raise MistakesError(Mistake(f"Cannot read the configuration file {name}: {error.strerror}.")) from None
     try:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from crawlbus.output import mask
+from crawlbus_shared.urls import mask_passwords
 
 MASK = "***"
 _SECRET_NAME = re.compile(
@@ -22,9 +22,7 @@ def looks_secret(name: str) -> bool:
 def mask_text(text: str) -> str:
     """Hides what is secret inside a URL or a connection string."""
     text = _ASSIGNMENT.sub(lambda match: f"{match[1]}={MASK}" if looks_secret(match[1]) else match[0], text)
-    if re.match(r"(?!https?:)[\w+]+://[^/:@]*:.*@", text):  # even a password that should have been escaped
-        return re.sub(r"(://[^/:@]*:).*@", rf"\1{MASK}@", text)
-    return mask(_USER_INFO.sub(f"{MASK}@", text))
+    return mask_passwords(_USER_INFO.sub(f"{MASK}@", text))
 
 
 def strings_in(value: object) -> Iterator[str]:

@@ -1,11 +1,15 @@
 """A seed written as https://user:password@host/ signs in to its host."""
 
-from base64 import b64encode
-from urllib.parse import unquote_to_bytes
+import re
+from urllib.parse import unquote
 
 from crawlbus.config.components import type_of, wires_of
 from crawlbus.config.layers import Config, Origin
 from crawlbus.config.values import read_value
+from crawlbus_shared.urls import host_of, normalize_typed
+
+_WITH_PASSWORD = re.compile(r"(?i)(https?://)?(?!mailto:)([^/:?#]*):([^/?#]*)@(.+)")
+_WITH_USER = re.compile(r"(?i)(https?://)([^/:?#]+)()@(.+)")  # a token
 
 
 def move_passwords_to_hosts(config: Config) -> None:
@@ -21,16 +25,10 @@ def move_passwords_to_hosts(config: Config) -> None:
 
 
 def _without_password(config: Config, seed: str, origin: Origin) -> str:
-    import ada_url
-
-    seed = seed if "://" in seed or "@" not in seed else f"https://{seed}"
-    try:
-        url = ada_url.URL(seed)
-    except ValueError:
-        return seed  # its source says what is wrong
-    if not url.username and not url.password:
+    parts = _WITH_PASSWORD.fullmatch(seed) or _WITH_USER.fullmatch(seed)
+    if not parts:
         return seed
-    credentials = b64encode(unquote_to_bytes(f"{url.username}:{url.password}")).decode()
-    config.set(("hosts", url.host, "headers", "Authorization"), f"Basic {credentials}", origin)
-    url.username = url.password = ""
-    return str(url.href)
+    scheme, username, password, rest = parts.groups("")
+    if url := normalize_typed(scheme + rest):
+        config.set(("hosts", host_of(url)), {"username": unquote(username), "password": unquote(password)}, origin)
+    return scheme + rest

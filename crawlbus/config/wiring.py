@@ -1,9 +1,10 @@
 """Connects the sources, filters and storages that a configuration lists, and checks that they fit."""
 
 import inspect
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crawlbus.config.components import Wire, class_of, is_enabled, type_of, wires_of
 from crawlbus.config.configurator import Configurator, Part
@@ -13,6 +14,8 @@ from crawlbus.config.parameters import alternatives, resolve_annotation
 from crawlbus.config.registry import STANDING_FILTERS
 from crawlbus_shared.items import REPORT_TYPES, Link, Page
 from crawlbus_shared.pump import Rule
+
+log = logging.getLogger(__name__)
 
 
 class Wired(NamedTuple):
@@ -62,7 +65,7 @@ class Wiring:
         first = [Wire("filters", name, DEFAULT) for name in STANDING_FILTERS] if standing else []
         rules = []
         for wire, part, label in self._build_all(half, "filters", first):
-            takes = _taken_by(part.instance) or ((Page,) if half == "indexer" else (Link,))
+            takes = taken_by(part.cls) or ((Page,) if half == "indexer" else (Link,))
             if (only := {"feeder": Link, "indexer": Page}.get(half)) and only not in takes:
                 noun = "links" if only is Page else "pages"
                 self._mistakes.add(
@@ -104,15 +107,32 @@ class Wiring:
             else:
                 problem = "which accepts none of its items."
             raise storage.wire.mistake(f"{pair}, {problem}")
-        has_no_bodies = type_of(self._config, source.wire) in ("amqp", "jsonl")
-        if has_no_bodies and getattr(storage.part.instance, "wants_responses", False):
-            raise storage.wire.mistake(
-                f"{pair}, which needs response bodies, and they stay with the fetcher. List it in [fetcher]."
-            )
+        if getattr(storage.part.instance, "wants_responses", False) and half.name != "feeder":
+            self._check_bodies(source, storage, pair)
+
+    def _check_bodies(self, source: Wired, storage: Wired, pair: str) -> None:
+        """Reports carry bodies only if their sender says so, and the sender may be configured elsewhere."""
+        carrier = type_of(self._config, source.wire)
+        if carrier not in ("amqp", "jsonl") or type_of(self._config, storage.wire) == "amqp":
+            return
+        senders = [
+            wire for wire in wires_of(self._config, "fetcher", "storages") if type_of(self._config, wire) == carrier
+        ]
+        if any(self._config.get(("storages", wire.name, "responses")) for wire in senders):
+            return
+        remedy = "List it in [fetcher]" + (
+            ", or set responses = true in [storages.amqp]." if carrier == "amqp" else "."
+        )
+        if senders:
+            raise storage.wire.mistake(f"{pair}, which needs response bodies, and the fetcher sends none. {remedy}")
+        log.warning(
+            "%s: %s, which needs response bodies. If they are missing: %s", storage.wire.origin.label, pair, remedy
+        )
 
 
-def _taken_by(filter: Any) -> tuple[type, ...]:
+def taken_by(filter: type) -> tuple[type, ...]:
     """What the annotation of the filter's parameter names. Empty when it does not say."""
-    parameter = next(iter(inspect.signature(filter).parameters.values()), None)
-    kinds = alternatives(resolve_annotation(parameter.annotation, type(filter))) if parameter else []
+    parameters = inspect.signature(filter.__call__).parameters
+    item = next((parameter for name, parameter in parameters.items() if name != "self"), None)
+    kinds = alternatives(resolve_annotation(item.annotation, filter)) if item else []
     return tuple(kind for kind in (Link, Page) if kind in kinds)

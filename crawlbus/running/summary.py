@@ -21,7 +21,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[s
     elif broken := progress.changes["broken links"]:
         yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
     if progress.set_aside:
-        yield f"Set aside {count(progress.set_aside, 'message')} that could not be read."
+        yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."
     yield from map(one_line, progress.notes)
     yield from (f"error: {one_line(failure)}" for failure in progress.failures)
 

@@ -1,0 +1,20 @@
+"""URLs that are typed as arguments."""
+
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.urls import normalize_typed
+
+
+def typed_url(text: str) -> str:
+    if url := normalize_typed(text):
+        return url
+    shown = text.rpartition("@")[2]  # what stands before an @ may be a password
+    raise ConfigError(f"'{shown}' is not a web address; write it like https://example.org/docs/")
+
+
+def spellings(text: str) -> list[str]:
+    """What the text may mean, the likeliest first: without a scheme it could be either."""
+    url = typed_url(text)
+    if "://" in text:
+        return [url]
+    scheme, _, rest = url.partition(":")
+    return [url, f"{'http' if scheme == 'https' else 'https'}:{rest}"]

@@ -1,0 +1,102 @@
+"""A checked configuration as TOML, with each value's origin and no secret."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
+from crawlbus.config.configurator import Configurator
+from crawlbus.config.layers import DEFAULT, Config, Key, dotted
+from crawlbus.config.parameters import REQUIRED, Parameter, alternatives, settings_of
+from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, STANDING_FILTERS, load_class
+from crawlbus.config.secrets import MASK, looks_secret, mask_text, strings_in
+from crawlbus.config.values import VARIABLE, read_value
+
+_COMMENT_COLUMN = 44
+_OWN_KEYS = {"type": Parameter("type", str), "enabled": Parameter("enabled", bool)}
+_WIRING_KEYS = {kind: Parameter(kind, list[str]) for kind in COMPONENTS}
+
+
+def describe_config(configurator: Configurator) -> Iterator[str]:
+    config = configurator.config
+    for service, name in SERVICES.items():
+        if name is not None:
+            yield from _service(config, (name,) if name else (), settings_of(load_class(service)))
+    yield from _table(config, ("feeder",), _WIRING_KEYS)
+    for kind in COMPONENTS:
+        listed = [wire.name for half in HALVES for wire in wires_of(config, half, kind)]
+        used = [*STANDING_FILTERS, *listed] if kind == "filters" else listed
+        for name in dict.fromkeys([*used, *config.table((kind,))]):
+            yield from _component(config, Wire(kind, name, DEFAULT), is_used=name in used)
+
+
+def _service(config: Config, table: Key, declared: dict[str, Parameter]) -> Iterator[str]:
+    if "tables" in declared:
+        cls = get_args(alternatives(declared["tables"].annotation)[0])[1]
+        for name in config.table(table):
+            given = {key: value for key, value in settings_of(cls).items() if key in config.table((*table, name))}
+            yield from _table(config, (*table, name), given)
+    else:
+        yield from _table(config, table, (_WIRING_KEYS if table and table[0] in HALVES else {}) | declared)
+
+
+def _component(config: Config, wire: Wire, is_used: bool) -> Iterator[str]:
+    table = (wire.kind, wire.name)
+    if not is_enabled(config, wire):  # its variables and its module need not exist
+        yield from _table(config, table, {"enabled": _OWN_KEYS["enabled"]})
+        return
+    declared = _OWN_KEYS | settings_of(class_of(config, wire))
+    declared |= {name: Parameter(name, Any) for name in config.table(table) if name not in declared}
+    yield from _table(config, table, declared, "" if is_used else f"not used: no half lists it in `{wire.kind}`")
+
+
+def _table(config: Config, table: Key, declared: Mapping[str, Parameter], remark: str = "") -> Iterator[str]:
+    lines = [line for name, parameter in declared.items() for line in _setting(config, (*table, name), parameter)]
+    if table and (lines or remark or table[0] == "hosts"):
+        yield ""
+        yield _commented(f"[{dotted(table)}]", remark) if remark else f"[{dotted(table)}]"
+    yield from lines
+
+
+def _setting(config: Config, key: Key, parameter: Parameter) -> Iterator[str]:
+    if config.get(key) is not None:
+        value = read_value(config, key, parameter.annotation)
+        yield from _entries(config, key, len(key) - 1, value, parameter.is_secret)
+    elif parameter.default is not REQUIRED and parameter.default is not None:
+        value = MASK if parameter.default and looks_secret(parameter.name) else parameter.default
+        yield _commented(f"{dotted(key[-1:])} = {as_toml(value)}", DEFAULT.label)
+
+
+def _entries(config: Config, key: Key, depth: int, value: object, is_secret: bool) -> Iterator[str]:
+    """A table is shown entry by entry, since each may come from another layer."""
+    is_secret = is_secret or looks_secret(str(key[-1]))
+    if isinstance(value, dict) and value:
+        for name, inner in value.items():
+            yield from _entries(config, (*key, name), depth, inner, is_secret)
+        return
+    origin = config.nearest_origin(key)
+    written = " ".join(strings_in(config.get(key))) if origin.has_variables else ""
+    variables = list(dict.fromkeys(filter(None, VARIABLE.findall(written))))
+    is_hidden = (is_secret or any(map(looks_secret, variables))) and not isinstance(value, bool | Path)
+    comment = ", ".join([origin.label, *(f"${{{name}}}" for name in variables)])
+    yield _commented(f"{dotted(key[depth:])} = {as_toml(MASK if is_hidden else value)}", comment)
+
+
+def _commented(text: str, comment: str) -> str:
+    return f"{text:<{_COMMENT_COLUMN}}  # {comment}"
+
+
+def as_toml(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return f"[{', '.join(map(as_toml, value))}]"
+    if fields := getattr(value, "__dataclass_fields__", None) or getattr(value, "__struct_fields__", None):
+        value = {name: getattr(value, name) for name in fields}
+    if isinstance(value, dict):
+        pairs = (f"{dotted((str(k),))} = {as_toml(MASK if looks_secret(str(k)) else v)}" for k, v in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    return json.dumps(mask_text(str(value)), ensure_ascii=False)

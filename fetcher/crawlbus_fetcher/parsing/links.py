@@ -31,13 +31,9 @@ class Resolver:
 
     def outlinks(self, found: Iterable[tuple[str, str]]) -> list[Outlink]:
         """The distinct links to other pages among pairs of href and text, in their order."""
-        targets: dict[str, str | None] = {}
         links: dict[tuple[str, str], None] = {}
         for href, text in found:
-            href = href.partition("#")[0]
-            if href not in targets:
-                targets[href] = self.resolve(href)
-            target = targets[href]
+            target = self.resolve(href)
             if target is not None and target != self._own_url:
                 links[target, text] = None
         return [Outlink(target, text) for target, text in links]

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from crawlbus_fetcher.parsing.directives import Directives, read_refresh
 from crawlbus_fetcher.parsing.fields import ExtraField
-from crawlbus_fetcher.parsing.html.content import content_pieces, merged
+from crawlbus_fetcher.parsing.html.content import content_pieces
 from crawlbus_fetcher.parsing.html.head import Head, read_head
-from crawlbus_fetcher.parsing.html.scanner import Scan, Span, prepare, scan
+from crawlbus_fetcher.parsing.html.ranges import covered_by
+from crawlbus_fetcher.parsing.html.repairs import repaired
+from crawlbus_fetcher.parsing.html.scanner import Scan, Span, scan
 from crawlbus_fetcher.parsing.html.sections import divide
 from crawlbus_fetcher.parsing.html.selectors import select
 from crawlbus_fetcher.parsing.jobs import Job, Setup
@@ -19,7 +21,7 @@ from crawlbus_shared.items import Outlink, Page
 _FIELD_CHARACTERS = 100_000
 _MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
 _PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
-_PERMALINK_CLASSES = frozenset({"headerlink", "hash-link", "anchorjs-link", "skip-link", "skip-to-content"})
+_SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
 # A page that waits a few seconds still only redirects, if all that it shows is a notice.
 _NOTICE_SECONDS = 10
 _NOTICE_CHARACTERS = 300
@@ -61,7 +63,7 @@ def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page
 
 
 def _scan(html: str, job: Job, setup: Setup) -> Scan:
-    markup = prepare(html)
+    markup = repaired(html)
     selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in setup.fields.values())) if css}
     return scan(markup, select(markup, selectors) if selectors else None)
 
@@ -73,12 +75,17 @@ def _only_redirects(seconds: float, text: str) -> bool:
 
 
 def _link_texts(scanned: Scan) -> Iterator[tuple[str, str]]:
+    """Each href without its fragment, and its text. Reference pages repeat the same link many times."""
     pieces = scanned.pieces
+    seen = set()
     for link in scanned.links:
-        href = link.attributes["href"]
-        if not href.startswith("#"):
-            raw = "".join(pieces[link.start : min(link.end, link.start + _MOST_LINK_PIECES)])
-            yield href, as_phrase(raw, LINK_TEXT_CHARACTERS) or _label(link, scanned)
+        if href := link.attributes["href"].partition("#")[0]:
+            start, end = link.start, link.end
+            raw = pieces[start] if end == start + 1 else "".join(pieces[start : min(end, start + _MOST_LINK_PIECES)])
+            if (href, raw) not in seen:
+                if text := as_phrase(raw, LINK_TEXT_CHARACTERS):
+                    seen.add((href, raw))
+                yield href, text or _label(link, scanned)
 
 
 def _label(link: Span, scanned: Scan) -> str:
@@ -90,14 +97,12 @@ def _label(link: Span, scanned: Scan) -> str:
 
 
 def _erase_permalinks(scanned: Scan) -> None:
+    """Along with "skip to content" links."""
     pieces = scanned.pieces
     for link in scanned.links:
-        if "#" in link.attributes["href"] and link.end - link.start < 9:
-            text = "".join(pieces[link.start : link.end]).strip()
-            is_glyph = text in _PERMALINK_GLYPHS
-            if is_glyph or (
-                "class" in link.attributes and not _PERMALINK_CLASSES.isdisjoint(link.attributes["class"].split())
-            ):
+        if link.attributes["href"].startswith("#") and link.end - link.start < _MOST_LINK_PIECES:
+            is_glyph = "".join(pieces[link.start : link.end]).strip() in _PERMALINK_GLYPHS
+            if is_glyph or not _SKIP_LINK_CLASSES.isdisjoint(link.attributes.get("class", "").split()):
                 pieces[link.start : link.end] = [""] * (link.end - link.start)
 
 
@@ -107,5 +112,5 @@ def _field(extra: ExtraField, scanned: Scan, head: Head) -> str:
     else:
         spans = scanned.selected.get(extra.css or "", [])
         values = [span.attributes.get("content", "") for span in spans if span.tag == "meta"]
-        values += ["".join(scanned.pieces[start:end]) for start, end in merged(spans)]
+        values += ["".join(scanned.pieces[start:end]) for start, end in covered_by(spans)]
     return as_phrase(" ".join(values), _FIELD_CHARACTERS)

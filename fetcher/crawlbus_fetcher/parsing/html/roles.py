@@ -8,10 +8,12 @@ from functools import lru_cache
 class Role(Enum):
     MAIN = auto()
     ARTICLE = auto()
+    PART = auto()  # has a header and footer of its own
     MENU = auto()  # the markup says so
     HEADER = auto()
     FOOTER = auto()
     NAMED_MENU = auto()  # its class or id says so
+    NAMED_HEADER = auto()
     SIDEBAR = auto()  # holds a menu as often as content
     FALLBACK = auto()  # seen only without scripts, or as the choices of a form
 
@@ -19,6 +21,9 @@ class Role(Enum):
 ROLE_OF_TAG = {
     "main": Role.MAIN,
     "article": Role.ARTICLE,
+    "section": Role.PART,
+    "blockquote": Role.PART,
+    "figure": Role.PART,
     "nav": Role.MENU,
     "search": Role.MENU,
     "header": Role.HEADER,
@@ -41,13 +46,15 @@ ARIA_ROLES = {
 _PLACE = r"(?:(?:site|page|main|top|bottom|global|left|right|side|sub|primary|secondary)[-_]?)?"
 _BOX = r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links|inner|top|bottom))?"
 _NAMES = (
-    (Role.FOOTER, re.compile(rf"{_PLACE}footer{_BOX}|cookie[-_]?(?:banner|notice|consent|bar)")),
+    (Role.FOOTER, re.compile(rf"{_PLACE}footer{_BOX}")),
+    (Role.MENU, re.compile(r"cookie[-_]?(?:banner|notice|consent|bar)")),
+    (Role.NAMED_HEADER, re.compile(rf"{_PLACE}(?:header|masthead){_BOX}")),
     (Role.NAMED_MENU, re.compile(rf"{_PLACE}(?:nav|navigation|breadcrumbs?){_BOX}|nav(?:header|footer)|skip[-_]?nav")),
     (
         Role.SIDEBAR,
         re.compile(
-            rf"{_PLACE}(?:header|masthead|copyright){_BOX}|pagination|pager|topbar|toolbar"
-            r"|(?:.*[-_])?(?:\w*(?:menu|sidebar)|nav|navbar|breadcrumbs?)(?:[-_].*|bar|s)?"
+            r"pagination|pager|topbar|toolbar"
+            r"|(?!(?:has|with|no)[-_])(?:.*[-_])?(?:\w*(?:menu|sidebar)|nav|navbar|breadcrumbs?)(?:[-_].*|bar|s)?"
         ),
     ),
 )

@@ -6,6 +6,7 @@ No tree is built: lxml's builder silently drops what lies beyond a certain depth
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from itertools import islice
 from typing import TypeAlias
 
 from lxml import etree
@@ -24,6 +25,7 @@ class Span(Struct, gc=False):
     attributes: Attributes
     start: int
     end: int = 0
+    is_styled_apart: bool = False
 
 
 class Scan(Struct):
@@ -50,24 +52,28 @@ _BOXES = frozenset(
 )
 _EDGES = dict.fromkeys(_BLOCKS, BREAK) | dict.fromkeys(_BOXES, " ")
 _NAMEABLE = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
-_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed")
+_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed", "desc")
 _STYLED_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
-# Browsers read on after the first two, and take the third for <br>.
-_MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))\s*>", re.I)
+_END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "header", "noscript", "select")}
 
-_Closer: TypeAlias = Callable[["_Scanner", Span], None]
-
-
-def prepare(html: str) -> bytes:
-    markup = html.encode(errors="replace").replace(b"\0", b"")
-    return b"<!doctype html>" + (_MISLEADING_END_TAGS.sub(lambda tag: b"<br>" if tag[1] else b"", markup) or b"<p>")
+_Handler: TypeAlias = Callable[["_Scanner", Span], None]
 
 
 def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None = None) -> Scan:
     """`matches` gives the selectors that match an element, by its ordinal."""
     scanner = _SelectingScanner(matches) if matches else _Scanner()
     etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=scanner))
+    _forget_unclosed_regions(scanner.scan, markup)
     return scanner.scan
+
+
+def _forget_unclosed_regions(scan: Scan, markup: bytes) -> None:
+    """A menu that lacks its end tag swallows the content after it, so it is better taken for no menu at all."""
+    for tag, end_tag in _END_TAGS.items():
+        spans = [span for _, span in scan.regions if span.tag == tag]
+        if spans and sum(1 for _ in islice(end_tag.finditer(markup), len(spans))) < len(spans):
+            longest = max(spans, key=lambda span: span.end - span.start)
+            scan.regions = [region for region in scan.regions if region[1] is not longest]
 
 
 class _Scanner:
@@ -77,49 +83,56 @@ class _Scanner:
         self.scan = Scan()
         self._pieces = self.scan.pieces
         self.data = self._pieces.append
-        self._open: list[Span | None] = []
+        self._open: list[Span | str] = []  # of an unremarkable element, only the edge that ends it
         self._open_svgs = 0
         self._open_pres = 0
 
     def start(self, tag: str, attrib: Attributes) -> None:
         pieces = self._pieces
+        edge, opener = _TAGS.get(tag, _INLINE)
         span = None
-        if tag in _EDGES:
-            pieces.append(_EDGES[tag])
+        if edge:
+            pieces.append(edge)
         if attrib:
             if "id" in attrib:
                 self.scan.anchors.append((len(pieces), attrib["id"]))
             if "role" in attrib or "style" in attrib:
                 span = self._open_annotated(tag, attrib)
-            elif tag in _NAMEABLE and (role := role_of_names(attrib.get("class"), attrib.get("id"))):
+            elif edge and tag in _NAMEABLE and (role := role_of_names(attrib.get("class"), attrib.get("id"))):
                 span = self._open_region(role, tag, attrib)
-        if tag in _OPENERS:
+        if opener:
             span = span or Span(tag, attrib, len(pieces))
-            _OPENERS[tag](self, span)
-        self._open.append(span)
+            opener(self, span)
+        self._open.append(span or edge)
 
     def end(self, tag: str) -> None:
-        span = self._open.pop()
-        if span is not None:
-            span.end = len(self._pieces)
+        opened = self._open.pop()
+        if not opened:
+            return
+        pieces = self._pieces
+        if type(opened) is str:
+            pieces.append(opened)
+        elif type(opened) is Span:
+            opened.end = len(pieces)
             if tag in _CLOSERS:
-                _CLOSERS[tag](self, span)
-            if "style" in span.attributes and _STYLED_APART.search(span.attributes["style"]):
-                self._pieces.append(BREAK)
-        if tag in _EDGES:
-            self._pieces.append(_EDGES[tag])
+                _CLOSERS[tag](self, opened)
+            if opened.is_styled_apart or tag in _EDGES:
+                pieces.append(_EDGES.get(tag, BREAK))
 
     def close(self) -> None:
-        for span in filter(None, self._open):
-            span.end = len(self._pieces)
+        for opened in self._open:
+            if isinstance(opened, Span):
+                opened.end = len(self._pieces)
 
     def _open_annotated(self, tag: str, attrib: Attributes) -> Span:
-        if _STYLED_APART.search(attrib.get("style", "")):
+        if is_styled_apart := bool(_STYLED_APART.search(attrib.get("style", ""))):
             self._pieces.append(BREAK)
         role = ARIA_ROLES.get(attrib.get("role", "").strip().lower())
         if role is None and tag in _NAMEABLE:
             role = role_of_names(attrib.get("class"), attrib.get("id"))
-        return self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._pieces))
+        span = self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._pieces))
+        span.is_styled_apart = is_styled_apart
+        return span
 
     def _open_region(self, role: Role, tag: str, attrib: Attributes) -> Span:
         span = Span(tag, attrib, len(self._pieces))
@@ -151,9 +164,11 @@ class _Scanner:
     def _open_declaration(self, span: Span) -> None:
         self.scan.declarations.append((span.tag, span.attributes))
 
-    def _open_counted(self, span: Span) -> None:
-        self._open_svgs += span.tag == "svg"
-        self._open_pres += span.tag != "svg"
+    def _open_svg(self, span: Span) -> None:
+        self._open_svgs += 1
+
+    def _open_preformatted(self, span: Span) -> None:
+        self._open_pres += 1
 
     def _await_end(self, span: Span) -> None:
         """The element matters only once its text is known."""
@@ -186,22 +201,23 @@ class _Scanner:
                 self.scan.links.pop()
 
     def _close_superscript(self, span: Span) -> None:
-        """A footnote's number or an exponent is not part of what precedes it, but the "st" of 1st is."""
-        if span.end > span.start and not "".join(self._pieces[span.start : span.start + 3]).isalpha():
+        """A footnote's number, an exponent or TM is not part of what precedes it, but the "st" of 1st is."""
+        if span.end > span.start and not "".join(self._pieces[span.start : span.start + 3]).islower():
             self._pieces[span.start] = " " + self._pieces[span.start]
 
 
-_OPENERS: dict[str, _Closer] = {
+_OPENERS: dict[str, _Handler] = {
     **dict.fromkeys(ROLE_OF_TAG, _Scanner._open_landmark),
     **dict.fromkeys(HEADING_LEVELS, _Scanner._open_heading),
     **dict.fromkeys(("a", "area"), _Scanner._open_link),
     **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
     **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
-    **dict.fromkeys(("svg", "pre"), _Scanner._open_counted),
     **dict.fromkeys((*_UNSEEN, "title", "template", "sup", "noframes"), _Scanner._await_end),
     "img": _Scanner._open_image,
+    "svg": _Scanner._open_svg,
+    "pre": _Scanner._open_preformatted,
 }
-_CLOSERS: dict[str, _Closer] = {
+_CLOSERS: dict[str, _Handler] = {
     **dict.fromkeys((*_UNSEEN, "iframe", "noframes"), _Scanner._close_unseen),
     "svg": _Scanner._close_svg,
     "pre": _Scanner._close_preformatted,
@@ -209,6 +225,8 @@ _CLOSERS: dict[str, _Closer] = {
     "template": _Scanner._close_template,
     "sup": _Scanner._close_superscript,
 }
+_TAGS = {tag: (_EDGES.get(tag, ""), _OPENERS.get(tag)) for tag in (*_EDGES, *_OPENERS)}
+_INLINE = ("", None)
 
 
 class _SelectingScanner(_Scanner):
@@ -221,6 +239,7 @@ class _SelectingScanner(_Scanner):
     def start(self, tag: str, attrib: Attributes) -> None:
         super().start(tag, attrib)
         for css in self._matches.get(self._ordinal, ()):
-            span = self._open[-1] = self._open[-1] or Span(tag, attrib, len(self._pieces))
+            opened = self._open[-1]
+            span = self._open[-1] = opened if isinstance(opened, Span) else Span(tag, attrib, len(self._pieces))
             self.scan.selected[css].append(span)
         self._ordinal += 1

@@ -1,0 +1,98 @@
+"""The terms of a text in one language."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+from sys import intern
+from threading import Lock
+
+import Stemmer
+
+from crawlbus_indexer.analysis.words import (
+    PIECE,
+    Memo,
+    find_tokens,
+    lower,
+    parts_in,
+    pieces_of,
+    tokens_of,
+    unaccent,
+    words_in,
+)
+
+_STEMMED = frozenset(
+    "ar ca da de el en es eu fi fr ga hi hu hy id it lt ne nl no pt ro ru sr sv ta tr yi".split()  # noqa: SIM905
+)
+_ALIASES = {"nb": "no", "nn": "no"}
+
+
+def stemming_language(tag: str) -> str:
+    """English also serves pages of an unknown language: it leaves other scripts alone, and finds technical words."""
+    primary = tag.partition("-")[0]
+    primary = _ALIASES.get(primary, primary)
+    return primary if primary in _STEMMED else "en"
+
+
+class Analyzer:
+    """A term is a stem with its language, as in `en:connect`, so that one language's rules never match another's."""
+
+    def __init__(self, language: str) -> None:
+        self._prefix = f"{language}:"
+        self._stemmer = Stemmer.Stemmer(language, 0)
+        self._stemming = Lock()  # a stemmer has state
+        self._stems = Memo(self._stem)
+        self._terms = Memo(self._analyze)
+
+    def stems(self, token: str) -> tuple[str, ...]:
+        """The terms of a token as a whole: one, or two when leaving out its accents changes the stem."""
+        return self._stems[token]
+
+    def terms(self, text: str) -> Iterator[str]:
+        """The terms of every token, and of its parts."""
+        return chain.from_iterable(map(self._terms.__getitem__, PIECE.findall(text)))
+
+    def read(self, text: str, words: list[str], counts: Counter[str]) -> None:
+        """Adds the text's words to `words` and its terms to `counts`."""
+        for pieces in pieces_of(text):
+            words.extend(chain.from_iterable(map(_words.__getitem__, pieces)))
+            counts.update(chain.from_iterable(map(self._terms.__getitem__, pieces)))
+
+    def locate(self, text: str, sought: set[str]) -> Iterator[tuple[int, int]]:
+        """The start and end of each token that has one of these terms."""
+        for piece in PIECE.finditer(text):
+            if not sought.isdisjoint(self._terms[piece[0]]):
+                for token, start, end in find_tokens(piece[0]):
+                    if not sought.isdisjoint(self._terms[token]):
+                        yield piece.start() + start, piece.start() + end
+
+    def _analyze(self, piece: str) -> tuple[str, ...]:
+        terms: list[str] = []
+        for token in tokens_of(piece):
+            terms += self._stem(token)
+            for part in parts_in(token):
+                terms += self._stems[part]
+        return tuple(terms)
+
+    def _stem(self, token: str) -> tuple[str, ...]:
+        word = lower(token)
+        bare = unaccent(word)
+        if "_" in word:
+            return (intern(self._prefix + bare),)
+        with self._stemming:
+            stems = {self._stemmer.stemWord(bare) or bare}
+            if bare != word:
+                stems.add(unaccent(self._stemmer.stemWord(word)))
+        return tuple(intern(self._prefix + stem) for stem in sorted(stems) if stem)
+
+
+@cache
+def analyzer_for(language: str) -> Analyzer:
+    return Analyzer(language)
+
+
+def words_of(text: str) -> list[str]:
+    return list(chain.from_iterable(map(_words.__getitem__, PIECE.findall(text))))
+
+
+_words = Memo(lambda piece: tuple(intern(word) for token in tokens_of(piece) for word in words_in(token)))

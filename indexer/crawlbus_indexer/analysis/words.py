@@ -1,0 +1,139 @@
+"""Finds the words of a text, and folds them so that case, accents and Unicode form do not matter.
+
+A *token* is what a reader takes for one word or name, such as `max_retryCount`. Its *words* (`max`, `retrycount`)
+are what a phrase is made of, and its *parts* (`max`, `retry`, `count`) find it too. In scripts that put no space
+between words, each character is a token.
+"""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    import regex
+
+_MAX_WORD = 80
+_CACHE_ENTRIES = 60_000
+_SLICE = 200_000
+
+# Coarse and quick: a piece holds whole tokens, and is looked up in a cache.
+PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za-z]))?")
+_ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
+_VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰ"
+# Accents, Hebrew and Arabic vowel points, and invisible characters. The marks of other scripts spell the word.
+_OPTIONAL_MARKS = re.compile(
+    "(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0300\u0301]|(?<=е)\u0308|[\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
+)
+_INVISIBLE = re.compile("[\\s\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+
+Value = TypeVar("Value")
+
+
+class Memo(dict[str, Value], Generic[Value]):
+    """A bounded cache whose hits cost one dictionary look-up, so that `map` can run it at the speed of C."""
+
+    def __init__(self, compute: Callable[[str], Value]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: str) -> Value:
+        value = self._compute(key)
+        if len(self) >= _CACHE_ENTRIES:
+            self.clear()
+        if len(key) <= _MAX_WORD:
+            self[key] = value
+        return value
+
+
+@cache
+def _unicode_token() -> "regex.Pattern[str]":
+    import regex  # slow to load, and most queries are ASCII
+
+    letter = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{No}}]]"
+    inner = rf"[{letter}\p{{M}}\u00ad\u200c\u200d\u2060]"
+    return regex.compile(
+        rf"[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]][\p{{M}}ﾞﾟ\u1160-\u11ff]*"
+        rf"|[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?![A-Za-z]))"
+        rf"|{letter}[{inner}₀-₉²³]*(?:(?<=\d)(?:\.\d+)+)?",
+        regex.VERSION1,
+    )
+
+
+def find_tokens(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each token with its start and end."""
+    matches = _ASCII_TOKEN.finditer(text) if text.isascii() else _unicode_token().finditer(text)
+    return ((match[0], match.start(), match.end()) for match in matches if match[0].strip("_"))
+
+
+def tokens_of(piece: str) -> list[str]:
+    if piece.isascii() and piece.isalnum():
+        return [piece]
+    return [token for token, _, _ in find_tokens(piece)]
+
+
+def pieces_of(text: str) -> Iterator[list[str]]:
+    """In slices, since a list of all the pieces of a long document would take twenty times its memory."""
+    start = 0
+    while start < len(text):
+        end = start + _SLICE
+        if end < len(text):
+            end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
+            end = end if end > start + 1 else start + _SLICE
+        yield PIECE.findall(text, start, end)
+        start = end
+
+
+def lower(token: str) -> str:
+    """Folds case and Unicode form, but keeps the accents that a stemmer may need."""
+    if token.isascii():
+        token = token.lower()
+    else:
+        token = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", token).casefold()))
+    return token if len(token) <= _MAX_WORD else f"{token[: _MAX_WORD - 20]}{zlib.crc32(token.encode()):08x}"
+
+
+def unaccent(word: str) -> str:
+    if word.isascii():
+        return word
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+def fold(token: str) -> str:
+    return unaccent(lower(token))
+
+
+def words_in(token: str) -> list[str]:
+    return [word for word in map(fold, token.split("_")) if word]
+
+
+def parts_in(token: str) -> list[str]:
+    """The smaller names in a token, not yet folded. None for a plain word."""
+    if "." in token and (version := _VERSION.fullmatch(token)):
+        name, numbers = version[1], version[2].split(".")
+        releases = [".".join(numbers[:count]) for count in range(2, min(len(numbers), 4))]
+        return [*releases, *([version[2], *filter(None, name.split("_"))] if name else [])]
+    words = [word for word in token.split("_") if word]
+    parts = [part for word in words for part in _HUMP.split(word)]
+    return [] if parts == [token] else list(dict.fromkeys([*words, *parts]))
+
+
+def humps_in(token: str) -> list[str]:
+    """The smallest parts of a token, folded and in order."""
+    return [word for part in _HUMP.split(token) for word in words_in(part)]
+
+
+def is_unspaced(token: str) -> bool:
+    return not token.isascii() and _unspaced_start().match(token) is not None
+
+
+@cache
+def _unspaced_start() -> "regex.Pattern[str]":
+    import regex
+
+    return regex.compile(f"[{_UNSPACED}]")

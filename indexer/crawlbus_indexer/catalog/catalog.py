@@ -1,0 +1,175 @@
+"""Opening the catalog, and what the index reads from it."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+from crawlbus_indexer.catalog.content import Content, unpack_content
+from crawlbus_indexer.catalog.schema import MIGRATIONS
+from crawlbus_shared import database
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.files import sync_path
+from crawlbus_shared.workspace import Workspace
+
+_FILE = "catalog.sqlite"
+# One engine commit. Larger ones are quicker, but take more memory and keep pages waiting.
+BATCH_PAGES = 1000
+BATCH_CHARACTERS = 6_000_000
+
+
+class StoredPage(NamedTuple):
+    key: int
+    url: str
+    stamp: int
+    content: bytes
+    links: bytes
+
+
+class Changes(NamedTuple):
+    pages: list[StoredPage]
+    dropped: list[int]
+    last_turn: int = 0
+
+
+class Backlog(NamedTuple):
+    pages: int
+    characters: int
+
+    @property
+    def batches(self) -> float:
+        return max(self.pages / BATCH_PAGES, self.characters / BATCH_CHARACTERS)
+
+
+def has_catalog(workspace: Workspace) -> bool:
+    workspace.check_format()
+    return (workspace.folder / _FILE).exists()
+
+
+def no_index(workspace: Workspace) -> CrawlbusError:
+    return CrawlbusError(
+        f"Task '{workspace.task}' has no index in {workspace.data}. "
+        "Run `crawlbus crawl URL` first, or choose another with --data or --task."
+    )
+
+
+class Catalog:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, workspace: Workspace, *, create: bool = False) -> None:
+        is_new = not has_catalog(workspace)
+        if is_new and not create:
+            raise no_index(workspace)
+        self._path = workspace.folder / _FILE
+        self._connection = database.connect(self._path, MIGRATIONS)
+        self._connection.execute("PRAGMA synchronous = FULL")
+        self._connection.execute("PRAGMA journal_size_limit = 67108864")
+        if is_new:
+            sync_path(workspace.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with database.transaction(self._connection, self._path):
+            yield self._connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with database.transaction(self._connection, self._path, write=False):
+            yield self._connection
+
+    def identity(self) -> str:
+        with self.reading() as db:
+            return str(db.execute("SELECT identity FROM about").fetchone()[0])
+
+    def documents(self) -> int:
+        """How many pages a search can find now."""
+        with self.reading() as db:
+            (indexed,) = db.execute("SELECT count(*) FROM pages WHERE indexed").fetchone()
+            (removed,) = db.execute(
+                "SELECT count(*) FROM removed CROSS JOIN pages USING (key) WHERE indexed"
+            ).fetchone()
+        return int(indexed - removed)
+
+    def duplicates(self) -> int:
+        with self.reading() as db:
+            return int(db.execute("SELECT count(*) FROM pages WHERE NOT shown AND key NOT IN removed").fetchone()[0])
+
+    def backlog(self) -> Backlog:
+        with self.reading() as db:
+            return Backlog(*db.execute("SELECT count(*), coalesce(sum(characters), 0) FROM dirty").fetchone())
+
+    def withdrawn(self) -> frozenset[int]:
+        """Pages that are gone or removed, and that the index may still hold."""
+        with self.reading() as db:
+            return frozenset(key for (key,) in db.execute("SELECT key FROM dirty WHERE withdrawn"))
+
+    def urls(self, keys: Iterable[int]) -> dict[int, str]:
+        with self.reading() as db:
+            rows = (db.execute("SELECT key, url FROM pages WHERE key = ?", (key,)).fetchone() for key in keys)
+            return dict(filter(None, rows))
+
+    def page(self, key: int) -> tuple[str, Content] | None:
+        with self.reading() as db:
+            query = "SELECT url, content FROM pages JOIN bodies ON id = body WHERE key = ?"
+            row = db.execute(query, (key,)).fetchone()
+        return (row[0], unpack_content(row[1])) if row else None
+
+    def next_changes(self) -> Changes:
+        """The oldest batch of dirty rows."""
+        with self.reading() as db:
+            query = "SELECT characters, key, turn FROM dirty ORDER BY turn LIMIT ?"
+            turns = _one_batch(db.execute(query, (BATCH_PAGES,)).fetchall())
+            pages = {key: _shown_page(db, key) for _, key, _ in turns}
+        dropped = [key for key, page in pages.items() if page is None]
+        return Changes(list(filter(None, pages.values())), dropped, turns[-1][2] if turns else 0)
+
+    def mark_followed(self, changes: Changes) -> None:
+        with self.writing() as db:
+            flags = [*((1, page.key) for page in changes.pages), *((0, key) for key in changes.dropped)]
+            db.executemany("UPDATE pages SET indexed = ? WHERE key = ?", flags)
+            db.execute("DELETE FROM dirty WHERE turn <= ?", (changes.last_turn,))
+
+    def all_shown(self) -> Iterator[Changes]:
+        """Every page that belongs in the index. One that changes meanwhile is marked dirty, and is followed later."""
+        query = "SELECT characters, key FROM pages WHERE key > ? AND shown ORDER BY key LIMIT ?"
+        after = -1
+        while True:
+            with self.reading() as db:
+                rows = _one_batch(db.execute(query, (after, BATCH_PAGES)).fetchall())
+                pages = [page for _, key in rows if (page := _shown_page(db, key))]
+            if not pages:
+                return
+            after = pages[-1].key
+            yield Changes(pages, [])
+
+
+def mark_dirty(db: sqlite3.Connection, key: int, *, withdrawn: bool = False) -> None:
+    db.execute(
+        "REPLACE INTO dirty (key, characters, withdrawn) SELECT key, characters * shown, ? FROM pages WHERE key = ?",
+        (withdrawn, key),
+    )
+
+
+def _one_batch(rows: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Cuts rows, whose first column counts characters, to the size of a batch."""
+    characters = 0
+    for count, row in enumerate(rows, 1):
+        characters += row[0]
+        if characters >= BATCH_CHARACTERS:
+            return rows[:count]
+    return rows
+
+
+def _shown_page(db: sqlite3.Connection, key: int) -> StoredPage | None:
+    query = "SELECT key, url, stamp, content, bodies.links FROM pages JOIN bodies ON id = body WHERE key = ? AND shown"
+    row = db.execute(query, (key,)).fetchone()
+    return StoredPage(*row) if row else None

@@ -1,0 +1,89 @@
+"""Decides which of several copies of a page is shown.
+
+The verdict is a function of the pages that the catalog holds now, so it is the same in any order of arrival, and a
+copy comes back when the page that stood for it goes.
+"""
+
+import re
+import sqlite3
+from typing import NamedTuple
+
+from crawlbus_indexer.catalog.catalog import mark_dirty
+
+_MAX_HOPS = 4
+_INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)
+
+
+class _Candidate(NamedTuple):
+    key: int
+    url: str
+    title: str
+    characters: int
+    canonical: int | None
+
+
+def settle(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
+    """Follows a change to the pages `keys`. `digests` are those that they had before it."""
+    digests = set(digests)
+    for key in _with_referrers(db, keys):
+        page = _candidate(db, key)
+        defers_to = _end_of_chain(db, page) if page else None
+        update = "UPDATE pages SET defers_to = ?, contends = ? WHERE key = ? RETURNING digest"
+        rows = db.execute(update, (defers_to, page is not None and defers_to is None, key))
+        digests.update(digest for (digest,) in rows)
+    for digest in digests:
+        _elect(db, digest)
+
+
+def _with_referrers(db: sqlite3.Connection, keys: set[int]) -> set[int]:
+    query = "SELECT key FROM pages WHERE canonical = ? AND canonical != key"
+    found, latest = set(keys), keys
+    for _ in range(_MAX_HOPS + 1):
+        latest = {referrer for key in latest for (referrer,) in db.execute(query, (key,))} - found
+        found |= latest
+    return found
+
+
+def _candidate(db: sqlite3.Connection, key: int) -> _Candidate | None:
+    query = "SELECT key, url, title, characters, canonical FROM pages WHERE key = ? AND key NOT IN removed"
+    row = db.execute(query, (key,)).fetchone()
+    return _Candidate(*row) if row else None
+
+
+def _end_of_chain(db: sqlite3.Connection, page: _Candidate) -> int | None:
+    """The page that trusted canonical links lead to. None without such a link, and when they go in circles."""
+    current = page
+    for _ in range(_MAX_HOPS + 1):
+        target = None if current.canonical in (None, current.key) else _candidate(db, current.canonical or 0)
+        if target is None or not _is_plausible(current, target):
+            return None if current is page else current.key
+        current = target
+    return None
+
+
+def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
+    """A common mistake in a template makes every page name the front page of its site or folder."""
+    if page.characters and not target.characters:
+        return False
+    path, target_path = _path(page.url), _path(target.url)
+    if "?" in target.url or not target_path.endswith("/") or not path.startswith(target_path):
+        return True
+    if path == target_path:
+        return "?" not in page.url or page.title == target.title
+    return target_path != "/" and page.title == target.title != ""
+
+
+def _path(url: str) -> str:
+    return _INDEX_FILE.sub("", "/" + url.partition("?")[0].partition("://")[2].partition("/")[2])
+
+
+def _elect(db: sqlite3.Connection, digest: int) -> None:
+    """Of identical pages, shows one that calls itself canonical, or else the one with the shortest URL."""
+    best = db.execute(
+        "SELECT key FROM pages WHERE digest = ? AND contends ORDER BY canonical IS NOT key, length(url), url LIMIT 1",
+        (digest,),
+    ).fetchall()
+    shown = db.execute("SELECT key FROM pages WHERE digest = ? AND shown", (digest,)).fetchall()
+    for (key,) in set(best) ^ set(shown):
+        db.execute("UPDATE pages SET shown = NOT shown WHERE key = ?", (key,))
+        mark_dirty(db, key)

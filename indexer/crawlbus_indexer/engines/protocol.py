@@ -1,0 +1,112 @@
+"""What an engine must do: keep ready-made terms, match a tree of them, and add up whole numbers.
+
+Analysis and every statistic stay outside, so that all engines give the same pages with the same scores, whatever
+was added or deleted before. An engine raises OSError for trouble with the disk; anything else counts as damage.
+"""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+from msgspec import Struct
+
+MAX_IMPACT = 8
+Stream: TypeAlias = Literal["text", "title"]
+
+
+class Document(Struct, gc=False):
+    """No word or term is empty or holds white space."""
+
+    key: int  # below 2**63
+    stamp: int  # likewise
+    url: str
+    text: list[str]  # words, in order
+    title: list[str]
+    terms: dict[str, int]  # each with its impact, from 1 to MAX_IMPACT
+
+
+class Terms(Struct, frozen=True):
+    """Documents with any of these terms."""
+
+    terms: tuple[str, ...]
+
+
+class Words(Struct, frozen=True):
+    """Documents with any of these words."""
+
+    stream: Stream
+    words: tuple[str, ...]
+
+
+class Phrase(Struct, frozen=True):
+    """Documents with two or more words in a row."""
+
+    stream: Stream
+    words: tuple[str, ...]
+
+
+class Keys(Struct, frozen=True):
+    keys: frozenset[int]
+
+
+class AnyOf(Struct, frozen=True):
+    """With no option it matches nothing."""
+
+    options: tuple["Match", ...]
+
+
+class AllOf(Struct, frozen=True):
+    """With no requirement it matches every document that is not excluded."""
+
+    required: tuple["Match", ...]
+    excluded: tuple["Match", ...] = ()
+
+
+Match: TypeAlias = Terms | Words | Phrase | Keys | AnyOf | AllOf
+
+
+class Boost(Struct, frozen=True):
+    """Adds `points` to the score of the documents that match; for Terms, times the highest impact among them."""
+
+    match: Match
+    points: int
+
+
+class Ranking(Struct):
+    total: int
+    best: list[tuple[int, int]]  # score and key: the highest score first, and among equals the lowest key
+
+
+class Reader(Protocol):
+    """Used by one thread at a time."""
+
+    def refresh(self) -> None:
+        """Moves on to the latest commit."""
+
+    def count(self, match: Match) -> int: ...
+
+    def rank(self, match: Match, boosts: Sequence[Boost], limit: int) -> Ranking: ...
+
+    def audit(self) -> list[tuple[int, int]]:
+        """Checks the files, and returns the key and the stamp of every document."""
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
+        """Replaces and drops documents, each key at most once. All of it is durable on return, or none is visible."""
+
+    def tidy(self) -> None:
+        """Does housekeeping that no search waits for."""
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    def create(self, folder: Path) -> None:
+        """Makes an empty index in an empty folder."""
+
+    def open_writer(self, folder: Path) -> Writer: ...
+
+    def open_reader(self, folder: Path) -> Reader: ...

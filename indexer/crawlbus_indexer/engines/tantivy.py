@@ -1,0 +1,181 @@
+"""Tantivy as an engine. It cannot keep a number with a term, so each impact has a field of its own."""
+
+import json
+import struct
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import tantivy
+from tantivy import Occur, Query
+
+from crawlbus_indexer.engines.protocol import (
+    MAX_IMPACT,
+    AllOf,
+    AnyOf,
+    Boost,
+    Document,
+    Keys,
+    Match,
+    Phrase,
+    Ranking,
+    Terms,
+    Words,
+)
+from crawlbus_shared.files import sync_path
+
+_IMPACT_FIELDS = {impact: f"terms{impact}" for impact in range(1, MAX_IMPACT + 1)}
+_HEAP_BYTES = 50_000_000
+_FEW_TERMS = 8  # up to here, separate term queries are quicker than a set
+
+
+def create(folder: Path) -> None:
+    schema = tantivy.SchemaBuilder()
+    schema.add_integer_field("key", indexed=True, fast=True)
+    schema.add_integer_field("stamp", fast=True)
+    schema.add_text_field("url", stored=True, tokenizer_name="raw", index_option="basic")
+    for stream in ("text", "title"):
+        schema.add_text_field(stream, tokenizer_name="whitespace")
+    for field in _IMPACT_FIELDS.values():
+        schema.add_text_field(field, tokenizer_name="whitespace", index_option="basic")
+    tantivy.Index(schema.build(), str(folder))
+
+
+class TantivyWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        index = tantivy.Index.open(str(folder))
+        index.config_reader("manual")
+        self._schema = index.schema
+        self._writer = index.writer(_HEAP_BYTES, 1)
+
+    def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
+        keys = [*dropped, *(document.key for document in documents)]
+        self._writer.delete_documents_by_query(Query.term_set_query(self._schema, "key", keys))
+        for document in documents:
+            self._writer.add_document(_convert(document))
+        self._writer.commit()
+        sync_path(self._folder)  # Tantivy does not sync the rename that publishes a commit
+
+    def tidy(self) -> None:
+        """Tantivy merges in threads of its own."""
+
+    def close(self) -> None:
+        self._writer.wait_merging_threads()
+
+
+def _convert(document: Document) -> tantivy.Document:
+    converted = tantivy.Document()
+    converted.add_integer("key", document.key)
+    converted.add_integer("stamp", document.stamp)
+    converted.add_text("url", document.url)
+    converted.add_text("text", " ".join(document.text))
+    converted.add_text("title", " ".join(document.title))
+    by_impact: list[list[str]] = [[] for _ in range(MAX_IMPACT + 1)]
+    for term, impact in document.terms.items():
+        by_impact[impact].append(term)
+    for impact, field in _IMPACT_FIELDS.items():
+        converted.add_text(field, " ".join(by_impact[impact]))
+    return converted
+
+
+class TantivyReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._meta = self._read_meta()
+        self._index = tantivy.Index.open(str(folder))
+        self._index.config_reader("manual")
+        self._schema = self._index.schema
+        self._searcher = self._index.searcher()
+
+    def refresh(self) -> None:
+        if (meta := self._read_meta()) != self._meta:
+            self._index.reload()
+            self._searcher, self._meta = self._index.searcher(), meta
+
+    def count(self, match: Match) -> int:
+        return _total(self._searcher.search(self._query(match), 1, order_by_field="key"))
+
+    def rank(self, match: Match, boosts: Sequence[Boost], limit: int) -> Ranking:
+        clauses = [(Occur.Should, self._scorer(boost)) for boost in boosts]
+        query = Query.boolean_query([(Occur.Must, Query.const_score_query(self._query(match), 0)), *clauses])
+        # Tantivy breaks ties by age, so everything that ties with the last hit must be seen.
+        wanted = 2 * limit + 100
+        while True:
+            result = self._searcher.search(query, min(wanted, self._searcher.num_docs + 1))
+            hits = result.hits
+            if len(hits) == _total(result) or hits[-1][0] < hits[limit - 1][0]:
+                break
+            wanted *= 10
+        keys = self._values("key", [address for _, address in hits])
+        ordered = sorted((-round(score), key) for (score, _), key in zip(hits, keys, strict=True))
+        return Ranking(_total(result), [(-score, key) for score, key in ordered[:limit]])
+
+    def audit(self) -> list[tuple[int, int]]:
+        for segment in json.loads(self._meta)["segments"]:
+            for path in self._folder.glob(f"{segment['segment_id'].replace('-', '')}.*"):
+                _check_sum(path)
+        hits = self._searcher.search(Query.all_query(), self._searcher.num_docs + 1).hits
+        addresses = [address for _, address in hits]
+        return list(zip(self._values("key", addresses), self._values("stamp", addresses), strict=True))
+
+    def close(self) -> None:
+        """The files are unmapped with the last reference to them."""
+
+    def _read_meta(self) -> bytes:
+        return (self._folder / "meta.json").read_bytes()
+
+    def _values(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
+        return [int(value or 0) for value in self._searcher.fast_field_values(field, addresses)]
+
+    def _query(self, match: Match) -> Query:
+        match match:
+            case Terms(terms):
+                return _any(self._any_term(field, terms) for field in _IMPACT_FIELDS.values())
+            case Words(stream, words):
+                return self._any_term(stream, words)
+            case Phrase(stream, words):
+                return Query.phrase_query(self._schema, stream, list(words))
+            case Keys(keys):
+                return Query.term_set_query(self._schema, "key", list(keys))
+            case AnyOf(options):
+                return _any(map(self._query, options))
+            case AllOf(required, excluded):
+                musts = [(Occur.Must, query) for query in [*map(self._query, required)] or [Query.all_query()]]
+                return Query.boolean_query([*musts, *((Occur.MustNot, self._query(other)) for other in excluded)])
+
+    def _scorer(self, boost: Boost) -> Query:
+        if not isinstance(boost.match, Terms):
+            return Query.const_score_query(self._query(boost.match), boost.points)
+        levels = [
+            Query.const_score_query(self._any_term(field, boost.match.terms), boost.points * impact)
+            for impact, field in _IMPACT_FIELDS.items()
+        ]
+        return Query.disjunction_max_query(levels)
+
+    def _any_term(self, field: str, terms: Sequence[str]) -> Query:
+        if len(terms) > _FEW_TERMS:
+            return Query.term_set_query(self._schema, field, terms)
+        return _any(Query.term_query(self._schema, field, term, "basic") for term in terms)
+
+
+def _any(queries: Iterable[Query]) -> Query:
+    options = list(queries)
+    return options[0] if len(options) == 1 else Query.boolean_query([(Occur.Should, query) for query in options])
+
+
+def _total(result: tantivy.SearchResult) -> int:
+    return int(result.count)  # type: ignore[attr-defined]
+
+
+def _check_sum(path: Path) -> None:
+    """A segment file ends with a JSON footer that holds its CRC, the footer's length, and a magic number."""
+    data = memoryview(path.read_bytes())
+    (length,) = struct.unpack("<I", data[-8:-4])
+    body, footer = data[: -8 - length], data[-8 - length : -8]
+    if zlib.crc32(body) != json.loads(bytes(footer))["crc"]:
+        raise ValueError(f"{path.name} has the wrong checksum")
+
+
+open_writer = TantivyWriter
+open_reader = TantivyReader

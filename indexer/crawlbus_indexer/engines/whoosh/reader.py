@@ -1,0 +1,169 @@
+"""Runs queries, with sets of document numbers, one segment at a time."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from pathlib import Path
+
+from whoosh.filedb.filestore import FileStorage
+from whoosh.index import TOC
+
+from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Boost, Keys, Match, Phrase, Ranking, Terms, Words
+from crawlbus_indexer.engines.whoosh.segments import (
+    INDEX_NAME,
+    PREFIXES,
+    Postings,
+    SegmentReader,
+    checksum,
+    decode_positions,
+)
+
+_NO_POSTINGS = Postings((), (), ())
+
+
+class WhooshReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._storage = folder, FileStorage(str(folder))
+        self._generation: int | None = None
+        self._readers: dict[str, SegmentReader] = {}
+        self._searches: list[_SegmentSearch] = []
+        self.refresh()
+
+    def refresh(self) -> None:
+        while (latest := self._latest()) != self._generation:
+            try:
+                self._open(latest)
+            except FileNotFoundError:
+                if self._latest() == latest:  # otherwise a commit has just replaced the file
+                    raise
+        self._searches = [_SegmentSearch(reader) for reader in self._readers.values()]
+
+    def count(self, match: Match) -> int:
+        return sum(len(search.matching(match)) for search in self._searches)
+
+    def rank(self, match: Match, boosts: Sequence[Boost], limit: int) -> Ranking:
+        scored: list[tuple[int, int]] = []
+        for search in self._searches:
+            scored += search.score(search.matching(match), boosts)
+        return Ranking(len(scored), [(-debt, key) for debt, key in heapq.nsmallest(limit, scored)])
+
+    def audit(self) -> list[tuple[int, int]]:
+        for reader in self._readers.values():
+            for name, (_, expected) in reader.segment.checksums.items():
+                if checksum(self._folder / name) != expected:
+                    raise ValueError(f"{name} has the wrong checksum")
+        return [(row.key, row.stamp) for reader in self._readers.values() for row in reader.rows()]
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+
+    def _latest(self) -> int:
+        return int(TOC._latest_generation(self._storage, INDEX_NAME))
+
+    def _open(self, generation: int) -> None:
+        segments = {s.segment_id(): s for s in TOC.read(self._storage, INDEX_NAME, generation).segments}
+        for name in self._readers.keys() - segments:
+            self._readers.pop(name).close()
+        for name, segment in segments.items():
+            if name not in self._readers:
+                self._readers[name] = SegmentReader(self._folder, segment)
+            self._readers[name].segment = segment
+        self._generation = generation
+
+
+class _SegmentSearch:
+    """Remembers the postings that it has read, until the next refresh."""
+
+    def __init__(self, reader: SegmentReader) -> None:
+        self._reader = reader
+        self._deleted = reader.deleted
+        self._read: dict[tuple[str, str], Postings] = {}
+
+    def matching(self, match: Match) -> set[int]:
+        found = self._evaluate(match, None)
+        found -= self._deleted
+        return found
+
+    def score(self, documents: set[int], boosts: Sequence[Boost]) -> Iterable[tuple[int, int]]:
+        """The negated score and the key of each document, which sort best first."""
+        debts = dict.fromkeys(documents, 0)
+        for boost in boosts if documents else ():
+            points = boost.points
+            if isinstance(boost.match, Terms):
+                impacts = self._impacts(boost.match.terms)
+                for number in documents.intersection(impacts):
+                    debts[number] -= points * impacts[number]
+            else:
+                for number in self._evaluate(boost.match, documents):
+                    debts[number] -= points
+        return zip(debts.values(), map(self._reader.keys.__getitem__, debts), strict=True)
+
+    def _impacts(self, terms: Sequence[str]) -> dict[int, int]:
+        lists = [postings for term in terms if (postings := self._postings("terms", term)).documents]
+        if len(lists) == 1:
+            return dict(zip(lists[0].documents, lists[0].weights, strict=True))
+        return dict(sorted(pair for found in lists for pair in zip(found.documents, found.weights, strict=True)))
+
+    def _evaluate(self, match: Match, within: set[int] | None) -> set[int]:
+        """A new set of the documents that match, of those `within` or of all."""
+        match match:
+            case Terms(terms):
+                return _union((self._postings("terms", term).documents for term in terms), within)
+            case Words(stream, words):
+                return _union((self._postings(stream, word).documents for word in words), within)
+            case Phrase(stream, words):
+                return self._phrase(stream, words, within)
+            case Keys(keys):
+                numbers = range(len(self._reader.keys))
+                return _union([compress(numbers, map(keys.__contains__, self._reader.keys))], within)
+            case AnyOf(options):
+                found: set[int] = set()
+                for option in options:
+                    found |= self._evaluate(option, within if within is None else within - found)
+                return found
+            case AllOf():
+                return self._all_of(match, within)
+
+    def _all_of(self, match: AllOf, within: set[int] | None) -> set[int]:
+        for required in sorted(match.required, key=lambda other: not isinstance(other, Terms)):
+            within = self._evaluate(required, within)
+            if not within:
+                return within
+        found = set(range(len(self._reader.keys)) if within is None else within)
+        for excluded in match.excluded:
+            found -= self._evaluate(excluded, found)
+        return found
+
+    def _phrase(self, stream: str, words: Sequence[str], within: set[int] | None) -> set[int]:
+        for word in words:
+            if within is not None and not within:
+                break
+            within = _union([self._postings(stream, word).documents], within)
+        if not within:
+            return set()
+        lists = sorted((len((found := self._postings(stream, w)).documents), n, found) for n, w in enumerate(words))
+        places = [(-n, dict(zip(found.documents, found.positions or (), strict=True))) for _, n, found in lists]
+        return {number for number in within if _in_a_row(number, places)}
+
+    def _postings(self, field: str, term: str) -> Postings:
+        if (field, term) not in self._read:
+            self._read[field, term] = self._reader.postings(PREFIXES[field] + term.encode()) or _NO_POSTINGS
+        return self._read[field, term]
+
+
+def _union(lists: Iterable[Iterable[int]], within: set[int] | None) -> set[int]:
+    found: set[int] = set()
+    for numbers in lists:
+        found.update(numbers if within is None else within.intersection(numbers))
+    return found
+
+
+def _in_a_row(number: int, places: list[tuple[int, dict[int, bytes]]]) -> bool:
+    starts: set[int] | None = None
+    for shift, positions in places:
+        found = decode_positions(positions[number], shift)
+        starts = set(found) if starts is None else starts.intersection(found)
+        if not starts:
+            return False
+    return True

@@ -1,0 +1,174 @@
+"""Reads and writes the segments of Whoosh's W3 codec, a whole posting list at a time."""
+
+import os
+import pickle
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import accumulate
+from operator import sub
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec
+from whoosh.filedb.filestore import FileStorage
+from whoosh.filedb.filetables import OrderedHashReader, OrderedHashWriter
+from whoosh.filedb.structfile import StructFile
+
+from crawlbus_shared.files import sync_path
+
+INDEX_NAME = "MAIN"
+FIELDS = {"terms": 0, "text": 1, "title": 2}  # Whoosh wants them numbered in alphabetical order
+PREFIXES = {name: struct.pack("!H", number) for name, number in FIELDS.items()}
+
+_PICKLE = 4  # Whoosh's own protocol 2 is slow with bytes, and it reads any
+_COMPRESS_FROM = 400  # bytes
+_TERM_INFO = struct.Struct("!BfIBBfIIqi")
+_EXTENT = struct.Struct("!qi")
+_ENTRY = struct.Struct("!ii")
+_INT = struct.Struct("!i")
+_SHORTEST, _LONGEST = 1, 255  # bounds on the field length that hold for any block
+
+
+class Postings(NamedTuple):
+    documents: Sequence[int]
+    weights: Sequence[int]  # an impact, or how often a word occurs
+    positions: Sequence[bytes] | None  # as `encode_positions` gives them
+
+
+class Row(NamedTuple):
+    """What a segment keeps for each document."""
+
+    key: int
+    stamp: int
+    url: str
+    text_length: int
+    title_length: int
+
+
+def encode_positions(positions: list[int]) -> bytes:
+    return _INT.pack(len(positions)) + pickle.dumps(list(map(sub, positions, [0, *positions])), 2)
+
+
+def decode_positions(encoded: bytes, shift: int) -> Iterator[int]:
+    gaps = pickle.loads(encoded[_INT.size :])
+    gaps[0] += shift
+    return accumulate(gaps)
+
+
+def write_segment(folder: Path, schema: Any, rows: Iterable[Row], terms: Iterable[tuple[bytes, Postings]]) -> Any:
+    """Writes and syncs a segment. The terms come in order, each after its field's prefix."""
+    storage, codec = FileStorage(str(folder)), W3Codec()
+    segment = codec.new_segment(storage, INDEX_NAME)
+    _write_rows(codec.per_document_writer(storage, segment), schema, rows, segment)
+    _write_terms(folder, segment, terms)
+    paths = list(folder.glob(f"{segment.segment_id()}.*"))
+    # Whoosh pickles the segment into its table of contents, so this travels with it.
+    segment.checksums = {path.name: (path.stat().st_size, checksum(path)) for path in paths}
+    for path in paths:
+        sync_path(path)
+    return segment
+
+
+def _write_rows(writer: Any, schema: Any, rows: Iterable[Row], segment: Any) -> None:
+    key_column, stamp_column = schema["key"].column_type, schema["stamp"].column_type
+    for number, row in enumerate(rows):
+        writer.start_doc(number)
+        writer.add_field("url", None, row.url, 0)
+        writer.add_field("text", None, None, row.text_length)
+        writer.add_field("title", None, None, row.title_length)
+        writer.add_column_value("key", key_column, row.key)
+        writer.add_column_value("stamp", stamp_column, row.stamp)
+        writer.finish_doc()
+        segment.set_doc_count(number + 1)
+    writer.close()
+
+
+def _write_terms(folder: Path, segment: Any, terms: Iterable[tuple[bytes, Postings]]) -> None:
+    with (
+        (folder / segment.make_filename(W3Codec.TERMS_EXT)).open("wb") as term_file,
+        (folder / segment.make_filename(W3Codec.POSTS_EXT)).open("wb") as posting_file,
+    ):
+        table = OrderedHashWriter(StructFile(term_file))
+        table.extras["fieldmap"] = FIELDS
+        offset = 0
+        for term, (documents, weights, positions) in terms:
+            count, last, heaviest = len(documents), documents[-1], max(weights)
+            gaps = documents if count == 1 else list(map(sub, documents, [0, *documents]))
+            data = pickle.dumps((gaps, weights, positions), _PICKLE)
+            if compressed := len(data) >= _COMPRESS_FROM:
+                data = zlib.compress(data, 1)
+            head = pickle.dumps((count, last, heaviest, compressed, _SHORTEST, _LONGEST), 2)
+            size = posting_file.write(WHOOSH3_HEADER_MAGIC + _INT.pack(-len(head) - len(data)) + head + data)
+            info = (0, sum(weights), count, _SHORTEST, _LONGEST, heaviest, documents[0], last, offset, size)
+            table.add(term, _TERM_INFO.pack(*info))
+            offset += size
+        table.close()
+
+
+def checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            value = zlib.crc32(chunk, value)
+    return value
+
+
+class SegmentReader:
+    """Holds its files open, so it outlives their deletion by a merge."""
+
+    def __init__(self, folder: Path, segment: Any) -> None:
+        self.segment, self._folder = segment, folder
+        for name, (size, _) in segment.checksums.items():
+            if (folder / name).stat().st_size != size:
+                raise ValueError(f"{name} has the wrong size")
+        self.keys = self.column("key")
+        self._postings = self._path(W3Codec.POSTS_EXT).open("rb", buffering=0)
+        self._table = OrderedHashReader(StructFile(self._path(W3Codec.TERMS_EXT).open("rb", buffering=256)))
+
+    @property
+    def deleted(self) -> set[int]:
+        return set(self.segment.deleted_docs())
+
+    def column(self, name: str) -> tuple[int, ...]:
+        data = self._path(f".{name}{W3Codec.COLUMN_EXT}").read_bytes()
+        count = self.segment.doc_count_all()
+        return struct.unpack(f"!{count}q", data.ljust(8 * count, b"\0"))
+
+    def postings(self, term: bytes) -> Postings | None:
+        info = self._table.get(term)
+        return None if info is None else self.read(info)
+
+    def read(self, info: bytes) -> Postings:
+        offset, size = _EXTENT.unpack(info[-_EXTENT.size :])
+        block = BytesIO(os.pread(self._postings.fileno(), size - 8, offset + 8))
+        compressed = pickle.load(block)[3]
+        gaps, weights, positions = pickle.loads(zlib.decompress(block.read()) if compressed else block.read())
+        return Postings(list(accumulate(gaps)), weights, positions)
+
+    def terms(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each term in order, with what `read` needs."""
+        with self._path(W3Codec.TERMS_EXT).open("rb") as file:
+            file.seek(self._table.startofdata)
+            for _ in range(self._table.indexlen):
+                term_size, info_size = _ENTRY.unpack(file.read(_ENTRY.size))
+                yield file.read(term_size), file.read(info_size)
+
+    def rows(self) -> Iterator[Row]:
+        """The documents that are not deleted."""
+        reader = self.segment.codec().per_document_reader(FileStorage(str(self._folder)), self.segment)
+        try:
+            stamps = self.column("stamp")
+            for number in reader.all_doc_ids():
+                lengths = (reader.doc_field_length(number, field) or 0 for field in ("text", "title"))
+                yield Row(self.keys[number], stamps[number], reader.stored_fields(number)["url"], *lengths)
+        finally:
+            reader.close()
+
+    def close(self) -> None:
+        self._postings.close()
+        self._table.close()
+
+    def _path(self, extension: str) -> Path:
+        return self._folder / str(self.segment.make_filename(extension))

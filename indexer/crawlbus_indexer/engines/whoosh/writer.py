@@ -1,0 +1,167 @@
+"""Commits and merges."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import chain, compress, groupby, repeat
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from whoosh import analysis, columns, fields, formats
+from whoosh.filedb.filestore import FileStorage
+from whoosh.index import TOC, clean_files
+
+from crawlbus_indexer.engines.protocol import Document
+from crawlbus_indexer.engines.whoosh.segments import (
+    INDEX_NAME,
+    PREFIXES,
+    Postings,
+    Row,
+    SegmentReader,
+    encode_positions,
+    write_segment,
+)
+from crawlbus_shared.files import sync_path
+
+_MERGE_FACTOR = 10
+_SMALLEST_TIER_BYTES = 200_000
+_MAX_MERGE_BYTES = 120_000_000  # bounds the memory and the time of one merge
+_MAX_DELETED_SHARE = 0.4
+_CACHED_POSITIONS = 20_000
+
+
+class _SyncedStorage(FileStorage):  # type: ignore[misc]
+    """Whoosh publishes a commit by a rename, and never syncs."""
+
+    def rename_file(self, oldname: str, newname: str, safe: bool = False) -> None:
+        folder = Path(self.folder)
+        sync_path(folder / oldname)
+        sync_path(folder)
+        super().rename_file(oldname, newname, safe)
+        sync_path(folder)
+
+
+def create(folder: Path) -> None:
+    """The schema is pickled, so it names only Whoosh's own classes."""
+    words = analysis.SpaceSeparatedTokenizer() | analysis.LowercaseFilter()
+    schema = fields.Schema(
+        text=fields.TEXT(words),
+        title=fields.TEXT(words),
+        terms=fields.FieldType(formats.Frequency(), words),
+        url=fields.STORED(),
+        key=fields.COLUMN(columns.NumericColumn("q")),
+        stamp=fields.COLUMN(columns.NumericColumn("q")),
+    )
+    TOC.create(_SyncedStorage(str(folder)), schema, INDEX_NAME)
+
+
+class WhooshWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._storage = folder, _SyncedStorage(str(folder))
+        self._toc = TOC.read(self._storage, INDEX_NAME)
+        self._single_positions = [encode_positions([position]) for position in range(_CACHED_POSITIONS)]
+
+    def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
+        outdated = {*dropped, *(document.key for document in documents)}
+        for segment in self._toc.segments:
+            with closing(SegmentReader(self._folder, segment)) as reader:
+                for number in compress(range(len(reader.keys)), map(outdated.__contains__, reader.keys)):
+                    segment.delete_document(number)
+        segments = [segment for segment in self._toc.segments if segment.doc_count()]
+        if documents:
+            rows = (Row(d.key, d.stamp, d.url, len(d.text), len(d.title)) for d in documents)
+            terms = chain(
+                _invert_terms(documents),
+                self._invert_words("text", [document.text for document in documents]),
+                self._invert_words("title", [document.title for document in documents]),
+            )
+            segments.append(write_segment(self._folder, self._toc.schema, rows, terms))
+        self._publish(segments)
+
+    def tidy(self) -> None:
+        while chosen := _choose_merge(self._toc.segments):
+            with ExitStack() as stack:
+                readers = [stack.enter_context(closing(SegmentReader(self._folder, old))) for old in chosen]
+                rows = chain.from_iterable(reader.rows() for reader in readers)
+                merged = write_segment(self._folder, self._toc.schema, rows, _merge_terms(readers))
+            self._publish([*(segment for segment in self._toc.segments if segment not in chosen), merged])
+
+    def close(self) -> None:
+        """No file stays open between commits."""
+
+    def _publish(self, segments: list[Any]) -> None:
+        self._toc = TOC(self._toc.schema, segments, self._toc.generation + 1)
+        self._toc.write(self._storage, INDEX_NAME)
+        clean_files(self._storage, INDEX_NAME, self._toc.generation, segments)
+
+    def _invert_words(self, field: str, streams: list[list[str]]) -> Iterator[tuple[bytes, Postings]]:
+        singles = self._single_positions
+        inverted: defaultdict[str, list[Any]] = defaultdict(list)  # flat, since small tuples cost time and memory
+        for number, words in enumerate(streams):
+            places = defaultdict(list)
+            for position, word in enumerate(words):
+                places[word].append(position)
+            for word, positions in places.items():
+                if len(positions) == 1 and positions[0] < _CACHED_POSITIONS:
+                    inverted[word] += (number, 1, singles[positions[0]])
+                else:
+                    inverted[word] += (number, len(positions), encode_positions(positions))
+        for word in sorted(inverted):
+            flat = inverted.pop(word)
+            yield PREFIXES[field] + word.encode(), Postings(flat[::3], flat[1::3], flat[2::3])
+
+
+def _invert_terms(documents: Sequence[Document]) -> Iterator[tuple[bytes, Postings]]:
+    inverted: defaultdict[str, list[int]] = defaultdict(list)
+    for number, document in enumerate(documents):
+        for term, impact in document.terms.items():
+            inverted[term] += (number, impact)
+    for term in sorted(inverted):
+        flat = inverted.pop(term)
+        yield PREFIXES["terms"] + term.encode(), Postings(flat[::2], flat[1::2], None)
+
+
+def _choose_merge(segments: list[Any]) -> list[Any]:
+    """Ten segments of a like size, so that a page is rewritten only a few times; or one that is largely deleted."""
+    by_size = sorted(segments, key=_size)
+    for first in range(len(by_size) - _MERGE_FACTOR + 1):
+        run = by_size[first : first + _MERGE_FACTOR]
+        is_alike = _size(run[-1]) <= max(_SMALLEST_TIER_BYTES, _size(run[0]) * _MERGE_FACTOR / 2)
+        if is_alike and sum(map(_size, run)) <= _MAX_MERGE_BYTES:
+            return run
+    return [old for old in segments if old.deleted_count() > _MAX_DELETED_SHARE * old.doc_count_all()][:1]
+
+
+def _size(segment: Any) -> int:
+    return sum(size for size, _ in segment.checksums.values())
+
+
+def _merge_terms(readers: list[SegmentReader]) -> Iterator[tuple[bytes, Postings]]:
+    renumberings = _renumber(readers)
+    entries = heapq.merge(*(zip(reader.terms(), repeat(place)) for place, reader in enumerate(readers)))
+    for term, group in groupby(((term, info, place) for (term, info), place in entries), itemgetter(0)):
+        documents: list[int] = []
+        weights: list[int] = []
+        positions: list[bytes] = []
+        for _, info, place in sorted(group, key=itemgetter(2)):
+            part = readers[place].read(info)
+            documents += map(renumberings[place].__getitem__, part.documents)
+            weights += part.weights
+            positions += part.positions or ()
+        if -1 in documents:
+            kept = [number >= 0 for number in documents]
+            documents, weights = list(compress(documents, kept)), list(compress(weights, kept))
+            positions = list(compress(positions, kept))
+        if documents:
+            yield term, Postings(documents, weights, positions or None)
+
+
+def _renumber(readers: list[SegmentReader]) -> list[list[int]]:
+    """For each segment, the new number of each document; -1 for a deleted one."""
+    fresh = iter(range(sum(len(reader.keys) for reader in readers)))
+    return [
+        [-1 if reader.segment.is_deleted(number) else next(fresh) for number in range(len(reader.keys))]
+        for reader in readers
+    ]

@@ -1,0 +1,99 @@
+"""Turns a page into what an engine and the sidecar keep.
+
+An impact says how strongly a page is about a term. It depends on that page alone, never on the rest of the index.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
+from crawlbus_indexer.analysis.labels import ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.catalog.catalog import StoredPage
+from crawlbus_indexer.catalog.content import Content, unpack_content
+from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
+from crawlbus_shared.items import Section
+
+_BREAK = "|"  # never a word, so no phrase runs from one field into the next
+_MAX_HEADING = 300  # characters
+_MAX_URL_PATH = 300
+_MAX_FIELDS = 100
+
+# BM25's saturation and length normalisation. A fixed typical length stands in for the index's average.
+_SATURATION = 2.0
+_LENGTH_EFFECT = 0.5
+_TYPICAL_WORDS = 1000
+
+
+class Prepared(NamedTuple):
+    document: Document
+    language: str
+    outline: str  # a line for the title and for each heading: its level, then its terms
+    links: bytes
+    field_names: list[str]
+
+
+def prepare(page: StoredPage) -> Prepared:
+    content = unpack_content(page.content)
+    language = stemming_language(content.language)
+    analyzer = analyzer_for(language)
+    fields = dict(list(content.fields.items())[:_MAX_FIELDS])
+    words, terms = _read_text(analyzer, [content.title, content.text, content.description, *fields.values()])
+
+    headings = list(_headings(analyzer, content))
+    _add_headings(terms, headings)
+    zones = {ZONE_MARKS["title"]: content.title, ZONE_MARKS["description"]: content.description}
+    zones[ZONE_MARKS["url"]] = _page_name(page.url)
+    for mark, text in (zones | {field_mark(name): text for name, text in fields.items()}).items():
+        zone = set(analyzer.terms(text))
+        terms.update(dict.fromkeys(map(mark.__add__, zone), _brevity(len(zone))))
+    terms.update(dict.fromkeys(filter_terms(page.url, content.language, content.content_type), 1))
+
+    title = (7, list(analyzer.terms(content.title[:_MAX_HEADING])))
+    outline = "".join(f"{level} {' '.join(found)} \n" for level, found in [title, *headings])
+    document = Document(page.key, page.stamp, page.url, words, words_of(content.title), terms)
+    return Prepared(document, language, outline, page.links, list(fields))
+
+
+def heading_text(section: Section) -> str:
+    """A defined term is often a signature, whose parameters are not what it defines."""
+    title = section.title[:_MAX_HEADING]
+    return title if section.level else title.partition("(")[0] or title
+
+
+def _read_text(analyzer: Analyzer, texts: list[str]) -> tuple[list[str], dict[str, int]]:
+    words: list[str] = []
+    counts: Counter[str] = Counter()
+    for text in filter(None, texts):
+        analyzer.read(text, words, counts)
+        words.append(_BREAK)
+    half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(words) / _TYPICAL_WORDS)
+    impacts = {count: math.ceil(MAX_IMPACT * count / (count + half)) for count in set(counts.values())}
+    return words, dict(zip(counts, map(impacts.__getitem__, counts.values()), strict=True))
+
+
+def _headings(analyzer: Analyzer, content: Content) -> Iterator[tuple[int, list[str]]]:
+    for section in content.sections:
+        if terms := list(analyzer.terms(heading_text(section))):
+            yield max(0, min(section.level, 6)), terms
+
+
+def _add_headings(terms: dict[str, int], headings: list[tuple[int, list[str]]]) -> None:
+    best: dict[str, int] = {}
+    for _, found in sorted(headings, key=lambda heading: -len(heading[1])):
+        best.update(dict.fromkeys(found, _brevity(len(found))))
+    terms.update(zip(map(ZONE_MARKS["headings"].__add__, best), best.values(), strict=True))
+
+
+def _brevity(terms: int) -> int:
+    """A word says more about a short title than about a long one."""
+    return math.ceil(MAX_IMPACT / math.sqrt(terms or 1))
+
+
+def _page_name(url: str) -> str:
+    """The last part of the path that says something, without its extension."""
+    path = unquote(url.partition("?")[0].partition("://")[2].partition("/")[2][-_MAX_URL_PATH:])
+    return re.sub(r"(?:(?:^|/)index)?\.[a-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]

@@ -1,0 +1,128 @@
+"""Where a task's index is. Each build has a folder of its own, and a manifest names the one in use."""
+
+import errno
+import fcntl
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.files import make_folder, sync_path, write_atomically
+from crawlbus_shared.urls import mask_passwords
+from crawlbus_shared.workspace import Workspace
+
+# Covers the analysis, the impacts, the sidecar and the engines' schemas. An older index is rebuilt.
+FORMAT = 1
+_MANIFEST = "index.json"
+_FOLDERS = "index-"
+_DISK_ERRORS = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.EIO,
+    errno.EROFS,
+    errno.EACCES,
+    errno.EPERM,
+    errno.EMFILE,
+)
+_SQLITE_DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+
+
+class DamagedIndexError(CrawlbusError):
+    """The index cannot be read, but the catalog can restore it."""
+
+    def __init__(self, workspace: Workspace, cause: str) -> None:
+        self.problem = f"The index of task '{workspace.task}' in {workspace.data} is damaged ({cause})."
+        super().__init__(f"{self.problem} Run `crawlbus reindex` to rebuild it; no page is fetched again.")
+
+
+class Generation(msgspec.Struct, frozen=True):
+    format: int
+    engine: str
+    name: str
+
+    def folder(self, workspace: Workspace) -> Path:
+        return workspace.folder / self.name
+
+    def engine_folder(self, workspace: Workspace) -> Path:
+        return workspace.folder / self.name / "engine"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def current_generation(workspace: Workspace) -> Generation | None:
+    path = workspace.folder / _MANIFEST
+    with translating_errors(workspace):
+        try:
+            manifest = path.read_bytes()
+        except FileNotFoundError:
+            return None
+        if (found := msgspec.json.decode(manifest, type=_Versioned).format) > FORMAT:
+            raise NewerFormatError.about(f"The index in {workspace.folder}", found, FORMAT)
+        return msgspec.json.decode(manifest, type=Generation)
+
+
+def current_if_readable(workspace: Workspace) -> Generation | None:
+    try:
+        return current_generation(workspace)
+    except DamagedIndexError:
+        return None
+
+
+def new_generation(workspace: Workspace, engine: str) -> Generation:
+    generation = Generation(FORMAT, engine, _FOLDERS + os.urandom(6).hex())
+    make_folder(generation.engine_folder(workspace))
+    return generation
+
+
+def publish(workspace: Workspace, generation: Generation) -> None:
+    sync_path(generation.engine_folder(workspace))
+    sync_path(generation.folder(workspace))
+    write_atomically(workspace.folder / _MANIFEST, msgspec.json.encode(generation) + b"\n")
+
+
+def discard_unused(workspace: Workspace) -> None:
+    """Replaced and unfinished builds. A search that has one open keeps reading it, and moves on with its next query."""
+    current = current_if_readable(workspace)
+    for folder in workspace.folder.glob(f"{_FOLDERS}*"):
+        if current is None or folder.name != current.name:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def writing_alone(workspace: Workspace) -> Iterator[None]:
+    """Waits for the worker of a killed indexer, which outlives its parent's lock by a moment."""
+    with (workspace.folder / "engine.lock").open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def translating_errors(workspace: Workspace) -> Iterator[None]:
+    """Engines fail on broken files with errors of every kind, and Tantivy even with a panic."""
+    try:
+        yield
+    except (CrawlbusError, KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
+        raise
+    except BaseException as error:
+        cause = mask_passwords(str(error)).partition("\n")[0] or type(error).__name__
+        if _is_disk_trouble(error):
+            raise CrawlbusError(
+                f"Cannot use the index in {workspace.folder}: {cause}. "
+                "Check the free space and the permissions of that folder, and run again; what was stored is safe."
+            ) from error
+        raise DamagedIndexError(workspace, cause) from error
+
+
+def _is_disk_trouble(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_DISK_ERRORS
+    # Tantivy passes on only the system's message.
+    return any(os.strerror(code) in str(error) for code in _DISK_ERRORS)

@@ -1,0 +1,86 @@
+"""Runs the index worker, and starts another when it is killed."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import msgspec
+
+from crawlbus_indexer.indexing.news import News
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_MOST_DEATHS = 10  # in a row, with nothing indexed between them
+_NUDGE_SECONDS = 0.25
+
+
+class Supervisor:
+    def __init__(self, workspace: Workspace, engine: str | None, on_news: Callable[[], Awaitable[None]]) -> None:
+        self._arguments = (str(workspace.data.absolute()), workspace.task, engine or "")
+        self._on_news = on_news
+        self._process: asyncio.subprocess.Process | None = None
+        self._news = asyncio.Event()
+        self._deaths = 0
+        self.is_ready = False
+        self._running = asyncio.create_task(self._run())
+
+    def check(self) -> None:
+        """Raises the error that ended the worker for good, if there is one."""
+        if self._running.done():
+            self._running.result()
+
+    async def wait_until(self, condition: Callable[[], bool], *, hurry: bool) -> None:
+        while not condition():
+            self.check()
+            self._news.clear()
+            if hurry and self._process and self._process.stdin and not self._process.stdin.is_closing():
+                self._process.stdin.write(b"\n")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_NUDGE_SECONDS):
+                    await self._news.wait()
+
+    async def stop(self) -> None:
+        self._running.cancel()
+        await asyncio.gather(self._running, return_exceptions=True)
+
+    async def _run(self) -> None:
+        while True:
+            status = await self._run_one()
+            self._deaths += 1
+            if self._deaths >= _MOST_DEATHS:
+                raise CrawlbusError(
+                    f"The index worker ended {self._deaths} times in a row, last with status {status}. "
+                    "Check that the machine has memory to spare, and run again; what was stored is safe."
+                )
+            log.warning("The index worker ended with status %d; starting another.", status)
+
+    async def _run_one(self) -> int:
+        command = (sys.executable, "-P", "-m", "crawlbus_indexer.indexing.worker", *self._arguments)
+        pipe = asyncio.subprocess.PIPE
+        self._process = process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+        assert process.stdin and process.stdout
+        try:
+            async for line in process.stdout:
+                await self._hear(msgspec.json.decode(line, type=News))
+            return await process.wait()
+        finally:
+            process.stdin.close()
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+    async def _hear(self, news: News) -> None:
+        if news.error:
+            raise CrawlbusError(news.error)
+        if news.warning:
+            log.warning("%s", news.warning)
+            return
+        if news.followed:
+            self._deaths = 0
+        await self._on_news()
+        self.is_ready = True
+        self._news.set()

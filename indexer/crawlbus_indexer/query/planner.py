@@ -1,0 +1,199 @@
+"""Turns a parsed query into what an engine matches, and into the concepts that ranking and snippets look for."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from crawlbus_indexer.analysis.analyzer import analyzer_for
+from crawlbus_indexer.analysis.labels import ZONE_MARKS, field_mark, filter_term
+from crawlbus_indexer.analysis.words import find_tokens, fold, humps_in, is_unspaced, words_in
+from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Stream, Terms, Words
+from crawlbus_indexer.query.syntax import And, Filter, Node, Not, Or, Text
+
+MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
+_PART_SHARE = 0.3
+
+
+class Concept(Struct, frozen=True):
+    """One thing that the person is looking for."""
+
+    word: str  # folded
+    terms: tuple[str, ...]  # in every language of the index
+    start: int = -1  # where it was typed in the query; -1 when it was not
+    end: int = -1
+    mark: str = ""  # of the zone that it must be in
+    share: float = 1.0
+    is_prefix: bool = False
+
+    def within(self, mark: str) -> Terms:
+        return Terms(tuple(mark + term for term in self.terms))
+
+
+class Plan(Struct):
+    match: Match
+    concepts: list[Concept]
+    limits: list[Match]  # the filters and exclusions, which partial matches obey too
+
+    def loosened(self) -> Match:
+        options = tuple(concept.within(concept.mark) for concept in self.concepts)
+        return AllOf((AnyOf(options), *self.limits))
+
+
+class Planner:
+    """For one query. `expand` gives at most so many of the index's words with a prefix."""
+
+    def __init__(self, languages: Sequence[str], expand: Callable[[str, int], list[str]]) -> None:
+        self._analyzers = [analyzer_for(language) for language in languages]
+        self._expand = expand
+        self._expansions = MAX_EXPANSIONS
+        self._concepts: list[Concept] = []
+
+    def plan(self, node: Node) -> Plan:
+        self._expansions = MAX_EXPANSIONS // max(sum(text.text.endswith("*") for text in _texts(node)), 1)
+        operands = list(_conjuncts(node))
+        matches = [self._match(operand) for operand in operands]
+        limits = [match for operand, match in zip(operands, matches, strict=True) if _is_limit(operand)]
+        concepts: dict[tuple[str, str], Concept] = {}
+        for concept in self._concepts:
+            known = concepts.get((concept.word, concept.mark))
+            if known is None or known.share < concept.share:
+                concepts[concept.word, concept.mark] = concept
+        return Plan(_all_of(matches), list(concepts.values()), limits)
+
+    def _match(self, node: Node) -> Match:
+        match node:
+            case Filter(kind, value):
+                return Terms((filter_term(kind, value),))
+            case And(operands):
+                return _all_of([self._match(operand) for operand in operands])
+            case Or(operands):
+                return AnyOf(tuple(self._match(operand) for operand in operands))
+            case Not(operand):
+                count = len(self._concepts)
+                excluded = self._match(operand)
+                del self._concepts[count:]
+                return AllOf((), (excluded,))
+            case Text():
+                return self._text(node)
+
+    def _text(self, node: Text) -> Match:
+        tokens = list(find_tokens(node.text))
+        if node.is_phrase:
+            return self._phrase(node, tokens)
+        matches = []
+        if node.text[tokens[-1][2] :].startswith("*") and not is_unspaced(tokens[-1][0]):
+            matches.append(self._prefix(node, tokens.pop()[0]))
+        for run in _runs(node.text, tokens):
+            if len(run) == 1:
+                matches.append(self._token(node, *run[0]))
+            elif node.text[run[0][2] : run[1][1]] in (".", "::") and not node.field:
+                matches.append(self._dotted_name(node, run))
+            else:
+                matches.append(self._phrase(node, run))
+        return _all_of(matches)
+
+    def _token(self, node: Text, token: str, start: int, end: int) -> Match:
+        """A name such as `max_retry` also matches its parts in a row, and so within `max_retry_count`."""
+        whole = self._note(node, token, start, end)
+        match = whole.within(whole.mark)
+        parts = humps_in(token)
+        if parts == [whole.word] or not parts:
+            return match
+        self._concepts += (Concept(part, self._terms(part), mark=whole.mark, share=_PART_SHARE) for part in parts)
+        spellings = {tuple(parts), tuple(words_in(token))} - {(whole.word,)}
+        return AnyOf((match, *(self._in_a_row(node, words) for words in sorted(spellings) if len(words) > 1)))
+
+    def _dotted_name(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
+        """The page that defines `List.add` may have `List` only in its title."""
+        apart = [self._token(node, *token) for token in tokens]
+        owner = Concept("", self._terms(tokens[-2][0])).within(ZONE_MARKS["title"])
+        words = [word for token, _, _ in tokens for word in words_in(token)]
+        return AnyOf((AllOf((owner, *apart)), self._in_a_row(node, words)))
+
+    def _phrase(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
+        for token in tokens:
+            self._note(node, *token)
+        return self._in_a_row(node, [word for token, _, _ in tokens for word in words_in(token)])
+
+    def _in_a_row(self, node: Text, words: Sequence[str]) -> Match:
+        stream: Stream = "title" if node.field == "title" else "text"
+        match = Phrase(stream, tuple(words)) if len(words) > 1 else Words(stream, tuple(words))
+        if node.field in ("", "title"):
+            return match
+        # An extra field keeps no order of its own, but its words are in the text too.
+        return AllOf((match, *(Concept("", self._terms(word)).within(_mark(node)) for word in words)))
+
+    def _prefix(self, node: Text, token: str) -> Match:
+        *before, prefix = words_in(token) or [token]
+        words = self._expand(prefix, self._expansions)
+        terms = tuple(sorted({term for word in words for term in self._terms(word)}))
+        concept = Concept(prefix, terms, mark=_mark(node), is_prefix=True)
+        self._concepts.append(concept)
+        match: Match = concept.within(concept.mark)
+        if node.field in ("", "title"):
+            match = Words("title" if node.field else "text", tuple(words))
+        if before:
+            self._concepts += (Concept(word, self._terms(word), mark=concept.mark) for word in before)
+            match = AllOf((self._in_a_row(node, before), match))
+        return match
+
+    def _note(self, node: Text, token: str, start: int, end: int) -> Concept:
+        span = (node.start + start, node.start + end) if node.start >= 0 else (-1, -1)
+        self._concepts.append(Concept(fold(token), self._terms(token), *span, mark=_mark(node)))
+        return self._concepts[-1]
+
+    def _terms(self, token: str) -> tuple[str, ...]:
+        return tuple(term for analyzer in self._analyzers for term in analyzer.stems(token))
+
+
+def _runs(text: str, tokens: list[tuple[str, int, int]]) -> Iterator[list[tuple[str, int, int]]]:
+    """Groups the tokens that must stay in a row: unspaced script, dotted names, and codes such as `ABC-123`."""
+    run: list[tuple[str, int, int]] = []
+    for token in tokens:
+        if run:
+            last, gap = run[-1][0], text[run[-1][2] : token[1]]
+            if is_unspaced(last) or is_unspaced(token[0]):
+                is_joined = not gap and is_unspaced(last) and is_unspaced(token[0])
+            else:
+                is_joined = gap in (".", "::", "'", "’", "@") or (
+                    gap in ("-", ":", "/") and (last[-1].isdigit() or token[0][0].isdigit())
+                )
+            if not is_joined:
+                yield run
+                run = []
+        run.append(token)
+    if run:
+        yield run
+
+
+def _mark(node: Text) -> str:
+    return "" if not node.field else ZONE_MARKS["title"] if node.field == "title" else field_mark(node.field)
+
+
+def _all_of(matches: list[Match]) -> Match:
+    required: list[Match] = []
+    excluded: list[Match] = []
+    for match in matches:
+        required += match.required if isinstance(match, AllOf) else [match]
+        excluded += match.excluded if isinstance(match, AllOf) else []
+    return required[0] if len(required) == 1 and not excluded else AllOf(tuple(required), tuple(excluded))
+
+
+def _conjuncts(node: Node) -> Iterator[Node]:
+    if isinstance(node, And):
+        for operand in node.operands:
+            yield from _conjuncts(operand)
+    else:
+        yield node
+
+
+def _is_limit(node: Node) -> bool:
+    return isinstance(node, Filter | Not) or (isinstance(node, And | Or) and all(map(_is_limit, node.operands)))
+
+
+def _texts(node: Node) -> Iterator[Text]:
+    if isinstance(node, Text):
+        yield node
+    elif not isinstance(node, Filter):
+        for operand in [node.operand] if isinstance(node, Not) else node.operands:
+            yield from _texts(operand)

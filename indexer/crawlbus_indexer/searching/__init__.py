@@ -1,0 +1,1 @@
+"""From the engine's matches to hits: ranking, snippets and suggestions."""

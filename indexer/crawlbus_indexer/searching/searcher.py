@@ -1,0 +1,76 @@
+"""Answers queries from one generation of the index."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from urllib.parse import quote
+
+from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.engines import load_engine
+from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
+from crawlbus_indexer.indexing.generations import Generation
+from crawlbus_indexer.indexing.sidecar import Sidecar
+from crawlbus_indexer.query.planner import Plan, Planner
+from crawlbus_indexer.query.synonyms import Synonyms
+from crawlbus_indexer.query.syntax import MAX_CHARACTERS, parse
+from crawlbus_indexer.searching.ranking import Ranker
+from crawlbus_indexer.searching.results import Hit, HitSection, Results
+from crawlbus_indexer.searching.snippets import Snippets, plain
+from crawlbus_indexer.searching.spelling import suggest
+from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.workspace import Workspace
+
+_MAX_TITLE = 300
+_FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
+
+
+class Searcher:
+    def __init__(
+        self, workspace: Workspace, generation: Generation, catalog: Catalog, settings: SearchSettings
+    ) -> None:
+        self.generation, self._catalog, self._settings = generation, catalog, settings
+        self._languages: list[str] = []
+        self._synonyms = Synonyms([], [])
+        engine = load_engine(generation.engine)
+        with ExitStack() as stack:
+            self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
+            self._sidecar = stack.enter_context(closing(Sidecar(generation.folder(workspace))))
+            self.close = stack.pop_all().close
+
+    def search(self, query: str, limit: int, offset: int) -> Results:
+        # In this order, a page that the engine still holds is always among the withdrawn.
+        withdrawn = self._catalog.withdrawn()
+        self._reader.refresh()
+        if (plan := self._plan(query)) is None:
+            return Results(query, 0, False, None, [])
+
+        def current(match: Match) -> Match:
+            return AllOf((match,), (Keys(withdrawn),)) if withdrawn else match
+
+        ranker = Ranker(self._reader, self._sidecar, plan.concepts, self._settings.weights)
+        total, best = ranker.rank(current(plan.match), offset + limit, is_partial=False)
+        is_whole = total > 0
+        if not is_whole and len(plan.concepts) > 1:
+            total, best = ranker.rank(current(plan.loosened()), offset + limit, is_partial=True)
+        unknown = [concept for concept, pages in zip(plan.concepts, ranker.frequencies, strict=True) if not pages]
+        suggestion = None if is_whole else suggest(query[:MAX_CHARACTERS], unknown, self._reader, self._sidecar)
+        hits = list(self._hits(best[offset:], Snippets(plan.concepts, ranker.importance)))
+        return Results(query, total, total > 0 and not is_whole, suggestion and plain(suggestion), hits)
+
+    def _plan(self, query: str) -> Plan | None:
+        node = parse(query, [name.lower() for name in self._sidecar.names("field")])
+        if node is None:
+            return None
+        if (languages := self._sidecar.names("language")) != self._languages:
+            self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
+        planner = Planner(languages, lambda prefix, most: self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most))
+        return planner.plan(self._synonyms.widen(node))
+
+    def _hits(self, best: list[tuple[float, int]], snippets: Snippets) -> Iterator[Hit]:
+        for score, key in best:
+            if page := self._catalog.page(key):  # unless it went during this search
+                url, content = page
+                snippet, highlights, found = snippets.passage(content)
+                section = found and HitSection(
+                    plain(found.title[:_MAX_TITLE]), f"{url}#{quote(found.anchor, _FRAGMENT_SAFE)}"
+                )
+                yield Hit(url, plain(content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)

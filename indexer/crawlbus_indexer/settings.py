@@ -1,0 +1,48 @@
+"""The `[indexer]` and `[search]` tables."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from crawlbus_indexer.engines import check_engine
+from crawlbus_shared.errors import SettingError
+from crawlbus_shared.settings import setting
+
+MAX_WEIGHT = 100
+
+
+@dataclass
+class IndexerSettings:
+    """How to index."""
+
+    engine: (
+        Annotated[str, setting("`whoosh` or `tantivy`. By default the one that the task has, and at first `whoosh`.")]
+        | None
+    ) = None
+
+    def __post_init__(self) -> None:
+        if self.engine is not None:
+            check_engine(self.engine)
+
+
+@dataclass
+class SearchSettings:
+    """How to search. A change takes effect with the next query, with no reindexing."""
+
+    synonyms: Annotated[list[list[str]], setting("Groups of words or phrases that find each other.")] = field(
+        default_factory=list
+    )
+    weights: Annotated[
+        dict[str, float],
+        setting(
+            "How much a match counts in `title`, `headings`, `text`, `description`, `links`, `url` or an extra "
+            f"field, from 0 to {MAX_WEIGHT}. Each is 1 by default, and 2 doubles its share of the score."
+        ),
+    ] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, weight in self.weights.items():
+            if not 0 <= weight <= MAX_WEIGHT:
+                raise SettingError(f"weights.{name}", f"use a number from 0 to {MAX_WEIGHT}")
+        for group in self.synonyms:
+            if len(group) < 2 or not all(any(map(str.isalnum, synonym)) for synonym in group):
+                raise SettingError("synonyms", 'each group needs two or more words, as in [["car", "automobile"]]')

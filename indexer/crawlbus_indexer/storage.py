@@ -1,0 +1,113 @@
+"""The `index` storage: reports go into the catalog, and a worker makes them searchable."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, suppress
+from typing import TypeVar
+
+from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog.catalog import Backlog, Catalog
+from crawlbus_indexer.engines import DEFAULT_ENGINE, check_installed
+from crawlbus_indexer.indexing.generations import current_if_readable
+from crawlbus_indexer.indexing.supervisor import Supervisor
+from crawlbus_indexer.settings import IndexerSettings
+from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.workspace import Workspace
+
+Result = TypeVar("Result")
+
+_MAX_LAG_BATCHES = 3
+_MAX_PAUSE_SECONDS = 60  # a broker takes back a delivery that is held for long
+_STOP_SECONDS = 2
+
+
+class IndexStorage:
+    """Keeps reports in the task's catalog, and makes the pages searchable."""
+
+    accepts = (Page, Gone, Failed, Unchanged, End)
+
+    def __init__(self, workspace: Workspace, settings: IndexerSettings, progress: Progress) -> None:
+        self._workspace, self._engine, self._progress = workspace, settings.engine, progress
+        self._resources = AsyncExitStack()
+        self._storing = asyncio.Lock()
+        self._backlog = Backlog(0, 0)
+        self._is_cut_short = False
+        self.identity = ""
+
+    async def open(self) -> None:
+        self._workspace.check_format()
+        current = current_if_readable(self._workspace)
+        check_installed(self._engine or (current.engine if current else DEFAULT_ENGINE))
+        async with AsyncExitStack() as stack:
+            stack.enter_context(self._workspace.lock("index"))
+            self._catalog = stack.enter_context(Catalog(self._workspace, create=True))
+            self._thread = stack.enter_context(ThreadPoolExecutor(1, "catalog"))
+            self.identity = self._catalog.identity()
+            await self._count()
+            self._worker = Supervisor(self._workspace, self._engine, self._count)
+            stack.push_async_callback(self._worker.stop)
+            self._resources = stack.pop_all()
+
+    async def store(self, batch: Batch) -> None:
+        try:
+            async with self._storing:
+                await self._store(batch)
+        except BaseException:
+            self._is_cut_short = True
+            raise
+
+    async def close(self) -> None:
+        """Finishes indexing, unless the run was stopped: then the next run does."""
+        async with self._resources:
+            await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0 if self._is_cut_short else _STOP_SECONDS):
+                    await self._worker.wait_until(self._is_caught_up, hurry=True)
+            if self._progress.received["page"] and (duplicates := await self._in_thread(self._catalog.duplicates)):
+                self._progress.kept_out["duplicate"] = duplicates
+
+    async def _store(self, batch: Batch) -> None:
+        self._worker.check()
+        outcomes = [item for item in batch.items if isinstance(item, intake.Outcome)]
+        if outcomes:
+            self._note(await self._in_thread(lambda: self._record(outcomes)))
+        for outcome in outcomes:
+            self._progress.received[type(outcome).__name__.lower()] += 1
+            if isinstance(outcome, Gone):
+                self._progress.kept_out[outcome.reason] += 1
+        if any(isinstance(item, End) for item in batch.items):
+            await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
+        elif self._backlog.batches > _MAX_LAG_BATCHES:
+            await self._let_worker_gain()
+
+    def _record(self, outcomes: list[intake.Outcome]) -> Backlog:
+        intake.record(self._catalog, outcomes)
+        return self._catalog.backlog()
+
+    async def _let_worker_gain(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_MAX_PAUSE_SECONDS):
+                await self._worker.wait_until(
+                    lambda: self._backlog.batches <= _MAX_LAG_BATCHES or self._is_stopping(), hurry=False
+                )
+
+    def _is_caught_up(self) -> bool:
+        return self._worker.is_ready and not self._backlog.pages
+
+    def _is_stopping(self) -> bool:
+        return self._is_cut_short or "stop" in self._progress.waiting
+
+    async def _count(self) -> None:
+        backlog, documents = await self._in_thread(lambda: (self._catalog.backlog(), self._catalog.documents()))
+        self._note(backlog)
+        self._progress.documents = documents
+
+    def _note(self, backlog: Backlog) -> None:
+        self._backlog = backlog
+        self._progress.unindexed = backlog.pages
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)

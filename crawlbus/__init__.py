@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from crawlbus_shared import __version__
 
 if TYPE_CHECKING:
-    from crawlbus_indexer.search import Hit, Index, Results, open_index
-
     from crawlbus_fetcher.hosts import Hosts
+    from crawlbus_indexer.search import Hit, Index, Results, open_index
     from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
     from crawlbus_shared.items import End, Failed, Gone, Link, Outlink, Page, Response, Section
     from crawlbus_shared.logs import Logs

@@ -60,7 +60,8 @@ def read_config(args: argparse.Namespace) -> Config:
     for name, value in vars(args).items():
         if name.startswith(_FLAG) and value is not None:
             _, flag, key = name.split(":")
-            config.set(split_key(key), Typed(value) if isinstance(value, str) else value, Origin(flag))
+            origin = Origin(flag, is_argument=True)
+            config.set(split_key(key), Typed(value) if isinstance(value, str) else value, origin)
     return config
 
 

@@ -1,11 +1,10 @@
 import argparse
 import time
 
-from crawlbus_indexer.maintenance import reindex
-
 from crawlbus.commands.options import add_engine, configure
 from crawlbus.output import count, duration, show
 from crawlbus.running.monitor import monitoring
+from crawlbus_indexer.maintenance import reindex
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace

@@ -1,12 +1,11 @@
 import argparse
 
-from crawlbus_indexer.inspection import explain_url
-from crawlbus_indexer.maintenance import remove
-
 from crawlbus.commands.options import configure
 from crawlbus.commands.urls import spellings
 from crawlbus.output import show, tell
 from crawlbus_fetcher.hosts import Hosts
+from crawlbus_indexer.inspection import explain_url
+from crawlbus_indexer.maintenance import remove
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
 

@@ -6,11 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from crawlbus_indexer.search import Hit, Index, Results
-
 from crawlbus import output
 from crawlbus.commands.options import add_json, configure, whole_number
 from crawlbus.config.mistakes import suggest
+from crawlbus_indexer.search import Hit, Index, Results
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace

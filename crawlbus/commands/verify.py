@@ -1,10 +1,9 @@
 import argparse
 
-from crawlbus_indexer.maintenance import verify
-
 from crawlbus.commands.options import configure
 from crawlbus.output import count, one_line, show, tell
 from crawlbus.running.monitor import monitoring
+from crawlbus_indexer.maintenance import verify
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 

@@ -17,6 +17,7 @@ class Origin(NamedTuple):
     label: str  # "site.toml:12", "--depth", "-D"
     folder: Path = Path()  # what its paths are relative to
     has_variables: bool = False  # whether ${NAME} reads the environment
+    is_argument: bool = False  # the user typed a flag or an argument, and may not know the key behind it
 
 
 DEFAULT = Origin("default")
@@ -85,7 +86,7 @@ class Config:
         if origin is DEFAULT:
             where = dotted(key)
         else:
-            where = origin.label if origin.label.startswith("--") else f"{origin.label}: {dotted(key)}"
+            where = origin.label if origin.is_argument else f"{origin.label}: {dotted(key)}"
         return MistakesError(Mistake(f"{where}: {problem}", of_machine))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ _NOUNS: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
-    str: "text",
+    str: "a string",
     Path: "a path",
 }
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
@@ -131,9 +132,13 @@ def _describe_kind(kind: Any) -> str:
     if choices := choices_of(kind):
         return " or ".join(f'"{choice}"' for choice in choices)
     if is_list(kind):
-        return f"a list, each {describe(get_args(kind)[0])}" if get_args(kind) else "a list"
+        return f"a list of {_plural(describe(get_args(kind)[0]))}" if get_args(kind) else "a list"
     if is_mapping(kind) and get_args(kind):
-        return f"a table, each value {describe(get_args(kind)[1])}"
+        return f"a table of {_plural(describe(get_args(kind)[1]))}"
     if is_mapping(kind) or is_record(kind):
         return "a table"
     return _NOUNS.get(kind) or getattr(kind, "__name__", str(kind))
+
+
+def _plural(description: str) -> str:
+    return re.sub(r"^a (whole number|\w+)", r"\1s", description)

@@ -17,7 +17,8 @@ class _List:
     """A half's sources or storages, while a preset changes them."""
 
     def __init__(self, config: Config, half: str, kind: str, command: str) -> None:
-        self._config, self._half, self._kind, self._origin = config, half, kind, Origin(f"crawlbus {command}")
+        self._config, self._half, self._kind = config, half, kind
+        self._origin = Origin(f"crawlbus {command}", is_argument=True)
         self.wires = [wire for wire in wires_of(config, half, kind) if is_enabled(config, wire)]
 
     def has(self, *types: str) -> bool:
@@ -34,7 +35,7 @@ class _List:
             self.wires.append(Wire(self._kind, type, self._origin))
 
     def add(self, name: str, flag: str | None, **table: object) -> None:
-        origin = Origin(flag) if flag else self._origin
+        origin = Origin(flag, is_argument=True) if flag else self._origin
         self._config.set((self._kind, name), table, origin)
         self.wires.append(Wire(self._kind, name, origin))
 

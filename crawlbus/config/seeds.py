@@ -20,7 +20,7 @@ def move_passwords_to_hosts(config: Config) -> None:
             continue
         seeds: list[str] = read_value(config, key, list[str])
         if any("@" in seed for seed in seeds):
-            origin = Origin(config.origin(key).label)
+            origin = config.origin(key)._replace(has_variables=False)
             config.set(key, [_without_password(config, seed.strip(), origin) for seed in seeds], origin)
 
 

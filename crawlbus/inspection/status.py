@@ -5,12 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from crawlbus_indexer.inspection import index_status
-
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.registry import BROKER
 from crawlbus_fetcher.frontier.inspection import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_indexer.inspection import index_status
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 

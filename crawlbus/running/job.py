@@ -75,4 +75,4 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
 def _lists(config: Config, half: str, kind: str, mistakes: Mistakes) -> bool:
     with mistakes.gathering():
         return any(is_enabled(config, wire) for wire in wires_of(config, half, kind))
-    return True  # what is wrong with the list has been said
+    return kind == "storages"  # the list is wrong, and that has been said: whatever causes no second complaint

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from crawlbus.config.configurator import Part
+from crawlbus.config.registry import name_of
 from crawlbus.config.secrets import scrub
 from crawlbus.config.wiring import Wired
 from crawlbus_shared.errors import CrawlbusError
@@ -45,6 +46,12 @@ class _Guarded:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._part.instance, name)
+
+    @property
+    def identity(self) -> str:
+        """Without one of its own, a storage counts as new when its class or its settings change."""
+        own: str | None = getattr(self._part.instance, "identity", None)
+        return own or f"{name_of(self._part.cls)} {self._part.table} {self._part.settings}"
 
     async def store(self, batch: Batch) -> None:
         with blaming(self._part, self._label):

@@ -22,8 +22,8 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[s
         yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
     if progress.set_aside:
         yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."
-    yield from map(one_line, progress.notes)
-    yield from (f"error: {one_line(failure)}" for failure in progress.failures)
+    yield from progress.notes
+    yield from (f"error: {failure}" for failure in progress.failures)
 
 
 def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:

@@ -1,0 +1,109 @@
+import pytest
+
+from crawlbus.config.loading import load_config
+from crawlbus_shared.errors import ConfigError
+
+SEEDS = '\n[sources.seeds]\ntype = "urls"\nurls = ["http://localhost/"]'
+
+# In each, the mistake is on line 2.
+MISTAKES = [
+    ("[fetcher]\ndeley = 1", "Did you mean 'delay'?"),
+    ("[fetcher]\nmax-pages = 1", "Did you mean 'max_pages'?"),
+    ("#\n[fecher]\ndelay = 1", "Did you mean 'fetcher'?"),
+    ("#\ndelay = 1", "It belongs in [fetcher]"),
+    ("[broker]\ntask = 'a'", "above the first"),
+    ("[feeder]\nsource = []", "Did you mean 'sources'?"),
+    ("#\nfetcher = 3", "must be a table"),
+    ("#\n[[sources]]\ntype = 'urls'", "must be a table"),
+    ("[fetcher]\ndepth = 'deep'", "a whole number, at least 0"),
+    ("[fetcher]\ndepth = -1", "at least 0"),
+    ("[fetcher]\ndepth = true", "a whole number"),
+    ("[fetcher]\ndelay = nan", "a number"),
+    ("[fetcher]\ndelay = '1'", "Leave out the quotes"),
+    ("[fetcher]\norder = 'bredth'", "Did you mean 'breadth'?"),
+    ("[fetcher]\nexclude = 'a'", "a list"),
+    ("[fetcher]\nexclude = ['(']", "not a regular expression"),
+    ("[fetcher]\nsources = 'seeds'", "a list"),
+    ("[fetcher]\nuser_agent = '${NO_SUCH_VARIABLE}'", "NO_SUCH_VARIABLE is not set"),
+    ("[fetcher]\nuser_agent = '${HOME:-x}'", "${NAME}"),
+    ("#\ntask = '../up'", "letters"),
+    ('[hosts."a.example"]\ndely = 1', "Did you mean 'delay'?"),
+    ('[hosts."a.example"]\nsynonyms = ["b/c"]', "not a host"),
+    ('[hosts."a.example"]\ncontent = "<<"', "CSS selector"),
+    ("#\n[hosts.a.example]\ndelay = 1", "in quotes"),
+    ("[search]\nweights.title = 1000", "from 0 to"),
+    ("[sources.a]\ntype = 'url-fil'", "Did you mean 'url-file'?"),
+    ("#\n[sources.a]\npath = 'x'", "'type' is missing"),
+    ("#\n[sources.a]\ntype = 'url-file'", "'path' is missing"),
+    ("[sources.url-file]\npth = 'x'", "Did you mean 'path'?"),
+    ("[filters.length]\nenabled = 'maybe'", "true or false"),
+    ("[filters.a]\ntype = 'no_such_module:A'", "PYTHONPATH"),
+    ("[filters.a]\ntype = 'json:JSONDecodr'", "Did you mean 'JSONDecoder'?"),
+    ("[storages.a]\ntype = 'json:JSONDecoder'", "async def store"),
+    ("[fetcher]\nsources = ['seeds']" + SEEDS, "storages ="),
+    ("[fetcher]\nsources = ['seed']\nstorages = ['index']" + SEEDS, "Did you mean 'seeds'?"),
+    ("[fetcher]\nstorages = ['jsonl']\nsources = ['seeds']" + SEEDS, "'path' is missing"),
+    ("[fetcher]\nstorages = ['amqp']\nsources = ['seeds']" + SEEDS, "--broker"),
+    ("[indexer]\nsources = ['amqp']\nstorages = ['index']", "--broker"),
+    ("[indexer]\nstorages = ['index']\nsources = ['seeds']" + SEEDS, "takes reports, not links"),
+    ("[fetcher]\nstorages = ['url-queue']\nsources = ['seeds']\n[broker]\nurl = 'amqp://x/'" + SEEDS, "takes links"),
+    ("[indexer]\nfilters = ['length']\nsources = ['amqp']\nstorages = ['index']\n[broker]\nurl = 'amqp://x/'", "links"),
+    ("[fetcher]\ndepth = = 1", "not valid TOML"),
+    ("[fetcher]\norder = depth", "Text goes in quotes"),
+    ("[fetcher]\norder = “depth”", "straight quotes"),
+    ("[fetcher]\nallow_removals = True", "true or false"),
+    ("[fetcher]\ndelay = 0,5", "decimal point"),
+    ("[fetcher]\n[fetcher]", "once in a file"),
+    ("[fetcher]\nexclude = [", "not valid TOML"),
+    ('#\ndata = "C:\\Users\\me"', "backslash"),
+    ("#\ndata = 'crawls\\docs'", "Windows path"),
+    ('#\ndata = "crawls\\new"', "Write it with /"),
+]
+
+
+@pytest.mark.parametrize(("text", "hint"), MISTAKES)
+def test_a_mistake_is_named_once_with_its_line_and_remedy(refusal, text, hint):
+    message = refusal(text)
+    assert message.startswith("a.toml:2: ") and hint in message and "\n" not in message
+
+
+def test_all_mistakes_are_named_together(refusal):
+    message = refusal("[fetcher]\ndeley = 1\ndepth = 'x'\nfilters = [\n'length',\n'nope']\n[limits]\nredirects = -1")
+    assert sorted(line.split(": ")[0].strip() for line in message.splitlines()[1:]) == [
+        f"a.toml:{line}" for line in (2, 3, 6, 8)
+    ]
+
+
+def test_a_storage_that_needs_bodies_must_be_sent_them(plan, refusal):
+    text = """
+        broker.url = "amqp://localhost/"
+        fetcher.storages = ["amqp"]
+        indexer = { sources = ["amqp"], storages = ["folder"] }
+        storages.folder.path = "bodies"
+    """
+    assert "responses = true" in refusal(text)
+    assert plan(text, "storages.amqp.responses=true").halves
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[broker]\nurl = amqp://me:hunter2@localhost/",
+        "[broker]\nurl = 'amqp://me:hunter2/x@localhost/'",
+        "[broker]\nurl = ['amqp://me:hunter2@localhost/']",
+        "[hosts.a]\nheaders = 'Authorization: hunter2'",
+        "[hosts.a]\npasword = 'hunter2'",
+        '[hosts.a]\nheaders = { X-Key = "hunter2\\nmore" }',
+        "[http]\nproxy = 'me:hunter2'",
+        "[fetcher]\nfrontier = 'rds://:hunter2@localhost'",
+    ],
+)
+def test_no_error_repeats_a_secret(refusal, text):
+    assert "hunter2" not in refusal(text)
+
+
+def test_a_wrong_define_and_a_missing_file(refusal):
+    assert refusal("", "fetcher.dept=1") == "-D: fetcher.dept: there is no such key. Did you mean 'depth'?"
+    assert "dotted.key=value" in refusal("", "fetcher.depth")
+    with pytest.raises(ConfigError, match=r"absent\.toml"):
+        load_config(["absent.toml"])

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import pika
@@ -85,7 +86,9 @@ class Rabbit:
     @contextlib.contextmanager
     def channel(self):
         """A channel with confirmations, for playing another program."""
-        with pika.BlockingConnection(pika.URLParameters(self.url)) as connection:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            connection = pika.BlockingConnection(pika.URLParameters(self.url))
+        with connection:
             channel = connection.channel()
             channel.confirm_delivery()
             yield channel

@@ -16,6 +16,7 @@ from crawlbus_shared.errors import CrawlbusError
 _ANSWER_SECONDS = 30
 _CLOSE_SECONDS = 2
 _PERSISTENT = 2
+_RESOURCE_LOCKED = 405
 
 
 class Message(NamedTuple):
@@ -103,6 +104,27 @@ class Connection:
     async def inspect(self, queue: str) -> QueueState:
         answer = (await self._call("queue_declare", queue, passive=True))[0].method
         return QueueState(answer.message_count, answer.consumer_count)
+
+    async def claim(self, name: str) -> bool:
+        """Takes a lock, an exclusive queue that goes with this connection, unless another connection has it."""
+        self._check()
+        channel = self._pika.channel(on_open_callback=self._wake)  # of its own, since a refusal closes it
+        outcome: list[object] = []
+
+        def on_outcome(*details: object) -> None:
+            outcome.append(details[-1])
+            self._wake()
+
+        channel.add_on_close_callback(on_outcome)
+        await self._expect(lambda: channel.is_open)
+        channel.queue_declare(name, exclusive=True, arguments={"x-queue-type": "classic"}, callback=on_outcome)
+        await self._expect(lambda: outcome)
+        if not isinstance(error := outcome[0], Exception):
+            channel.close()
+            return True
+        if getattr(error, "reply_code", None) != _RESOURCE_LOCKED:
+            raise translate(error, self.address)
+        return False
 
     async def start_confirming(self) -> None:
         await self._call("confirm_delivery", self._on_confirm)

@@ -24,6 +24,7 @@ _PREFETCH = 2 * BATCH_MESSAGES  # the next batch arrives while this one is store
 _LINGER_SECONDS = 0.05  # a batch costs its storage a sync, however small it is
 _QUIET_SECONDS = 0.2
 _STANDBY_SECONDS = 1
+_WATCH_SECONDS = 3
 
 
 class Consumer:
@@ -100,8 +101,15 @@ class Consumer:
         self._inbox.clear()
         self._taken, self._end_tag = [], None
         await self._topology.declare(connection, self._report_queues)
-        self._standing_by = (await connection.inspect(self._queue)).consumers > 0
-        await connection.consume(self._queue, _PREFETCH, self._inbox.put)
+        await self._try_to_subscribe(connection)
+
+    async def _try_to_subscribe(self, connection: Connection) -> None:
+        """The queue itself allows one active consumer, but does not tell a consumer whether it is that one."""
+        self._standing_by = True
+        claimed = await connection.claim(self._topology.reader_lock(self._queue))
+        if claimed and not (await connection.inspect(self._queue)).consumers:
+            await connection.consume(self._queue, _PREFETCH, self._inbox.put)
+            self._standing_by = False
 
     async def _await_deliveries(self, connection: Connection) -> bool:
         """False when there will be no more."""
@@ -110,16 +118,22 @@ class Consumer:
         while not self._inbox:
             if self._end_tag is not None and await self._nothing_waits(connection):
                 return False
-            await connection.wait_until(lambda: self._inbox, 3600 if self._end_tag is None else _QUIET_SECONDS)
+            patience = _WATCH_SECONDS if self._end_tag is None else _QUIET_SECONDS
+            # RabbitMQ 3.10 does not always tell a consumer that its queue was deleted.
+            if not await connection.wait_until(lambda: self._inbox, patience) and await self._was_dropped(connection):
+                raise UnavailableError(f"{self._queue} was deleted")
         await connection.wait_until(lambda: len(self._inbox) >= BATCH_MESSAGES, _LINGER_SECONDS)
         return True
 
     async def _stand_by(self, connection: Connection) -> None:
         while self._standing_by:
-            delivered = await connection.wait_until(lambda: self._inbox, _STANDBY_SECONDS)
-            self._standing_by = not delivered and (await connection.inspect(self._queue)).consumers > 1
+            await asyncio.sleep(_STANDBY_SECONDS)
+            await self._try_to_subscribe(connection)
             if self._standing_by:
                 self._line.wait_because(f"another process reads {self._queue}; this one stands by to take over")
+
+    async def _was_dropped(self, connection: Connection) -> bool:
+        return not (await connection.inspect(self._queue)).consumers
 
     async def _nothing_waits(self, connection: Connection) -> bool:
         """Looks twice, since the broker does not count a message that is on its way here."""

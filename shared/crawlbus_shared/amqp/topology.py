@@ -48,6 +48,10 @@ class Topology:
         """A task's name has no colon, so that no named queue can be another task's."""
         return self.exchange if name == DEFAULT_QUEUE else f"{self.exchange}:{name}"
 
+    @staticmethod
+    def reader_lock(queue: str) -> str:
+        return f"{queue}#reader"
+
     async def declare(self, connection: Connection, report_queues: Iterable[str]) -> None:
         await connection.declare_exchange(self.exchange)
         for queue in map(self.documents, report_queues):

@@ -27,7 +27,7 @@ class Gunzip:
     """Iterates over the content of gzip members. Raises EOFError if the last is cut short, zlib.error on damage."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks = chunks
+        self._chunks = iter(chunks)
         self._member = zlib.decompressobj(wbits=31)
         self._offset = 0
         self.whole_bytes = 0  # of the input, up to the end of the last whole member
@@ -44,10 +44,17 @@ class Gunzip:
                             content.clear()
             except zlib.error:
                 yield bytes(content)
+                if self._only_zeros_follow(chunk, start + _INFLATE_BYTES):
+                    raise EOFError from None
                 raise
             yield bytes(content)
         if self._offset > self.whole_bytes:
             raise EOFError
+
+    def _only_zeros_follow(self, chunk: bytes, start: int) -> bool:
+        """A power cut can leave zeros in place of the end of a file."""
+        rest = chain([chunk[start:]], self._chunks)
+        return chunk.endswith(bytes(8)) and not any(part.strip(b"\0") for part in rest)
 
     def _inflate(self, data: bytes) -> Iterator[bytes]:
         self._offset += len(data)

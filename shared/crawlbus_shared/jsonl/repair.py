@@ -12,6 +12,7 @@ from typing import BinaryIO
 from crawlbus_shared.jsonl import lines
 
 _REPORT_START = b'{"format":'
+_BLOCK_BYTES = 65536
 
 
 def repair_plain(file: BinaryIO) -> bool:
@@ -29,7 +30,7 @@ def repair_plain(file: BinaryIO) -> bool:
 
 def _start_of_last_line(descriptor: int, end: int) -> int:
     while end:
-        start = max(0, end - 65536)
+        start = max(0, end - _BLOCK_BYTES)
         block = os.pread(descriptor, end - start, start)
         if (found := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
             return start + found + 1
@@ -52,15 +53,22 @@ def repair_gzip(file: BinaryIO) -> bool:
     try:
         for content in members:
             last = content[-1:] or last
-    except (EOFError, zlib.error) as error:
-        zeros_at_end = os.pread(descriptor, 16, max(0, size - 16)) == bytes(16)  # as a power cut leaves them
-        if isinstance(error, zlib.error) and not zeros_at_end:
-            raise
-        _rewrite_last_member(file, members.whole_bytes, size)
+    except EOFError:
+        _rewrite_last_member(file, members.whole_bytes, _end_of_data(descriptor, size))
         return True
     if last != b"\n":
         file.write(gzip.compress(b"\n"))
     return False
+
+
+def _end_of_data(descriptor: int, end: int) -> int:
+    """Where the zeros at the end begin."""
+    while end:
+        start = max(0, end - _BLOCK_BYTES)
+        if data := os.pread(descriptor, end - start, start).rstrip(b"\0"):
+            return start + len(data)
+        end = start
+    return 0
 
 
 def _rewrite_last_member(file: BinaryIO, start: int, end: int) -> None:

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from bus.parts import page
+from crawlbus_shared.errors import BadMessageError, NewerFormatError
+from crawlbus_shared.items import End, Failed, Gone, Link
+from crawlbus_shared.wire import decode_link, decode_report, encode_link, encode_report
+
+SHORTEST = {"format": 1, "kind": "gone", "url": "http://site.test/", "version": 7}
+
+
+def decode(**changes):
+    return decode_report(json.dumps(SHORTEST | changes).encode())
+
+
+def test_a_few_keys_are_enough_and_unknown_ones_are_ignored():
+    assert decode(later_key=[1]) == Gone(url="http://site.test/", version=7)
+    assert decode(kind="failed") == Failed(url="http://site.test/", version=7)
+    assert decode(kind="page", title="Title", text="Text").title == "Title"
+    assert decode(kind="end") == decode_report(b'{"format":1,"kind":"end"}') == End()
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"format": 0}, {"format": "1"}, {"kind": "page"}, {"kind": "odd"}, {"url": ""}, {"version": -1}, {"depth": 2**63}],
+)
+def test_a_wrong_report_is_a_bad_message(wrong):
+    with pytest.raises(BadMessageError):
+        decode(**wrong)
+
+
+def test_endless_nesting_is_a_bad_message():
+    with pytest.raises(BadMessageError):
+        decode_report(b'{"odd":' + b"[" * 100_000)
+
+
+def test_half_a_surrogate_pair_does_not_stop_a_page():
+    assert decode_report(encode_report(page(1, text="é \ud83d"))) == page(1, text="é ?")
+
+
+@pytest.mark.parametrize("body", [encode_link(Link("http://site.test/")), b"\xef\xbb\xbf http://SITE.test\r\n"])
+def test_a_fed_url_is_json_or_bare(body):
+    assert decode_link(body) == Link("http://site.test/")
+
+
+@pytest.mark.parametrize("body", [b"", b"\xff", b"word", b"file:///a", b"http://a.test/\nhttp://b.test/", b"{}"])
+def test_anything_else_is_no_fed_url(body):
+    with pytest.raises(BadMessageError):
+        decode_link(body)
+
+
+@pytest.mark.parametrize("decoder", [decode_report, decode_link])
+def test_a_newer_format_asks_for_an_upgrade(decoder):
+    with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
+        decoder(b'{"format": 2, "url": 5}')

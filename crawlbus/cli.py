@@ -41,7 +41,7 @@ to start:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        output.tell(f"{self.prog}: {message.rstrip('.')}\nSee `{self.prog} --help`.")
+        output.tell(f"{self.prog}: {message}\nSee `{self.prog} --help`.")
         self.exit(2)
 
 

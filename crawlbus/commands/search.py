@@ -100,16 +100,17 @@ def _show(results: Results, offset: int) -> None:
 
 
 def _hit_lines(hit: Hit, pen: output.Pen) -> list[str]:
-    lines = [pen.bold(hit.title or hit.url), pen.link(hit.url)]
-    if hit.section and hit.section.url != hit.url:
-        lines.append(f"{pen.dim(f'§ {hit.section.title}')}  {pen.link(hit.section.url)}")
-    return lines + _snippet_lines(hit, pen)
+    title, section = pen.bold(hit.title or hit.url), hit.section
+    if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
+        lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]
+        return [title, *(output.one_line(line) for line in lines if line)]
+    if section and section.title and section.title != hit.title:
+        title += pen.dim(f"  § {section.title}")
+    return [title, pen.link(section.url if section else hit.url), *_snippet_lines(hit, pen)]
 
 
 def _snippet_lines(hit: Hit, pen: output.Pen) -> list[str]:
     snippet = output.one_line(hit.snippet)
-    if not output.is_terminal(sys.stdout):
-        return [snippet] if snippet else []
     width = max(min(os.get_terminal_size().columns or _WIDEST, _WIDEST) - len(_INDENT), 20)
     highlights = sorted(hit.highlights) if len(snippet) == len(hit.snippet) else []
     rows = re.finditer(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", snippet)

@@ -70,6 +70,8 @@ def _broker_state(broker: Mapping[str, Any]) -> str:
 def _show_details(frontier: Mapping[str, Any], index: Mapping[str, Any]) -> None:
     # The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched.
     reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
+    if index:
+        reasons["indexed"] = index["documents"]
     _show_table(("Reason", "URLs"), (+reasons).most_common(), most=len(reasons))
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]

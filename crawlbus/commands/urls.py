@@ -7,6 +7,8 @@ from crawlbus_shared.urls import normalize_typed
 def typed_url(text: str) -> str:
     if url := normalize_typed(text):
         return url
+    if text.startswith("file:///"):  # a page of the folder source
+        return text.partition("#")[0]
     shown = text.rpartition("@")[2]  # what stands before an @ may be a password
     raise ConfigError(f"'{shown}' is not a web address; write it like https://example.org/docs/")
 

@@ -49,7 +49,8 @@ def explain(configurator: Configurator, url: str) -> Answer:
     else:
         if answer.unchecked:
             answer.detail = "there is no record of it here"
-        _predict(answer, configurator)
+        if answer.url.startswith("http"):
+            _predict(answer, configurator)
     return answer
 
 

@@ -49,11 +49,11 @@ def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
 
 class _Run:
     def __init__(self, job: Job, stopper: Stopper) -> None:
-        self._job, self._stopper, self._stop = job, stopper, stopper.stop
+        self._job, self._stopper, self._stop = job, stopper, asyncio.Event()
         self._opened: list[Part] = []
 
     async def run(self) -> None:
-        self._stopper.attach()
+        self._stopper.attach(self._begin_stop)
         try:
             await self._until_stopped(self._open(), grace=0)
             if not self._stop.is_set():
@@ -63,12 +63,16 @@ class _Run:
             raise
         await self._close(after_failure=False)
 
+    def _begin_stop(self) -> None:
+        # Also tells a storage that is closing to leave what can wait to the next run.
+        self._job.progress.waiting["stop"] = "stopping; Ctrl-C again quits at once"
+        self._stop.set()
+
     async def _until_stopped(self, work: Coroutine[Any, Any, None], grace: float) -> None:
         task, stopping = asyncio.create_task(work), asyncio.create_task(self._stop.wait())
         await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
         stopping.cancel()
         if not task.done():
-            self._job.progress.waiting["stop"] = "stopping; Ctrl-C again quits at once"
             await asyncio.wait([task], timeout=grace)
             task.cancel()  # what was not acknowledged comes again in the next run
         with contextlib.suppress(asyncio.CancelledError):

@@ -7,7 +7,7 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 
 GRACE_SECONDS = 5  # for the batches under way; closing gets the rest
@@ -17,21 +17,21 @@ _ECHO_SECONDS = 0.5  # wrappers such as `timeout` deliver one signal twice
 
 class Stopper:
     def __init__(self, is_service: bool) -> None:
-        self.stop = asyncio.Event()
         self.signal: int | None = None
         self._is_service = is_service
         self._signals: queue.SimpleQueue[int | None] = queue.SimpleQueue()  # safe to fill from a signal handler
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._notify: Callable[[], object] = lambda: None
 
     @property
     def exit_status(self) -> int:
         return 0 if self.signal is None or self._is_service else 128 + self.signal
 
-    def attach(self) -> None:
-        """Call it inside the event loop."""
-        self._loop = asyncio.get_running_loop()
+    def attach(self, on_stop: Callable[[], None]) -> None:
+        """Has a signal call `on_stop` in the running event loop."""
+        loop = asyncio.get_running_loop()
+        self._notify = lambda: loop.is_closed() or loop.call_soon_threadsafe(on_stop)
         if self.signal:
-            self.stop.set()
+            on_stop()
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
@@ -48,8 +48,7 @@ class Stopper:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         self.signal = self.signal or number
         self._signals.put(number)
-        if self._loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self.stop.set)
+        self._notify()
 
     def _enforce_deadline(self) -> None:
         if self._signals.get() is None:

@@ -68,7 +68,7 @@ class FolderSource(SavedPages):
             raise ConfigError(f"Cannot read the folder {self.path}: {error.strerror}. Check the path.") from None
         self._root = Path(os.path.normpath(self.path.absolute()))
         self._prefix = (self._base or f"file://{_escaped(self._root)}").removesuffix("/") + "/"
-        name = f"folder-{hashlib.sha256(os.fsencode(self._root) + self._prefix.encode()).hexdigest()[:16]}"
+        name = f"folder-{hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]}"
         with ExitStack() as resources:
             resources.enter_context(self.workspace.lock(name))
             self._memory = resources.enter_context(closing(FolderMemory(self.workspace.folder / f"{name}.sqlite")))
@@ -109,14 +109,15 @@ class FolderSource(SavedPages):
 
     def _removals(self) -> Iterator[Gone]:
         urls, known = self._memory.unseen(), self._memory.known_before
-        if len(urls) >= LEAST_PAGES and len(urls) > LEAST_SHARE * known and not self.settings.allow_removals:
+        lost = sum(url.startswith(self._prefix) for url in urls)  # the others had an earlier base_url
+        if lost >= LEAST_PAGES and lost > LEAST_SHARE * known and not self.settings.allow_removals:
             self.progress.failures.append(
-                f"{len(urls)} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
+                f"{lost} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
                 "pages were kept. If that is meant, run again with -D fetcher.allow_removals=true."
             )
             return
         for url in urls:
-            yield Gone(url=url, version=self._memory.version, reason="not-found", detail="The file was deleted.")
+            yield Gone(url=url, version=self._memory.version, reason="not-found", detail="The folder no longer has it.")
         self._may_forget = True
 
 

@@ -30,6 +30,8 @@ def walk(root: Path, left_out: Collection[Path]) -> Iterator[Path | Unlisted]:
         except OSError as error:
             yield Unlisted(folder, str(error.strerror))
             continue
+        if folder != root and any(entry.name == ".crawlbus" for entry in entries):
+            continue  # a folder storage, which this very run may be filling
         for entry in entries:
             path, kind = folder / entry.name, _kind_of(entry)
             if kind == "file":

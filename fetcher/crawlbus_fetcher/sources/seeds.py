@@ -15,6 +15,8 @@ _FILE_NAME = re.compile(
     r"|css|js|exe|gz|tar|log|toml|ya?ml|ini|warc|mp[34])",
     re.IGNORECASE,
 )
+_COMMON_HOST = re.compile(r"^www\.|/|:\d|\.(com|org|net|edu|gov|int|io|dev|info|example|test|\d+)$", re.IGNORECASE)
+_COUNTRY_HOST = re.compile(r"[a-z0-9.-]+\.(?!md|py|sh|rs|ts|cs|rb)[a-z]{2}")
 _LONGEST_QUOTE = 100
 
 
@@ -46,16 +48,27 @@ def looks_like_url(text: str) -> bool:
     return name[0].isalpha() and bool(parts["port"] or text.endswith("/"))
 
 
+def certainty(text: str) -> int:
+    """0 for what is no URL, 1 for what may as well be john.smith or setup.py, and up to 1000 for the rest."""
+    if has_web_scheme(text):
+        return 1000
+    if not looks_like_url(text):
+        return 0
+    return 500 if _COMMON_HOST.search(text) else 50 if _COUNTRY_HOST.fullmatch(text) else 1
+
+
 def to_seed(text: str) -> str | None:
     """The normalised URL, or None. Text such as me@example.org would otherwise pass as a host with a user."""
     if has_web_scheme(text):
         return normalize(text)
-    if not _WITHOUT_SCHEME.fullmatch(text):
+    if not (parts := _WITHOUT_SCHEME.fullmatch(text)):
         return None
-    return normalize(f"https://{text}") if "://" in text else normalize_typed(text)  # a URL may be in the query
+    # Only the host decides the scheme, since the query may hold another URL.
+    origin = normalize_typed(parts["name"] + (parts["port"] or ""))
+    return origin and normalize(origin.removesuffix("/") + (parts["rest"] or ""))
 
 
 def quoted(text: str) -> str:
     """Text that was refused, made safe and short enough for a message."""
-    text = mask_passwords(text) if "://" in text else mask_passwords(f"://{text}")[3:] if "/" in text else text
+    text = mask_passwords(text) if "://" in text else mask_passwords(f"://{text}").removeprefix("://")
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")

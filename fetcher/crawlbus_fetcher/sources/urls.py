@@ -14,7 +14,7 @@ from crawlbus_shared.settings import setting
 class UrlList:
     """Seeds, listed in place."""
 
-    urls: Annotated[list[str], setting("The seeds. A missing scheme means https.")]
+    urls: Annotated[list[str], setting("The seeds; the scheme may be left out.")]
 
     produces = (Link,)
 

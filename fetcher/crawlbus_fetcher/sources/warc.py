@@ -59,7 +59,7 @@ class WarcSource(SavedPages):
     def _find_in(self, file: Path) -> Iterator[Found]:
         number = 0
         try:
-            # Twice the limit leaves room for the framing of chunks.
+            # Twice the limit leaves room for the headers and the framing of chunks.
             for number, record in enumerate(read_records(file, 2 * self._largest_body + 65536), 1):
                 try:
                     if found := self._understand(record, file):
@@ -91,6 +91,8 @@ class WarcSource(SavedPages):
 
     def _saved(self, url: str, record: Record) -> Found | None:
         version, fetched_at = _version_and_time(record)
+        if record.http is None and record.field("WARC-Type") == "response":
+            raise ValueError("it holds no HTTP response")
         status = int(record.http.get_statuscode()) if record.http else 200
         if status == 304:  # says nothing new, and its date must not outrank the copy that it confirms
             return None

@@ -1,6 +1,7 @@
 """The whole records of a WARC file. warcio alone hands out a torn record as if nothing were missing."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,18 +69,22 @@ def read_records(path: Path, most_bytes: int) -> Iterator[Record]:
 
     content = _Content(path)
     try:
-        for record in WARCIterator(content):
+        # Left to parse the HTTP headers, it would take a record that ends before them for the end of the file.
+        records = WARCIterator(content, no_record_parse=True)
+        for record in records:
             if not record.length and record.rec_headers.get_header("Content-Length") != "0":
                 raise content.failure()
-            payload = record.raw_stream.read(most_bytes + 1)
+            block = io.BytesIO(record.raw_stream.read(most_bytes))
             while record.raw_stream.read(_CHUNK):
                 pass
             if record.raw_stream.limit:
                 raise content.failure()
-            yield Record(record.rec_headers, record.http_headers, payload if len(payload) <= most_bytes else None)
+            target = record.rec_headers.get_header("WARC-Target-URI") or ""
+            http = records.loader.load_http_headers(record.rec_type, target, block, record.length)
+            yield Record(record.rec_headers, http, block.read() if record.length <= most_bytes else None)
         if content.is_torn or content.is_damaged:
             raise content.failure()
-    except (ArchiveLoadFailed, AttributeError):  # the latter for a response without a target
+    except ArchiveLoadFailed:
         raise content.failure() from None
     finally:
         content.close()

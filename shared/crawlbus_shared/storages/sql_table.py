@@ -1,9 +1,11 @@
 """The SQL storage's tables and statements. Only this module imports SQLAlchemy."""
 
 import hashlib
+import json
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +24,8 @@ _NUMBERS = ("status", "size", "depth")
 _KEYS_IN_A_QUERY = 500
 _PAUSES = (0.05, 0.2, 1.0)  # before further tries: another writer was quicker, or the connection broke
 _WAIT_SECONDS = 5
+
+_to_json = partial(json.dumps, ensure_ascii=False)  # SQLite does not find a key that is escaped
 
 Result = TypeVar("Result")
 
@@ -59,7 +63,7 @@ class PageTable:
         elif url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
             options["connect_timeout"] = _WAIT_SECONDS
         try:
-            self._engine = sql.create_engine(url, connect_args=options, hide_parameters=True)
+            self._engine = sql.create_engine(url, connect_args=options, hide_parameters=True, json_serializer=_to_json)
         except (exc.ArgumentError, ValueError) as error:
             raise self._failure(error) from None
         self._formats, self._pages = _define_tables(name)

@@ -79,7 +79,9 @@ class WarcStorage(BlockingStorage):
         check_format(start, self._place)
         if identity := re.search(rb"\ncrawlbus-identity: (\w+)\r", start):
             return identity[1].decode()
-        may_be_ours = self._file.size < _LONGEST_INFO and _FIRST_BYTES.startswith(start[: len(_FIRST_BYTES)])
+        may_be_ours = self._file.size < _LONGEST_INFO and _FIRST_BYTES.startswith(
+            start.rstrip(b"\0")[: len(_FIRST_BYTES)]
+        )
         if may_be_ours and end_of_whole_records(self._file, 0) == 0:
             return ""
         raise CrawlbusError(f"{self._place} is not a WARC file that crawlbus began. Move it away, or use another path.")

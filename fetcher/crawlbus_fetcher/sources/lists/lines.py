@@ -2,7 +2,7 @@
 
 import re
 
-from crawlbus_fetcher.sources.seeds import has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
 
 _COMMENT = re.compile(r"#|```|//(\s|$|https?:)")
 _TRAILING_COMMENT = re.compile(r"\s(#|//\s).*")
@@ -29,7 +29,7 @@ def urls_in_line(text: str) -> list[str]:
     words = [word for part in text.split() for piece in _split_run(part) if (word := unwrap(piece.rstrip(",;")))]
     if _is_one_url(text, words):
         return [text]
-    if all(map(looks_like_url, words)):
+    if all(certainty(word) > 1 for word in words) or (len(words) == 1 and looks_like_url(words[0])):
         return words
     return [word for word in words if has_web_scheme(word)]
 

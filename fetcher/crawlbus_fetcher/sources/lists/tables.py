@@ -4,22 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import multimode
 from typing import NamedTuple
 
 from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment, urls_in_line
-from crawlbus_fetcher.sources.seeds import has_web_scheme, looks_like_url
+from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url
 
 SAMPLE_ROWS = 200
 
-# Without one of these marks, text with a dot may as well be john.smith or setup.py.
-_SURELY_A_HOST = re.compile(r"^www\.|/|:\d|\.(com|org|net|edu|gov|int|io|dev|info|example|test)$", re.IGNORECASE)
 _MENTIONS_URL = re.compile(r"(?<![a-z])urls?(?![a-z])", re.IGNORECASE)
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -29,6 +32,7 @@ class Row(NamedTuple):
 class Layout:
     column: int
     header: Row | None
+    width: int
 
     def entries(self, row: Row) -> Iterator[Entry]:
         if not _has_content(row) or (self.header and (row.line <= self.header.line or row.cells == self.header.cells)):
@@ -50,16 +54,35 @@ def find_layout(sample: Sequence[Row]) -> Layout | None:
     rows = [row for row in sample if _has_content(row)]
     scores = Counter[int]()
     for row in rows:
-        scores.update({column: score for column, cell in enumerate(row.cells) if (score := _score(cell))})
+        scores.update({column: score for column, cell in enumerate(row.cells) if (score := certainty(cell))})
     if not scores:
         return None
-    columns = sorted(scores, key=lambda column: (-scores[column], column))
-    for row in sample:
-        if is_header(row.cells) and (labelled := [column for column in columns if _announces(row.cell(column))]):
-            return Layout(min(labelled, key=lambda column: row.cell(column).lower() != "url"), row)
-        if _has_content(row) and len(list(filter(None, row.cells))) > 1 and _score(row.cell(columns[0])):
-            break
-    return Layout(columns[0], _unlabelled_header(rows, columns[0]))
+    best = min(scores, key=lambda column: (-scores[column], column))
+    with_url = [row for row in rows if certainty(row.cell(best))]
+    # A title may mention a URL, but it fills fewer cells than the rows below it.
+    first = next((row for row in with_url if row.filled > 1), with_url[0])
+    above = [row for row in sample if row.line < first.line]
+    if labelled := _labelled_column(above, scores):
+        column, header = labelled
+    elif scores[best] > len(with_url):
+        column, header = best, _unlabelled_header(rows, best)
+    else:
+        return None
+    usual_width = min(multimode(len(row.cells) for row in with_url))
+    return Layout(column, header, len(header.cells) if header and len(header.cells) > 1 else usual_width)
+
+
+def _labelled_column(rows: Sequence[Row], scores: Counter[int]) -> tuple[int, Row] | None:
+    """A column headed "Page" may hold titles, so a label needs URLs below it."""
+    enough = max(scores.values()) / 4
+    found = [
+        (column, row)
+        for row in rows
+        if is_header(row.cells)
+        for column, score in scores.most_common()
+        if row.cell(column).lower() == "url" or (score >= enough and _announces(row.cell(column)))
+    ]
+    return max(found, key=lambda pair: (pair[1].filled, pair[1].cell(pair[0]).lower() == "url"), default=None)
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -74,22 +97,14 @@ def _unlabelled_header(rows: Sequence[Row], column: int) -> Row | None:
     """A header in words that are not known here: the fullest row above the first URL."""
     above = []
     for row in rows:
-        if "://" in row.cell(column) or any(has_web_scheme(cell) for cell in row.cells) or _score(row.cell(column)):
+        if "://" in row.cell(column) or any(has_web_scheme(cell) for cell in row.cells) or certainty(row.cell(column)):
             break
         if row.cell(column):
             above.append(row)
-    return max(above, key=lambda row: len(list(filter(None, row.cells))), default=None)
+    return max(above, key=lambda row: row.filled, default=None)
 
 
 def _has_content(row: Row) -> bool:
-    first = next(filter(None, row.cells), None)
+    first = next((cell for cell in row.cells if cell.strip("-=:")), None)
     # A cell such as "#12" numbers its row.
     return first is not None and not (is_comment(first) and not re.fullmatch(r"#\d+", first))
-
-
-def _score(cell: str) -> int:
-    if has_web_scheme(cell):
-        return 1000
-    if not looks_like_url(cell):
-        return 0
-    return 500 if _SURELY_A_HOST.search(cell) else 2 if re.fullmatch(r"[a-z0-9.-]+\.[a-z]{2}", cell) else 1

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import TextIO
 
 from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label
@@ -21,8 +21,9 @@ _LONGEST_PREAMBLE = 5000  # lines
 _MOST_LINES_IN_A_ROW = 100
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 _BREAKS = re.compile(r"""[\s,;|^~"'<>()]+""")
-# What does not follow a comma inside a URL: nothing, a space, an e-mail address, a date or a capitalised word.
-_OWN_CELL = re.compile(r"|.*\s.*|[\w.+-]+@[\w.-]+|\d{4}-\d\d-\d\d|[A-ZÀ-Þ][a-zß-ÿ]+")
+# What does not follow a comma inside a URL: nothing, a space, an e-mail address or a date.
+_OWN_CELL = re.compile(r"|.*\s.*|[\w.+-]+@[\w.-]+|\d{4}-\d\d-\d\d")
+_NAME = re.compile(r"[A-ZÀ-Þ][a-zß-ÿ]+")
 _COMPLETE_URL = re.compile(r"(https?://)?[^/?]+(/|/[^?]*(/|\.html?|\.pdf))?")
 
 
@@ -73,38 +74,43 @@ def _read_list(lines: Iterable[Line]) -> Iterator[Entry]:
 
 def _below_heading(sample: list[Line]) -> list[Line]:
     """A table of one column has no separator, but it may have a title and a header."""
+    start = 0
     for position, (_, line) in enumerate(sample):
-        if is_url_label(unwrap(line)):
-            return sample[position + 1 :]
-        if has_web_scheme(unwrap(line)):
+        if urls_in_line(text := unwrap(line)) and not is_comment(text):
             break
-    return [line for line in sample if not is_url_label(unwrap(line[1]))] if len(sample) > 1 else sample
+        if any(map(is_url_label, text.split("  "))):
+            start = position + 1
+    return sample[start:]
 
 
 def _find_separator(sample: Sequence[Line], named_csv: bool) -> str | None:
-    """Commas and semicolons also occur inside URLs, so a separator needs a header, or the support of most rows."""
-    support = {}
-    for separator in _SEPARATORS:
-        rows = [row.cells for row in _rows(sample, separator, trim=False) if not is_comment(row.cells[0].lstrip())]
-        trimmed = [[unwrap(cell) for cell in cells] for cells in rows]
-        with_url = [cells for cells, clean in zip(rows, trimmed, strict=True) if any(map(_holds_url, clean))]
-        split = [cells for cells in with_url if len(cells) > 1 and any(looks_like_url(unwrap(c)) for c in cells)]
-        has_header = any(len(cells) > 1 and is_header(cells) for cells in trimmed)
-        evidence = sum(_is_table_row(cells, separator, named_csv) for cells in split)
-        if split and (has_header or (evidence and len(split) > len(with_url) / 2 and evidence >= len(split) / 3)):
-            support[separator] = (has_header, len(split), evidence)
-        elif len(split) == len(with_url) > 0 and _starts_with_header(trimmed, len(split[0])):
-            support[separator] = (True, len(split), evidence)
-    return max(support, key=lambda separator: support[separator], default=None)
+    support = {separator: _support(sample, separator, named_csv) for separator in _SEPARATORS}
+    best = max(support, key=lambda separator: support[separator])
+    return best if support[best] else None
+
+
+def _support(sample: Sequence[Line], separator: str, named_csv: bool) -> tuple[int, ...]:
+    """Commas and semicolons also occur inside URLs, so a separator needs a header, or signs in most rows."""
+    if not any(separator in line for _, line in sample):
+        return ()
+    rows = [row.cells for row in _rows(sample, separator, trim=False) if not is_comment(row.cells[0].lstrip())]
+    with_url = [cells for cells in rows if any(map(_holds_url, cells))]
+    split = [cells for cells in with_url if len(cells) > 1 and any(looks_like_url(unwrap(cell)) for cell in cells)]
+    if not split:
+        return ()
+    signs = sum(_is_table_row(cells, separator, named_csv) for cells in split)
+    splits_most = len(split) > len(with_url) / 2
+    has_label = any(len(cells) > 1 and is_header([unwrap(cell) for cell in cells]) for cells in rows)
+    if (has_label and (signs or splits_most)) or (splits_most and _starts_with_header(rows, len(split[0]))):
+        return (2, len(split), signs)
+    is_one_run = len(with_url) == 1 and sum(has_web_scheme(unwrap(cell)) for cell in split[0]) > 1
+    return (1, len(split), signs) if splits_most and signs >= len(split) / 3 and not is_one_run else ()
 
 
 def _starts_with_header(rows: Sequence[list[str]], width: int) -> bool:
-    for cells in rows:
-        if any(map(_holds_url, cells)):
-            break
-        if len(cells) == width and not any(cell.startswith(" ") for cell in cells) and all(cells):
-            return True
-    return False
+    """A title with a comma in it has a space after that."""
+    above = takewhile(lambda cells: not any(map(_holds_url, cells)), rows)
+    return any(len(cells) == width and all(cell[:1].strip() for cell in cells) for cells in above)
 
 
 def _is_table_row(cells: list[str], separator: str, named_csv: bool) -> bool:
@@ -114,13 +120,14 @@ def _is_table_row(cells: list[str], separator: str, named_csv: bool) -> bool:
         return True
     if separator in "^~":
         return False
-    if any(_OWN_CELL.fullmatch(cell.partition(" #")[0].rstrip()) for cell in cells[1:]):
+    others = [cell.partition(" #")[0].rstrip() for cell in cells[1:]]
+    if any(map(_OWN_CELL.fullmatch, others)):
         return True
-    return "?" not in first and (named_csv or has_web_scheme(cells[1]) or _is_complete(first, cells[1]))
-
-
-def _is_complete(url: str, following: str) -> bool:
-    return _COMPLETE_URL.fullmatch(url) is not None and "=" not in following  # as in ;jsessionid=1
+    if "?" in first:
+        return named_csv and any(map(_NAME.fullmatch, others))
+    if "=" in others[0] and not has_web_scheme(others[0]):  # as in ;jsessionid=1
+        return False
+    return named_csv or has_web_scheme(others[0]) or bool(_COMPLETE_URL.fullmatch(first) or _NAME.fullmatch(others[0]))
 
 
 def _rows(lines: Iterable[Line], separator: str, trim: bool = True) -> Iterator[Row]:
@@ -157,14 +164,22 @@ def _quoted_cells(text: str, separator: str, ahead: deque[Line], unread: Iterato
 
 
 def _rejoined(row: Row, layout: Layout, separator: str) -> Row:
-    """Mends a row that has more cells than the header, because its URL holds the separator and nobody quoted it."""
-    surplus = len(row.cells) - len(layout.header.cells) if layout.header else 0
+    """Mends a row that has more cells than the others, because its URL holds the separator and nobody quoted it."""
+    surplus = len(row.cells) - layout.width
     start, end = layout.column, layout.column + surplus + 1
     pieces = row.cells[start:end]
     if surplus <= 0 or not pieces:
         return row
     if not looks_like_url(pieces[0]):  # the unquoted separator is in an earlier cell
         return Row(row.line, row.cells[surplus:])
-    if separator == "\t" or any(_OWN_CELL.fullmatch(piece) for piece in pieces[1:]):
+    if separator == "\t" or not _is_one_url(pieces):
         return row
     return Row(row.line, [*row.cells[:start], separator.join(pieces), *row.cells[end:]])
+
+
+def _is_one_url(pieces: list[str]) -> bool:
+    if any(_OWN_CELL.fullmatch(piece) or has_web_scheme(piece) for piece in pieces[1:]):
+        return False
+    return (
+        "?" in pieces[0] or "=" in pieces[1] or not (_COMPLETE_URL.fullmatch(pieces[0]) or _NAME.fullmatch(pieces[1]))
+    )

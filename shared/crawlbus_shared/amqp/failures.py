@@ -67,8 +67,8 @@ def _describe(causes: list[BaseException]) -> str:
     names = " ".join(type(cause).__name__ for cause in causes)
     if "Timeout" in names:
         return "it does not answer"
-    if "IncompatibleProtocol" in names:
-        return "it does not answer in AMQP; check the port, and whether that needs amqps://"
+    if re.search("IncompatibleProtocol|Frame", names):
+        return "it does not answer in AMQP, so the port may be wrong or need amqps://"
     return "the connection was lost"
 
 

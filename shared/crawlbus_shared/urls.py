@@ -1,28 +1,106 @@
 """One spelling for each URL."""
 
 import re
+import string
 
 import ada_url
 
-_PASSWORD = re.compile(r"(://[^/:@\s]*:)\S*@")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_UNFINISHED_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
+
+_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*|/\((?:[AFS]\([\w-]{20,}\))+\)(?=/)", re.I)
+_NOISE_PARAMETER = re.compile(
+    r"""
+    (?: utm_\w+ | mtm_\w+ | pk_(?:campaign|kwd|keyword|source|medium|content|cid) | hsa_\w+
+      | gclid | gclsrc | gad_source | gad_campaignid | gbraid | wbraid | dclid | srsltid | _ga | _gl
+      | fbclid | igshid | msclkid | twclid | ttclid | yclid | li_fat_id | _openstat | mc_cid | mc_eid | mkt_tok
+      | _hsenc | _hsmi | __hstc | __hssc | __hsfp | hsctatracking | vero_id | oly_anon_id | oly_enc_id | wt\.mc_id
+      | jsessionid | phpsessid | aspsessionid\w* | asp\.net_sessionid | cfid | cftoken | oscsid | zenid
+    ) (?:=|$)
+    # These names also select content (a story, a conference session), so the value decides.
+    | (?:session[_-]?id | sess_?id) = (?!\d{1,9}$)
+    | (?:sid | session) = (?=.*\d) [0-9a-z]{16,} $
+    """,
+    re.I | re.X,
+)
+
+_WEB_SCHEME = re.compile(r"https?:[/\\]", re.I)
+_OTHER_SCHEME = re.compile(r"(?:tel|sms|fax|callto|mailto|javascript|data|urn|isbn|doi):", re.I)
+_TYPED_HOST = re.compile(r"(?P<name>\[[0-9a-fA-F:.]+\]|[^\s/?#:@\\]+)(?::(?P<port>\d+))?(?=[/?#]|$)")
+_IP_ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|\[.*\]")
+_HOST_NAME = re.compile(r"(?:[a-z0-9_][a-z0-9_-]*\.)+[a-z][a-z0-9-]+\.?|[a-z0-9][a-z0-9_-]*")
+_LOCAL_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
+
+_PASSWORD = re.compile(
+    r"""
+    ( :// (?!\[)
+      (?! (?:localhost | [\w-]+\.[\w.-]+) :\d+ (?:[/?\#\s]|$) | [\w-]+:\d+ (?:\s | /(?:[^\s@]*/)?@) )  # only a port
+      [^/:\s]* : )
+    (?: (?:(?!://)\S)* @                             # up to the last @ of this URL
+      | \S* @                                        # a password with :// in it
+      | (?!\d+/) (?:(?!://)[^@\n])* (?:@[^\s@]*)* @  # one with spaces
+    )
+    """,
+    re.X,
+)
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
-    """The absolute http(s) URL without fragment or credentials, or None for anything else."""
+    """The absolute http(s) URL without fragment, credentials or tracking, or None for anything else."""
     try:
-        parsed = ada_url.URL(url, base)
+        href: str = ada_url.normalize_url(url) if base is None else ada_url.join_url(base, url)
     except ValueError:
         return None
-    if parsed.protocol not in ("http:", "https:"):
+    if not href.startswith(("http://", "https://")):
         return None
-    parsed.hash = parsed.username = parsed.password = ""
-    return str(parsed.href)
+    # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
+    href = href.partition("#")[0]
+    if "@" in href:
+        scheme, _, authority, rest = href.split("/", 3)
+        href = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
+    if "%" in href:
+        href = _ESCAPE.sub(_respell_escape, href)
+    if "?" in href or ";" in href or "/(" in href:
+        return _without_noise(href)
+    return href
+
+
+def _respell_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    # After a stray percent sign, decoding could make an escape that was not there.
+    if character in _UNRESERVED and not _UNFINISHED_ESCAPE.search(escape.string, escape.start() - 2, escape.start()):
+        return character
+    return escape[0].upper()
+
+
+def _without_noise(href: str) -> str | None:
+    origin = origin_of(href)
+    path, _, query = href[len(origin) :].partition("?")
+    query = "&".join(pair for pair in query.split("&") if pair and not _NOISE_PARAMETER.match(pair))
+    path, sessions = _SESSION_IN_PATH.subn("", path)
+    href = f"{origin}{path}?{query}" if query else origin + path
+    return normalize(href) if sessions else href  # what is left of a segment may be ".."
 
 
 def normalize_typed(text: str) -> str | None:
     """As `normalize`, for a URL that a person typed, whose scheme may be missing."""
-    text = text.strip()
-    return normalize(text if "://" in text else f"https://{text}")
+    text = text.strip().lstrip("\ufeff")
+    if _WEB_SCHEME.match(text):
+        return normalize(text)
+    text = text.removeprefix("//")
+    typed = _TYPED_HOST.match(text)
+    if not typed or _OTHER_SCHEME.match(text) or not (host_url := normalize(f"http://{typed['name']}")):
+        return None
+    name = host_of(host_url)
+    if _IP_ADDRESS.fullmatch(typed["name"]):
+        is_local = True
+    elif _HOST_NAME.fullmatch(name) and ("." in name or typed["port"] or " " not in text):
+        is_local = "." not in name or name.endswith(_LOCAL_SUFFIXES)
+    else:
+        return None
+    is_secure = typed["port"] == "443" if typed["port"] else not is_local
+    return normalize(f"{'https' if is_secure else 'http'}://{text}")
 
 
 def host_of(url: str) -> str:
@@ -40,5 +118,5 @@ def path_of(url: str) -> str:
 
 
 def mask_passwords(text: str) -> str:
-    """Hides the password of every URL in the text."""
-    return _PASSWORD.sub(r"\1***@", text)
+    """Hides the password of every URL in the text, even one that should have been percent-encoded."""
+    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text

@@ -1,0 +1,138 @@
+"""The `[hosts."NAME"]` tables: settings for single hosts, and their synonyms."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from crawlbus_shared.errors import SettingError
+from crawlbus_shared.settings import setting
+from crawlbus_shared.urls import host_of, mask_passwords, normalize
+
+_NAME_AND_PORT = re.compile(r"(\[[0-9a-fA-F:.]+\]|[^\s/\\?#:@*]+)(?::(\d{1,5}))?")
+_SCHEME_OF_PORT = {"80": "http", "443": "https"}
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_FRAMING_HEADERS = ("content-length", "transfer-encoding", "upgrade")
+
+
+@dataclass
+class HostSettings:
+    """Settings for one host. A name without a port covers ports 80 and 443."""
+
+    delay: Annotated[float, setting("Overrides fetcher.delay for this host.", ge=0, le=86400)] | None = None
+    per_host: Annotated[int, setting("Overrides fetcher.per_host for this host.", ge=1)] | None = None
+    synonyms: Annotated[list[str], setting("Other names of this host. Links to them are read as links to it.")] = field(
+        default_factory=list
+    )
+    content: Annotated[str, setting("A CSS selector for the main content of this host's pages.")] | None = None
+    ignore: Annotated[str, setting("A CSS selector for the parts of a page to leave out of its text.")] | None = None
+    username: Annotated[str, setting("The user name for basic authentication.")] | None = None
+    password: Annotated[str, setting("The password for basic authentication.", secret=True)] | None = field(
+        default=None, repr=False
+    )
+    headers: Annotated[dict[str, str], setting("Headers sent to this host alone.", secret=True)] = field(
+        default_factory=dict, repr=False
+    )
+    cookies: Annotated[dict[str, str], setting("Cookies sent to this host alone.", secret=True)] = field(
+        default_factory=dict, repr=False
+    )
+    verify_tls: Annotated[bool, setting("Check this host's certificate. Prefer http.ca_file to false.")] = True
+
+    def __post_init__(self) -> None:
+        _check_selector("content", self.content)
+        _check_selector("ignore", self.ignore)
+        _check_fields("headers", self.headers)
+        _check_fields("cookies", self.cookies)
+        if self.password is not None and self.username is None:
+            raise SettingError("password", "a password needs a username beside it")
+        if ":" in (self.username or ""):
+            raise SettingError("username", "a user name cannot hold a colon; put the password in the key password")
+        for name in self.headers:
+            if name.lower() in _FRAMING_HEADERS:
+                raise SettingError("headers", f"{name} belongs to the connection and cannot be set; remove it")
+            if name.lower() == "authorization" and self.username is not None:
+                raise SettingError("headers", "give either a username or an Authorization header, not both")
+        if any(";" in value for value in self.cookies.values()):
+            raise SettingError("cookies", 'a value holds a semicolon; list each cookie, as in { a = "1", b = "2" }')
+
+
+def _check_selector(key: str, selector: str | None) -> None:
+    if selector is None:
+        return
+    from cssselect import SelectorError
+    from lxml import etree
+    from lxml.cssselect import CSSSelector
+
+    try:
+        CSSSelector(selector, translator="html")(etree.Element("html"))  # some faults show only when it runs
+    except (SelectorError, etree.XPathError, ValueError) as error:
+        raise SettingError(key, f"'{selector}' is not a usable CSS selector: {error}") from None
+
+
+def _check_fields(key: str, fields: dict[str, str]) -> None:
+    for name, value in fields.items():
+        if not _TOKEN.fullmatch(name):  # not quoted, since it may be a whole "Name: secret" line
+            raise SettingError(key, "a name may hold only letters, digits and marks such as - and _")
+        if _CONTROL_CHARACTER.search(value.strip()):
+            raise SettingError(key, f"the value of {name} holds a line break or a control character; remove it")
+
+
+class Hosts:
+    """Settings for single hosts, and synonyms so that mirrors are crawled once."""
+
+    def __init__(self, tables: dict[str, HostSettings] | None = None) -> None:
+        tables = tables or {}
+        self._defaults = HostSettings()
+        self._named: dict[str, HostSettings] = {}
+        for name, settings in tables.items():
+            if self._named.setdefault(_spell(name, key=name), settings) is not settings:
+                raise SettingError(name, "another table names the same host; merge the two")
+        self._by_host = {_as_in_urls(name): settings for name, settings in self._named.items()} | self._named
+        self._main_names: dict[str, str] = {}
+        for name, settings in tables.items():
+            for synonym in settings.synonyms:
+                self._add_synonym(synonym, name)
+
+    def get(self, host: str) -> HostSettings:
+        return self._by_host.get(host, self._defaults)
+
+    def at_origin(self, origin: str) -> HostSettings:
+        """Stricter than `get`, for credentials: a table named with port 443 does not cover plain http."""
+        scheme, _, host = origin.partition("://")
+        with_port = f"{host}:{443 if scheme == 'https' else 80}"
+        return self._named.get(with_port) or self._named.get(host, self._defaults)
+
+    def is_named(self, host: str) -> bool:
+        return host in self._by_host
+
+    def resolve(self, url: str) -> str:
+        """The URL on the main host, if its own host is a synonym."""
+        if not self._main_names or (main := self._main_names.get(host_of(url))) is None:
+            return url
+        scheme = _SCHEME_OF_PORT.get(main.rpartition(":")[2], url.partition(":")[0])
+        return f"{scheme}://{_as_in_urls(main)}/{url.split('/', 3)[3]}"
+
+    def _add_synonym(self, synonym: str, table: str) -> None:
+        key, main = f"{table}.synonyms", _spell(table, key=table)
+        host = _as_in_urls(_spell(synonym, key=key))
+        if host != _as_in_urls(main) and host in self._by_host:
+            raise SettingError(key, f"{synonym} has a table of its own; move its settings here")
+        if self._main_names.setdefault(host, main) != main:
+            raise SettingError(key, f"{synonym} is already a synonym of {self._main_names[host]}; list it once")
+
+
+def _spell(name: str, key: str) -> str:
+    """The name as URLs spell it (lower case, Punycode), with its port if it has one."""
+    parts = _NAME_AND_PORT.fullmatch(name.strip())
+    if not parts or not normalize(f"http://{parts[0]}") or not (url := normalize(f"http://{parts[1]}")):
+        raise SettingError(
+            key,
+            f"'{mask_passwords(name)}' is not a host; write one name without scheme, path or wildcard, "
+            "such as wiki.example.org or wiki.example.org:8443",
+        )
+    return f"{host_of(url)}:{int(parts[2])}" if parts[2] else host_of(url)
+
+
+def _as_in_urls(name: str) -> str:
+    bare, _, port = name.rpartition(":")
+    return bare if port in _SCHEME_OF_PORT else name

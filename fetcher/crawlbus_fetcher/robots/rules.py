@@ -1,0 +1,126 @@
+"""The rules of one robots.txt for one crawler, by RFC 9309.
+
+Protego is not used. It applies a group named `crawl` to `crawlbus`, splits groups at unknown lines and loses the
+first group after a BOM; mending that from outside means parsing the groups here, which is most of the work.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_LINE = re.compile(rb"\s*([A-Za-z_-]+(?: agent)?)(?:\s*:|\s)\s*(.*)", re.I)
+_PRODUCT_TOKEN = re.compile(rb"\*(?!\S)|[\w.-]+")
+_ORIGIN = re.compile(r"[A-Za-z]+://[^/?#]*")
+_ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
+_SECONDS = re.compile(rb"\d+(?:\.\d*)?|\.\d+")
+_DELIMITERS = b"/?#&=+%"  # these mean something else when they are percent-encoded
+_LONGEST_DELAY = 86400.0
+_MISSPELLINGS = {b"dissallow": b"disallow", b"dissalow": b"disallow", b"disalow": b"disallow"}
+
+
+class _Rule:
+    def __init__(self, pattern: bytes, allows: bool) -> None:
+        self.allows = allows
+        self._is_anchored = pattern.endswith(b"$")
+        pieces = [_decode(piece) for piece in pattern.removesuffix(b"$").split(b"*")]
+        self.length = len(b"*".join(pieces)) + self._is_anchored
+        self.prefix = pieces[0]
+        self._middle = [piece for piece in pieces[1:-1] if piece]
+        self._last = pieces[-1] if len(pieces) > 1 else None
+
+    def matches_after_prefix(self, target: bytes) -> bool:
+        """Takes each piece at its first place and never backtracks, so no pattern can run away."""
+        position = len(self.prefix)
+        if self._last is None:
+            return not self._is_anchored or position == len(target)
+        for piece in self._middle:
+            if (found := target.find(piece, position)) < 0:
+                return False
+            position = found + len(piece)
+        return target.endswith(self._last, position) if self._is_anchored else target.find(self._last, position) >= 0
+
+
+@dataclass
+class _Group:
+    """All that the file says to one agent, since groups with the same name are merged."""
+
+    is_named: bool = False
+    rules: list[_Rule] = field(default_factory=list)
+    delays: list[float] = field(default_factory=list)
+
+
+class RobotsRules:
+    def __init__(self, content: bytes, user_agent: str) -> None:
+        lines = list(_lines(content))
+        group = _read_group(lines, _product_token(user_agent.encode()))
+        if not group.is_named:
+            group = _read_group(lines, b"*")
+        # The longest match wins, and Allow wins a tie.
+        self._rules = sorted(group.rules, key=lambda rule: (rule.length, rule.allows), reverse=True)
+        self.crawl_delay: float | None = max(group.delays, default=None)
+        sitemaps = (value.decode(errors="replace") for key, value in lines if key == b"sitemap" and value)
+        self.sitemaps: list[str] = list(dict.fromkeys(sitemaps))
+
+    def allows(self, url: str) -> bool:
+        if not self._rules:
+            return True
+        target = _target(url)
+        for rule in self._rules:
+            if target.startswith(rule.prefix) and rule.matches_after_prefix(target):
+                return rule.allows or target == b"/robots.txt"
+        return True
+
+
+def _lines(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Keys in lower case without hyphens, and their values. They stay bytes, so a stray one costs nothing."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", errors="replace").encode()
+    for line in content.lstrip(codecs.BOM_UTF8).splitlines():
+        if match := _LINE.match(line.partition(b"#")[0].replace(b"\xc2\xa0", b" ")):
+            key = match[1].lower().translate(None, b"-_ ")
+            yield _MISSPELLINGS.get(key, key), match[2].strip()
+
+
+def _read_group(lines: list[tuple[bytes, bytes]], agent: bytes) -> _Group:
+    group = _Group()
+    applies = has_rules = False
+    owns_delay = has_delay = False  # the RFC knows no Crawl-delay; sites mean it for the agents just above it
+    for key, value in lines:
+        if key == b"useragent":
+            if has_rules or has_delay:
+                owns_delay = has_delay = False
+            if has_rules:  # only a rule ends a list of agents
+                applies = has_rules = False
+            if agent and _product_token(value) == agent:
+                applies = owns_delay = group.is_named = True
+        elif key in (b"allow", b"disallow"):
+            has_rules = True
+            if applies and value:
+                group.rules.append(_Rule(value, allows=key == b"allow"))
+        elif key == b"crawldelay":
+            if owns_delay and (seconds := _SECONDS.match(value.replace(b",", b"."))):
+                group.delays.append(min(float(seconds[0]), _LONGEST_DELAY))
+            has_delay = True
+    return group
+
+
+def _product_token(agent: bytes) -> bytes:
+    match = _PRODUCT_TOKEN.match(agent)
+    return match[0].lower() if match else b""
+
+
+def _target(url: str) -> bytes:
+    origin = _ORIGIN.match(url)
+    target = url[origin.end() if origin else 0 :].partition("#")[0]
+    return _decode((target if target.startswith("/") else f"/{target}").encode(errors="replace"))
+
+
+def _decode(text: bytes) -> bytes:
+    """One spelling for rules and URLs alike, however either was percent-encoded."""
+    return _ESCAPE.sub(_decode_escape, text) if b"%" in text else text
+
+
+def _decode_escape(escape: re.Match[bytes]) -> bytes:
+    byte = int(escape[1], 16)
+    return escape[0].upper() if byte in _DELIMITERS else bytes([byte])

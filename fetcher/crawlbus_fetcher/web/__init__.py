@@ -1,0 +1,1 @@
+"""Downloading: one request at a time, with httpx."""

@@ -1,0 +1,101 @@
+"""What a request gives: a Download, or a DownloadError."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Literal
+from urllib.parse import quote_from_bytes
+
+import httpx
+
+from crawlbus_shared.items import Response
+from crawlbus_shared.urls import mask_passwords
+
+Kind = Literal["unreachable", "interrupted", "too-large", "refused"]
+
+_LONGEST_WAIT = 86400.0
+_SECONDS = re.compile(r"\d+(?:\.\d+)?")
+_PRINTABLE = bytes(range(0x20, 0x7F))
+_CREDENTIAL_HEADER = re.compile(r"cookie|auth(?!or\b)|token|secret|session|passw|credential|csrf|xsrf|jwt|key\b")
+_TRANSFER_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
+
+
+class DownloadError(Exception):
+    """No usable answer.
+
+    - unreachable: no answer at all;
+    - interrupted: the answer began, and then broke or took too long;
+    - too-large: the body is past its limit;
+    - refused: a retry will not help.
+    """
+
+    def __init__(self, kind: Kind, detail: str) -> None:
+        super().__init__(kind, detail)
+        self.kind = kind
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+    @classmethod
+    def too_large(cls, limit: int) -> "DownloadError":
+        return cls("too-large", f"the body is larger than the limit of {limit:,} bytes; raise it in [limits]")
+
+
+@dataclass
+class Download:
+    status: int
+    headers: httpx.Headers = field(repr=False)
+    body: bytes = field(default=b"", repr=False)  # decompressed; empty unless the status is 2xx
+    set_cookie: bool = False  # the answer changed the host's cookies
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
+
+    @property
+    def location(self) -> str | None:
+        """The first Location, unresolved. Bytes that are not UTF-8 are percent-encoded, as browsers do."""
+        value = next((value for name, value in self.headers.raw if value and name.lower() == b"location"), None)
+        if value is None:
+            return None
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return quote_from_bytes(value, safe=_PRINTABLE)
+
+    @property
+    def retry_after(self) -> float | None:
+        """Seconds to wait, at most a day. A date is read against the server's own clock, if it tells it."""
+        values = self.headers.get_list("retry-after")
+        if not values:
+            return None
+        if _SECONDS.fullmatch(values[0]):
+            return min(float(values[0]), _LONGEST_WAIT)
+        if (then := parse_http_date(values[0])) is None:
+            return None
+        now = parse_http_date(self.headers.get("date", "")) or time.time()
+        return min(max(then - now, 0.0), _LONGEST_WAIT)
+
+    def to_response(self) -> Response:
+        """The answer as storages may keep it: true to the decompressed body, and free of credentials."""
+        headers = []
+        for raw_name, raw_value in self.headers.raw:
+            name, value = raw_name.decode("latin-1"), raw_value.decode(self.headers.encoding)
+            if name.lower() == "content-length":
+                headers.append((name, str(len(self.body))))
+            elif name.lower() not in _TRANSFER_HEADERS and not self._may_be_secret(name.lower(), value):
+                headers.append((name, mask_passwords(value)))
+        return Response(self.status, headers, self.body)
+
+    def _may_be_secret(self, name: str, value: str) -> bool:
+        if name == "content-type":
+            return False
+        return bool(_CREDENTIAL_HEADER.search(name)) or any(secret in value for secret in self.secrets)
+
+
+def parse_http_date(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,6 +1,5 @@
 """Bytes to text, by the HTML standard's encoding sniffing."""
 
-import codecs
 import re
 
 import webencodings
@@ -33,6 +32,9 @@ _CHARSET_IN_HEADER = re.compile(r"""charset\s*=\s*["']?\s*([^\s;,"']+)""", re.I)
 _XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([^"'>]+)""")
 _NON_ASCII = re.compile(rb"[\x80-\xff]")
 _NON_ASCII_RUN = re.compile(rb"[\x80-\xff]+")
+_KANA = re.compile("[ぁ-ヶ]")
+# How Polish, Czech and Turkish look when they are read as windows-1252.
+_NOT_WESTERN = re.compile(r"\ufffd|[^\W\d_][£¥±³¶¹¼¾¿][^\W\d_³¹¼¾]|[a-z][À-ÖØ-Þ]|ø[íáì]|ì[a-z]{2}|ý[a-z]*ý|ðý")
 
 
 def decode(content: bytes, content_type: str | None, *, is_markup: bool) -> str:
@@ -40,9 +42,9 @@ def decode(content: bytes, content_type: str | None, *, is_markup: bool) -> str:
     name = declared_encoding(content, content_type, is_markup=is_markup)
     if name is None:
         return _decode_undeclared(content)
-    codec = codecs.lookup(_SUPERSETS[name]) if name in _SUPERSETS else webencodings.lookup(name).codec_info
-    text: str = codec.decode(content, "replace")[0]
-    return text.removeprefix("\ufeff")
+    if name in _SUPERSETS:
+        return content.decode(_SUPERSETS[name], "replace")
+    return str(webencodings.decode(content, name)[0])
 
 
 def declared_encoding(content: bytes, content_type: str | None, *, is_markup: bool) -> str | None:
@@ -107,6 +109,8 @@ def _detect(content: bytes) -> str:
         return "utf-8"  # with a few stray bytes
     if _reads_as_western(sample):
         return "cp1252"
+    if len(_KANA.findall(sample.decode("euc_jp", "ignore"))) * 8 > sum(map(len, _NON_ASCII_RUN.findall(sample))):
+        return "euc_jp"  # short texts in it pass for Korean
 
     from charset_normalizer import from_bytes
 
@@ -121,5 +125,4 @@ def _reads_as_western(sample: bytes) -> bool:
     runs = _NON_ASCII_RUN.findall(sample)
     if sum(len(run) > 2 for run in runs) * 10 > len(runs):
         return False
-    text = sample.decode("cp1252", "replace")
-    return not re.search(r"\ufffd|[^\W\d_][£¥±³¶¹¼¾¿][^\W\d_³¹¼¾]|[a-z][À-ÖØ-Þ]|ø[íáì]|ì[a-z]{2}|ý[a-z]*ý|ðý", text)
+    return not _NOT_WESTERN.search(sample.decode("cp1252", "replace"))

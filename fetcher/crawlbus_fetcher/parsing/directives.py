@@ -6,7 +6,7 @@ from dataclasses import dataclass
 # In X-Robots-Tag, any other word before a colon is the name of a crawler.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 _ADDRESSEE = re.compile(r"\s*([a-z][\w.-]*)\s*:(.*)", re.S)
-_REFRESH = re.compile(r"\s*(?=[\d.])(\d*)[\d.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.+)", re.I | re.S)
+_REFRESH = re.compile(r"\s*(?=[\d.])(\d*)[\d.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S)
 
 
 @dataclass

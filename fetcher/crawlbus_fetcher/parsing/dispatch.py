@@ -58,7 +58,9 @@ def _read_sitemap(body: Body, media: Media, limits: Limits) -> Sitemap | None:
     if media not in (Media.XML, Media.TEXT, Media.HTML):
         return None
     text = decode(content, content_type, is_markup=media is not Media.TEXT)
-    sitemap = read_xml_sitemap(text, body.url) if "<" in text else None
+    sitemap = None
+    if media is Media.XML or body.url.endswith((".xml", ".gz")):
+        sitemap = read_xml_sitemap(text, body.url)
     if sitemap is None and (media is Media.TEXT or "<" not in text):
         sitemap = read_text_sitemap(text, body.url)
     if sitemap is not None and len(content) > limits.document_bytes:
@@ -97,6 +99,8 @@ def _read_markdown(text: str, body: Body, setup: Setup, directives: Directives) 
 def _why_unsupported(body: Body, media: Media | None) -> str:
     if media is not None:
         kind = "XML" if media is Media.XML else "gzip data"
+        if body.may_be_sitemap:
+            return f"It is {kind}, but not a sitemap or a feed."
         return f"It is {kind}, which is read only as a sitemap or feed that is a seed or is named as a sitemap."
     declared = type_name(body.content_type) or "missing"
     return f"It is not HTML, PDF, DOCX, Markdown or plain text (its content type is {declared})."

@@ -19,6 +19,7 @@ from crawlbus_fetcher.parsing.wording import (
 from crawlbus_shared.items import Page, Section
 
 _CHUNK_BYTES = 65536
+_DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError, ValueError)
 _MAIN_PART = re.compile(r"word/document\d*\.xml")
 _HEADING_STYLE = re.compile(r"heading ?([1-9])|title", re.I)
 _CHARACTERS = {"tab": " ", "ptab": " ", "br": BREAK, "cr": BREAK, "noBreakHyphen": "-"}
@@ -34,7 +35,7 @@ def read_docx(content: bytes, url: str, limit: int) -> Page:
         package.read("word/styles.xml", styles)
         for name in (package.main_part(), "word/footnotes.xml", "word/endnotes.xml"):
             package.read(name, body)
-    except (zipfile.BadZipFile, zlib.error, EOFError, expat.ExpatError) as error:
+    except _DAMAGE as error:
         raise Refusal("failed", f"The Word document is damaged or encrypted: {error}.") from None
     text, sections = join_sections((section, BREAK.join(texts)) for section, texts in body.parts)
     return Page(

@@ -20,6 +20,7 @@ from crawlbus_shared.items import Page, Section
 
 # What authoring tools write when the author gave no title.
 _PLACEHOLDER_TITLE = re.compile(r"untitled.{0,10}|microsoft \w+ - .*|.*\.(?:docx?|dvi|indd|odt|pdf|pptx?|tex)", re.I)
+_DOT_LEADER = re.compile(r"(?:\. ?){5,}")  # in a table of contents
 _LANGUAGE = re.compile(rb"/Lang\s?\(([A-Za-z0-9-]{2,20})\)")
 
 
@@ -69,6 +70,6 @@ def _pages(document: pypdfium2.PdfDocument, limit: int) -> Iterator[tuple[Sectio
 
 def _as_blocks(text: str) -> str:
     """A PDF knows only lines. One that is nearly full and ends no sentence is taken to run on."""
-    lines = text.replace(BREAK, "").splitlines()
+    lines = _DOT_LEADER.sub(" ", text.replace(BREAK, "")).splitlines()
     full = max(50, 0.7 * max(map(len, lines), default=0))
     return "".join(line + (" " if len(line) > full and not line.endswith((".", "!", "?")) else BREAK) for line in lines)

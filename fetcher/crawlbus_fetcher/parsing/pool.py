@@ -23,6 +23,8 @@ from crawlbus_shared.urls import host_of
 
 _MOST_WORKERS = 8  # one event loop cannot feed more
 _MOST_FAILED_STARTS = 5
+_TRIES = 2
+_TRIES_WHEN_KILLED = 4  # whoever killed one worker may have killed the next one too
 # Small pages queue at a worker, which then need not wait for the event loop between two of them.
 _MOST_QUEUED = 8
 _SMALL_PAGE_BYTES = 512 * 1024
@@ -34,7 +36,7 @@ _decoder: msgspec.msgpack.Decoder[Parsed] = msgspec.msgpack.Decoder(Parsed)
 class _Request:
     job: Job
     answer: asyncio.Future[Parsed]
-    has_crashed: bool = False
+    crashes: int = 0
 
     @property
     def is_quick(self) -> bool:
@@ -68,7 +70,8 @@ class _Worker(asyncio.SubprocessProtocol):
         )
         try:
             self._input = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
-            self._write(self._setup)
+            if not self._input.is_closing():
+                self._input.write(frame(self._setup))
             await self._ended.wait()
             return transport.get_returncode()
         finally:
@@ -79,18 +82,18 @@ class _Worker(asyncio.SubprocessProtocol):
             transport.close()
 
     def has_room_for(self, request: _Request) -> bool:
-        if not self.is_ready or len(self.requests) >= _MOST_QUEUED:
+        if not self.is_ready or self._input.is_closing() or len(self.requests) >= _MOST_QUEUED:
             return False
         return not self.requests or (request.is_quick and self.requests[0].is_quick)
 
     def send(self, request: _Request) -> None:
+        try:
+            data = frame(request.job)
+        except UnicodeError:
+            request.settle(Unreadable("failed", "Its URL or one of its headers is not valid Unicode."))
+            return
         self.requests.append(request)
-        self._write(request.job)
-
-    def _write(self, message: Setup | Job) -> None:
-        data = frame(message)
-        if not self._input.is_closing():  # otherwise the process has died, and its requests will go to another
-            self._input.write(data)
+        self._input.write(data)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         received = self._received
@@ -168,14 +171,15 @@ class Parsers:
         self._hand_out()
 
     def _take_back(self, requests: deque[_Request], status: int | None) -> None:
-        """Only the first request can be to blame. It gets a second try, since the cause may have been outside."""
+        """Only the first request can be to blame. It is tried again, since the cause may have been outside."""
         if requests and status == -signal.SIGALRM:
             seconds = self._setup.limits.parse_seconds
             requests[0].settle(Unreadable("failed", f"Parsing took more than {seconds:g} s (limits.parse_seconds)."))
         elif requests and status != 0:
-            if requests[0].has_crashed:
-                requests[0].settle(Unreadable("failed", f"The parser crashed twice ({_describe_exit(status)})."))
-            requests[0].has_crashed = True
+            requests[0].crashes += 1
+            was_killed = status in (-signal.SIGKILL, -signal.SIGTERM)
+            if requests[0].crashes >= (_TRIES_WHEN_KILLED if was_killed else _TRIES):
+                requests[0].settle(Unreadable("failed", f"Its parser kept crashing ({_describe_exit(status)})."))
         self._waiting.extendleft(reversed(requests))
 
     def _note_failed_start(self, cause: str) -> None:

@@ -4,7 +4,9 @@ The XML is read with a tolerant tokeniser. A bare "&" or a missing end tag then 
 parser would damage the URL, and there is no machinery that could resolve an entity.
 """
 
+import gzip
 import html
+import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -19,6 +21,7 @@ from crawlbus_shared.urls import normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _MOST_GZIP_LAYERS = 8
+_CHUNK_BYTES = 65536
 _LAST_SECOND = 86399
 
 _TOKEN = re.compile(
@@ -30,8 +33,14 @@ _ATTRIBUTE = re.compile(r"""(?<![\w:-])([\w:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _UNKNOWN_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[A-Za-z_][\w.-]*+;")
 _ABSOLUTE = re.compile(r"https?://\S+", re.I)
-_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
-_ENTRIES = ("url", "sitemap", "item", "entry")
+_SITEMAP_ROOT = re.compile(r"<(?:urlset|sitemapindex)[\s>]")
+_ENTRIES = {  # by root element
+    "urlset": ("url", "sitemap"),
+    "sitemapindex": ("sitemap", "url"),
+    "rss": ("item",),
+    "rdf": ("item",),
+    "feed": ("entry",),
+}
 _DATES = ("lastmod", "updated", "atom:updated", "pubdate", "dc:date", "published")  # the best first
 
 
@@ -46,17 +55,15 @@ def gunzip(content: bytes, limit: int) -> bytes:
 
 def _gunzip_layer(content: bytes, limit: int) -> bytes:
     unpacked = bytearray()
-    while content.startswith(_GZIP_SIGNATURE):  # a file may have several members
-        member = zlib.decompressobj(wbits=31)
-        try:
-            unpacked += member.decompress(content, limit + 1 - len(unpacked))
-        except zlib.error as error:
-            raise Refusal("failed", f"Its gzip data is damaged ({error}).") from None
-        if len(unpacked) > limit:
-            raise too_large("document_bytes", limit)
-        if not member.eof:
-            raise Refusal("failed", "Its gzip data is cut short.")
-        content = member.unused_data
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+            while len(unpacked) <= limit and (chunk := stream.read1(_CHUNK_BYTES)):
+                unpacked += chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        if not (unpacked and "Not a gzipped file" in str(error)):  # stray bytes after the end do no harm
+            raise Refusal("failed", f"Its gzip data is damaged: {error}.") from None
+    if len(unpacked) > limit:
+        raise too_large("document_bytes", limit)
     return bytes(unpacked)
 
 
@@ -72,16 +79,17 @@ def read_text_sitemap(text: str, url: str) -> Sitemap | None:
 
 def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
     """None for XML of any other kind."""
-    tags = _tags(text)
+    late_root = _SITEMAP_ROOT.search(text, 0, 4096)  # a server's warnings may come first
+    tags = _tags(text, late_root.start() if late_root else 0)
     prefix, colon, root = next((name for name, _, _ in tags), "").rpartition(":")
-    if root not in _ROOTS:
+    if root not in _ENTRIES:
         return None
     pages: dict[str, Listed] = {}
     sitemaps: dict[str, Listed] = {}
-    for entry in _entries(tags, prefix + colon, "sitemap" if root == "sitemapindex" else "url"):
+    for entry in _entries(tags, prefix + colon, _ENTRIES[root]):
         location = entry.location()
         if location and (target := normalize(location, url)):
-            listing = sitemaps if "sitemap" in entry.kind or root == "sitemapindex" else pages
+            listing = sitemaps if entry.kind == "sitemap" or root == "sitemapindex" else pages
             listing.setdefault(target, Listed(target, entry.lastmod()))
     return Sitemap(list(pages.values()), list(sitemaps.values()))
 
@@ -99,15 +107,15 @@ class _Entry:
         return next((parse_date(self.values[name]) for name in _DATES if name in self.values), None)
 
 
-def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, usual_kind: str) -> Iterator[_Entry]:
+def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, kinds: tuple[str, ...]) -> Iterator[_Entry]:
     entry: _Entry | None = None
     for name, attributes, text in tags:
         name = name.replace(prefix, "", 1)
         is_orphan = name == "loc" and (entry is None or "loc" in entry.values)
-        if name.lstrip("/") in _ENTRIES or is_orphan:
+        if name.lstrip("/") in kinds or is_orphan:
             if entry is not None:
                 yield entry
-            entry = None if name.startswith("/") else _Entry(usual_kind if is_orphan else name)
+            entry = None if name.startswith("/") else _Entry(kinds[0] if is_orphan else name)
         if entry is not None:
             if name == "link" and "href" in attributes:
                 text = _alternate(attributes) if entry.kind in ("entry", "item") else ""
@@ -123,13 +131,13 @@ def _alternate(source: str) -> str:
     return _unescape(attributes.get("href", "")) if attributes.get("rel", "alternate") == "alternate" else ""
 
 
-def _tags(xml: str) -> Iterator[tuple[str, str, str]]:
+def _tags(xml: str, start: int) -> Iterator[tuple[str, str, str]]:
     """Each tag's name in lower case (after a slash for an end tag), its attributes, and the text that follows it."""
     name, attributes, texts = "", "", list[str]()
-    for token in _TOKEN.finditer(xml):
+    for token in _TOKEN.finditer(xml, start):
         if token["name"]:
             if name:
-                yield name, attributes, _value(texts)
+                yield name, attributes, "".join(texts).strip()
             name, attributes, texts = token["slash"] + token["name"].lower(), token["attributes"], []
         elif token["text"]:
             texts.append(_unescape(token["text"]))
@@ -137,10 +145,6 @@ def _tags(xml: str) -> Iterator[tuple[str, str, str]]:
             texts.append(token["cdata"])
     if name:
         yield name, attributes, ""  # the file was cut off, perhaps in the middle of a URL
-
-
-def _value(texts: list[str]) -> str:
-    return "".join(texts).strip()
 
 
 def _unescape(text: str) -> str:

@@ -12,7 +12,7 @@ from crawlbus_fetcher.parsing.html.ranges import Range, covered_by, gaps, has_te
 from crawlbus_fetcher.parsing.html.roles import Role
 from crawlbus_fetcher.parsing.html.scanner import Scan, Span
 
-_LONGEST_FOOTER = 600
+_LONGEST_FURNITURE = 600  # characters; a longer menu or footer must also be shorter than the rest of its page
 _LONGEST_MENU_ITEM = 30
 _FEWEST_MENU_ITEMS = 3
 _SLIGHT_SHARE = 0.25  # of what <main> holds
@@ -136,11 +136,11 @@ class _Layout:
         if self._belongs_to_a_part(span):
             return self._is_link_list(span)
         if self._mains:
-            return self._is_minor(span, _LONGEST_FOOTER)
+            return self._is_minor(span, _LONGEST_FURNITURE)
         if holds(end, len(self._pieces), self._headings) or amounts.has_prose(end, len(self._pieces)):
             return self._is_link_list(span)  # the page goes on
         has_story = holds(start, end, self._title) or holds(start, end, self._articles)
-        return self._is_minor(span, 1 if has_story else _LONGEST_FOOTER)
+        return self._is_minor(span, 1 if has_story else _LONGEST_FURNITURE)
 
     def _beside_main(self, kept: list[str]) -> list[Range]:
         """What is left outside <main> goes too, if it is mostly links or slight, and has no prose."""
@@ -158,18 +158,19 @@ class _Layout:
         ]
 
     def _unmarked_menus(self, kept: list[str]) -> Iterator[Range]:
-        """Runs of short links that come before the page's title, or else before its first heading or prose."""
+        """Runs of short links that come before the page's first heading or prose."""
         if len(self._scan.links) < _FEWEST_MENU_ITEMS:
             return
         amounts = Amounts(kept, self._scan.links)
         headings = [(start, end) for start, end in self._headings if amounts.plain(start, end)]
         opening = min((start for start, _ in headings[:1] + amounts.prose[:1]), default=0)
+        longest = max(_LONGEST_FURNITURE, amounts.total(opening, len(kept)))
         blocks = takewhile(lambda block: block[1] <= opening, amounts.blocks)
         for is_links, group in groupby(blocks, key=lambda block: self._is_only_links(block, amounts)):
             run = list(group)
             start, end = run[0][0], run[-1][1]
-            items = amounts.links(start, end)
-            if is_links and items >= _FEWEST_MENU_ITEMS and amounts.total(start, end) <= items * _LONGEST_MENU_ITEM:
+            items, size = amounts.links(start, end), amounts.total(start, end)
+            if is_links and items >= _FEWEST_MENU_ITEMS and size <= min(longest, items * _LONGEST_MENU_ITEM):
                 yield start, end
 
     def _is_only_links(self, block: Range, amounts: Amounts) -> bool:

@@ -10,7 +10,6 @@ from crawlbus_fetcher.parsing.wording import language_tag
 class Head:
     base: str | None = None
     canonical: str | None = None
-    refresh: str | None = None
     language: str = ""
     metas: dict[str, list[str]] = field(default_factory=dict)  # by name or property, in lower case
 
@@ -22,7 +21,8 @@ class Head:
 def read_head(scan: Scan) -> Head:
     """Of several declarations of one thing, the first counts."""
     head = Head()
-    for tag, attributes in scan.declarations:
+    for span in scan.declarations:
+        tag, attributes = span.tag, span.attributes
         if tag == "meta":
             _read_meta(attributes, head)
         elif tag == "html":
@@ -32,7 +32,6 @@ def read_head(scan: Scan) -> Head:
         elif tag == "link" and "canonical" in attributes.get("rel", "").lower().split():
             head.canonical = head.canonical or attributes.get("href", "").strip()
     head.language = head.language or language_tag(head.meta("content-language", "dc.language", "og:locale"))
-    head.refresh = head.meta("refresh")
     return head
 
 

@@ -1,5 +1,6 @@
 """From HTML to a page."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
@@ -7,8 +8,8 @@ from crawlbus_fetcher.parsing.directives import Directives, read_refresh
 from crawlbus_fetcher.parsing.fields import ExtraField
 from crawlbus_fetcher.parsing.html.content import content_pieces
 from crawlbus_fetcher.parsing.html.head import Head, read_head
-from crawlbus_fetcher.parsing.html.ranges import covered_by
-from crawlbus_fetcher.parsing.html.repairs import repaired
+from crawlbus_fetcher.parsing.html.markup import repaired
+from crawlbus_fetcher.parsing.html.ranges import covered_by, lies_in
 from crawlbus_fetcher.parsing.html.scanner import Scan, Span, scan
 from crawlbus_fetcher.parsing.html.sections import divide
 from crawlbus_fetcher.parsing.html.selectors import select
@@ -22,9 +23,8 @@ _FIELD_CHARACTERS = 100_000
 _MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
 _PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
 _SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
-# A page that waits a few seconds still only redirects, if all that it shows is a notice.
-_NOTICE_SECONDS = 10
-_NOTICE_CHARACTERS = 300
+_NOTICE_CHARACTERS = 500
+_NOTICE_WORDS = re.compile("redirect|moved", re.I)
 
 
 def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page | Refresh:
@@ -40,9 +40,9 @@ def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page
     chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
     text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
 
-    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.refresh or "")
+    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.meta("refresh"))
     if refresh and (target := resolver.other_page(refresh[1])):
-        if _only_redirects(refresh[0], text):
+        if _only_redirects(refresh[0], text, any(link.url == target for link in links), scanned):
             return Refresh(target)
         links = list(dict.fromkeys([Outlink(target), *links]))
 
@@ -50,7 +50,7 @@ def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page
     return Page(
         url=job.body.url,
         version=0,
-        title=as_phrase(scanned.title or "") or first_heading or as_phrase(head.meta("og:title")),
+        title=as_phrase(scanned.title) or first_heading or as_phrase(head.meta("og:title")),
         text=text,
         description=as_phrase(head.meta("description", "og:description"), DESCRIPTION_CHARACTERS),
         language=head.language,
@@ -68,10 +68,19 @@ def _scan(html: str, job: Job, setup: Setup) -> Scan:
     return scan(markup, select(markup, selectors) if selectors else None)
 
 
-def _only_redirects(seconds: float, text: str) -> bool:
-    if seconds == 0:
-        return len(text) <= 3 * _NOTICE_CHARACTERS
-    return not text or (seconds <= _NOTICE_SECONDS and len(text) <= _NOTICE_CHARACTERS)
+def _only_redirects(seconds: float, text: str, links_to_target: bool, scanned: Scan) -> bool:
+    """Whether the page shows nothing, or only a notice of the move."""
+    if not text:
+        return True
+    if len(text) > _NOTICE_CHARACTERS or _refreshes_only_without_scripts(scanned):
+        return False
+    return seconds <= 1 or (seconds <= 30 and (links_to_target or bool(_NOTICE_WORDS.search(text))))
+
+
+def _refreshes_only_without_scripts(scanned: Scan) -> bool:
+    noscripts = covered_by(span for _, span in scanned.regions if span.tag == "noscript")
+    metas = (span for span in scanned.declarations if span.attributes.get("http-equiv", "").lower() == "refresh")
+    return any(lies_in(span, noscripts) for span in metas)
 
 
 def _link_texts(scanned: Scan) -> Iterator[tuple[str, str]]:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 from typing import TypeAlias
 
-from lxml import etree
 from msgspec import Struct
 
+from crawlbus_fetcher.parsing.html.markup import send_events
 from crawlbus_fetcher.parsing.html.roles import ARIA_ROLES, ROLE_OF_TAG, Role, role_of_names
 from crawlbus_fetcher.parsing.wording import BREAK
 
@@ -35,8 +35,8 @@ class Scan(Struct):
     regions: list[tuple[Role, Span]] = []
     anchors: list[tuple[int, str]] = []  # each id, with the piece at which its element starts
     images: list[tuple[int, str]] = []  # the same for each alt text
-    declarations: list[tuple[str, Attributes]] = []  # the html, base, link and meta tags
-    title: str | None = None
+    declarations: list[Span] = []  # the html, base, link and meta tags
+    title: str = ""
     selected: dict[str, list[Span]] = {}  # by CSS selector
 
 
@@ -52,7 +52,7 @@ _BOXES = frozenset(
 )
 _EDGES = dict.fromkeys(_BLOCKS, BREAK) | dict.fromkeys(_BOXES, " ")
 _NAMEABLE = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
-_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed", "desc")
+_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed", "noframes", "desc")
 _STYLED_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
 _END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "header", "noscript", "select")}
 
@@ -62,7 +62,7 @@ _Handler: TypeAlias = Callable[["_Scanner", Span], None]
 def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None = None) -> Scan:
     """`matches` gives the selectors that match an element, by its ordinal."""
     scanner = _SelectingScanner(matches) if matches else _Scanner()
-    etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=scanner))
+    send_events(markup, scanner)
     _forget_unclosed_regions(scanner.scan, markup)
     return scanner.scan
 
@@ -86,6 +86,7 @@ class _Scanner:
         self._open: list[Span | str] = []  # of an unremarkable element, only the edge that ends it
         self._open_svgs = 0
         self._open_pres = 0
+        self._open_unseen = 0
 
     def start(self, tag: str, attrib: Attributes) -> None:
         pieces = self._pieces
@@ -162,13 +163,21 @@ class _Scanner:
         self.scan.images.append((span.start, span.attributes.get("alt", "")))
 
     def _open_declaration(self, span: Span) -> None:
-        self.scan.declarations.append((span.tag, span.attributes))
+        self.scan.declarations.append(span)
 
     def _open_svg(self, span: Span) -> None:
         self._open_svgs += 1
 
     def _open_preformatted(self, span: Span) -> None:
         self._open_pres += 1
+
+    def _open_hidden(self, span: Span) -> None:
+        self._open_unseen += 1
+
+    def _open_template(self, span: Span) -> None:
+        if "shadowrootmode" not in span.attributes:  # with it, a browser shows the content
+            self._open_unseen += 1
+            self._pieces.append("")  # so that what is inside starts later than what came before
 
     def _await_end(self, span: Span) -> None:
         """The element matters only once its text is known."""
@@ -181,24 +190,25 @@ class _Scanner:
         if not self._open_pres:
             self._pieces[span.start :] = [piece.replace("\n", BREAK) for piece in self._pieces[span.start :]]
 
-    def _erase(self, span: Span) -> str:
-        text = "".join(self._pieces[span.start :])
-        self._pieces[span.start :] = [""] * (span.end - span.start)
-        return text
-
     def _close_unseen(self, span: Span) -> None:
-        self._erase(span)
+        self._open_unseen -= 1
+        if not self._open_unseen:  # the outermost erases for all, which keeps the work linear
+            self._erase(span)
+
+    def _erase(self, span: Span) -> None:
+        self._pieces[span.start :] = [""] * (span.end - span.start)
 
     def _close_title(self, span: Span) -> None:
-        text = self._erase(span)
-        if not self._open_svgs and not (self.scan.title or "").strip():
-            self.scan.title = text
+        if not (self._open_svgs or self._open_unseen or self.scan.title):
+            self.scan.title = "".join(self._pieces[span.start :]).strip()
+        self._erase(span)
 
     def _close_template(self, span: Span) -> None:
-        if "shadowrootmode" not in span.attributes:  # with it, a browser shows the content
-            self._erase(span)
-            while self.scan.links and self.scan.links[-1].start >= span.start:
-                self.scan.links.pop()
+        if "shadowrootmode" not in span.attributes:
+            self._close_unseen(span)
+            for spans in (self.scan.links, self.scan.declarations):
+                while spans and spans[-1].start > span.start:
+                    spans.pop()
 
     def _close_superscript(self, span: Span) -> None:
         """A footnote's number, an exponent or TM is not part of what precedes it, but the "st" of 1st is."""
@@ -212,13 +222,16 @@ _OPENERS: dict[str, _Handler] = {
     **dict.fromkeys(("a", "area"), _Scanner._open_link),
     **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
     **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
-    **dict.fromkeys((*_UNSEEN, "title", "template", "sup", "noframes"), _Scanner._await_end),
+    **dict.fromkeys(_UNSEEN, _Scanner._open_hidden),
+    **dict.fromkeys(("title", "sup"), _Scanner._await_end),
+    "template": _Scanner._open_template,
     "img": _Scanner._open_image,
     "svg": _Scanner._open_svg,
     "pre": _Scanner._open_preformatted,
 }
 _CLOSERS: dict[str, _Handler] = {
-    **dict.fromkeys((*_UNSEEN, "iframe", "noframes"), _Scanner._close_unseen),
+    **dict.fromkeys(_UNSEEN, _Scanner._close_unseen),
+    "iframe": _Scanner._erase,
     "svg": _Scanner._close_svg,
     "pre": _Scanner._close_preformatted,
     "title": _Scanner._close_title,

@@ -7,6 +7,8 @@ from functools import lru_cache
 from cssselect import HTMLTranslator, SelectorError
 from lxml import etree
 
+from crawlbus_fetcher.parsing.html.markup import send_events
+
 _DEEPEST = 1000
 
 
@@ -24,8 +26,8 @@ def select(markup: bytes, selectors: Iterable[str]) -> dict[int, list[str]]:
     root = etree.fromstring(markup, parser)
     if root is None or parser.error_log.filter_from_fatals():
         builder = _ShallowTreeBuilder()
-        etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=builder))
-        root = builder.document[0]
+        send_events(markup, builder)
+        root = next(iter(builder.document), builder.document)  # a page may be one long comment
     matches: dict[etree._Element, list[str]] = {}
     for css in selectors:
         for element in _compile(css)(root):

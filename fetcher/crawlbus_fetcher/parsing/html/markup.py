@@ -1,9 +1,12 @@
-"""Mends markup that lxml would read differently from a browser, or would lose."""
+"""Hands markup to lxml, first mending what it would lose or read differently from a browser."""
 
 import re
+from typing import Any
+
+from lxml import etree
 
 # Browsers read on after the first two, and take the third for <br>.
-_MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))\s*>", re.I)
+_MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))(?:\s[^<>]*+)?>", re.I)
 _TITLE_END = re.compile(rb"</title", re.I)
 _TITLE = re.compile(rb"<title>[^<]*", re.I)
 
@@ -16,3 +19,8 @@ def repaired(html: str) -> bytes:
     if not _TITLE_END.search(markup):
         markup = _TITLE.sub(rb"\g<0></title>", markup, count=1)
     return b"<!doctype html>" + (markup or b"<p>")
+
+
+def send_events(markup: bytes, target: Any) -> None:
+    """Calls the target's `start`, `end` and `data` methods, at any depth of nesting."""
+    etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target))

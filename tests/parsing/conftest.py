@@ -1,0 +1,30 @@
+import pytest
+
+from crawlbus_fetcher.parsing import dispatch
+from crawlbus_fetcher.parsing.jobs import Job, Setup
+from crawlbus_fetcher.parsing.results import Body, Document
+from crawlbus_fetcher.settings import Limits
+
+
+def _parse(source, type="text/html", url="http://site.test/docs/page", *, limits=None, fields=None, **options):
+    selectors = options.pop("content", None), options.pop("ignore", None)
+    body = Body(url, source.encode() if isinstance(source, str) else source, type, **options)
+    return dispatch.parse(Job(body, *selectors), Setup(limits or Limits(), "crawlbus", fields or {}))
+
+
+@pytest.fixture(scope="session")
+def parse():
+    """Does in this process what a worker does with a body."""
+    return _parse
+
+
+@pytest.fixture(scope="session")
+def read():
+    """As `parse`, for a body that must give a page."""
+
+    def page_of(*args, **options):
+        parsed = _parse(*args, **options)
+        assert isinstance(parsed, Document), parsed
+        return parsed.page
+
+    return page_of

@@ -1,0 +1,92 @@
+import pytest
+
+from crawlbus_fetcher.parsing.results import Document, Refresh
+
+
+def pairs(page):
+    return [(link.url.removeprefix("http://site.test"), link.text) for link in page.links]
+
+
+def test_links_of_every_kind_come_in_document_order(read):
+    html = """<nav><a href="menu">Menu</a></nav><iframe src="inner" title="Map"></iframe>
+        <map><area href="/zone" alt="Zone"></map><a href="../up" rel="nofollow"> Go\n<b>up</b></a>
+        <a href="pic"><img alt="A heron"></a><a href="pic"><img alt="Its nest"></a><frame src="left">"""
+    assert pairs(read(html)) == [
+        ("/docs/menu", "Menu"),
+        ("/docs/inner", "Map"),
+        ("/zone", "Zone"),
+        ("/up", "Go up"),
+        ("/docs/pic", "A heron"),
+        ("/docs/pic", "Its nest"),
+        ("/docs/left", ""),
+    ]
+
+
+def test_bad_repeated_and_own_links_are_left_out(read):
+    hrefs = ["http://[bad", "mailto:a@site.test", "javascript:go()", "#top", "", "page#part", " a\n", "./a#b", "b\\c"]
+    html = "".join(f'<a href="{href}">x</a>' for href in hrefs) + "<template><a href={{url}}>x</a></template>"
+    assert pairs(read(html)) == [("/docs/a", "x"), ("/docs/b/c", "x")]
+
+
+def test_the_first_base_counts_even_for_earlier_links(read):
+    html = '<a href="a">x</a><base target="_top"><base href="/lib/"><base href="/other/">'
+    assert pairs(read(html)) == [("/lib/a", "x")]
+
+
+def test_pages_of_one_directory_do_not_share_what_depends_on_the_page(read):
+    for name in ("one", "two"):
+        page = read('<a href="?p=2&copy=1">x</a><a href=" ?q">y</a>', url=f"http://site.test/{name}?from=/a/b")
+        assert pairs(page) == [(f"/{name}?p=2&copy=1", "x"), (f"/{name}?q", "y")]
+
+
+def test_link_text_is_bounded(read):
+    assert read("<a href=a>" + "word " * 1000).links[0].text == " ".join(["word"] * 40)
+
+
+@pytest.mark.parametrize(
+    ("meta", "headers", "noindex", "nofollow"),
+    [
+        ('<META NAME="ROBOTS" CONTENT="NONE">', [], True, True),
+        ('<meta name=robots content="noindex follow">', [], True, False),
+        ('<meta name=robots content=index><meta name=CrawlBus content="nofollow">', [], False, True),
+        ("<meta name=crawl content=none><meta name=crawlbus2 content=none>", [], False, False),
+        ('<meta name=robots content="max-image-preview: none">', [], False, False),
+        ("", ["NoIndex, nofollow"], True, True),
+        ("", ["other: noindex, nofollow"], False, False),
+        ("", ["other: noindex", "nofollow"], False, True),
+        ("", ["other: nofollow, crawlbus: noindex"], True, False),
+        ("", ["unavailable_after: Fri, 25 Jun 2100 15:00:00 GMT, noindex"], True, False),
+    ],
+)
+def test_robots_directives(parse, meta, headers, noindex, nofollow):
+    document = parse(meta + "<a href=next>next</a>", robots_tags=headers)
+    assert (document.noindex is not None, not document.page.links) == (noindex, nofollow)
+
+
+def test_a_header_keeps_any_kind_of_document_out(parse):
+    assert parse("text", "text/plain", robots_tags=["noindex"]).noindex == "The X-Robots-Tag header says noindex."
+
+
+@pytest.mark.parametrize("value", ["0; URL=/new", "0;url='/new'", "0, /new", " 0.5 url = /new ", "5;url=/new"])
+def test_a_page_that_only_redirects(parse, value):
+    notice = "<p>This page has moved."
+    assert parse(f'<meta http-equiv=Refresh content="{value}">{notice}') == Refresh("http://site.test/new")
+    assert parse(notice, refresh=value) == Refresh("http://site.test/new")
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<meta http-equiv=refresh content="0;url=/new">' + "A long article. " * 100,
+        '<meta http-equiv=refresh content="8;url=/new">Slide one',
+        '<meta http-equiv=refresh content="900;url=/new">You are redirected when your session ends',
+        '<noscript><meta http-equiv=refresh content="0;url=/new"></noscript>Welcome',
+    ],
+)
+def test_a_refresh_on_a_real_page_is_a_link(read, html):
+    assert pairs(read(html)) == [("/new", "")]
+
+
+@pytest.mark.parametrize("value", ["30", "0;url=page", "0;url=javascript:go()", "soon;url=/new", "0;url="])
+def test_a_refresh_that_leads_nowhere(parse, value):
+    assert isinstance(parse(f'<meta http-equiv=refresh content="{value}">'), Document)

@@ -1,0 +1,170 @@
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from crawlbus_fetcher.hosts import Hosts, HostSettings
+from crawlbus_fetcher.parsing.fields import ExtraField, ExtraFields
+from crawlbus_fetcher.parsing.pool import Parsers
+from crawlbus_fetcher.parsing.results import Body
+from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_shared.errors import CrawlbusError
+from support.waiting import eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+
+# libxml2 looks through all the open elements for each stray end tag, so this takes minutes.
+ENDLESS = "<b>" * 300_000 + "</i>" * 300_000
+
+
+@asynccontextmanager
+async def parsers(hosts=None, fields=None, user_agent="crawlbus", **limits):
+    settings = FetcherSettings(user_agent=user_agent)
+    pool = Parsers(Limits(**limits), settings, Hosts(hosts), ExtraFields(fields or {}))
+    try:
+        yield pool
+    finally:
+        await pool.close()
+
+
+def body(html, host="site.test"):
+    return Body(f"http://{host}/", html.encode(), "text/html")
+
+
+async def texts(pool, count):
+    documents = await asyncio.gather(*(pool.parse(body(f"<p>{number}")) for number in range(count)))
+    return [int(document.page.text) for document in documents]
+
+
+def workers_of(parent):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_child = f"\nPPid:\t{parent}\n" in (process / "status").read_text()
+            if is_child and b"parsing.worker" in (process / "cmdline").read_bytes():
+                found.append(int(process.name))
+    return found
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    return False
+
+
+def signal_workers(number):
+    for pid in workers_of(os.getpid()):
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+@pytest.fixture(params=["asyncio", "uvloop"])
+def run(request):
+    return pytest.importorskip(request.param).run
+
+
+def test_workers_start_on_first_use_outlive_signals_and_end_on_close(run):
+    async def scenario():
+        async with parsers() as pool:
+            assert not workers_of(os.getpid())
+            assert await texts(pool, 200) == list(range(200))
+            for number in (signal.SIGINT, signal.SIGKILL):
+                pending = asyncio.create_task(texts(pool, 200))
+                await asyncio.sleep(0.002)
+                signal_workers(number)
+                assert await pending == list(range(200))
+        assert not workers_of(os.getpid())
+
+    run(scenario())
+
+
+def test_settings_reach_the_workers():
+    html = '<meta name="mybot" content="noindex"><p>one<p class="b">two'
+    hosts, fields = {"wiki.test": HostSettings(content=".b")}, {"bee": ExtraField(css=".b")}
+
+    async def scenario():
+        async with parsers(hosts, fields, user_agent="MyBot/1.0 (+about)") as pool:
+            return [await pool.parse(body(html, host)) for host in ("wiki.test", "site.test")]
+
+    wiki, other = asyncio.run(scenario())
+    assert (wiki.page.text, other.page.text, other.page.fields) == ("two", "one\ntwo", {"bee": "two"})
+    assert "mybot" in other.noindex
+
+
+def test_a_file_that_hangs_costs_only_itself():
+    async def scenario():
+        async with parsers(parse_seconds=1) as pool:
+            return await asyncio.gather(pool.parse(body(ENDLESS)), pool.parse(body(ENDLESS)), texts(pool, 20))
+
+    *hung, others = asyncio.run(scenario())
+    assert all(refusal.reason == "failed" and "limits.parse_seconds" in refusal.detail for refusal in hung)
+    assert others == list(range(20))  # their wait did not count against them
+
+
+def test_a_file_that_crashes_every_worker_costs_only_itself():
+    async def scenario():
+        async with parsers(parse_seconds=200) as pool:
+            pending = asyncio.create_task(pool.parse(body(ENDLESS)))
+            pause = 0.5
+            while not (await asyncio.wait([pending], timeout=pause))[0]:
+                signal_workers(signal.SIGSEGV)
+                pause *= 1.3  # so that workers get to start, even on a loaded machine
+            return pending.result(), await texts(pool, 3)
+
+    refusal, others = asyncio.run(scenario())
+    assert (refusal.reason, "crashing" in refusal.detail, others) == ("failed", True, [0, 1, 2])
+
+
+def test_cancelled_calls_do_not_mix_up_the_answers(run):
+    async def scenario():
+        async with parsers() as pool:
+            await texts(pool, 1)
+            doomed = [asyncio.create_task(pool.parse(body("<p>-1"))) for _ in range(50)]
+            await asyncio.sleep(0)
+            for task in doomed:
+                task.cancel()
+            assert await texts(pool, 20) == list(range(20))
+            busy = asyncio.create_task(pool.parse(body(ENDLESS)))
+            await asyncio.sleep(0.05)
+        await asyncio.wait([busy])
+        assert busy.cancelled() and not workers_of(os.getpid())
+
+    run(scenario())
+
+
+def test_a_process_that_cannot_start_is_an_error_of_the_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "removed-python"))
+
+    async def scenario():
+        async with parsers() as pool:
+            await texts(pool, 1)
+
+    with pytest.raises(CrawlbusError, match="Cannot start a parser process"):
+        asyncio.run(scenario())
+
+
+def test_a_busy_worker_dies_with_its_parent(cleanup):
+    script = """if True:
+        import asyncio
+        from crawlbus_fetcher.parsing import pool
+
+        async def main():
+            limits = pool.Limits(parse_seconds=200)
+            parsers = pool.Parsers(limits, pool.FetcherSettings(), pool.Hosts(), pool.ExtraFields())
+            await parsers.parse(pool.Body("http://site.test/", b""))
+            asyncio.get_running_loop().call_later(0.3, lambda: print(flush=True))
+            await parsers.parse(pool.Body("http://site.test/", b"<b>" * 300_000 + b"</i>" * 300_000))
+
+        asyncio.run(main())
+    """
+    parent = cleanup.enter_context(subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE))
+    cleanup.callback(parent.kill)
+    parent.stdout.readline()
+    (worker,) = workers_of(parent.pid)
+    parent.kill()
+    eventually(lambda: not is_running(worker))

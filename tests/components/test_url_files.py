@@ -37,6 +37,8 @@ TEXTS = {
     "title that is a label": f'Links\nurl,owner\n{A},ann\n"{B}",bob\n{C},eve\n',
     "titles that look like hosts": f'Page,Where\nasp.net,{A}\nHome,"{B}"\nHelp,{C}\n',
     "ragged": f'url,notes\n{A},the first,really\n"{B}"\n{C}\n',
+    "no header, plain words": f"{A}|alpha\n{B}|beta\n{C}|gamma\n",
+    "labels": f"One:{A}\nURL={B}\nexample.org/c;v=7 - the third\n",
     "tabs": f"Export\t\t\nOwner\tAddress\tFile\nann@example.org\t{A}\ta.pdf\njohn.smith\t{B}\tb.md\nx\t{C}\tsetup.py\n",
     "pipes": f"name|link\none|{A}\ntwo|{B}\nthree|{C}\n",
     "markdown table": f"| Name | URL |\n|---|---|\n| one | {A} |\n| two | [b]({B}) |\n| three | {C} |\n",
@@ -120,6 +122,10 @@ def test_separators_inside_urls_survive(seeds, urls):
     assert seeds("\n".join(["My pages, sorted", *urls])) == urls
 
 
+def test_a_note_does_not_make_a_table(seeds):
+    assert seeds(f"{B} the second\n") == [B]
+
+
 def test_a_space_in_a_file_name_survives(seeds):
     assert seeds("https://example.org/annual report 2024.pdf") == ["https://example.org/annual%20report%202024.pdf"]
 
@@ -154,6 +160,11 @@ def test_a_warning_shows_no_password_or_control_character(seeds, caplog):
     seeds(f"{A}\nftp://me:hunter2@example.org/\x1b[2J\nme:hunter2@example.org\n")
     assert len(caplog.messages) == 2
     assert "hunter2" not in caplog.text and "\x1b" not in "".join(caplog.messages)
+
+
+def test_a_password_is_not_dropped_in_silence(seeds, caplog):
+    assert seeds("https://me:hunter2@example.org/a\nhttps://example.org/@ann") == [A, "https://example.org/@ann"]
+    assert len(caplog.messages) == 1 and "[hosts]" in caplog.text and "hunter2" not in caplog.text
 
 
 def test_an_endless_line_is_one_bad_line(seeds, caplog):

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import zlib
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class UrlFile:
         self._name = "<stdin>" if self._is_stdin else str(self.path)
         self._links: ReadAhead[Link] | None = None
         self._refused = 0
+        self._has_met_password = False
 
     async def open(self) -> None:
         self._links = ReadAhead(self._read_links(), _BATCH)
@@ -58,6 +60,8 @@ class UrlFile:
         for entry in self._read_entries():
             if looks_like_url(entry.text) and (url := to_seed(entry.text)):
                 found = True
+                if "@" in entry.text:
+                    self._warn_of_password(entry)
                 yield Link(url)
             else:
                 self._set_aside(entry)
@@ -74,6 +78,11 @@ class UrlFile:
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise ConfigError(f"Cannot read URLs from {self._name}: {cause}. Check the path and the file.") from None
+
+    def _warn_of_password(self, entry: Entry) -> None:
+        if not self._has_met_password and re.match(r"\w+://[^/?#]*@", entry.text):
+            self._has_met_password = True
+            logger.warning("%s:%d: a password in a URL is left out; give it under [hosts].", self._name, entry.line)
 
     def _set_aside(self, entry: Entry) -> None:
         self.progress.set_aside += 1

@@ -6,7 +6,7 @@ from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like
 
 _COMMENT = re.compile(r"#|```|//(\s|$|https?:)")
 _TRAILING_COMMENT = re.compile(r"\s(#|//\s).*")
-_BULLET = re.compile(r"([-*+•–]|\d+[.)])\s+")
+_BULLET_OR_LABEL = re.compile(r"([-*+•–]|\d+[.)])\s+|[\w ]+[:=](?=https?://)")
 _MARKDOWN_LINK = re.compile(r"\[[^\[\]]*\]\(((?:[^\s()]|\([^\s()]*\))+)[^()]*\)")
 _NEXT_URL = re.compile(r"[,;|](?=https?://)")
 # A path with spaces in it, which ends in a file name, a slash or a query.
@@ -23,15 +23,16 @@ def urls_in_line(text: str) -> list[str]:
     if " " not in text and text.isprintable() and has_web_scheme(text) and text.count("://") == 1:
         return [text.rstrip(",;")]
     text = _TRAILING_COMMENT.sub("", text).strip()
-    if bullet := _BULLET.match(text):
-        text = text[bullet.end() :]
+    if prefix := _BULLET_OR_LABEL.match(text):
+        text = text[prefix.end() :]
     text = _MARKDOWN_LINK.sub(r" \1 ", text).strip()
     words = [word for part in text.split() for piece in _split_run(part) if (word := unwrap(piece.rstrip(",;")))]
     if _is_one_url(text, words):
         return [text]
     if all(certainty(word) > 1 for word in words) or (len(words) == 1 and looks_like_url(words[0])):
         return words
-    return [word for word in words if has_web_scheme(word)]
+    with_scheme = [word.removesuffix(".") for word in words if has_web_scheme(word)]
+    return with_scheme or [word for word in words[:1] if certainty(word) > 1]
 
 
 def _split_run(text: str) -> list[str]:

@@ -106,5 +106,4 @@ def _unlabelled_header(rows: Sequence[Row], column: int) -> Row | None:
 
 def _has_content(row: Row) -> bool:
     first = next((cell for cell in row.cells if cell.strip("-=:")), None)
-    # A cell such as "#12" numbers its row.
-    return first is not None and not (is_comment(first) and not re.fullmatch(r"#\d+", first))
+    return first is not None and not is_comment(first)

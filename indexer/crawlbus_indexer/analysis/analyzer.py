@@ -43,6 +43,7 @@ class Analyzer:
         self._stemming = Lock()  # a stemmer has state
         self._stems = Memo(self._stem)
         self._terms = Memo(self._analyze)
+        self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
         """The terms of a token as a whole: one, or two when leaving out its accents changes the stem."""

@@ -9,6 +9,7 @@ from crawlbus_shared.urls import normalize_typed
 
 # A zone's terms start with its mark. Unmarked terms cover all that a page says, and decide whether it matches.
 ZONE_MARKS = {"text": "", "title": "t/", "headings": "h/", "description": "d/", "url": "u/"}
+FOLDER_MARK = "p/"
 
 _MAX_FOLDERS = 8
 _SPACE = re.compile(r"\s")

@@ -6,14 +6,13 @@ An impact says how strongly a page is about a term. It depends on that page alon
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
-from crawlbus_indexer.analysis.labels import ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
 from crawlbus_indexer.catalog.catalog import StoredPage
-from crawlbus_indexer.catalog.content import Content, unpack_content
+from crawlbus_indexer.catalog.content import unpack_content
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
 from crawlbus_shared.items import Section
 
@@ -31,7 +30,6 @@ _TYPICAL_WORDS = 1000
 class Prepared(NamedTuple):
     document: Document
     language: str
-    outline: str  # a line for the title and for each heading: its level, then its terms
     links: bytes
     field_names: list[str]
 
@@ -43,19 +41,17 @@ def prepare(page: StoredPage) -> Prepared:
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
     words, terms = _read_text(analyzer, [content.title, content.text, content.description, *fields.values()])
 
-    headings = list(_headings(analyzer, content))
-    _add_headings(terms, headings)
+    _add_headings(terms, analyzer, content.sections)
+    folders, name = _split_path(page.url)
     zones = {ZONE_MARKS["title"]: content.title, ZONE_MARKS["description"]: content.description}
-    zones[ZONE_MARKS["url"]] = _page_name(page.url)
+    zones |= {ZONE_MARKS["url"]: name, FOLDER_MARK: folders}
     for mark, text in (zones | {field_mark(name): text for name, text in fields.items()}).items():
         zone = set(analyzer.terms(text))
         terms.update(dict.fromkeys(map(mark.__add__, zone), _brevity(len(zone))))
     terms.update(dict.fromkeys(filter_terms(page.url, content.language, content.content_type), 1))
 
-    title = (7, list(analyzer.terms(content.title[:_MAX_HEADING])))
-    outline = "".join(f"{level} {' '.join(found)} \n" for level, found in [title, *headings])
     document = Document(page.key, page.stamp, page.url, words, words_of(content.title), terms)
-    return Prepared(document, language, outline, page.links, list(fields))
+    return Prepared(document, language, page.links, list(fields))
 
 
 def heading_text(section: Section) -> str:
@@ -75,15 +71,10 @@ def _read_text(analyzer: Analyzer, texts: list[str]) -> tuple[list[str], dict[st
     return words, dict(zip(counts, map(impacts.__getitem__, counts.values()), strict=True))
 
 
-def _headings(analyzer: Analyzer, content: Content) -> Iterator[tuple[int, list[str]]]:
-    for section in content.sections:
-        if terms := list(analyzer.terms(heading_text(section))):
-            yield max(0, min(section.level, 6)), terms
-
-
-def _add_headings(terms: dict[str, int], headings: list[tuple[int, list[str]]]) -> None:
+def _add_headings(terms: dict[str, int], analyzer: Analyzer, sections: list[Section]) -> None:
     best: dict[str, int] = {}
-    for _, found in sorted(headings, key=lambda heading: -len(heading[1])):
+    headings = [list(analyzer.terms(text)) for text in set(map(heading_text, sections))]
+    for found in sorted(headings, key=len, reverse=True):
         best.update(dict.fromkeys(found, _brevity(len(found))))
     terms.update(zip(map(ZONE_MARKS["headings"].__add__, best), best.values(), strict=True))
 
@@ -93,7 +84,8 @@ def _brevity(terms: int) -> int:
     return math.ceil(MAX_IMPACT / math.sqrt(terms or 1))
 
 
-def _page_name(url: str) -> str:
-    """The last part of the path that says something, without its extension."""
+def _split_path(url: str) -> tuple[str, str]:
+    """The folders, and the last part of the path that says something, without its extension."""
     path = unquote(url.partition("?")[0].partition("://")[2].partition("/")[2][-_MAX_URL_PATH:])
-    return re.sub(r"(?:(?:^|/)index)?\.[a-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]
+    name = re.sub(r"(?:(?:^|/)index)?\.[a-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]
+    return path.rpartition("/")[0], name

@@ -1,4 +1,4 @@
-"""What ranking and spelling need beside the engine, in SQLite: outlines, link texts and the vocabulary.
+"""What ranking and spelling need beside the engine, in SQLite: link texts and the vocabulary.
 
 Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing.
 """
@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 
 from crawlbus_indexer.catalog.content import key_of, unpack_links
@@ -25,8 +24,6 @@ _MIGRATIONS = [
         id INTEGER PRIMARY KEY,
         key INTEGER NOT NULL UNIQUE,
         url TEXT NOT NULL,
-        language TEXT NOT NULL,
-        outline BLOB NOT NULL,
         links BLOB NOT NULL  -- what this page added to link_texts
     );
     CREATE TABLE link_texts (
@@ -38,7 +35,7 @@ _MIGRATIONS = [
     """
 ]
 _MAX_LINK_TEXT = 100
-_LINK_TEXTS = 30
+_LINK_TEXTS = 20
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -71,8 +68,7 @@ class Sidecar:
                     links.subtract(_link_texts(url, old))
             for page in pages:
                 key, url = page.document.key, page.document.url
-                row = (key, url, page.language, zstandard.compress(page.outline.encode(), 1), page.links)
-                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?)", row)
+                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", (key, url, page.links))
                 links.update(_link_texts(url, page.links))
             _count_links(db, links)
             db.executemany("INSERT OR IGNORE INTO words VALUES (?)", zip(sorted(words)))
@@ -81,11 +77,6 @@ class Sidecar:
     def names(self, kind: str) -> list[str]:
         """The names of every "language" or extra "field" that a page has had."""
         return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
-
-    def outline(self, key: int) -> tuple[str, str]:
-        """A page's stemming language and outline."""
-        row = self._db.execute("SELECT language, outline FROM pages WHERE key = ?", (key,)).fetchone()
-        return (row[0], zstandard.decompress(row[1]).decode()) if row else ("en", "")
 
     def link_texts(self, key: int) -> list[tuple[str, int]]:
         """The commonest texts of links to a page, each with the number of pages that use it."""

@@ -1,11 +1,11 @@
 """Turns a parsed query into what an engine matches, and into the concepts that ranking and snippets look for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
-from crawlbus_indexer.analysis.labels import ZONE_MARKS, field_mark, filter_term
+from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
 from crawlbus_indexer.analysis.words import find_tokens, fold, humps_in, is_unspaced, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Stream, Terms, Words
 from crawlbus_indexer.query.syntax import And, Filter, Node, Not, Or, Text
@@ -19,11 +19,15 @@ class Concept(Struct, frozen=True):
 
     word: str  # folded
     terms: tuple[str, ...]  # in every language of the index
-    start: int = -1  # where it was typed in the query; -1 when it was not
-    end: int = -1
     mark: str = ""  # of the zone that it must be in
-    share: float = 1.0
+    typed: str = ""
+    start: int = -1  # in the query; -1 for a synonym, a part or a prefix
+    is_part: bool = False
     is_prefix: bool = False
+
+    @property
+    def share(self) -> float:
+        return _PART_SHARE if self.is_part else 1.0
 
     def within(self, mark: str) -> Terms:
         return Terms(tuple(mark + term for term in self.terms))
@@ -58,7 +62,7 @@ class Planner:
             known = concepts.get((concept.word, concept.mark))
             if known is None or known.share < concept.share:
                 concepts[concept.word, concept.mark] = concept
-        return Plan(_all_of(matches), list(concepts.values()), limits)
+        return Plan(_with_folders(_all_of(matches), concepts.values()), list(concepts.values()), limits)
 
     def _match(self, node: Node) -> Match:
         match node:
@@ -85,34 +89,35 @@ class Planner:
             matches.append(self._prefix(node, tokens.pop()[0]))
         for run in _runs(node.text, tokens):
             if len(run) == 1:
-                matches.append(self._token(node, *run[0]))
+                matches.append(self._token(node, *run[0][:2]))
             elif node.text[run[0][2] : run[1][1]] in (".", "::") and not node.field:
                 matches.append(self._dotted_name(node, run))
             else:
                 matches.append(self._phrase(node, run))
         return _all_of(matches)
 
-    def _token(self, node: Text, token: str, start: int, end: int) -> Match:
+    def _token(self, node: Text, token: str, start: int) -> Match:
         """A name such as `max_retry` also matches its parts in a row, and so within `max_retry_count`."""
-        whole = self._note(node, token, start, end)
+        whole = self._note(node, token, start)
         match = whole.within(whole.mark)
         parts = humps_in(token)
         if parts == [whole.word] or not parts:
             return match
-        self._concepts += (Concept(part, self._terms(part), mark=whole.mark, share=_PART_SHARE) for part in parts)
+        self._concepts += (Concept(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
         spellings = {tuple(parts), tuple(words_in(token))} - {(whole.word,)}
         return AnyOf((match, *(self._in_a_row(node, words) for words in sorted(spellings) if len(words) > 1)))
 
     def _dotted_name(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
-        """The page that defines `List.add` may have `List` only in its title."""
-        apart = [self._token(node, *token) for token in tokens]
-        owner = Concept("", self._terms(tokens[-2][0])).within(ZONE_MARKS["title"])
+        """The page that defines `List.add` may have `List` only in its title or a heading."""
+        apart = [self._token(node, token, start) for token, start, _ in tokens]
+        marks = (ZONE_MARKS["title"], ZONE_MARKS["headings"])
+        owner = Terms(tuple(mark + term for mark in marks for term in self._terms(tokens[-2][0])))
         words = [word for token, _, _ in tokens for word in words_in(token)]
         return AnyOf((AllOf((owner, *apart)), self._in_a_row(node, words)))
 
     def _phrase(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
-        for token in tokens:
-            self._note(node, *token)
+        for token, start, _ in tokens:
+            self._note(node, token, start)
         return self._in_a_row(node, [word for token, _, _ in tokens for word in words_in(token)])
 
     def _in_a_row(self, node: Text, words: Sequence[str]) -> Match:
@@ -137,9 +142,9 @@ class Planner:
             match = AllOf((self._in_a_row(node, before), match))
         return match
 
-    def _note(self, node: Text, token: str, start: int, end: int) -> Concept:
-        span = (node.start + start, node.start + end) if node.start >= 0 else (-1, -1)
-        self._concepts.append(Concept(fold(token), self._terms(token), *span, mark=_mark(node)))
+    def _note(self, node: Text, token: str, start: int) -> Concept:
+        place = node.start + start if node.start >= 0 else -1
+        self._concepts.append(Concept(fold(token), self._terms(token), _mark(node), token, place))
         return self._concepts[-1]
 
     def _terms(self, token: str) -> tuple[str, ...]:
@@ -164,6 +169,23 @@ def _runs(text: str, tokens: list[tuple[str, int, int]]) -> Iterator[list[tuple[
         run.append(token)
     if run:
         yield run
+
+
+def _with_folders(match: Match, concepts: Collection[Concept]) -> Match:
+    """Pages leave unsaid what their folder says, so `/billing/refunds` about refunds matches `billing refunds`."""
+    if not isinstance(match, AllOf):
+        return match
+    plain: dict[Match, Concept] = {Terms(concept.terms): concept for concept in concepts if not concept.mark}
+    wanted = [one for one in match.required if not (isinstance(one, Terms) and one not in plain)]
+    if len(wanted) < 2:
+        return match
+    required = [
+        Terms(plain[one].terms + plain[one].within(FOLDER_MARK).terms) if one in plain else one
+        for one in match.required
+    ]
+    if all(one in plain for one in wanted):
+        required.append(AnyOf(tuple(wanted)))
+    return AllOf(tuple(required), match.excluded)
 
 
 def _mark(node: Text) -> str:

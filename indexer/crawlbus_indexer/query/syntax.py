@@ -14,8 +14,9 @@ _MAX_DEPTH = 10
 FILTERS = ("site", "lang", "type")
 
 _QUOTES = '"“”„‟«»＂「」『』'
+# A hyphen and one letter, as in `tar -x`, is a command's option and no exclusion.
 _LEXEME = re.compile(
-    rf"""(?P<minus>(?<![^\s(])[-−](?=[\w({_QUOTES}]))
+    rf"""(?P<minus>(?<![^\s(])[-−](?![A-Za-z](?![^\s)]))(?=[\w({_QUOTES}]))
        | (?P<field>[\w.-]+):(?=[^\s:)])
        | [{_QUOTES}](?P<phrase>[^{_QUOTES}]*)[{_QUOTES}]?
        | (?<!\w)[‘‚](?P<single>[^‘’]*)[’‘](?!\w)

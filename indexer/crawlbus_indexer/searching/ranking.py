@@ -1,35 +1,91 @@
-"""Orders the matches, in two passes that every engine shares."""
+"""Orders the matches in two passes, which every engine shares.
+
+The engine adds up impacts for all matches. The best few are then read, for evidence that no posting list holds.
+The factors were fitted to the indexes of several manuals: see docs/ranking.md.
+"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
 
 from crawlbus_indexer.analysis.labels import ZONE_MARKS, field_mark
-from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Boost, Match, Phrase, Reader, Terms, Words
-from crawlbus_indexer.indexing.sidecar import Sidecar
-from crawlbus_indexer.query.planner import Concept
+from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
+from crawlbus_indexer.query.planner import Concept, Plan
+from crawlbus_indexer.searching.evidence import Evidence
 
-POINTS = 1000
-ZONES = {"text": 1.0, "title": 0.6, "headings": 0.6, "description": 0.1, "url": 0.2}
+REREAD = 20  # the same for every page of results, so that paging is stable
+_POINTS = 1000  # engines add whole numbers, so that they all round alike
+_MAX_PAIRS = 8
+_MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
+
+_ZONE_FACTORS = {"text": 4.0, "title": 2.5, "headings": 2.0, "description": 0.5, "url": 1.5}
+_FIELD_FACTOR = 1.5
+_EXACT_FACTOR = 1.5
+_PAIRS_FACTOR = 1.5
+_COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
+# For each kind of evidence: the weight that scales it, and its factor.
+_EVIDENCE_FACTORS = {
+    "heading": ("headings", 1.2),
+    "heading_spelling": ("headings", 1.2),
+    "title": ("title", 1.0),
+    "definition": ("text", 2.0),
+    "nearness": ("text", 2.2),
+    "capitals": ("text", 2.2),
+    "link_text": ("links", 2.0),
+    "popularity": ("links", 0.8),
+}
 
 
 class Ranker:
-    def __init__(
-        self, reader: Reader, sidecar: Sidecar, concepts: Sequence[Concept], weights: Mapping[str, float]
-    ) -> None:
-        self._reader, self._sidecar, self._concepts, self._weights = reader, sidecar, concepts, weights
-        pages = reader.count(AllOf(()))
-        self.frequencies = [reader.count(Terms(concept.terms)) for concept in concepts]
-        rarities = [
-            c.share * math.log(1 + (pages + 1) / (f + 0.5)) if f else 0 for c, f in zip(concepts, self.frequencies)
-        ]
-        self.importance = [rarity / (sum(rarities) or 1) for rarity in rarities]
+    """For one query."""
 
-    def rank(self, match: Match, limit: int, is_partial: bool) -> tuple[int, list[tuple[float, int]]]:
-        boosts = [
-            Boost(c.within(ZONE_MARKS[z]), round(POINTS * i * w))
-            for c, i in zip(self._concepts, self.importance)
-            for z, w in ZONES.items()
-        ]
-        ranking = self._reader.rank(match, boosts, limit)
-        return ranking.total, [(s / POINTS, k) for s, k in ranking.best]
+    def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
+        self._reader, self._weights, self._fields = reader, weights, fields
+        pages = reader.count(AllOf(()))
+        self._pages = {concept: reader.count(Terms(concept.terms)) for concept in plan.concepts}
+        self.unknown = [concept for concept, count in self._pages.items() if not count]
+        rarities = {c: c.share * math.log(1 + pages / count) for c, count in self._pages.items() if count}
+        # A rare synonym must not outrank the word that was typed.
+        ceiling = max((rarity for c, rarity in rarities.items() if c.start >= 0), default=math.inf)
+        rarities = {c: rarity if c.start >= 0 else min(rarity, c.share * ceiling) for c, rarity in rarities.items()}
+        self.importance = {concept: rarity / sum(rarities.values()) for concept, rarity in rarities.items()}
+
+    def first_pass(self, match: Match, limit: int, *, is_partial: bool) -> tuple[int, list[tuple[float, int]]]:
+        """The number of matches, and the scores and keys of the best."""
+        factors = [*self._word_factors(is_partial), *self._pair_factors()]
+        boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
+        ranking = self._reader.rank(match, boosts, max(limit, REREAD))
+        return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
+
+    def bonus(self, evidence: Evidence) -> float:
+        """Never negative, so a page that was read stays ahead of those that were not."""
+        return sum(
+            self._weight(weight) * factor * float(getattr(evidence, name))
+            for name, (weight, factor) in _EVIDENCE_FACTORS.items()
+        )
+
+    def _word_factors(self, is_partial: bool) -> Iterator[tuple[Match, float]]:
+        zones = {ZONE_MARKS[zone]: factor * self._weight(zone) for zone, factor in _ZONE_FACTORS.items()}
+        zones |= {field_mark(name): _FIELD_FACTOR * self._weight(name) for name in self._fields}
+        for concept, importance in self.importance.items():
+            for mark, factor in zones.items():
+                yield concept.within(mark), importance * factor / MAX_IMPACT
+            yield _exact_form(concept), importance * _EXACT_FACTOR * self._weight("text")
+            if is_partial:
+                yield AllOf((concept.within(concept.mark),)), importance * _COVERAGE_FACTOR
+
+    def _pair_factors(self) -> Iterator[tuple[Match, float]]:
+        typed = [concept for concept in self.importance if concept.start >= 0]
+        pairs = list(islice(pairwise(typed), _MAX_PAIRS))
+        for first, second in pairs:
+            words = (*first.word.split("_"), *second.word.split("_"))
+            if min(self._pages[first], self._pages[second]) <= _MAX_PAIR_PAGES:
+                yield Phrase("text", tuple(filter(None, words))), _PAIRS_FACTOR * self._weight("text") / len(pairs)
+
+    def _weight(self, name: str) -> float:
+        return self._weights.get(name, 1.0)
+
+
+def _exact_form(concept: Concept) -> Match:
+    """A name with underscores is never stemmed, and is not among the words."""
+    return AllOf((Terms(concept.terms),)) if "_" in concept.word else Words("text", (concept.word,))

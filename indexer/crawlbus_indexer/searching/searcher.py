@@ -1,6 +1,5 @@
 """Answers queries from one generation of the index."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
@@ -12,7 +11,9 @@ from crawlbus_indexer.indexing.sidecar import Sidecar
 from crawlbus_indexer.query.planner import Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.query.syntax import MAX_CHARACTERS, parse
-from crawlbus_indexer.searching.ranking import Ranker
+from crawlbus_indexer.searching.evidence import gather
+from crawlbus_indexer.searching.matching import Reading, Wanted
+from crawlbus_indexer.searching.ranking import REREAD, Ranker
 from crawlbus_indexer.searching.results import Hit, HitSection, Results
 from crawlbus_indexer.searching.snippets import Snippets, plain
 from crawlbus_indexer.searching.spelling import suggest
@@ -40,24 +41,24 @@ class Searcher:
         # In this order, a page that the engine still holds is always among the withdrawn.
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
-        if (plan := self._plan(query)) is None:
+        fields = self._sidecar.names("field")
+        if (plan := self._plan(query, fields)) is None:
             return Results(query, 0, False, None, [])
 
         def current(match: Match) -> Match:
             return AllOf((match,), (Keys(withdrawn),)) if withdrawn else match
 
-        ranker = Ranker(self._reader, self._sidecar, plan.concepts, self._settings.weights)
-        total, best = ranker.rank(current(plan.match), offset + limit, is_partial=False)
+        ranker = Ranker(self._reader, plan, self._settings.weights, fields)
+        total, best = ranker.first_pass(current(plan.match), offset + limit, is_partial=False)
         is_whole = total > 0
         if not is_whole and len(plan.concepts) > 1:
-            total, best = ranker.rank(current(plan.loosened()), offset + limit, is_partial=True)
-        unknown = [concept for concept, pages in zip(plan.concepts, ranker.frequencies, strict=True) if not pages]
-        suggestion = None if is_whole else suggest(query[:MAX_CHARACTERS], unknown, self._reader, self._sidecar)
-        hits = list(self._hits(best[offset:], Snippets(plan.concepts, ranker.importance)))
+            total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
+        suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._sidecar)
+        hits = self._hits(ranker, best, slice(offset, offset + limit)) if limit else []
         return Results(query, total, total > 0 and not is_whole, suggestion and plain(suggestion), hits)
 
-    def _plan(self, query: str) -> Plan | None:
-        node = parse(query, [name.lower() for name in self._sidecar.names("field")])
+    def _plan(self, query: str, fields: list[str]) -> Plan | None:
+        node = parse(query, [name.lower() for name in fields])
         if node is None:
             return None
         if (languages := self._sidecar.names("language")) != self._languages:
@@ -65,12 +66,24 @@ class Searcher:
         planner = Planner(languages, lambda prefix, most: self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most))
         return planner.plan(self._synonyms.widen(node))
 
-    def _hits(self, best: list[tuple[float, int]], snippets: Snippets) -> Iterator[Hit]:
-        for score, key in best:
-            if page := self._catalog.page(key):  # unless it went during this search
-                url, content = page
-                snippet, highlights, found = snippets.passage(content)
-                section = found and HitSection(
-                    plain(found.title[:_MAX_TITLE]), f"{url}#{quote(found.anchor, _FRAGMENT_SAFE)}"
-                )
-                yield Hit(url, plain(content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)
+    def _hits(self, ranker: Ranker, best: list[tuple[float, int]], shown: slice) -> list[Hit]:
+        wanted = Wanted(ranker.importance)
+
+        def read(key: int) -> Reading | None:
+            page = self._catalog.page(key)  # None when it went during this search
+            return Reading(*page, wanted) if page else None
+
+        pages = {}
+        for place, (score, key) in enumerate(best[:REREAD] if ranker.importance and shown.start < REREAD else ()):
+            if page := read(key):
+                pages[key] = page
+                best[place] = (score + ranker.bonus(gather(page, self._sidecar.link_texts(key))), key)
+        best.sort(key=lambda entry: (-entry[0], entry[1]))
+        snippets = Snippets(wanted)
+        return [_hit(page, score, snippets) for score, key in best[shown] if (page := pages.get(key) or read(key))]
+
+
+def _hit(page: Reading, score: float, snippets: Snippets) -> Hit:
+    snippet, highlights, found = snippets.passage(page)
+    section = found and HitSection(plain(found.title[:_MAX_TITLE]), f"{page.url}#{quote(found.anchor, _FRAGMENT_SAFE)}")
+    return Hit(page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)

@@ -2,21 +2,20 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from os.path import commonprefix
 from typing import NamedTuple
 
-from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_language
-from crawlbus_indexer.catalog.content import Content
-from crawlbus_indexer.query.planner import Concept
+from crawlbus_indexer.indexing.documents import heading_text
+from crawlbus_indexer.searching.matching import Reading, Wanted, find_all, lowered
 from crawlbus_shared.items import Section
 
 _LENGTH = 220
 _LEAD = 70  # the most characters before the match
-_MAX_FINDS = 40  # of one word
-_MAX_WEIGHED = 4
+_MAX_WORDS = 3
+_MAX_TRIES = 60
 _MAX_FOREIGN_PIECES = 100_000
+_MAX_SCANNED, _SCAN_STEP = 50_000, 5000  # characters analysed when all else fails
 _ELLIPSIS = "…"
 # Controls could drive a terminal, and direction overrides could disguise what follows them.
 _BLANK = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
@@ -35,88 +34,65 @@ def plain(text: str) -> str:
 
 
 class Snippets:
-    """For one query. Pages can be long, so a byte search proposes places, and only the best are analysed."""
+    """For one query."""
 
-    def __init__(self, concepts: Sequence[Concept], importance: Sequence[float]) -> None:
-        self._sought = sorted(
-            ((weight, concept) for weight, concept in zip(importance, concepts, strict=True) if weight),
-            key=lambda pair: -pair[0],
-        )
-        self._terms = {term for _, concept in self._sought for term in concept.terms}
-        self._phrase = " ".join(concept.word for concept in concepts if concept.share == 1)
+    def __init__(self, wanted: Wanted) -> None:
+        self._terms, self._terms_of_parts, self._phrase = wanted.terms, wanted.terms_of_parts, wanted.phrase
 
-    def passage(self, content: Content) -> Passage:
-        language = stemming_language(content.language)
-        for text in (content.text, content.description, *content.fields.values()):
-            sections = content.sections if text is content.text else []
-            for place in islice(self._places(text, language, sections), _MAX_FINDS):
-                snippet = _cut(text, place)
-                if highlights := self._highlights(snippet, language):
-                    return Passage(snippet, highlights, _section_at(sections, place))
+    def passage(self, page: Reading) -> Passage:
+        content = page.content
+        for terms in (self._terms, self._terms_of_parts) if page.sought else ():
+            for text in (content.text, content.description, *content.fields.values()):
+                for place in islice(self._places(page, text, terms), _MAX_TRIES):
+                    snippet = _cut(text, place)
+                    if highlights := _joined(page.analyzer.locate(snippet, terms)):
+                        section = _section_at(content.sections, place) if text is content.text else None
+                        return Passage(snippet, highlights, section)
         return Passage(_cut(content.description or content.text, 0), [], None)
 
-    def _places(self, text: str, language: str, sections: list[Section]) -> Iterator[int]:
+    def _places(self, page: Reading, text: str, terms: set[str]) -> Iterator[int]:
         """Where the words may be, best first."""
-        lowered = text.encode("ascii", "replace").lower().decode()  # keeps every offset
-        needles = [(weight, _needle(concept, language)) for weight, concept in self._sought]
-        places = {place for _, needle in needles[:_MAX_WEIGHED] for place in _find(lowered, text, needle)}
-        if len(needles) > 1:
-            places.update(_find(lowered, text, self._phrase.replace(" ", "" if not self._phrase.isascii() else " ")))
-        headings = self._headings(lowered, sections, needles)
+        is_main = text is page.content.text
+        low = page.lowered if is_main else lowered(text, page.sought)
+        needles = [word.needle for word in page.sought[:_MAX_WORDS]]
+        if terms is self._terms_of_parts:
+            needles = [needle.strip("_").partition("_")[0] for needle in needles]
+        bonuses = {place: 0.0 for needle in needles for place in find_all(low, needle)}
+        bonuses |= dict.fromkeys(find_all(low, self._phrase), 0.3)
+        bonuses |= _heading_bonuses(page) if is_main else {}
 
         def merit(place: int) -> tuple[float, int]:
-            window = lowered[place : place + _LENGTH - _LEAD] + text[place : place + _LENGTH - _LEAD]
-            coverage = sum(weight for weight, needle in needles if needle in window)
-            is_whole_word = not lowered[place - 1 : place].isalnum()
-            return -(
-                coverage + 0.3 * window.startswith(self._phrase) + 0.5 * is_whole_word + headings.get(place, 0)
-            ), place
+            window = low[place : place + _LENGTH - _LEAD]
+            coverage = sum([weight for needle, weight, _ in page.sought if needle in window])
+            return -(coverage + bonuses[place] - 0.5 * low[place - 1 : place].isalnum()), place
 
-        yield from sorted(places | headings.keys(), key=merit)
-        if not text.isascii():
-            yield from self._foreign_places(text, language)
-
-    def _headings(self, lowered: str, sections: list[Section], needles: list[tuple[float, str]]) -> dict[int, float]:
-        """The starts of the sections whose headings hold much of the query, with a bonus that favours short ones."""
-        bonuses = {}
-        for section in sections if needles else ():
-            title = section.title.lower()
-            if needles[0][1] in title:
-                title = title.partition("(")[0] if not section.level else title
-                found = [(weight, needle) for weight, needle in needles if needle in title]
-                filled = sum(len(needle) for _, needle in found) / (len(title) + 1)
-                bonuses[section.start] = sum(weight for weight, _ in found) * (0.5 + min(filled, 1))
-        return bonuses
-
-    def _foreign_places(self, text: str, language: str) -> Iterator[int]:
-        """Words that only folding reveals, such as `Crème` for `creme`."""
-        analyzer = analyzer_for(language)
-        for piece in islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
-            if not self._terms.isdisjoint(analyzer.terms(piece[0])):
+        yield from sorted(bonuses, key=merit)[: _MAX_TRIES // 2]
+        # Only folding reveals `Crème` to `creme`.
+        for piece in () if text.isascii() else islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
+            if not terms.isdisjoint(page.analyzer.terms(piece[0])):
                 yield piece.start()
-
-    def _highlights(self, snippet: str, language: str) -> list[tuple[int, int]]:
-        spans: list[tuple[int, int]] = []
-        for start, end in analyzer_for(language).locate(snippet, self._terms):
-            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, end))
-        return spans
+        for place in range(0, min(len(text), _MAX_SCANNED), _SCAN_STEP):
+            yield from (place + start for start, _ in page.analyzer.locate(text[place : place + _SCAN_STEP], terms))
 
 
-def _needle(concept: Concept, language: str) -> str:
-    """What every inflection of the word starts with."""
-    if concept.is_prefix:
-        return concept.word
-    stems = [term.partition(":")[2] for term in concept.terms if term.startswith(language)]
-    needle = commonprefix([concept.word, *stems]) or concept.word
-    return needle[:-1] if len(needle) > 3 and needle.endswith(("e", "i", "y")) else needle
+def _heading_bonuses(page: Reading) -> dict[int, float]:
+    """A section whose heading is about the query beats a mention in passing."""
+    bonuses = {}
+    for section in page.likely_sections:
+        terms = set(page.analyzer.terms(heading_text(section)))
+        if coverage := page.coverage(terms):
+            context = page.coverage(
+                terms.union(page.analyzer.terms(f"{section.anchor} {page.content.title}"[:_LENGTH]))
+            )
+            bonuses[section.start] = coverage * context + coverage / len(terms)
+    return bonuses
 
 
-def _find(lowered: str, text: str, needle: str) -> Iterator[int]:
-    haystack, place = lowered if needle.isascii() else text, -1
-    for _ in range(_MAX_FINDS):
-        if (place := haystack.find(needle, place + 1)) < 0:
-            return
-        yield place
+def _joined(spans: Iterator[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, end in spans:
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
+    return joined
 
 
 def _cut(text: str, place: int) -> str:

@@ -21,7 +21,7 @@ def suggest(query: str, unknown: Sequence[Concept], reader: Reader, sidecar: Sid
     for concept in sorted(typed[:_MAX_CORRECTIONS], key=lambda concept: -concept.start):
         words = [_correct(word, reader, sidecar) or word for word in concept.word.split("_")]
         if (corrected := "_".join(words)) != concept.word:
-            suggestion = suggestion[: concept.start] + corrected + suggestion[concept.end :]
+            suggestion = suggestion[: concept.start] + corrected + suggestion[concept.start + len(concept.typed) :]
     return None if suggestion == query else suggestion
 
 

@@ -108,7 +108,7 @@ class Reader:
         return link if url is link.url else Outlink(url, link.text)
 
     async def _redirect(self, lease: Entry, target: str, permanent: bool, new_cookie: bool) -> Result:
-        """The target waits its turn in the frontier, where scope, robots.txt and politeness apply to it as to any URL."""
+        """The target waits its turn in the frontier, so scope, robots.txt and politeness apply to each hop."""
         target, trail = self.hosts.resolve(target), [*lease.trail, lease.url]
         if target in trail and not new_cookie:
             return conclude(lease, self.policy, "failed", f"it redirects in a loop, back to {target}")

@@ -1,0 +1,151 @@
+import signal
+
+import pytest
+
+from support.command import QUICK
+from support.waiting import eventually
+from support.website import Answer, anchors, moved, text, tree
+
+
+def tagged(body, tag='"1"'):
+    def answer(visit):
+        return Answer(status=304) if visit.headers["If-None-Match"] == tag else Answer(body, headers={"ETag": tag})
+
+    return answer
+
+
+def kinds(fetcher):
+    return [report["kind"] for report in fetcher.sent]
+
+
+def test_an_unchanged_site_costs_conditional_requests_and_sends_nothing(fetcher, website):
+    date = "Wed, 01 Jan 2020 00:00:00 GMT"
+
+    def dated(visit):
+        same = visit.headers["If-Modified-Since"] == date
+        return Answer(status=304) if same else Answer("dated", headers={"Last-Modified": date})
+
+    site = website({"/": tagged(anchors("/a", "http://elsewhere.invalid/")), "/a": dated})
+    fetcher.run(site.url)
+    assert "2 unchanged" in fetcher.run(site.url).stderr
+    assert (kinds(fetcher), len(site.fetched)) == (["end"], 4)
+
+
+def test_a_storage_that_starts_afresh_gets_every_page_again(fetcher, machine, website):
+    site = website({"/": tagged("walrus")})
+    fetcher.run(site.url)
+    machine.crawl(site.url)
+    assert machine.hits("walrus") == ["/"]
+
+
+def test_new_selectors_apply_to_pages_that_did_not_change(fetcher, machine, website):
+    site = website({"/": tagged("<p>keep<p class=ad>drop")})
+    fetcher.run(site.url)
+    fetcher.run(site.url, "-c", machine.save("c.toml", f'[hosts."{site.host}"]\nignore = ".ad"'))
+    assert fetcher.pages == {"/": "keep"}
+
+
+def test_what_removes_a_page_and_what_keeps_it(fetcher, website):
+    removing = {
+        "/404": None,
+        "/410": Answer(status=410),
+        "/noindex": '<meta name="robots" content="noindex">x',
+        "/301": moved("/"),
+        "/disallowed": "old",
+        "/excluded": "old",
+    }
+    keeping = {"/500": Answer(status=500), "/401": Answer(status=401), "/302": moved("/", 302)}
+    site = website({"/": anchors(*removing, *keeping)} | dict.fromkeys([*removing, *keeping], "old"))
+    fetcher.run(site.url)
+    site.routes |= removing | keeping | {"/robots.txt": text("User-agent: *\nDisallow: /disallowed")}
+    job = fetcher.run(site.url, "--exclude", "excluded", "--retries", 0)
+    assert sorted(fetcher.pages) == sorted(["/", *keeping])
+    assert "6 removed" in job.stderr and "2 broken links" in job.stderr
+
+
+def test_a_page_that_comes_back_is_sent_whole(fetcher, website):
+    site = website({"/": anchors("/a"), "/a": tagged("alpha")})
+    for answer in (tagged("alpha"), None, tagged("alpha")):
+        site.routes["/a"] = answer
+        fetcher.run(site.url)
+    assert fetcher.pages["/a"] == "alpha"
+
+
+def test_a_mended_link_is_no_longer_broken(fetcher, machine, website):
+    site = website({"/": anchors("/a", "/typo", "/lost"), "/a": tagged(anchors("/lost"))})
+    fetcher.run(site.url)
+    site.routes["/"] = anchors("/a")
+    assert "1 broken link" in fetcher.run(site.url).stderr
+    broken = machine.ask("status")["frontier"]["broken_links"]
+    assert [(link["url"], link["via"]) for link in broken] == [(site.url + "/lost", site.url + "/a")]
+
+
+BAD_NIGHTS = {
+    "gone": None,
+    "one notice": "<title>Maintenance</title>Back soon",
+    "login wall": moved("/gate", 302),
+    "noindex": '<meta name="robots" content="noindex">staging',
+}
+
+
+@pytest.mark.parametrize("night", BAD_NIGHTS)
+def test_the_brake_keeps_old_copies_until_told_otherwise(fetcher, website, night):
+    site = website(tree(40))
+    fetcher.run(site.url)
+    before = fetcher.pages
+    site.routes |= {f"/n{number}": BAD_NIGHTS[night] for number in range(20, 40)} | {"/n19": "edited"}
+    for _ in range(2):
+        assert "--allow-removals" in fetcher.run(site.url, status=1).stderr
+        assert fetcher.pages == before | {"/n19": "edited"}
+    fetcher.run(site.url, "--allow-removals")
+    assert not any("token39" in body for body in fetcher.pages.values())
+    fetcher.run(site.url)
+
+
+@pytest.mark.parametrize(("size", "removed"), [(25, 19), (100, 20)])
+def test_removals_below_either_threshold_pass(fetcher, website, size, removed):
+    site = website(tree(size))
+    fetcher.run(site.url)
+    site.routes |= {f"/n{number}": None for number in range(size - removed, size)}
+    fetcher.run(site.url)
+    assert len(fetcher.pages) == size - removed and kinds(fetcher)[-1] == "end"
+
+
+def test_an_edit_to_every_page_is_no_removal_and_a_mended_site_releases_the_brake(fetcher, website):
+    site = website(tree(30))
+    fetcher.run(site.url)
+    site.routes = {"/robots.txt": text("User-agent: *\nDisallow: /n"), "/": "home"}
+    fetcher.run(site.url, status=1)
+    site.routes = tree(30, "rewritten")
+    assert "30 changed" in fetcher.run(site.url).stderr
+    assert sum("rewritten" in body for body in fetcher.pages.values()) == 30
+
+
+def test_short_runs_do_not_smuggle_a_wall_past_the_brake(fetcher, website):
+    site = website(tree(30))
+    fetcher.run(site.url)
+    before = fetcher.pages
+    site.routes = dict.fromkeys(site.routes, "Please log in")
+    fetcher.run(site.url, "--max-pages", 16)
+    fetcher.run(site.url, "--max-pages", 16, status=1)
+    assert fetcher.pages == before
+
+
+def test_every_keeps_refreshing_until_stopped(fetcher, machine, website):
+    site = website({"/": "first"})
+    job = machine.start("fetch", site.url, *QUICK, "--every", "1s", "--to", fetcher.file)
+    eventually(lambda: site.fetched)
+    site.routes = {"/": anchors("/new"), "/new": "second"}
+    eventually(lambda: b"second" in fetcher.file.read_bytes())
+    job.process.send_signal(signal.SIGTERM)
+    job.wait(timeout=15)
+
+
+def test_an_interrupted_crawl_resumes_without_starting_over(fetcher, machine, website):
+    site = website(tree(150), latency=0.03)
+    job = machine.start("fetch", site.url, "--delay", 0, "--per-host", 2, "--to", fetcher.file)
+    eventually(lambda: len(site.fetched) > 60)
+    job.process.send_signal(signal.SIGINT)
+    job.wait(128 + signal.SIGINT, timeout=15)
+    fetcher.run(site.url)
+    assert len(fetcher.pages) == 150 and len(site.fetched) < 200

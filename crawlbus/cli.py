@@ -10,7 +10,6 @@ from types import FrameType
 from typing import NoReturn
 
 from crawlbus import __version__, output
-from crawlbus.commands.options import add_common_options
 from crawlbus.config.mistakes import suggest
 from crawlbus.failures import explain_failure
 
@@ -87,6 +86,8 @@ def _settle_stdout() -> None:
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _answer_without_command(argv)
+    from crawlbus.commands.options import add_common_options  # slow enough for a Ctrl-C to land in it
+
     name, *arguments = argv
     command = import_module(f"crawlbus.commands.{name.replace('-', '_')}")
     parser = _Parser(prog=f"crawlbus {name}", description=COMMANDS[name], allow_abbrev=False)
@@ -97,10 +98,17 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
-    args, unknown = parser.parse_known_intermixed_args(arguments)
+    options, joined = parser._option_string_actions, list[str]()
+    for argument in arguments:
+        awaits_value = joined and joined[-1] in options and options[joined[-1]].nargs is None
+        if awaits_value and argument.startswith("-") and argument.partition("=")[0] not in options:
+            joined[-1] += f"={argument}"  # as in --exclude -draft
+        else:
+            joined.append(argument)
+    args, unknown = parser.parse_known_intermixed_args(joined)
     if unknown:
         word = unknown[0].partition("=")[0]
-        parser.error(f"unknown argument {word}.{suggest(word, parser._option_string_actions)}")
+        parser.error(f"unknown argument {word}.{suggest(word, options)}")
     return args
 
 

@@ -103,13 +103,17 @@ class Pen:
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
         try:
-            tell(f"{record.levelname.lower()}: {one_line(record.getMessage())}")
+            tell(f"{record.levelname.lower()}: {one_line(record.getMessage() + cause)}")
         except (TypeError, ValueError):
             self.handleError(record)
 
 
 def prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as some service managers leave it
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     root = logging.getLogger()

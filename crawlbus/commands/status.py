@@ -41,13 +41,15 @@ def run(args: argparse.Namespace) -> int:
 def _crawl_state(frontier: Mapping[str, Any]) -> str:
     if frontier["running"]:
         state = "running, with nothing left to fetch" if frontier["finished"] else "running"
+    elif frontier["finished"]:
+        state = "finished"
     else:
-        state = "finished" if frontier["finished"] else "unfinished, and not running here"
+        state = "unfinished" if frontier["running"] is None else "unfinished, and not running"
     numbers = f"{frontier['done']:,} done, {frontier['queued']:,} queued, {frontier['failed']:,} failed"
     lines = [f"{state}. {numbers}."]
     if frontier["last_activity"]:
         lines[0] += f" Last active {duration(time.time() - frontier['last_activity'])} ago."
-    if not frontier["running"] and not frontier["finished"]:
+    if frontier["running"] is False and not frontier["finished"]:
         lines.append("Run `crawlbus crawl` or `crawlbus fetch` again to go on.")
     if frontier["held"]:
         lines.append(f"{count(frontier['held'], 'removal')} held back; --allow-removals lets them through.")
@@ -79,7 +81,7 @@ def _show_details(frontier: Mapping[str, Any], index: Mapping[str, Any]) -> None
         pauses = [(host["host"], duration(host["seconds"]), host["cause"]) for host in frontier["backing_off"]]
         _show_table(("Backing off", "For", "Cause"), pauses)
     else:
-        _show_table(("Host", "Pages"), Counter(index["hosts"]).most_common())
+        _show_table(("Host", "Pages"), [(host or "(files)", pages) for host, pages in index["hosts"].items()])
     broken = [(link["url"], link["detail"], link["via"] or "") for link in (frontier or index)["broken_links"]]
     _show_table(("Broken link", "Answer", "Linked from"), broken)
 

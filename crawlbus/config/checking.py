@@ -3,7 +3,7 @@
 from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.mistakes import Mistakes
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES
+from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, is_built_in
 
 
 def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_machine: bool) -> None:
@@ -41,8 +41,6 @@ def _check_component(spare: Configurator, wire: Wire, mistakes: Mistakes, for_th
     with mistakes.gathering(of_machine=for_this_machine):
         cls = class_of(spare.config, wire)
         spare.read_settings(cls, table, reserved=("type", "enabled"))
-    if cls and not cls.__module__.startswith("crawlbus_"):
-        return  # a user's constructor might do work
-    if cls:
+    if cls and is_built_in(cls):  # a user's constructor might do work
         with mistakes.gathering(of_machine=False):
             spare.component(cls, table)

@@ -15,7 +15,7 @@ from crawlbus.config.parameters import (
     settings_of,
     takes_any_key,
 )
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, TABLES, load_class, name_of
+from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, TABLES, is_built_in, load_class, name_of
 from crawlbus.config.secrets import looks_secret, scrub, strings_in
 from crawlbus.config.values import read_value
 from crawlbus_shared.errors import CrawlbusError, SettingError
@@ -37,8 +37,7 @@ class Part:
 
     @property
     def is_built_in(self) -> bool:
-        name = name_of(self.cls)
-        return name in SERVICES or any(name in names.values() for names in COMPONENTS.values())
+        return is_built_in(self.cls)
 
 
 class Configurator:

@@ -19,6 +19,7 @@ class _List:
     def __init__(self, config: Config, half: str, kind: str, command: str) -> None:
         self._config, self._half, self._kind = config, half, kind
         self._origin = Origin(f"crawlbus {command}", is_argument=True)
+        config.table((kind,))  # `add` would silently replace what is no table
         self.wires = [wire for wire in wires_of(config, half, kind) if is_enabled(config, wire)]
 
     def has(self, *types: str) -> bool:

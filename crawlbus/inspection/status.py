@@ -1,7 +1,7 @@
 """The state of a task, from whichever of its frontier, index and broker can be reached."""
 
 import asyncio
-import os
+import fcntl
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,22 @@ from crawlbus_shared.workspace import Workspace
 
 def gather_status(configurator: Configurator) -> dict[str, Any]:
     """The JSON of `status`."""
-    workspace = configurator.service(Workspace)
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
     workspace.check_format()
-    frontier = frontier_status(workspace, configurator.service(FetcherSettings))
+    frontier = frontier_status(workspace, settings)
     if frontier is not None:
-        frontier = {"running": _is_locked(workspace.folder / "frontier.lock"), **frontier}
+        # Of a shared frontier's fetchers, only its last activity tells.
+        frontier["running"] = _is_locked(workspace.folder / "frontier.lock") if settings.frontier == "sqlite" else None
     return {"frontier": frontier, "index": index_status(workspace), "broker": _broker_status(configurator)}
 
 
 def _is_locked(path: Path) -> bool:
-    """Asks the kernel's list, since trying the lock could turn away a crawl that is just starting."""
     try:
-        stat, locks = path.stat(), Path("/proc/locks").read_text()
-    except OSError:
-        return False
-    return f" {os.major(stat.st_dev):02x}:{os.minor(stat.st_dev):02x}:{stat.st_ino} " in locks
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _broker_status(configurator: Configurator) -> dict[str, Any] | None:

@@ -69,7 +69,7 @@ def _ask_frontier(answer: Answer, workspace: Workspace, settings: FetcherSetting
     try:
         crawled = frontier.explain_url(workspace, settings, answer.url)
         if crawled is None and frontier.frontier_status(workspace, settings) is None:
-            answer.unchecked.append("whether it is queued or was refused unfetched, since the frontier is not here")
+            answer.unchecked.append("the frontier, which knows what is queued, since there is none here")
     except CrawlbusError as error:
         answer.unchecked.append(f"the frontier ({error})")
         return None

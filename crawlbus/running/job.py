@@ -1,5 +1,6 @@
 """A job: the halves that a command runs, built and checked but not yet started."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from crawlbus.config.layers import Config
 from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.registry import BROKER, HALVES
 from crawlbus.config.seeds import move_passwords_to_hosts
-from crawlbus.config.wiring import Half, Wiring
+from crawlbus.config.wiring import Half, Wired, Wiring
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import RunMode
 
@@ -64,12 +65,27 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
         job.halves.append(wiring.half(name))
     for name in only[1:]:
         job.halves[0].rules += wiring.rules(name)
+    _refuse_loops(job, mistakes)
     if job.crawls:
         with mistakes.gathering():
             configurator.service_part(CRAWLER)
     check_tables(configurator, mistakes, for_this_machine=not only)
     mistakes.raise_any()
     return job
+
+
+def _refuse_loops(job: Job, mistakes: Mistakes) -> None:
+    """A source would miss the end of a file that is still being written, or never reach it."""
+    written = {_path_of(storage): storage for half in job.halves for storage in half.storages}
+    for source in (source for half in job.halves for source in half.sources):
+        if (path := _path_of(source)) and path in written:
+            problem = f"the {source.wire} reads the file that the {written[path].wire} writes."
+            mistakes.add(source.wire.mistake(f"{problem} Use two files, or two runs."))
+
+
+def _path_of(wired: Wired) -> str | None:
+    path = wired.part.settings.get("path") if wired.part.is_built_in else None
+    return os.path.realpath(path) if path and str(path) != "-" else None
 
 
 def _lists(config: Config, half: str, kind: str, mistakes: Mistakes) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from crawlbus.config.configurator import Part
 from crawlbus.config.registry import name_of
 from crawlbus.config.secrets import scrub
 from crawlbus.config.wiring import Wired
-from crawlbus_shared.errors import CrawlbusError
+from crawlbus.failures import explain_failure
+from crawlbus_shared.errors import ConfigError, CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, Item, Link
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.urls import normalize_typed
@@ -31,8 +32,21 @@ def blaming(part: Part, label: str) -> Iterator[None]:
         frames = list(traceback.walk_tb(error.__traceback__))
         own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == part.cls.__module__]
         where = "".join(f" at {Path(frame.f_code.co_filename).name}:{line}" for frame, line in own[-1:])
-        cause = scrub(f"{type(error).__name__}: {error}", part.secrets).rstrip(".: ")
+        cause = f"{type(error).__name__}: {error}".rstrip(".: ")
         raise CrawlbusError(f"The {label}, failed{where}: {cause}. Mend it and run again.") from error
+
+
+@contextmanager
+def hiding_secrets(parts: Iterable[Part]) -> Iterator[None]:
+    """A user's code may quote its token in an error."""
+    try:
+        yield
+    except Exception as error:
+        if failure := explain_failure(error):
+            secrets = [secret for part in parts if not part.is_built_in for secret in part.secrets]
+            if (scrubbed := scrub(str(failure), secrets)) != str(failure):
+                raise (ConfigError if isinstance(failure, ConfigError) else CrawlbusError)(scrubbed) from None
+        raise
 
 
 def guard(wired: Wired, *, yields_links: bool = False) -> Any:

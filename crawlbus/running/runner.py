@@ -15,7 +15,7 @@ from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
 from crawlbus.running.job import CRAWLER, Job
 from crawlbus.running.monitor import monitoring
-from crawlbus.running.plugins import blaming, guard
+from crawlbus.running.plugins import blaming, guard, hiding_secrets
 from crawlbus.running.signals import GRACE_SECONDS, Stopper
 from crawlbus.running.summary import summarize
 from crawlbus_shared.errors import SettingError
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def run_job(job: Job) -> int:
     """Returns the exit status."""
     stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
-    with stopper.listening():
+    with stopper.listening(), hiding_secrets(job.configurator.parts):
         with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
             runner.run(_Run(job, stopper).run())
         for line in summarize(progress, time.monotonic() - started, crawls=job.crawls):

@@ -32,13 +32,16 @@ def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:
         yield f"{'Fetched' if crawls else 'Read'} {count(progress.pages, 'page')} in {took}{queued}."
     elif progress.received:
         yield f"Received {count(progress.received['page'], 'page')} in {took}."
-    elif not progress.published:
+    elif progress.published:
+        yield f"Put {count(progress.published, 'URL')} on the queue in {took}."
+    else:
         yield f"Done in {took}."
-    if progress.published:
-        yield f"The broker confirmed {count(progress.published, 'message')}."
+    if progress.published and (crawls or progress.fetched or progress.received):
+        yield f"The broker confirmed {count(progress.published, 'report')}."
     if progress.documents is not None:
         later = f"; {progress.unindexed:,} more are stored, and the next run indexes them" if progress.unindexed else ""
-        yield f"{count(progress.documents, 'page')} indexed{later}."
+        in_all = " in all" if progress.documents > (progress.pages or progress.received["page"]) else ""
+        yield f"{count(progress.documents, 'page')} indexed{in_all}{later}."
 
 
 def _by_size(counts: Counter[str]) -> str:

@@ -25,8 +25,9 @@ class _FedUrl(msgspec.Struct):
 
 
 _encoder = msgspec.json.Encoder()
-_envelope_decoder = msgspec.json.Decoder(_Envelope)
-_report_decoder: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
+# Not strict, since other programs write a large whole number as 1.79e15 or in quotes.
+_envelope_decoder = msgspec.json.Decoder(_Envelope, strict=False)
+_report_decoder: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report, strict=False)
 _url_decoder = msgspec.json.Decoder(_FedUrl)
 
 

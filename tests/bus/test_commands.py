@@ -10,10 +10,21 @@ import pytest
 
 from support.command import QUICK
 from support.waiting import eventually, unused_port
-from support.website import tree
+from support.website import Answer, tree
 
 PAGES = tree(12)
 ORDERS = [" ".join(order) for order in itertools.permutations(["feed", "fetch", "index"])]
+
+
+def never_changing(html):
+    return lambda visit: (
+        Answer(status=304) if "If-None-Match" in visit.headers else Answer(html, headers={"ETag": '"1"'})
+    )
+
+
+@pytest.fixture
+def unchanging_site(website):
+    return website({path: never_changing(html) for path, html in PAGES.items()})
 
 
 @pytest.fixture
@@ -52,8 +63,8 @@ def test_the_halves_through_a_pipe(machines, website, tmp_path):
 
 
 @pytest.mark.extended
-def test_a_file_gets_only_changes_until_it_starts_afresh(machines, website):
-    site, fetcher, indexer = website(PAGES), machines("fetcher"), machines("indexer")
+def test_a_file_gets_only_changes_until_it_starts_afresh(machines, unchanging_site):
+    site, fetcher, indexer = unchanging_site, machines("fetcher"), machines("indexer")
     file = fetcher.folder / "pages.jsonl"
 
     def pages_after_fetching():
@@ -68,8 +79,8 @@ def test_a_file_gets_only_changes_until_it_starts_afresh(machines, website):
 
 
 @pytest.mark.extended
-def test_a_replica_that_is_added_later_gets_every_page(machines, website, flags, task):
-    site, fetcher = website(PAGES), machines("fetcher")
+def test_a_replica_that_is_added_later_gets_every_page(machines, unchanging_site, flags, task):
+    site, fetcher = unchanging_site, machines("fetcher")
     for queues in (["east"], ["east", "west"]):
         fetcher.run("fetch", site.url, *QUICK, *flags, "-D", f"broker.queues={json.dumps(queues)}")
     for name in queues:
@@ -79,7 +90,7 @@ def test_a_replica_that_is_added_later_gets_every_page(machines, website, flags,
 
 
 @pytest.mark.extended
-def test_an_indexer_that_is_killed_dozens_of_times_loses_nothing_and_ends(machines, website, flags, task):
+def test_an_indexer_that_is_killed_again_and_again_loses_nothing_and_ends(machines, website, flags, task):
     routes, indexer, chance = tree(2000), machines("indexer"), random.Random(6)
     machines("fetcher").run("fetch", website(routes).url, *QUICK, *flags)
     for _ in range(30):

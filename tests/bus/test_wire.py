@@ -21,9 +21,22 @@ def test_a_few_keys_are_enough_and_unknown_ones_are_ignored():
     assert decode(kind="end") == decode_report(b'{"format":1,"kind":"end"}') == End()
 
 
+@pytest.mark.parametrize("version", [1.79e15, "1790000000000000"])
+def test_whole_numbers_as_other_languages_write_them(version):
+    assert decode(format=1.0, version=version).version == 1_790_000_000_000_000
+
+
 @pytest.mark.parametrize(
     "wrong",
-    [{"format": 0}, {"format": "1"}, {"kind": "page"}, {"kind": "odd"}, {"url": ""}, {"version": -1}, {"depth": 2**63}],
+    [
+        {"format": 0},
+        {"version": 1.5},
+        {"kind": "page"},
+        {"kind": "odd"},
+        {"url": ""},
+        {"version": -1},
+        {"depth": 2**63},
+    ],
 )
 def test_a_wrong_report_is_a_bad_message(wrong):
     with pytest.raises(BadMessageError):

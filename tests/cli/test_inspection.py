@@ -88,7 +88,7 @@ def test_remove_verify_and_reindex(cli):
 def test_queues_and_dead_letters(cli, rabbit, website):
     bus = ("--broker", rabbit.url, "--task", "cli-dead-letters")
     Path("urls.txt").write_text(website({"/": "home"}).url)
-    assert "confirmed 1" in cli("feed", "urls.txt", *bus).stderr
+    assert "Put 1 URL on the queue" in cli("feed", "urls.txt", *bus).stderr
     with pika.BlockingConnection(pika.URLParameters(rabbit.url)) as connection:
         connection.channel().basic_publish("", "crawlbus.cli-dead-letters.urls", b"\x1b[2J\xff {")
     eventually(lambda: "2 URLs" in cli("status", *bus).stdout)

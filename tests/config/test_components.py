@@ -7,6 +7,7 @@ import crawlbus
 from crawlbus import Link, Page, Workspace
 from crawlbus.config.display import describe_config
 from crawlbus.config.reference import render_reference
+from crawlbus.config.registry import SERVICES, load_class, name_of
 
 MINE = """
     from __future__ import annotations
@@ -160,6 +161,11 @@ def test_values_are_shown_with_origins_and_without_secrets(plan, monkeypatch):
 def test_the_reference_is_current():
     written = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
     assert written == render_reference(), "run: python -m crawlbus.config.reference > docs/reference.md"
+
+
+def test_services_are_registered_where_they_are_defined():
+    """A parameter's annotation is matched against these names."""
+    assert [name_of(load_class(name)) for name in SERVICES] == list(SERVICES)
 
 
 def test_every_public_name_exists():

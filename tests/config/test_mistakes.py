@@ -48,6 +48,11 @@ MISTAKES = [
     ("[indexer]\nstorages = ['index']\nsources = ['seeds']" + SEEDS, "takes reports, not links"),
     ("[fetcher]\nstorages = ['url-queue']\nsources = ['seeds']\n[broker]\nurl = 'amqp://x/'" + SEEDS, "takes links"),
     ("[indexer]\nfilters = ['length']\nsources = ['amqp']\nstorages = ['index']\n[broker]\nurl = 'amqp://x/'", "links"),
+    (
+        "[indexer]\nsources = ['jsonl']\nstorages = ['jsonl']\n"
+        "[sources.jsonl]\npath = 'a'\n[storages.jsonl]\npath = './a'",
+        "reads the file that",
+    ),
     ("[fetcher]\ndepth = = 1", "not valid TOML"),
     ("[fetcher]\norder = depth", "Text goes in quotes"),
     ("[fetcher]\norder = “depth”", "straight quotes"),

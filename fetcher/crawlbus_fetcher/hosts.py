@@ -78,7 +78,10 @@ def _check_fields(key: str, fields: dict[str, str]) -> None:
 
 
 class Hosts:
-    """Settings for single hosts, and synonyms so that mirrors are crawled once."""
+    """Settings for single hosts, and synonyms so that mirrors are crawled once.
+
+    Only `get` and `resolve` are public API. The constructor and the other methods may change in any release.
+    """
 
     def __init__(self, tables: dict[str, HostSettings] | None = None) -> None:
         tables = tables or {}
@@ -94,7 +97,22 @@ class Hosts:
                 self._add_synonym(synonym, name)
 
     def get(self, host: str) -> HostSettings:
+        """The table of a host, spelled as in a normalised URL, or the defaults if it has none."""
         return self._by_host.get(host, self._defaults)
+
+    def resolve(self, url: str) -> str:
+        """The URL on the main host, if its own host is a synonym."""
+        if not self._main_names or (main := self._main_names.get(host_of(url))) is None:
+            return url
+        scheme = _SCHEME_OF_PORT.get(main.rpartition(":")[2], url.partition(":")[0])
+        return f"{scheme}://{_as_in_urls(main)}/{url.split('/', 3)[3]}"
+
+    # Internal from here on.
+
+    def selectors(self) -> list[tuple[str, str | None, str | None]]:
+        """Each host that has a selector, with its `content` and `ignore`, in order of name."""
+        tables = sorted(self._named.items())
+        return [(name, table.content, table.ignore) for name, table in tables if table.content or table.ignore]
 
     def at_origin(self, origin: str) -> HostSettings:
         """Stricter than `get`, for credentials: a table named with port 443 does not cover plain http."""
@@ -104,13 +122,6 @@ class Hosts:
 
     def is_named(self, host: str) -> bool:
         return host in self._by_host
-
-    def resolve(self, url: str) -> str:
-        """The URL on the main host, if its own host is a synonym."""
-        if not self._main_names or (main := self._main_names.get(host_of(url))) is None:
-            return url
-        scheme = _SCHEME_OF_PORT.get(main.rpartition(":")[2], url.partition(":")[0])
-        return f"{scheme}://{_as_in_urls(main)}/{url.split('/', 3)[3]}"
 
     def _add_synonym(self, synonym: str, table: str) -> None:
         key, main = f"{table}.synonyms", _spell(table, key=table)

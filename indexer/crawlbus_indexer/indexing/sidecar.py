@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-
 from crawlbus_indexer.catalog.content import key_of, unpack_links
 from crawlbus_indexer.indexing.documents import Prepared
 from crawlbus_shared import database

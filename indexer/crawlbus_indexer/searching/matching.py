@@ -49,7 +49,7 @@ def _needle(concept: Concept, language: str) -> str:
     if concept.is_prefix:
         return concept.word
     stems = [term.partition(":")[2] for term in concept.terms if term.startswith(language)]
-    needle = commonprefix([concept.word, *stems]) or concept.word
+    needle = commonprefix([concept.word, *stems]) or concept.word  # noqa: RUF071 (words, not paths)
     return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
 
 

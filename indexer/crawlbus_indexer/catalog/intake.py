@@ -106,7 +106,7 @@ class _Intake:
         stamp = fingerprint(b"%b%b%d" % (packed, links, canonical or 0))
         images = storable(page.images)
         old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
-        old_stamp, old_body, old_digest, was_shown = old or (-1, None, None, False)
+        old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)
         if stamp == old_stamp:
             self._db.execute("UPDATE pages SET images = ?1 WHERE key = ?2 AND images != ?1", (images, key))
             return

@@ -85,5 +85,7 @@ class Searcher:
 
 def _hit(page: Reading, score: float, snippets: Snippets) -> Hit:
     snippet, highlights, found = snippets.passage(page)
-    section = found and HitSection(plain(found.title[:_MAX_TITLE]), f"{page.url}#{quote(found.anchor, _FRAGMENT_SAFE)}")
+    section = None
+    if found:
+        section = HitSection(plain(found.title[:_MAX_TITLE]), f"{page.url}#{quote(found.anchor, _FRAGMENT_SAFE)}")
     return Hit(page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)

@@ -1,0 +1,1 @@
+"""Internal: the crawl as a tree and as a graph."""

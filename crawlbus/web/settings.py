@@ -1,0 +1,58 @@
+"""The `[serve]` table."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from crawlbus_shared.errors import SettingError
+from crawlbus_shared.settings import setting
+from crawlbus_shared.urls import normalize, normalize_typed, origin_of
+
+SHORTEST_TOKEN = 16
+
+
+@dataclass
+class ServeSettings:
+    """The web front end."""
+
+    host: Annotated[str, setting("The address to listen on; 0.0.0.0 is every IPv4 address.", min_length=1)] = (
+        "127.0.0.1"
+    )
+    port: Annotated[int, setting("The port to listen on; 0 takes any free one.", ge=0, le=65535)] = 8080
+    token: (
+        Annotated[str, setting("Opens all that is not search, and the metrics port (CRAWLBUS_TOKEN).", secret=True)]
+        | None
+    ) = field(default=None, repr=False)
+    server_name: Annotated[list[str], setting("A name that people reach the server by.")] = field(default_factory=list)
+    allow_origin: Annotated[list[str], setting("A site whose scripts may call /api/search; * is any.")] = field(
+        default_factory=list
+    )
+    title: Annotated[str, setting("The name at the top of each page.", min_length=1)] = "crawlbus"
+
+    def __post_init__(self) -> None:
+        self.host = self.host.strip().strip("[]")
+        if not re.fullmatch(r"[\w.-]+|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,}(%\w+)?", self.host):
+            raise SettingError("host", "give an address or a name alone, such as 0.0.0.0; the port has its own key")
+        if self.token is not None:
+            self.token = self.token.strip()
+            if len(self.token) < SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", self.token):
+                problem = f"use {SHORTEST_TOKEN} or more ASCII characters with no space, as from `openssl rand -hex 16`"
+                raise SettingError("token", problem)
+        self.server_name = [_server_name(name) for name in self.server_name]
+        self.allow_origin = [_origin(origin) for origin in self.allow_origin]
+
+
+def _server_name(text: str) -> str:
+    """People also write a port or a whole URL."""
+    if "*" in text or not (url := normalize_typed(text)):
+        raise SettingError("server_name", f"'{text}' is not a host name; write it like search.example.org")
+    return re.sub(r":\d+$", "", url.split("/")[2]).rstrip(".")
+
+
+def _origin(text: str) -> str:
+    """As a browser spells it."""
+    if text.strip() == "*":
+        return "*"
+    if "*" in text or not (url := normalize(text)):
+        raise SettingError("allow_origin", f"'{text}' is not an origin; write it like https://docs.example.org")
+    return origin_of(url)

@@ -1,0 +1,106 @@
+"""What the benchmarks share: a web server for a folder, and the command run under a stopwatch."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+TOP = Path(__file__).resolve().parents[1]
+CRAWLBUS = Path(sys.executable).with_name("crawlbus")
+sys.path.append(str(TOP / "tests"))  # the tests' private servers serve here too
+
+from support.waiting import accepts_connections, eventually, unused_port  # noqa: E402
+
+_SAMPLE_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # the peak of the resident memory of all processes together
+
+
+def prepare() -> None:
+    """Keeps to two cores, compiles the bytecode, and names the machine."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["no_proxy"] = "*"
+    packages = [TOP / name for name in ("crawlbus", "fetcher", "indexer", "shared")]
+    subprocess.run([sys.executable, "-m", "compileall", "-q", *packages], check=True)
+    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    processor = names[0].partition(": ")[2] if names else platform.machine()
+    print(f"{len(os.sched_getaffinity(0))} cores of {processor}, Python {platform.python_version()}", flush=True)
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """Yields the address at which nginx serves the folder."""
+    if not folder.is_dir():
+        sys.exit(f"{folder} is missing. The page in docs/ on this benchmark says what to install.")
+    with tempfile.TemporaryDirectory() as scratch:
+        port, settings = unused_port(), Path(scratch, "nginx.conf")
+        settings.write_text(
+            f"daemon off; master_process off; pid {scratch}/pid; error_log {scratch}/log; events {{}}\n"
+            "http { include /etc/nginx/mime.types; access_log off; sendfile on;\n"
+            f'server {{ listen 127.0.0.1:{port}; root "{folder}"; }} }}\n'
+        )
+        with subprocess.Popen(["nginx", "-c", settings]) as nginx:
+            try:
+                eventually(lambda: accepts_connections(port))
+                yield f"http://127.0.0.1:{port}/"
+            finally:
+                nginx.terminate()
+
+
+def measure(*commands: Sequence[object]) -> Cost:
+    """Runs the commands side by side, until all have ended well."""
+    with tempfile.TemporaryFile("w+") as log:
+        before, started, peak = os.times(), time.perf_counter(), 0
+        running = [subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) for command in commands]
+        try:
+            while alive := [process for process in running if process.poll() is None]:
+                if any(process.returncode for process in running):
+                    break
+                peak = max(peak, sum(_resident_bytes(process.pid) for process in alive))
+                with suppress(subprocess.TimeoutExpired):
+                    alive[0].wait(_SAMPLE_SECONDS)
+        finally:
+            for process in running:
+                process.kill()
+        if any(process.returncode != 0 for process in running):
+            log.seek(0)
+            sys.exit(f"One of {commands} failed:\n{log.read()[-3000:]}")
+    after = os.times()
+    cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6)
+
+
+def ask(*arguments: object) -> Any:
+    return json.loads(subprocess.check_output([CRAWLBUS, *map(str, arguments), "--json"]))
+
+
+def documents(data: Path) -> int:
+    return int(ask("status", "--data", data)["index"]["documents"])
+
+
+def pages_in(file: Path) -> int:
+    with file.open("rb") as lines:
+        return sum(json.loads(line).get("kind", "page") == "page" for line in lines)
+
+
+def _resident_bytes(pid: int) -> int:
+    try:
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    except OSError:  # it has just ended
+        return 0
+    return own + sum(_resident_bytes(int(child)) for child in children.split())

@@ -45,9 +45,9 @@ class Job:
 
 
 class Machine:
-    def __init__(self, folder):
+    def __init__(self, folder, executable=EXECUTABLE):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.jobs = folder, []
+        self.folder, self.jobs, self._executable = folder, [], executable
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -61,7 +61,7 @@ class Machine:
         return name
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):
-        job = Job([EXECUTABLE, *map(str, arguments)], self.folder, self.env, f"job{len(self.jobs)}", stdin)
+        job = Job([self._executable, *map(str, arguments)], self.folder, self.env, f"job{len(self.jobs)}", stdin)
         self.jobs.append(job)
         return job
 

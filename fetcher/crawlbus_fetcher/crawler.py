@@ -92,6 +92,7 @@ class Crawler:
         parts = [str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages]
         parts += [_plain_settings(rule.filter) for rule in rules if Page in rule.takes]
         parts += [__version__, self.settings.user_agent, repr(self.limits), repr(self.fields.tables)]
+        parts.append(repr(self.hosts.selectors()))
         return hashlib.blake2b("\n".join(sorted(parts)).encode(), digest_size=6).hexdigest()
 
 

@@ -1,6 +1,7 @@
 """Counts outcomes for the summary, and notices when no seed could be fetched."""
 
 import logging
+from collections import Counter
 
 from crawlbus_fetcher.frontier.admission import directory_of
 from crawlbus_fetcher.frontier.outcomes import Result
@@ -54,6 +55,10 @@ class Tally:
                 progress.changes["broken links"] += 1
         else:
             progress.changes["new" if not old else "unchanged" if old.digest == new.digest else "changed"] += 1
+
+    def links_mended(self, count: int) -> None:
+        """For missing pages that were counted as broken links before it was known that nothing links to them."""
+        self._progress.changes -= Counter({"broken links": count})
 
     def seed_failure(self) -> str | None:
         """A sentence if seeds were tried and none could be fetched."""

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     configurator, progress, started = configure(args), Progress(), time.monotonic()
-    workspace, engine = configurator.service(Workspace), configurator.service(IndexerSettings).engine
+    workspace, settings = configurator.service(Workspace), configurator.service(IndexerSettings)
     with monitoring(progress):
-        pages = reindex(workspace, engine, progress)
+        pages = reindex(workspace, settings.engine, progress, settings.access)
     show(f"Rebuilt the index of {count(pages, 'page')} in {duration(time.monotonic() - started)}.")
     return 0

@@ -6,6 +6,7 @@ from crawlbus.output import show, tell
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_indexer.inspection import explain_url
 from crawlbus_indexer.maintenance import remove
+from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
 
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         tell(f"warning: host synonyms are not applied: {error}")
         hosts = Hosts()
     known = dict(_look_up(workspace, hosts, text) for text in args.urls)
-    changed = set(remove(workspace, list(known), undo=args.undo))
+    changed = set(remove(workspace, list(known), args.undo, configurator.service(IndexerSettings).access))
     for url, was_known in known.items():
         if url not in changed:
             show(f"{url} {'was not removed' if args.undo else 'is removed already'}.")

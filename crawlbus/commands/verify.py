@@ -4,6 +4,7 @@ from crawlbus.commands.options import configure
 from crawlbus.output import count, one_line, show, tell
 from crawlbus.running.monitor import monitoring
 from crawlbus_indexer.maintenance import verify
+from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
@@ -13,9 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace, progress = configure(args).service(Workspace), Progress()
+    configurator, progress = configure(args), Progress()
+    workspace, access = configurator.service(Workspace), configurator.service(IndexerSettings).access
     with monitoring(progress):
-        disagreements = verify(workspace, args.repair, progress)
+        disagreements = verify(workspace, args.repair, progress, access)
     for disagreement in disagreements:
         show(one_line(disagreement))
     if not disagreements:

@@ -8,6 +8,7 @@ from crawlbus_indexer.catalog import intake
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.content import catalog_url
 from crawlbus_indexer.engines import check_engine, check_installed, load_engine
+from crawlbus_indexer.engines.access import NO_ACCESS, Access
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.follower import Follower
 from crawlbus_indexer.indexing.sidecar import Sidecar
@@ -19,12 +20,16 @@ _EXAMPLES = 3
 _UNDO_SECONDS = 10
 
 
-def reindex(workspace: Workspace, engine: str | None, progress: Progress) -> int:
+def reindex(workspace: Workspace, engine: str | None, progress: Progress, access: Access = NO_ACCESS) -> int:
     """Builds a new index from the catalog while searches go on. Returns the number of documents."""
     if engine is not None:
         check_engine(engine)
         check_installed(engine)
-    with Catalog(workspace) as catalog, workspace.lock("index"), Follower(workspace, catalog) as follower:
+    with (
+        Catalog(workspace) as catalog,
+        workspace.lock("index"),
+        Follower(workspace, catalog, access=access) as follower,
+    ):
         return _rebuild(catalog, follower, engine, progress)
 
 
@@ -40,12 +45,16 @@ def _rebuild(catalog: Catalog, follower: Follower, engine: str | None, progress:
     return progress.documents
 
 
-def verify(workspace: Workspace, repair: bool, progress: Progress) -> list[str]:
+def verify(workspace: Workspace, repair: bool, progress: Progress, access: Access = NO_ACCESS) -> list[str]:
     """The disagreements between index and catalog. Pages that wait for the next run of the indexer are none."""
-    with Catalog(workspace) as catalog, workspace.lock("index"), Follower(workspace, catalog) as follower:
+    with (
+        Catalog(workspace) as catalog,
+        workspace.lock("index"),
+        Follower(workspace, catalog, access=access) as follower,
+    ):
         _check_catalog(workspace, catalog)
         try:
-            problems = _compare(workspace, catalog)
+            problems = _compare(workspace, catalog, access)
         except generations.DamagedIndexError as error:
             problems = [error.problem]
         if repair and problems:
@@ -67,8 +76,8 @@ def _check_catalog(workspace: Workspace, catalog: Catalog) -> None:
         )
 
 
-def _compare(workspace: Workspace, catalog: Catalog) -> list[str]:
-    held, described = _audit(workspace)
+def _compare(workspace: Workspace, catalog: Catalog, access: Access) -> list[str]:
+    held, described = _audit(workspace, access)
     with catalog.reading() as db:
         dirty = {key for (key,) in db.execute("SELECT key FROM dirty")}
         wanted = dict(db.execute("SELECT key, stamp FROM pages WHERE shown").fetchall())
@@ -84,13 +93,13 @@ def _compare(workspace: Workspace, catalog: Catalog) -> list[str]:
     return problems
 
 
-def _audit(workspace: Workspace) -> tuple[list[tuple[int, int]], set[int]]:
+def _audit(workspace: Workspace, access: Access) -> tuple[list[tuple[int, int]], set[int]]:
     generation = generations.current_generation(workspace)
     if generation is None:
         return [], set()
     with (
         generations.translating_errors(workspace),
-        closing(load_engine(generation.engine).open_reader(generation.engine_folder(workspace))) as reader,
+        closing(load_engine(generation.engine, access).open_reader(generation.engine_folder(workspace))) as reader,
         closing(Sidecar(generation.folder(workspace))) as sidecar,
     ):
         return reader.audit(), sidecar.audit()
@@ -101,7 +110,7 @@ def _describe(catalog: Catalog, keys: set[int], what: str) -> str:
     return f"Pages {what}: {len(keys):,}{f', such as {examples}' if examples else '.'}"
 
 
-def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False) -> list[str]:
+def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access: Access = NO_ACCESS) -> list[str]:
     """Takes pages out at once and keeps them out, or lets them back in. Returns the URLs that changed."""
     with Catalog(workspace) as catalog, ExitStack() as stack:
         changed = intake.set_removed(catalog, map(catalog_url, urls), not undo)
@@ -110,7 +119,7 @@ def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False) -> lis
         except CrawlbusError:
             _await_indexer(catalog)
         else:
-            follower = stack.enter_context(Follower(workspace, catalog))
+            follower = stack.enter_context(Follower(workspace, catalog, access=access))
             follower.open()
             follower.catch_up()
     return changed

@@ -30,7 +30,7 @@ class IndexStorage:
     accepts = (Page, Gone, Failed, Unchanged, End)
 
     def __init__(self, workspace: Workspace, settings: IndexerSettings, progress: Progress) -> None:
-        self._workspace, self._engine, self._progress = workspace, settings.engine, progress
+        self._workspace, self._settings, self._progress = workspace, settings, progress
         self._resources = AsyncExitStack()
         self._storing = asyncio.Lock()
         self._backlog = Backlog(0, 0)
@@ -40,14 +40,14 @@ class IndexStorage:
     async def open(self) -> None:
         self._workspace.check_format()
         current = current_if_readable(self._workspace)
-        check_installed(self._engine or (current.engine if current else DEFAULT_ENGINE))
+        check_installed(self._settings.engine or (current.engine if current else DEFAULT_ENGINE))
         async with AsyncExitStack() as stack:
             stack.enter_context(self._workspace.lock("index"))
             self._catalog = stack.enter_context(Catalog(self._workspace, create=True))
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "catalog"))
             self.identity = self._catalog.identity()
             await self._count()
-            self._worker = Supervisor(self._workspace, self._engine, self._count)
+            self._worker = Supervisor(self._workspace, self._settings, self._count)
             stack.push_async_callback(self._worker.stop)
             self._resources = stack.pop_all()
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from crawlbus_indexer.indexing.news import News
+from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -19,8 +20,9 @@ _NUDGE_SECONDS = 0.25
 
 
 class Supervisor:
-    def __init__(self, workspace: Workspace, engine: str | None, on_news: Callable[[], Awaitable[None]]) -> None:
-        self._arguments = (str(workspace.data.absolute()), workspace.task, engine or "")
+    def __init__(self, workspace: Workspace, settings: IndexerSettings, on_news: Callable[[], Awaitable[None]]) -> None:
+        self._arguments = (str(workspace.data.absolute()), workspace.task, settings.engine or "")
+        self._environment = settings.access.environment()
         self._on_news = on_news
         self._process: asyncio.subprocess.Process | None = None
         self._news = asyncio.Event()
@@ -61,7 +63,9 @@ class Supervisor:
     async def _run_one(self) -> int:
         command = (sys.executable, "-P", "-m", "crawlbus_indexer.indexing.worker", *self._arguments)
         pipe = asyncio.subprocess.PIPE
-        self._process = process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+        self._process = process = await asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, env=self._environment
+        )
         assert process.stdin and process.stdout
         try:
             async for line in process.stdout:

@@ -31,7 +31,7 @@ class Searcher:
         self.generation, self._catalog, self._settings = generation, catalog, settings
         self._languages: list[str] = []
         self._synonyms = Synonyms([], [])
-        engine = load_engine(generation.engine)
+        engine = load_engine(generation.engine, settings.indexer.access)
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
             self._sidecar = stack.enter_context(closing(Sidecar(generation.folder(workspace))))

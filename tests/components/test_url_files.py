@@ -56,6 +56,23 @@ TEXTS = {
     "cell of several lines": f'url,notes\n{A},"see\nhttps://x.org/\n\n# too"\n"{B}",\n{C},ok\n',
     "stray quote": f'url,notes\n{A},"5 inch\n"{B}",fine\n{C},ok\n',
     "repeated header": f'url,n\n{A},1\nurl,n\n"{B}",2\n{C},3\n',
+    "in a fence": f'```csv\nurl,n\n{A},1\n"{B}",2\n{C},3\n```\n',
+    "a list in a fence": f"```\n{A}\n{B}\n{C}\n```\n",
+    "title that names the site": f"Pages of https://x.org/\n\nURL\n{A}\n{B}\n{C}\n",
+    "preamble that names the site": f'Site:,https://x.org/\nYear:,2024\n\nName,URL\na,{A}\nb,"{B}"\nc,{C}\n',
+    "two tables": f'name,url\none,{A}\n\nurl,owner,size\n"{B}",bob,1\n{C},eve,2\n',
+    "a table below a list": f'{A},ann\nname,url\nb,"{B}"\nc,{C}\n',
+    "spaces and no scheme": f'name url\none {A[8:]}\n"the second" {B[8:]}\nthree {C[8:]}\n',
+    **{
+        f"separated by {mark!a}": f"Pages\nname,url,owner\na,{A},ann\nb,\0,bob\nc,{C},eve".replace(",", mark).replace(
+            "\0", B
+        )
+        for mark in ":#§，\x1f\x01"
+    },
+    "json of names": json.dumps(dict(zip("abc", SEEDS, strict=True))),
+    "json with urls for keys": json.dumps(dict.fromkeys(SEEDS, "a title")),
+    "json with a schema": json.dumps({"$schema": "https://x.org/schema", "urls": SEEDS}),
+    "json rows": json.dumps([["name", "url"], ["a.md", A], ["john.smith", B[8:]], ["c", C]]),
     "json": json.dumps(SEEDS),
     "json, by hand": f'// mine\n[\n  \'{A}\',\n  "{B}", // second\n  "{C}",\n]\n',
     "json, escaped": json.dumps(SEEDS, indent=2).replace("/", "\\/").replace("&", "\\u0026"),
@@ -122,6 +139,12 @@ def test_separators_inside_urls_survive(seeds, urls):
     assert seeds("\n".join(["My pages, sorted", *urls])) == urls
 
 
+def test_markup_in_a_bookmarklet_is_no_seed(seeds, caplog):
+    code = "javascript:if(a>b)write('<a href=https://x.org/>')"
+    assert seeds(f'<DL><A HREF="{code}">x</A>\n<A TITLE="a > b" HREF="{A}">a</A>') == [A]
+    assert len(caplog.messages) == 1
+
+
 def test_a_note_does_not_make_a_table(seeds):
     assert seeds(f"{B} the second\n") == [B]
 
@@ -143,7 +166,18 @@ def test_hosts_without_a_scheme(seeds):
 
 @pytest.mark.parametrize(
     "bad",
-    ["http://[oops", "not a url", "todo", "ann@example.org", "mailto:a@b.org", "ftp://b.org/", "a.pdf", "1.5", "N/A"],
+    [
+        "http://[oops",
+        "https://https://b.org/",
+        "not a url",
+        "todo",
+        "ann@example.org",
+        "mailto:a@b.org",
+        "ftp://b.org/",
+        "a.pdf",
+        "1.5",
+        "N/A",
+    ],
 )
 def test_a_bad_line_is_named_and_the_rest_goes_on(seeds, bad, progress, caplog):
     assert seeds(f"{A}\n\n{bad}\n{B}\n", "urls.txt") == [A, B]
@@ -183,7 +217,7 @@ def test_half_a_url_at_a_torn_end_is_no_seed(seeds, cut, caplog):
 def test_long_files_keep_their_order_across_chunks(seeds):
     urls = [f"https://example.org/{number}" for number in range(6000)]
     assert seeds("\n".join(urls)) == urls
-    assert seeds(json.dumps(urls)) == urls
+    assert seeds(json.dumps(urls)) == seeds(json.dumps(dict(enumerate(urls)))) == urls
     assert seeds("<urlset>" + "".join(f"<url><loc>{url}</loc></url>" for url in urls) + "</urlset>") == urls
 
 

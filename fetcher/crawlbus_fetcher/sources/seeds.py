@@ -7,6 +7,7 @@ from crawlbus_shared.urls import mask_passwords, normalize, normalize_typed
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 _WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’", "«": "»", "`": "`", "(": ")"}
 _WEB_SCHEME = re.compile(r"https?:[/\\]", re.IGNORECASE)
+_SCHEME_TWICE = re.compile(r"https?://https?:?//", re.IGNORECASE)  # pasted behind one that was typed
 _WITHOUT_SCHEME = re.compile(r"(?://)?(?P<name>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?P<port>:\d+)?(?P<rest>[/?#].*)?")
 _ADDRESS = re.compile(r"localhost|\d{1,3}(\.\d{1,3}){3}|\[.*\]", re.IGNORECASE)
 _DOMAIN = re.compile(r".*\.([^\W\d_]{2,}|xn--[\w-]+)\.?")
@@ -23,7 +24,7 @@ _LONGEST_QUOTE = 100
 def unwrap(text: str) -> str:
     """Takes off the spaces, quotes and invisible characters that come along when a URL is pasted."""
     text = (text if text.isascii() and text.isprintable() else _INVISIBLE.sub("", text)).strip()
-    while len(text) > 1 and _WRAPPERS.get(text[0]) == text[-1]:
+    while len(text) > 1 and _WRAPPERS.get(text[0]) == text[-1] and text != "```":  # the end of a code fence
         text = text[1:-1].strip()
     return text
 
@@ -60,7 +61,7 @@ def certainty(text: str) -> int:
 def to_seed(text: str) -> str | None:
     """The normalised URL, or None. Text such as me@example.org would otherwise pass as a host with a user."""
     if has_web_scheme(text):
-        return normalize(text)
+        return None if _SCHEME_TWICE.match(text) else normalize(text)
     if not (parts := _WITHOUT_SCHEME.fullmatch(text)):
         return None
     # Only the host decides the scheme, since the query may hold another URL.

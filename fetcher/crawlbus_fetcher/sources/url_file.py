@@ -12,7 +12,7 @@ from typing import Annotated
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
-from crawlbus_fetcher.sources.seeds import looks_like_url, quoted, to_seed
+from crawlbus_fetcher.sources.seeds import is_file_name, looks_like_url, quoted, to_seed
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH = 2000
 _MOST_WARNINGS = 1000
+_MAYBE_A_HOST = re.compile(r"[a-z][\w-]+(/\S*)?")
 
 
 @dataclass
@@ -90,6 +91,8 @@ class UrlFile:
         if self._refused <= _MOST_WARNINGS:
             sheet = f" (sheet {entry.sheet})" if entry.sheet else ""
             problem = entry.problem or f"{quoted(entry.text)} is not a web address"
+            if _MAYBE_A_HOST.fullmatch(entry.text) and not is_file_name(entry.text):
+                problem += " (if it starts with a host, put http:// before it)"
             logger.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)
         elif self._refused == _MOST_WARNINGS + 1:
             logger.warning("%s: further bad lines are counted, but not listed.", self._name)

@@ -13,6 +13,7 @@ from crawlbus_fetcher.sources.seeds import unwrap
 Line = tuple[int, str]  # with its number
 
 _MOST_LINES_IN_A_ROW = 100
+_COLON = re.compile(r":(?!//|\d+/)")  # not that of a scheme or a port
 
 
 def split_rows(lines: Iterable[Line], separator: str, trim: bool = True) -> Iterator[Row]:
@@ -23,12 +24,16 @@ def split_rows(lines: Iterable[Line], separator: str, trim: bool = True) -> Iter
         if '"' in text and not is_comment(text.lstrip()):
             cells = _quoted_cells(text, separator, ahead, unread) or _loosely_quoted_cells(text, separator)
         else:
-            cells = text.split(separator)
+            cells = _split(text, separator)
         yield Row(number, [unwrap(cell) for cell in cells] if trim else cells)
 
 
+def _split(text: str, separator: str) -> list[str]:
+    return _COLON.split(text) if separator == ":" else text.split(separator)
+
+
 def _quoted_cells(text: str, separator: str, ahead: deque[Line], unread: Iterator[Line]) -> list[str] | None:
-    """A quoted cell may go on over several lines. They stay in `ahead` unless it closes, so a stray quote loses none."""
+    """A quoted cell may span lines. They stay in `ahead` unless it closes, so a stray quote loses none."""
     for used in range(_MOST_LINES_IN_A_ROW):
         try:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))

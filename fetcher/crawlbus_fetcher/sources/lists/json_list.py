@@ -1,4 +1,4 @@
-"""URLs in JSON: a list of strings or of objects, an object that holds such a list, or one object to a line.
+"""URLs in JSON: lists of strings or of objects, however nested, an object of named URLs, or one object to a line.
 
 It goes token by token, since `json` would load the whole file, lose the line numbers and stop at a trailing comma.
 """
@@ -6,11 +6,11 @@ It goes token by token, since `json` would load the whole file, lose the line nu
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TextIO
 
 from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label, scan
-from crawlbus_fetcher.sources.seeds import has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
 
 _TOKEN = re.compile(
     r"""  "(?:[^"\\\n]++|\\.?)*+"?  |  '(?:[^'\\\n]++|\\.?)*+'?  |  //.*  |  /\*.*?(?:\*/|$)
@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _DEEPEST = 1000
+_MOST_HELD = 1000
 
 
 @dataclass
@@ -27,6 +28,7 @@ class _Container:
     key: str | None = None  # of an object: the key whose value comes next
     has_url: bool = False
     fallback: Entry | None = None  # of an object: a URL under a key that does not announce one
+    named: list[Entry] | None = field(default_factory=list)  # of an object: its values, while all are such URLs
 
 
 def read_json(text: TextIO) -> Iterator[Entry]:
@@ -45,13 +47,19 @@ def read_json(text: TextIO) -> Iterator[Entry]:
         elif entry := _take(stack, Entry(line, _decode(token))):
             stack[-1].has_url = True
             yield entry
+        elif (named := stack[-1].named) and len(named) == _MOST_HELD:
+            yield from named
+            named.clear()
+            stack[-1].fallback = None
     if stack:
         yield Entry(line, "", problem="the JSON breaks off here")
 
 
 def _close(stack: list[_Container]) -> Iterator[Entry]:
     closed = stack.pop()
-    if closed.fallback and not closed.has_url:
+    if closed.named and not stack and not closed.has_url:
+        yield from closed.named
+    elif closed.fallback and not closed.has_url:
         yield closed.fallback
     if stack and closed.has_url:
         stack[-1].has_url = True
@@ -61,10 +69,17 @@ def _take(stack: list[_Container], value: Entry) -> Entry | None:
     """The value, if it is meant as a URL."""
     container = stack[-1]
     if not container.is_object:
-        return value if value.text and (container.lists_urls or has_web_scheme(value.text)) else None
+        is_in_row = len(stack) > 1 and stack[-2].lists_urls and not stack[-2].is_object
+        is_url = has_web_scheme(value.text) or (is_in_row and certainty(value.text) > 1)
+        return value if value.text and (container.lists_urls or is_url) else None
     if container.key is None:
         container.key = value.text
-    elif container.key.lower() in ("url", "uri", "href", "loc"):
+        return value if has_web_scheme(value.text) else None
+    if container.named is not None and has_web_scheme(value.text) and not is_url_label(container.key):
+        container.named.append(value)
+    else:
+        container.named = None
+    if container.key.lower() in ("url", "uri", "href", "loc"):
         return value
     elif is_url_label(container.key) and looks_like_url(value.text):
         if not container.fallback or has_web_scheme(value.text):

@@ -12,7 +12,12 @@ from typing import TextIO
 from crawlbus_fetcher.sources.lists.entries import Entry, scan
 from crawlbus_fetcher.sources.seeds import unwrap
 
-_TOKEN = re.compile(r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<[^<>]*>?|[^<]+", re.DOTALL)
+_TOKEN = re.compile(
+    r"""  <!--.*?(?:-->|\Z)  |  <!\[CDATA\[.*?(?:\]\]>|\Z)
+       |  <(?: ="[^"\n]*+(?:"|\Z) | [^<>] )*+>?  # a bookmarklet's quoted code may hold < and >
+       |  [^<]+  """,
+    re.DOTALL | re.VERBOSE,
+)
 _TAG = re.compile(r"<(/?)([\w:-]+)")
 _ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});")

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 
 from crawlbus_fetcher.sources.lists.delimited import Line, split_rows
+from crawlbus_fetcher.sources.lists.entries import is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment
 from crawlbus_fetcher.sources.lists.tables import Layout, Row, is_header
-from crawlbus_fetcher.sources.seeds import has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
 
 _SEPARATORS = "\t;,|^~"
-_BREAKS = re.compile(r"""[\s,;|^~"'<>()]+|[:=](?=https?://)""")
+_MOST_TITLE_LINES = 20
+_MARK = re.compile(r"""[^\w\s"'`./()\[\]<>*-]|[\x1c-\x1f]""")  # what else may part the names in a header
+_BREAKS = re.compile(r"""[\s,;|^~"'<>()]+|(?=https?://)""")
 # What does not follow a comma inside a URL: nothing, a space, an e-mail address or a date.
 _OWN_CELL = re.compile(r"|.*\s.*|[\w.+-]+@[\w.-]+|\d{4}-\d\d-\d\d")
 _REST_AND_NOTE = re.compile(r"(\S*=\S*|\d+)\s")  # the end of a URL, and then a remark
@@ -22,7 +25,23 @@ _COMPLETE_URL = re.compile(r"(https?://)?[^/?]+(/|/[^?]*(/|\.html?|\.pdf))?")
 def find_separator(sample: Sequence[Line], named_csv: bool) -> str | None:
     support = {separator: _support(sample, separator, named_csv) for separator in _SEPARATORS}
     best = max(support, key=lambda separator: support[separator])
-    return best if support[best] else None
+    return best if support[best] else _separator_of_header(sample)
+
+
+def _separator_of_header(sample: Sequence[Line]) -> str | None:
+    """Any other character is a separator if it parts a header, and the rows below have URLs in the labelled column."""
+    above = [line for _, line in takewhile(lambda numbered: not holds_url(numbered[1]), sample)]
+    below = [numbered for numbered in sample if holds_url(numbered[1])]
+    for line in reversed(above[-_MOST_TITLE_LINES:]):
+        for mark in dict.fromkeys([*_MARK.findall(line), " "]):
+            names = [unwrap(name) for name in line.split(mark)]
+            if len(names) < 2 or not all(names) or not is_header(names):
+                continue
+            rows = [row for row in split_rows(below, mark) if len(row.cells) == len(names)]
+            fitting = sum(any(certainty(c) > 1 for c in compress(row.cells, map(is_url_label, names))) for row in rows)
+            if fitting > len(below) / 2 and (mark != " " or fitting == len(below)):  # spaces also part notes
+                return mark
+    return None
 
 
 def _support(sample: Sequence[Line], separator: str, named_csv: bool) -> tuple[int, ...]:
@@ -79,11 +98,11 @@ def rejoined(row: Row, layout: Layout, separator: str) -> Row:
     surplus = len(row.cells) - layout.width
     start, end = layout.column, layout.column + surplus + 1
     pieces = row.cells[start:end]
-    if surplus <= 0 or not pieces:
+    if surplus <= 0 or not pieces or is_header(row.cells):
         return row
     if not looks_like_url(pieces[0]):  # the unquoted separator is in an earlier cell
         return Row(row.line, row.cells[surplus:])
-    if separator == "\t" or not _is_one_url(pieces):
+    if separator.isspace() or not _is_one_url(pieces):
         return row
     return Row(row.line, [*row.cells[:start], separator.join(pieces), *row.cells[end:]])
 

@@ -28,7 +28,7 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     column: int
     header: Row | None
@@ -39,6 +39,8 @@ class Layout:
             return
         own = row.cell(self.column)
         found = urls_in_line(own)
+        if not found and self._starts_another_table(row):
+            return
         if not self.header:  # nothing says that the other columns mean something else
             found += [cell for column, cell in enumerate(row.cells) if column != self.column and has_web_scheme(cell)]
         elif not found and len(row.cells) < len(self.header.cells):  # a URL that was added without its row
@@ -48,9 +50,18 @@ class Layout:
         for text in found or filter(None, [own]):
             yield Entry(row.line, text)
 
+    def _starts_another_table(self, row: Row) -> bool:
+        """As where two exports were joined. If so, the layout follows it."""
+        names = [cell.lower() for cell in row.cells]
+        if "url" not in names or not is_header(row.cells):
+            return False
+        self.column, self.header, self.width = names.index("url"), row, len(names)
+        return True
+
 
 def find_layout(sample: Sequence[Row]) -> Layout | None:
     """None when the rows hold no URL."""
+    sample = _first_table(sample)
     rows = [row for row in sample if _has_content(row)]
     scores = Counter[int]()
     for row in rows:
@@ -62,6 +73,7 @@ def find_layout(sample: Sequence[Row]) -> Layout | None:
     # A title may mention a URL, but it fills fewer cells than the rows below it.
     first = next((row for row in with_url if row.filled > 1), with_url[0])
     above = [row for row in sample if row.line < first.line]
+    header: Row | None
     if labelled := _labelled_column(above, scores):
         column, header = labelled
     elif scores[best] > len(with_url):
@@ -70,6 +82,17 @@ def find_layout(sample: Sequence[Row]) -> Layout | None:
         return None
     usual_width = min(multimode(len(row.cells) for row in with_url))
     return Layout(column, header, len(header.cells) if header and len(header.cells) > 1 else usual_width)
+
+
+def _first_table(sample: Sequence[Row]) -> Sequence[Row]:
+    """Less a preamble that names a URL, such as "Site:, https://example.org/", and less any second table."""
+    headers = [place for place, row in enumerate(sample) if any(map(is_url_label, row.cells)) and is_header(row.cells)]
+    with_url = [place for place, row in enumerate(sample) if any(map(has_web_scheme, row.cells))]
+    later = next((place for place in headers if with_url and with_url[0] < place < with_url[-1]), None)
+    if later is None or "url" not in (cell.lower() for cell in sample[later].cells):
+        return sample
+    is_preamble = headers[0] == later and with_url[1] > later and not has_web_scheme(sample[with_url[0]].cells[0])
+    return sample[later:] if is_preamble else sample[:later]
 
 
 def _labelled_column(rows: Sequence[Row], scores: Counter[int]) -> tuple[int, Row] | None:

@@ -10,7 +10,7 @@ from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment, urls_in_line
 from crawlbus_fetcher.sources.lists.separators import find_separator, holds_url, rejoined
 from crawlbus_fetcher.sources.lists.tables import find_layout
-from crawlbus_fetcher.sources.seeds import unwrap
+from crawlbus_fetcher.sources.seeds import looks_like_url, unwrap
 
 _LONGEST_LINE = 1024 * 1024
 _TOO_LONG = "(a line of more than a million characters)"
@@ -63,8 +63,11 @@ def _below_heading(sample: list[Line]) -> list[Line]:
     """A table of one column has no separator, but it may have a title and a header."""
     start = 0
     for position, (_, line) in enumerate(sample):
-        if urls_in_line(text := unwrap(line)) and not is_comment(text):
-            break
+        text = unwrap(line)
+        if urls_in_line(text) and not is_comment(text):
+            if position or looks_like_url(text.split()[0]):  # a title on the first line may name the site
+                break
+            continue
         if any(map(is_url_label, text.split("  "))):
             start = position + 1
     return sample[start:]

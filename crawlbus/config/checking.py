@@ -1,9 +1,12 @@
 """Checks the tables that a job does not use, so that a mistake in one does not wait for the day it is needed."""
 
+import os
+
 from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
+from crawlbus.config.layers import Key, dotted
 from crawlbus.config.mistakes import Mistakes
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, is_built_in
+from crawlbus.config.registry import COMPONENTS, HALVES, KINDS, SERVICES, is_built_in
 
 
 def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_machine: bool) -> None:
@@ -17,16 +20,27 @@ def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_mac
     with mistakes.gathering():
         for name in config.table(("feeder",)).keys() - COMPONENTS.keys():
             mistakes.add(spare.unknown_key(("feeder", name), list(COMPONENTS)))
+    _refuse_shared_files(configurator, mistakes)
     built = {part.table for part in configurator.parts}
     for wire in _all_wires(spare, mistakes, for_this_machine):
         if (wire.kind, wire.name) not in built:
             _check_component(spare, wire, mistakes, for_this_machine)
 
 
+def _refuse_shared_files(configurator: Configurator, mistakes: Mistakes) -> None:
+    writers: dict[str, Key] = {}
+    for part in configurator.parts:
+        table, path = part.table or (), part.settings.get("path")
+        is_writer = part.is_built_in and table[:1] == ("storages",) and path
+        if is_writer and (first := writers.setdefault(os.path.realpath(str(path)), table)) != table:
+            problem = f"{dotted(first)} writes there too. Give each storage its own path."
+            mistakes.add(configurator.config.mistake((*table, "path"), problem))
+
+
 def _all_wires(spare: Configurator, mistakes: Mistakes, for_this_machine: bool) -> list[Wire]:
     config, wires = spare.config, []
-    for kind in COMPONENTS:
-        for half in HALVES:
+    for kind in KINDS:
+        for half in HALVES if kind in COMPONENTS else ():
             with mistakes.gathering(of_machine=for_this_machine):
                 wires += wires_of(config, half, kind)
         with mistakes.gathering():

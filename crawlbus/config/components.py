@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlbus.config.layers import Config, Origin, Typed
 from crawlbus.config.mistakes import Mistake, MistakesError, suggest, suggest_or_list
-from crawlbus.config.registry import COMPONENTS, load_class
+from crawlbus.config.registry import COMPONENTS, OWN_SERVICES, load_class
 from crawlbus.config.values import read_value
 
 _METHODS = {"sources": "read", "filters": "__call__", "storages": "store"}
@@ -63,12 +63,14 @@ def is_enabled(config: Config, wire: Wire) -> bool:
 
 
 def class_of(config: Config, wire: Wire) -> type:
-    name, built_in, table = type_of(config, wire), COMPONENTS[wire.kind], (wire.kind, wire.name)
+    name, built_in, table = type_of(config, wire), COMPONENTS.get(wire.kind, {}), (wire.kind, wire.name)
     if name in built_in:
         return load_class(built_in[name])
     if ":" in name:
         return _import_class(config, wire, name)
     own = "For your own class, write module:Class."
+    if re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
+        built_in, own = {}, f"Did you mean '{':'.join(name.rsplit('.', 1))}'?"
     if config.get((*table, "type")) is not None:
         raise config.mistake((*table, "type"), f"there is no type '{name}'.{suggest_or_list(name, built_in)} {own}")
     if config.get(table) is not None:
@@ -85,14 +87,20 @@ def _import_class(config: Config, wire: Wire, name: str) -> type:
     def mistake(problem: str, of_machine: bool = False) -> MistakesError:
         return MistakesError(Mistake(f"{origin.label}: {wire}: {problem}", of_machine))
 
+    if not re.fullmatch(r"\w[\w.-]*:\w+", name) or module.endswith(".py"):
+        raise mistake("write the type as module:Class, such as my_filters:NoDrafts for a class in my_filters.py.")
     try:
         cls = load_class(name, beside=origin.folder)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, AttributeError) and module in sys.modules:
             raise mistake(f"{module} has no '{attribute}'.{suggest(attribute, dir(sys.modules[module]))}") from None
         is_missing = isinstance(error, ModuleNotFoundError) and module.startswith(error.name or "?")
         remedy = "Put it beside the configuration file, or on PYTHONPATH." if is_missing else "Mend it."
         raise mistake(f"cannot import {module}: {type(error).__name__}: {error}. {remedy}", of_machine=True) from None
+    if wire.kind == OWN_SERVICES:
+        if not isinstance(cls, type):
+            raise mistake(f"{name} must be a class.")
+        return cls
     method = getattr(cls, _METHODS[wire.kind]) if _METHODS[wire.kind] in dir(cls) else None
     if not isinstance(cls, type) or not method or inspect.iscoroutinefunction(method) == (wire.kind == "filters"):
         raise mistake(f"{name} must be a class with the method `{_SIGNATURES[wire.kind]}`.")

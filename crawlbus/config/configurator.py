@@ -1,9 +1,11 @@
 """Builds services and components from a configuration: each once, and after the services that it asks for."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast, get_args
 
+from crawlbus.config.components import Wire, class_of, is_enabled
 from crawlbus.config.layers import Config, Key, dotted, split_key
 from crawlbus.config.mistakes import Mistakes, MistakesError, suggest, suggest_or_list
 from crawlbus.config.parameters import (
@@ -11,14 +13,26 @@ from crawlbus.config.parameters import (
     Parameter,
     alternatives,
     describe,
+    is_own_class,
+    is_record,
     parameters_of,
     settings_of,
     takes_any_key,
 )
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, TABLES, is_built_in, load_class, name_of
+from crawlbus.config.registry import (
+    COMPONENTS,
+    HALVES,
+    KINDS,
+    OWN_SERVICES,
+    SERVICES,
+    TABLES,
+    is_built_in,
+    load_class,
+    name_of,
+)
 from crawlbus.config.secrets import looks_secret, scrub, strings_in
 from crawlbus.config.values import read_value
-from crawlbus_shared.errors import CrawlbusError, SettingError
+from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
 from crawlbus_shared.settings import Origins
 
 Service = TypeVar("Service")
@@ -45,9 +59,10 @@ class Configurator:
         """`given` are services that exist already."""
         self.config = config
         self.parts: list[Part] = []  # in dependency order
-        origins = Origins(lambda key: config.origin(split_key(key)).label)
+        origins = Origins(self._label_of)
         self._services = {name_of(type(it)): Part(type(it), None, it) for it in (origins, *given)}
         self._components: dict[Key, Part] = {}
+        self._under_way: list[Key] = []
 
     def service(self, cls: type[Service]) -> Service:
         return cast(Service, self.service_part(name_of(cls)).instance)
@@ -64,12 +79,22 @@ class Configurator:
 
     def component(self, cls: type, table: Key) -> Part:
         if table not in self._components:
-            self._components[table] = self._build(cls, table, reserved=("type", "enabled"))
+            if table in self._under_way:
+                circle = " needs ".join(map(dotted, [*self._under_way[self._under_way.index(table) :], table]))
+                raise self.config.mistake(table, f"{circle}, so none can be built first. Break the circle.")
+            self._under_way.append(table)
+            try:
+                self._components[table] = self._build(cls, table, reserved=("type", "enabled"))
+            finally:
+                self._under_way.pop()
             self.parts.append(self._components[table])
         return self._components[table]
 
+    def settings_of(self, cls: type) -> dict[str, Parameter]:
+        return {name: it for name, it in settings_of(cls).items() if not self._own_services_for(cls, it)}
+
     def read_settings(self, cls: type, table: Key, reserved: Iterable[str] = ()) -> dict[str, Any]:
-        declared, mistakes, settings = settings_of(cls), Mistakes(), {}
+        declared, mistakes, settings = self.settings_of(cls), Mistakes(), {}
         if "tables" in declared and name_of(cls) in SERVICES:
             return {"tables": self._named_tables(declared["tables"], table)}
         given = self.config.table(table)
@@ -84,8 +109,7 @@ class Configurator:
         for name, parameter in declared.items():
             is_misspelt = any(suggest(other, [name]) for other in given.keys() - declared.keys() - set(reserved))
             if parameter.default is REQUIRED and name not in given and not is_misspelt:
-                problem = f"the key '{name}' is missing. Set it to {describe(parameter.annotation)}."
-                mistakes.add(self.config.mistake(table, problem))
+                mistakes.add(self.config.mistake(table, _missing(parameter)))
         mistakes.raise_any()
         return settings
 
@@ -93,20 +117,49 @@ class Configurator:
         name = str(key[-1])
         if name in ("data", "task"):
             hint = " Move it above the first [table] of the file."
-        elif len(key) == 1 and not suggest(name, known) and (home := _table_with_key(name)):
-            hint = f" It belongs in [{home}]."
+        elif key[0] not in KINDS and not suggest(name, known) and (home := _table_with_key(name)):
+            hint = f" It belongs in [{home}]." if len(key) == 1 else f" Did you mean '{name}' in [{home}]?"
         else:
             hint = suggest_or_list(name, known)
         return self.config.mistake(key, f"there is no such key.{hint}")
 
-    def refusal(self, part: Part, error: SettingError) -> MistakesError:
-        """Adds where the setting came from."""
+    def refusal(self, part: Part, error: ConfigError) -> ConfigError:
+        """Adds where the setting came from. What a part with a `path` refuses on opening is that file."""
         table = part.table or ()
+        if not isinstance(error, SettingError):
+            is_configured = "path" in part.settings and not self.config.origin(table).is_argument
+            return self.config.mistake((*table, "path"), scrub(str(error), part.secrets)) if is_configured else error
         key: Key = (*table, *split_key(error.key))
-        for name in self.config.table(table):  # a host's name holds dots
-            if error.key.startswith(f"{name}."):
+        for name in sorted(self.config.table(table), key=len):  # a host's name holds dots
+            if f"{error.key}.".startswith(f"{name}."):
                 key = (*table, name, *split_key(error.key[len(name) :].lstrip(".")))
+        if isinstance(entries := self.config.get(key), list):
+            key = next(((*key, place) for place, entry in enumerate(entries) if f"'{entry}'" in error.problem), key)
         return self.config.mistake(key, scrub(error.problem, part.secrets).rstrip(".") + ".")
+
+    def _label_of(self, key: str) -> str:
+        """A number in the key is a position in a list."""
+        return self.config.origin(tuple(int(part) if part.isdecimal() else part for part in split_key(key))).label
+
+    def _own_services_for(self, owner: type, parameter: Parameter) -> dict[str, type]:
+        """The entries of [services] whose class fits the parameter. Of several, the one with its name wins."""
+        kinds = tuple(kind for kind in alternatives(parameter.annotation) if is_own_class(kind))
+        found = {}
+        for name in self.config.table((OWN_SERVICES,)) if kinds and not is_built_in(owner) else ():
+            wire = Wire(OWN_SERVICES, name, self.config.origin((OWN_SERVICES, name)))
+            with suppress(MistakesError):  # named when that table is checked
+                if is_enabled(self.config, wire) and set(kinds) & set((cls := class_of(self.config, wire)).__mro__):
+                    found[name] = cls
+        return {parameter.name: found[parameter.name]} if parameter.name in found else found
+
+    def _service_for(self, part: Part, parameter: Parameter) -> Part | None:
+        if parameter.service:
+            return self.service_part(parameter.service)
+        fitting = self._own_services_for(part.cls, parameter)
+        if len(fitting) > 1:
+            problem = f"the services {' and '.join(fitting)} all fit '{parameter.name}'. Name the parameter after one."
+            raise self.config.mistake(part.table or (), problem)
+        return next((self.component(cls, (OWN_SERVICES, name)) for name, cls in fitting.items()), None)
 
     def _named_tables(self, parameter: Parameter, table: Key) -> dict[str, Any]:
         cls = get_args(alternatives(parameter.annotation)[0])[1]
@@ -130,9 +183,8 @@ class Configurator:
         part, services, mistakes = Part(cls, table), {}, Mistakes()
         parameters = parameters_of(cls)
         for name, parameter in parameters.items():
-            if parameter.service:
-                with mistakes.gathering():
-                    service = self.service_part(parameter.service)
+            with mistakes.gathering():
+                if service := self._service_for(part, parameter):
                     services[name] = service.instance
                     part.needs |= service.needs
         if table is not None:
@@ -157,6 +209,15 @@ class Configurator:
                 raise
             problem = f"{name_of(part.cls)} could not be built: {error!r}."
         raise self.config.mistake(part.table or (part.cls.__name__,), scrub(problem, part.secrets), of_machine=True)
+
+
+def _missing(parameter: Parameter) -> str:
+    kind = next(iter(alternatives(parameter.annotation)), Any)
+    as_service = f'a [{OWN_SERVICES}.{parameter.name}] table with type = "{name_of(kind)}"'
+    problem = f"the key '{parameter.name}' is missing."
+    if not is_own_class(kind):
+        return f"{problem} Set it to {describe(parameter.annotation)}."
+    return f"{problem} Set it to a table, or add {as_service}." if is_record(kind) else f"it needs {as_service}."
 
 
 def _table_with_key(name: str) -> str | None:

@@ -9,7 +9,7 @@ from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import DEFAULT, Config, Key, dotted
 from crawlbus.config.parameters import REQUIRED, Parameter, alternatives, settings_of
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, STANDING_FILTERS, load_class
+from crawlbus.config.registry import COMPONENTS, HALVES, OWN_SERVICES, SERVICES, STANDING_FILTERS, load_class
 from crawlbus.config.secrets import MASK, looks_secret, mask_text, strings_in
 from crawlbus.config.values import VARIABLE, read_value
 
@@ -24,11 +24,13 @@ def describe_config(configurator: Configurator) -> Iterator[str]:
         if name is not None:
             yield from _service(config, (name,) if name else (), settings_of(load_class(service)))
     yield from _table(config, ("feeder",), _WIRING_KEYS)
+    for name in config.table((OWN_SERVICES,)):
+        yield from _component(configurator, Wire(OWN_SERVICES, name, DEFAULT), is_used=True)
     for kind in COMPONENTS:
         listed = [wire.name for half in HALVES for wire in wires_of(config, half, kind)]
         used = [*STANDING_FILTERS, *listed] if kind == "filters" else listed
         for name in dict.fromkeys([*used, *config.table((kind,))]):
-            yield from _component(config, Wire(kind, name, DEFAULT), is_used=name in used)
+            yield from _component(configurator, Wire(kind, name, DEFAULT), is_used=name in used)
 
 
 def _service(config: Config, table: Key, declared: dict[str, Parameter]) -> Iterator[str]:
@@ -41,12 +43,12 @@ def _service(config: Config, table: Key, declared: dict[str, Parameter]) -> Iter
         yield from _table(config, table, (_WIRING_KEYS if table and table[0] in HALVES else {}) | declared)
 
 
-def _component(config: Config, wire: Wire, is_used: bool) -> Iterator[str]:
-    table = (wire.kind, wire.name)
+def _component(configurator: Configurator, wire: Wire, is_used: bool) -> Iterator[str]:
+    config, table = configurator.config, (wire.kind, wire.name)
     if not is_enabled(config, wire):  # its variables and its module need not exist
         yield from _table(config, table, {"enabled": _OWN_KEYS["enabled"]})
         return
-    declared = _OWN_KEYS | settings_of(class_of(config, wire))
+    declared = _OWN_KEYS | configurator.settings_of(class_of(config, wire))
     declared |= {name: Parameter(name, Any) for name in config.table(table) if name not in declared}
     yield from _table(config, table, declared, "" if is_used else f"not used: no half lists it in `{wire.kind}`")
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 from crawlbus.config.layers import Config, Key, Origin
@@ -17,10 +18,14 @@ _HINTS = (
     ("[\u00a0\u200b\u3000\ufeff]", "The line holds an invisible or non-breaking space: type it again."),
     (r"=\s*(True|False|TRUE|FALSE|yes|no|on|off)\s*(#|$)", "Write true or false."),
     (r"=\s*\d+,\d+\s*(#|$)", "Write a number with a decimal point and no comma."),
+    (r"=\s*(\.\d+|\d+\.)\s*(#|$)", "Write a digit on each side of the point, as in 0.5."),
+    (r"=\s*(#|$)", "Give the key a value, or remove the line."),
+    (r"^\s*```", "Remove the ``` lines that came with the copied text."),
+    (r'^[^"#]*"[^"]*$', "Close the quote."),
     (r"^\s*(;|//)", "A comment starts with #."),
     (r"^\s*\[hosts\.[^\"']", 'Put the host in quotes: [hosts."example.org:8080"].'),
     (r"""^[^=]+=\s*\[?\s*(?!true|false)[^\s\d"'=\[\]{+-]""", "Text goes in quotes."),
-    (r"^\s*[\w-]+\s*:", "This is TOML: write key = value."),
+    (r"^\s*([\w-]+\s*:|[\w-]+\s+[^\s=]+\s*$|\{)", "This is TOML: write key = value."),
 )
 
 
@@ -50,12 +55,25 @@ def add_file(config: Config, name: str) -> None:
     config.merge(values, origin_of)
 
 
+def _start_of_statement(lines: list[str], number: int) -> int:
+    """tomllib names the line where it gave up, which may be far below a missing bracket."""
+    for start in range(number, 1, -1):
+        if "=" in lines[start - 1]:
+            with suppress(tomllib.TOMLDecodeError):
+                tomllib.loads("\n".join(lines[: start - 1]))
+                return start
+    return 1 if "=" in lines[0] else number
+
+
 def _syntax_mistake(name: str, text: str, message: str) -> Mistake:
     lines = text.rstrip("\n").split("\n")
     position = _POSITION.search(message)
     number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+    is_open_ended = message.startswith("Unclosed array") or "end of document" in message
     if message.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         hint = "Set each key, and open each table, once in a file."
+    elif is_open_ended and (start := _start_of_statement(lines, number)) < number:
+        hint, number = f"The value that starts here is not closed, or lacks a comma, by line {number}.", start
     else:
         hint = next((hint for pattern, hint in _HINTS if re.search(pattern, lines[number - 1])), "")
     return Mistake(f"{name}:{number}: this is not valid TOML: {_POSITION.sub('', message)}. {hint}".rstrip())

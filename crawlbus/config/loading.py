@@ -7,7 +7,14 @@ from collections.abc import Iterable
 from crawlbus.config.layers import Config, Origin, Typed, split_key
 from crawlbus.config.mistakes import Mistake, Mistakes, MistakesError
 
-_VARIABLES = {"CRAWLBUS_DATA": ("data",), "CRAWLBUS_BROKER": ("broker", "url")}
+_VARIABLES = {
+    "CRAWLBUS_DATA": ("data",),
+    "CRAWLBUS_BROKER": ("broker", "url"),
+    "CRAWLBUS_TOKEN": ("serve", "token"),
+    "CRAWLBUS_ENGINE_USER": ("indexer", "engine_user"),
+    "CRAWLBUS_ENGINE_PASSWORD": ("indexer", "engine_password"),
+    "CRAWLBUS_ENGINE_CA_FILE": ("indexer", "engine_ca_file"),
+}
 _TABLES_OF_A_HOST = ("headers", "cookies")
 
 

@@ -4,7 +4,8 @@ import dataclasses
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
@@ -20,6 +21,8 @@ _NOUNS: dict[object, str] = {
     float: "a number",
     str: "a string",
     Path: "a path",
+    re.Pattern: "a regular expression",
+    Any: "a value",
 }
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
@@ -100,6 +103,11 @@ def _metadata(annotation: Any) -> Iterator[Meta]:
             yield from (member,) if isinstance(member, Meta) else _metadata(member)
 
 
+def anchor_of(annotation: Any) -> Callable[[str, Path], str] | None:
+    """For text with a path inside it: the setting's own way to make that relative to a folder."""
+    return next(filter(None, ((meta.extra or {}).get("anchor") for meta in _metadata(annotation))), None)
+
+
 def is_list(kind: Any) -> bool:
     return (get_origin(kind) or kind) in (list, tuple, set, frozenset, Sequence)
 
@@ -110,6 +118,12 @@ def is_mapping(kind: Any) -> bool:
 
 def is_record(kind: Any) -> bool:
     return dataclasses.is_dataclass(kind) or hasattr(kind, "__struct_fields__")
+
+
+def is_own_class(kind: Any) -> bool:
+    """Whether it is a class that could be a user's service: neither a plain value nor a choice."""
+    is_plain = not isinstance(kind, type) or kind in _NOUNS or kind.__module__ in ("builtins", "datetime")
+    return not (is_plain or issubclass(kind, Enum) or is_list(kind) or is_mapping(kind))
 
 
 def choices_of(annotation: Any) -> list[str]:
@@ -137,8 +151,8 @@ def _describe_kind(kind: Any) -> str:
         return f"a table of {_plural(describe(get_args(kind)[1]))}"
     if is_mapping(kind) or is_record(kind):
         return "a table"
-    return _NOUNS.get(kind) or getattr(kind, "__name__", str(kind))
+    return _NOUNS.get(get_origin(kind) or kind) or getattr(kind, "__name__", str(kind))
 
 
 def _plural(description: str) -> str:
-    return re.sub(r"^a (whole number|\w+)", r"\1s", description)
+    return re.sub(r"^a (whole number|regular expression|\w+)", r"\1s", description)

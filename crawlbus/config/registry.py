@@ -16,6 +16,8 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_shared.logs:Logs": "logs",
     "crawlbus_indexer.settings:IndexerSettings": "indexer",
     "crawlbus_indexer.settings:SearchSettings": "search",
+    "crawlbus.web.settings:ServeSettings": "serve",
+    "crawlbus.running.settings:MonitorSettings": "monitor",
     "crawlbus_fetcher.crawler:Crawler": None,
     "crawlbus_fetcher.frontier.frontier:Frontier": None,
     "crawlbus_fetcher.parsing.pool:Parsers": None,
@@ -59,7 +61,9 @@ COMPONENTS: dict[str, dict[str, str]] = {
 BROKER = "crawlbus_shared.amqp.broker:Broker"
 STANDING_FILTERS = ("scope", "length", "paths", "traps")  # the fetcher runs them without being asked
 HALVES = ("feeder", "fetcher", "indexer")  # the tables that list sources, filters and storages
-TABLES = {*filter(None, SERVICES.values()), *COMPONENTS, *HALVES}
+OWN_SERVICES = "services"  # the table of a user's services
+KINDS = (OWN_SERVICES, *COMPONENTS)  # the tables whose entries have a `type`
+TABLES = {*filter(None, SERVICES.values()), *KINDS, *HALVES}
 
 
 def name_of(cls: object) -> str:

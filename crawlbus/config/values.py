@@ -9,10 +9,19 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from crawlbus.config.layers import Config, Key, Typed
-from crawlbus.config.mistakes import Mistakes, suggest
-from crawlbus.config.parameters import alternatives, choices_of, describe, is_list, is_mapping, is_record, settings_of
+from crawlbus.config.mistakes import Mistakes, MistakesError, suggest
+from crawlbus.config.parameters import (
+    alternatives,
+    anchor_of,
+    choices_of,
+    describe,
+    is_list,
+    is_mapping,
+    is_record,
+    settings_of,
+)
 
-VARIABLE = re.compile(r"\$\$\{|\$\{([^}]*)\}")
+VARIABLE = re.compile(r"\$\$\{|\$\{(\w+(?=\})|)\}?")  # the name is empty where it is malformed
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -21,9 +30,25 @@ def read_value(config: Config, key: Key, annotation: Any) -> Any:
     try:
         return msgspec.convert(value, annotation, dec_hook=_construct)
     except msgspec.ValidationError as error:
-        raise config.mistake(key, _explain(value, annotation, str(error))) from None
+        raise _refusal(config, key, value, annotation, str(error)) from None
     except TypeError:  # an annotation that msgspec cannot check, such as a union of two lists
         return value
+
+
+def _refusal(config: Config, key: Key, value: object, annotation: Any, message: str) -> MistakesError:
+    """Names the entry at fault, since a list or a table may run over many lines."""
+    kinds = alternatives(annotation)
+    entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for name, entry in entries:
+        kind = _inner_type(config, (*key, name), kinds)
+        try:
+            msgspec.convert(entry, kind, dec_hook=_construct)
+        except msgspec.ValidationError as error:
+            if isinstance(name, str) or isinstance(entry, list | dict):
+                return _refusal(config, (*key, name), entry, kind, str(error))
+            hint = suggest(str(entry), choices_of(kind))
+            return config.mistake((*key, name), _explain(value, annotation, message) + hint)
+    return config.mistake(key, _explain(value, annotation, message))
 
 
 def expand_variables(config: Config, key: Key, text: str) -> str:
@@ -31,7 +56,7 @@ def expand_variables(config: Config, key: Key, text: str) -> str:
         name = match[1]
         if name is None:
             return "${"
-        if not re.fullmatch(r"\w+", name):
+        if not name:
             raise config.mistake(key, "write a variable as ${NAME}, and a literal ${ as $${.")
         if name not in os.environ:
             problem = f"the environment variable {name} is not set.{suggest(name, os.environ) or ' Export it.'}"
@@ -55,6 +80,8 @@ def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
     text = expand_variables(config, key, value)
     if Path in kinds:
         return _as_path(config, key, text)
+    if anchor := anchor_of(annotation):
+        return anchor(str(text), config.nearest_origin(key).folder)
     if not isinstance(text, Typed) or str in kinds:
         return str(text)
     if any(map(is_list, kinds)):

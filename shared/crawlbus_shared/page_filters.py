@@ -49,9 +49,9 @@ class Size:
     def __call__(self, page: Page) -> Page | Drop:
         size = page.size or len(page.text.encode(errors="replace"))  # another program's report may give no size
         if size < self.min:
-            return Drop(f"its {size:,} bytes are below the minimum of {self.min:,}")
+            return Drop(f"its size, {size:,}, is below the minimum of {self.min:,} bytes")
         if self.max is not None and size > self.max:
-            return Drop(f"its {size:,} bytes are above the maximum of {self.max:,}")
+            return Drop(f"its size, {size:,}, is above the maximum of {self.max:,} bytes")
         return page
 
 

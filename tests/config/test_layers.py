@@ -6,6 +6,7 @@ import pytest
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.lines import find_lines
 from crawlbus.config.loading import load_config
+from crawlbus.running.job import plan_job
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.logs import Logs
@@ -103,3 +104,9 @@ def test_lines_are_found_past_everything_that_looks_like_a_key():
     keys = [("a",), ("c", 0), ("c", 1, 1), ("c", 2, "d", "e"), ("c", 2, "f"), ("hosts", "x.y", "k="), ("many", "g")]
     assert [lines[key] for key in keys] == [1, 4, 5, 5, 5, 8, 11]
     assert not {("fake",), ("b",), ("other",)} & lines.keys()
+
+
+@pytest.mark.parametrize(("written", "meant"), [("a.db?timeout=1", "etc/a.db?timeout=1"), ("/var/a.db", "/var/a.db")])
+def test_a_sqlite_url_is_relative_to_its_file(save, written, meant):
+    name = save("etc/a.toml", f"fetcher.storages = ['sql']\nstorages.sql.url = 'sqlite:///{written}'")
+    assert plan_job(load_config([name]), ["fetcher"]).halves[0].storages[0].part.instance.url == f"sqlite:///{meant}"

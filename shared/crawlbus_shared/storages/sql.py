@@ -1,10 +1,14 @@
 """A table of pages in any database that SQLAlchemy reaches."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
+
+from msgspec import Meta
 
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.extras import require_extra
@@ -12,6 +16,12 @@ from crawlbus_shared.items import Failed, Gone, Item, Page
 from crawlbus_shared.settings import setting
 from crawlbus_shared.storages.blocking import BlockingStorage
 from crawlbus_shared.workspace import Workspace
+
+
+def _beside(url: str, folder: Path) -> str:
+    """A SQLite file is relative to the configuration file, like any other path."""
+    parts = re.fullmatch(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)([^?]+)(.*)", url)
+    return f"{parts[1]}{folder / os.path.expanduser(parts[2])}{parts[3]}" if parts else url  # noqa: PTH111
 
 
 @dataclass(repr=False)
@@ -27,6 +37,7 @@ class SqlStorage(BlockingStorage):
                 "By default pages.sqlite in the task's folder.",
                 secret=True,
             ),
+            Meta(extra={"anchor": _beside}),
         ]
         | None
     ) = None

@@ -85,10 +85,11 @@ class PageTable:
         formats, name = self._formats, self._pages.name
         tables = sql.inspect(connection)
         own_row = formats.c.table_name == name
+        has_table = tables.has_table(name)  # asked first, since another writer may make both between two questions
         known = connection.execute(formats.select().where(own_row)).first() if tables.has_table(formats.name) else None
         if known and known.format > FORMAT:
             raise NewerFormatError.about(f"The table {name} in {self._label}", known.format, FORMAT)
-        if not known and tables.has_table(name):
+        if not known and has_table:
             raise CrawlbusError(f"{self._label} has a table {name} that crawlbus did not make. Set another `table`.")
         formats.create(connection, checkfirst=True)
         if not known:  # before the table, so that a crash cannot leave a table that seems to be someone else's

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crawlbus.commands.options import add_broker, add_frontier, add_json, configure
-from crawlbus.inspection.status import gather_status
+from crawlbus.inspection.status import gather_status, other_tasks
 from crawlbus.output import count, duration, one_line, show, show_json, show_rows
 from crawlbus_shared.workspace import Workspace
 
 _MOST_ROWS = 10
+_NEXT_LINE = "\n        "
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,12 +28,15 @@ def run(args: argparse.Namespace) -> int:
     workspace = configurator.service(Workspace)
     frontier, index, broker = status["frontier"], status["index"], status["broker"]
     show(f"Task '{workspace.task}' in {workspace.data}")
-    show(f"Crawl:  {_crawl_state(frontier) if frontier else 'none here.'}")
+    no_crawl = "".join(f"could not check {what}." for what in status["unchecked"]) or "none here."
+    show(f"Crawl:  {_crawl_state(frontier) if frontier else no_crawl}")
     show(f"Index:  {_index_state(index) if index else 'none here.'}")
     if broker:
         show(f"Broker: {_broker_state(broker)}")
     if frontier or index:
         _show_details(frontier or {}, index or {})
+    elif tasks := other_tasks(workspace):
+        show(f"Name one of this folder's tasks with --task: {', '.join(tasks)}.")
     else:
         show("Start with `crawlbus crawl URL`, or point --data and --task at an earlier crawl.")
     return 0
@@ -53,12 +57,15 @@ def _crawl_state(frontier: Mapping[str, Any]) -> str:
         lines.append("Run `crawlbus crawl` or `crawlbus fetch` again to go on.")
     if frontier["held"]:
         lines.append(f"{count(frontier['held'], 'removal')} held back; --allow-removals lets them through.")
-    return "\n        ".join(lines)
+    return _NEXT_LINE.join(lines)
 
 
 def _index_state(index: Mapping[str, Any]) -> str:
     waiting = f", {index['unindexed']:,} stored but not yet searchable" if index["unindexed"] else ""
-    return f"{count(index['documents'], 'page')} searchable with {index['engine']}{waiting}."
+    state = f"{count(index['documents'], 'page')} searchable with {index['engine']}{waiting}."
+    if index["running"]:
+        return f"{state} An indexer is running."
+    return f"{state} No indexer is running; the next run finishes them." if waiting else state
 
 
 def _broker_state(broker: Mapping[str, Any]) -> str:
@@ -66,7 +73,12 @@ def _broker_state(broker: Mapping[str, Any]) -> str:
         return one_line(broker["error"])
     hint = " `crawlbus dead-letters` lists them." if broker["dead_letters"] else ""
     waiting = f"{count(broker['urls'], 'URL')} and {count(broker['documents'], 'report')} waiting"
-    return f"{waiting}, {count(broker['dead_letters'], 'dead letter')}.{hint}"
+    lines = [f"{waiting}, {count(broker['dead_letters'], 'dead letter')}.{hint}"]
+    if broker["urls"] and not broker["fetchers"]:
+        lines.append("No fetcher takes the URLs; start `crawlbus fetch`.")
+    if broker["documents"] and not broker["indexers"]:
+        lines.append("No indexer takes the reports; start `crawlbus index`.")
+    return _NEXT_LINE.join(lines)
 
 
 def _show_details(frontier: Mapping[str, Any], index: Mapping[str, Any]) -> None:

@@ -1,20 +1,26 @@
 """Why a URL is or is not in the index, from the catalog and the frontier together."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Origin
 from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.wiring import Wiring
+from crawlbus.inspection.status import crawl_status
+from crawlbus.output import duration
 from crawlbus_fetcher.frontier import inspection as frontier
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer import inspection as catalog
+from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.pump import judge
+from crawlbus_shared.urls import host_of
 from crawlbus_shared.workspace import Workspace
 
 _NOT_FETCHED = ("scope", "filtered", "depth", "robots")  # verdicts that are void once the URL is queued
@@ -40,7 +46,7 @@ def explain(configurator: Configurator, url: str) -> Answer:
     answer = Answer(url)
     _apply_synonyms(answer, configurator)
     stored = catalog.explain_url(workspace, answer.url)
-    has_index = stored is not None or catalog.index_status(workspace) is not None
+    has_index = has_catalog(workspace)
     if not has_index:
         answer.unchecked.append(f"the index, since task '{workspace.task}' has none in {workspace.data}")
     crawled = _ask_frontier(answer, workspace, settings)
@@ -68,12 +74,25 @@ def _apply_synonyms(answer: Answer, configurator: Configurator) -> None:
 def _ask_frontier(answer: Answer, workspace: Workspace, settings: FetcherSettings) -> frontier.Explanation | None:
     try:
         crawled = frontier.explain_url(workspace, settings, answer.url)
-        if crawled is None and frontier.frontier_status(workspace, settings) is None:
-            answer.unchecked.append("the frontier, which knows what is queued, since there is none here")
+        if crawled and crawled.reason != "queued":
+            return crawled
+        crawl = crawl_status(workspace, settings)
     except CrawlbusError as error:
         answer.unchecked.append(f"the frontier ({error})")
         return None
+    if crawl is None:
+        answer.unchecked.append("the frontier, which knows what is queued, since there is none here")
+    elif crawled:
+        answer.notes += _hindrances(crawl, host_of(answer.url))
     return crawled
+
+
+def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:
+    for pause in crawl["backing_off"]:
+        if pause["host"] == host:
+            yield f"Its host is left alone for {duration(pause['seconds'])} more, since {pause['cause']}."
+    if crawl["running"] is False:
+        yield "No crawl is running. Run `crawlbus crawl` or `crawlbus fetch` again to go on."
 
 
 def _merge(
@@ -119,7 +138,7 @@ def _excluded(url: str, configurator: Configurator) -> str | None:
     for place, pattern in enumerate(configurator.service(FetcherSettings).exclude):
         if re.search(pattern, url):
             origin = configurator.config.nearest_origin(("fetcher", "exclude", place))
-            return f"it matches the excluded '{pattern}' ({origin.label})"
+            return f"it matches the exclude pattern '{pattern}' ({origin.label})"
     return None
 
 

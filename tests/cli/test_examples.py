@@ -41,4 +41,21 @@ def test_configuration(cli, website, monkeypatch):
     assert cli.ask("search", "apples", "-c", "site.toml")["total"] == 1 and "apples" in Path("pages.jsonl").read_text()
     monkeypatch.setenv("CRAWLBUS_BROKER", "amqp://localhost/")
     assert 'storages = ["amqp"]' in cli("config", "-c", "site.toml", "-c", "fetcher.toml").stdout
+    Path("urls.txt").unlink()
+    assert "site.toml:12: the source seeds reads urls.txt, which does not" in cli("config", "-c", "site.toml").stderr
     assert 'sources = ["amqp"]' in cli("config", "-c", "indexer.toml").stdout
+
+
+def test_sources_and_storages(cli, website, monkeypatch):
+    save_examples("sources-and-storages.md", Path())
+    Path("urls.csv").write_text("name,url\nhome," + website({"/": "apples"}).url)
+    monkeypatch.setenv("DB_PASSWORD", "hunter2")
+    assert "hunter2" not in cli("config", "-c", "stores.toml").stdout
+    cli("run", "-c", "stores.toml", "-D", "fetcher.delay=0", "-D", "storages.sql.url=sqlite:///pages.db")
+    assert [file.read_text() for file in Path("bodies").glob("*/index.html")] == ["apples"]
+
+    Path("build/html").mkdir(parents=True)
+    Path("build/html/long.html").write_text("pears " * 40)
+    Path("build/html/short.html").write_text("pears")
+    cli("run", "-c", "folder.toml", "-c", "pages.toml")
+    assert [hit["url"] for hit in cli.ask("search", "pears")["hits"]] == ["https://docs.example.org/long.html"]

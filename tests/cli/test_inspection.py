@@ -6,7 +6,7 @@ import pytest
 
 from support.command import QUICK
 from support.waiting import eventually, unused_port
-from support.website import Answer, anchors
+from support.website import Answer, anchors, moved, text
 
 PAGE = {"url": "http://a.example/", "title": "A", "text": "apples"}
 
@@ -61,8 +61,58 @@ def test_why_with_one_half_says_what_it_could_not_check(cli, site):
     assert "frontier" in cli.ask("why", site.url + "/unseen", "--data", "indexer")["unchecked"][0]
 
 
+def test_every_reason_is_known_on_the_indexers_machine(cli, website):
+    pages = {
+        "/d/a": ("indexed", "apples and pears " * 9 + anchors("far")),
+        "/d/canonical": ("duplicate", '<link rel="canonical" href="a">apples'),
+        "/d/shut": ("robots", "shut"),
+        "/d/quiet": ("noindex", Answer("hush", headers={"X-Robots-Tag": "noindex"})),
+        "/d/moved": ("redirect", moved("/d/a")),
+        "/d/lost": ("not-found", Answer("", 410)),
+        "/d/down": ("failed", Answer("", 500)),
+        "/d/big": ("too-large", "big " * 999),
+        "/d/logo": ("unsupported", Answer(b"\x89PNG\r\n\x1a\n\0", content_type="image/png")),
+        "/d/old": ("filtered", "old"),
+        "/d/secret": ("removed", "secret"),
+        "/outside": ("scope", "outside"),
+    }
+    robots = text("User-agent: *\nDisallow: /d/shut")
+    site = website({path: page for path, (_, page) in pages.items()} | {"/d/": anchors(*pages), "/robots.txt": robots})
+    Path("a.toml").write_text("limits.page_bytes = 2000\n[fetcher]\ndepth = 1\nretries = 0\nexclude = ['/old']")
+    cli("fetch", site.url + "/d/", *QUICK, "-c", "a.toml", "--to", "out.jsonl", "--data", "fetcher")
+    cli("index", "--from", "out.jsonl")
+    cli("remove", site.url + "/d/secret")
+
+    expected = {path: (reason, site.url + "/d/") for path, (reason, _) in pages.items()}
+    expected |= {"/d/far": ("depth", site.url + "/d/a"), "/d/unseen": ("unknown", None)}
+    answers = {path: cli.ask("why", site.url + path) for path in expected}
+    assert {path: (answer["reason"], answer["via"]) for path, answer in answers.items()} == expected
+    assert "a.toml:5" in answers["/d/old"]["detail"]
+
+
+def test_a_crawl_that_waits_is_told_from_one_that_was_stopped(cli, machine, website):
+    site = website({"/": Answer("", 429, headers={"Retry-After": "600"})})
+    data = ("--data", machine.folder / "data")
+    busy = (*data, "--task", "busy")
+    job = machine.start("crawl", site.url, *QUICK, *busy)
+    eventually(lambda: "it answered 429" in cli("status", *busy).stdout)
+    shown = cli("status", *busy).stdout
+    assert "Crawl:  running" in shown and "An indexer is running" in shown
+    assert "since it answered 429" in cli("why", site.url, *busy).stdout
+    assert "Another process" in cli("reset", *busy, status=1).stderr
+
+    cli("crawl", website({"/": "apples"}).url, *QUICK, *data, "--task", "calm")
+    assert [cli.ask("status", *data, "--task", task)["index"]["documents"] for task in ("busy", "calm")] == [0, 1]
+    assert "--task: busy, calm." in cli("status", *data).stdout
+
+    job.kill()
+    eventually(lambda: "unfinished, and not running" in cli("status", *busy).stdout)
+    answer = cli.ask("why", site.url, *busy)
+    assert answer["reason"] == "queued" and "No crawl is running" in answer["notes"][-1]
+
+
 def test_an_empty_task_and_an_absent_broker_still_give_answers(cli):
-    assert cli.ask("status") == {"frontier": None, "index": None, "broker": None}
+    assert cli.ask("status") == {"frontier": None, "index": None, "broker": None, "unchecked": []}
     assert len(cli.ask("why", "a.example")["unchecked"]) == 2
     shown = cli("status", "--broker", f"amqp://me:hunter2@127.0.0.1:{unused_port()}/").stdout
     assert "Cannot reach the broker" in shown and "hunter2" not in shown
@@ -92,7 +142,9 @@ def test_queues_and_dead_letters(cli, rabbit, website):
     with pika.BlockingConnection(pika.URLParameters(rabbit.url)) as connection:
         connection.channel().basic_publish("", "crawlbus.cli-dead-letters.urls", b"\x1b[2J\xff {")
     eventually(lambda: "2 URLs" in cli("status", *bus).stdout)
+    assert "No fetcher takes the URLs" in cli("status", *bus).stdout
     assert "set aside as unreadable: 1" in cli("fetch", *QUICK, "--until-done", *bus).stderr
+    eventually(lambda: "No indexer takes the reports" in cli("status", *bus).stdout)
     listing = cli("dead-letters", *bus)
     assert "[2J\\xff {" in listing.stdout and "\x1b" not in listing.stdout and "1 dead letter." in listing.stderr
     eventually(lambda: cli.ask("dead-letters", *bus)["total"] == 1)

@@ -15,7 +15,7 @@ from crawlbus_fetcher.parsing.results import Body, Document, Parsed, Refresh, Si
 from crawlbus_fetcher.scope import same_site
 from crawlbus_fetcher.screen import Screen
 from crawlbus_fetcher.settings import Limits
-from crawlbus_fetcher.web.download import Download
+from crawlbus_fetcher.web.download import Download, content_type_of
 from crawlbus_shared.items import Outlink, Unchanged, content_digest
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
@@ -61,11 +61,11 @@ class Reader:
             return await self._content(lease, download, await self.parsers.parse(_body(lease, download)), asked_at)
         if status in (404, 410):
             return conclude(lease, self.policy, "not-found", f"the server answered {status}")
-        if not 300 <= status < 400 or status == 304:
+        if not download.is_redirect:
             return conclude(lease, self.policy, "failed", f"the server answered {status}{_ADVICE.get(status, '')}")
         if (target := normalize(download.location, lease.url) if download.location else None) is None:
             return conclude(lease, self.policy, "failed", f"the server answered {status} with no usable Location")
-        return await self._redirect(lease, target, status in _PERMANENT, download.set_cookie)
+        return await self._redirect(lease, target, status in _PERMANENT, download)
 
     async def _content(self, lease: Entry, download: Download, parsed: Parsed, asked_at: float) -> Result:
         match parsed:
@@ -79,7 +79,7 @@ class Reader:
             case Document() if not lease.sitemap:
                 return await self._document(lease, download, parsed, asked_at)
             case Refresh() if not lease.sitemap:
-                return await self._redirect(lease, parsed.target, True, download.set_cookie)
+                return await self._redirect(lease, parsed.target, True, download)
         return conclude(lease, self.policy, "unsupported", "it is not a sitemap")
 
     async def _document(self, lease: Entry, download: Download, document: Document, asked_at: float) -> Result:
@@ -107,10 +107,12 @@ class Reader:
         url = self.hosts.resolve(link.url)
         return link if url is link.url else Outlink(url, link.text)
 
-    async def _redirect(self, lease: Entry, target: str, permanent: bool, new_cookie: bool) -> Result:
+    async def _redirect(self, lease: Entry, target: str, permanent: bool, download: Download) -> Result:
         """The target waits its turn in the frontier, so scope, robots.txt and politeness apply to each hop."""
         target, trail = self.hosts.resolve(target), [*lease.trail, lease.url]
-        if target in trail and not new_cookie:
+        # A request that ran beside this one may have brought the cookie, so a way back is tried once in any case.
+        bounced = download.set_cookie or (download.has_cookies and trail.count(target) == 1)
+        if target in trail and not bounced:
             return conclude(lease, self.policy, "failed", f"it redirects in a loop, back to {target}")
         if len(trail) > self.limits.redirects:
             return conclude(
@@ -129,7 +131,7 @@ class Reader:
             offer.via, result.gives_scope = lease.url, False
         else:
             (offer,) = await self.screen.offers([target], lease.url, lease.depth)
-        offer.trail, offer.bounced = trail, new_cookie
+        offer.trail, offer.bounced = trail, bounced
         result.offers, result.links = [offer], Links.pack(lease.url, [offer.url])
         return result
 
@@ -139,11 +141,12 @@ def _body(lease: Entry, download: Download) -> Body:
     return Body(
         lease.url,
         download.body,
-        headers.get("content-type"),
+        content_type_of(headers),
         headers.get_list("x-robots-tag"),
         headers.get("content-language"),
         headers.get("refresh"),
         may_be_sitemap=lease.seed or lease.sitemap,
+        link=headers.get("link"),
     )
 
 

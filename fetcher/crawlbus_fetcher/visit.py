@@ -16,15 +16,18 @@ from crawlbus_fetcher.parsing.media import size_limit
 from crawlbus_fetcher.politeness import LONGEST_RETRY_AFTER, OVERLOADED, Politeness, backoff
 from crawlbus_fetcher.reading import Reader, conclude, unchanged
 from crawlbus_fetcher.robots.gate import Open, RobotsGate, Shut
+from crawlbus_fetcher.robots.rules import RobotsRules
 from crawlbus_fetcher.scope import Scope
 from crawlbus_fetcher.screen import Screen
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_fetcher.web.client import Http
 from crawlbus_fetcher.web.download import Download, DownloadError
 from crawlbus_shared.pipeline import Drop
+from crawlbus_shared.urls import absolute, normalize
 
 _PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _LONGEST_WAIT_IN_SLOT = 2.0
+_MOST_RESPELLINGS = 2
 
 # Called when a request has ended, with what the host is owed and the size of the body.
 OnResponse: TypeAlias = Callable[[Rest, int], Awaitable[None]]
@@ -69,7 +72,7 @@ class Visitor:
             is_dated = lease.lastmod is not None and lease.listed_in == lease.round
             if is_dated and (lease.lastmod or 0) <= copy.verified_at:
                 return unchanged(lease, None)
-        return await self._request(lease, robots.rules.crawl_delay, named, on_response)
+        return await self._request(lease, robots.rules, named, on_response)
 
     async def _without_request(self, lease: Entry) -> Result | None:
         if lease.sitemap:
@@ -109,20 +112,14 @@ class Visitor:
         before = lease.outcome
         return before.copy if before and (before.reason, before.audience) == ("indexed", self.policy.audience) else None
 
-    async def _request(
-        self, lease: Entry, crawl_delay: float | None, named: bool, on_response: OnResponse
-    ) -> Result | Later:
-        conditions = _conditions(self._trusted_copy(lease))
-        asked_at, started = time.time(), time.monotonic()
+    async def _request(self, lease: Entry, rules: RobotsRules, named: bool, on_response: OnResponse) -> Result | Later:
+        conditions, asked_at = _conditions(self._trusted_copy(lease)), time.time()
         try:
-            download = await self.http.get(
-                lease.url, limit=lambda kind: self._size_limit(lease, kind), allow_private=named, headers=conditions
-            )
+            download, rest = await self._download(lease, rules, named, conditions)
         except DownloadError as error:
             # The time until a failure says nothing of the server's load.
-            await on_response(self._rest(lease, 0, crawl_delay), 0)
+            await on_response(self._rest(lease, 0, rules.crawl_delay), 0)
             return self._after_error(lease, error, asked_at)
-        rest = self._rest(lease, time.monotonic() - started, crawl_delay)
         may_retry = download.status in _PASSING and self._has_tries_left(lease)
         await on_response(self._heed(lease, download, rest, may_retry), len(download.body))
         if may_retry:
@@ -138,6 +135,24 @@ class Visitor:
             if self.keep_responses and download.status != 304:
                 result.report.response = download.to_response()
         return result
+
+    async def _download(
+        self, lease: Entry, rules: RobotsRules, named: bool, conditions: dict[str, str]
+    ) -> tuple[Download, Rest]:
+        """A server may insist on its own spelling of a URL, or on a session in it. The frontier knows only ours."""
+        asked = [lease.url]
+        while True:
+            started = time.monotonic()
+            download = await self.http.get(
+                asked[-1], limit=lambda kind: self._size_limit(lease, kind), allow_private=named, headers=conditions
+            )
+            rest = self._rest(lease, time.monotonic() - started, rules.crawl_delay)
+            may_go_on = download.is_redirect and len(asked) <= min(_MOST_RESPELLINGS, self.limits.redirects)
+            target = absolute(download.location or "", asked[-1]) if may_go_on else None
+            if target is None or target in asked or normalize(target) != lease.url or not rules.allows(target):
+                return download, rest
+            asked.append(target)
+            await asyncio.sleep(rest.seconds)
 
     def _after_error(self, lease: Entry, error: DownloadError, asked_at: float) -> Result | Later:
         if error.kind == "unreachable":

@@ -46,19 +46,26 @@ _PASSWORD = re.compile(
 )
 
 
-def normalize(url: str, base: str | None = None) -> str | None:
-    """The absolute http(s) URL without fragment, credentials or tracking, or None for anything else."""
+def absolute(url: str, base: str | None = None) -> str | None:
+    """The http(s) URL that a browser would ask for, without fragment or credentials, or None for anything else."""
     try:
         href: str = ada_url.normalize_url(url) if base is None else ada_url.join_url(base, url)
     except ValueError:
         return None
     if not href.startswith(("http://", "https://")):
         return None
-    # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
     href = href.partition("#")[0]
     if "@" in href:
         scheme, _, authority, rest = href.split("/", 3)
         href = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
+    return href
+
+
+def normalize(url: str, base: str | None = None) -> str | None:
+    """As `absolute`, in its one spelling, and without tracking or session parameters."""
+    if (href := absolute(url, base)) is None:
+        return None
+    # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
     if "%" in href:
         href = _ESCAPE.sub(_respell_escape, href)
     if "?" in href or ";" in href or "/(" in href:
@@ -85,7 +92,7 @@ def _without_noise(href: str) -> str | None:
 
 def normalize_typed(text: str) -> str | None:
     """As `normalize`, for a URL that a person typed, whose scheme may be missing."""
-    text = text.strip().lstrip("\ufeff")
+    text = text.strip().lstrip("\ufeff").lstrip()
     if _WEB_SCHEME.match(text):
         return normalize(text)
     text = text.removeprefix("//")

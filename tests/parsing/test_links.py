@@ -90,3 +90,33 @@ def test_a_refresh_on_a_real_page_is_a_link(read, html):
 @pytest.mark.parametrize("value", ["30", "0;url=page", "0;url=javascript:go()", "soon;url=/new", "0;url="])
 def test_a_refresh_that_leads_nowhere(parse, value):
     assert isinstance(parse(f'<meta http-equiv=refresh content="{value}">'), Document)
+
+
+@pytest.mark.parametrize(
+    ("charset", "href", "target"),
+    [
+        ("utf-8", "/é?q=é", "/%C3%A9?q=%C3%A9"),
+        ("utf-16", "/é?q=é", "/%C3%A9?q=%C3%A9"),
+        ("windows-1252", "/é?q=é&r=1#é", "/%C3%A9?q=%E9&r=1"),
+        ("windows-1251", "/s?q=сова", "/s?q=%F1%EE%E2%E0"),
+        ("shift_jis", "/s?q=東京", "/s?q=%93%8C%8B%9E"),
+        ("windows-1252", "/s?q=&#26481;", "/s?q=%26%2326481;"),
+    ],
+)
+def test_a_query_is_sent_in_the_encoding_of_its_page(read, charset, href, target):
+    page = read(f'<a href="{href}">x</a>'.encode(charset), f"text/html; charset={charset}")
+    assert [link.url for link in page.links] == [f"http://site.test{target}"]
+
+
+@pytest.mark.parametrize(
+    ("header", "path"),
+    [
+        ('</main>; rel="canonical"', "/main"),
+        ("</s.css>; rel=preload, <a,b>; REL=Canonical", "/docs/a,b"),
+        ('</main>; title="<a>, b"; rel="alternate canonical"', "/main"),
+        ('</next>; rel="next"; title="canonical"', None),
+        ("<http://[oops>; rel=canonical", None),
+    ],
+)
+def test_a_header_may_name_the_canonical_url(read, header, path):
+    assert read("words", "text/plain", link=header).canonical == (path and f"http://site.test{path}")

@@ -17,6 +17,8 @@ MENU = '<a href="/">Home</a> <a href="/shop">Shop</a> <a href="/help">Help</a>'
         ("<pre>x = 1\n  <b>y</b> = 2</pre>", "x = 1\ny = 2"),
         ('<span style="display: block">a</span>b', "a\nb"),
         ("1<sup>st</sup> claim<sup>2</sup> Brand<sup>TM</sup> H<sub>2</sub>O", "1st claim 2 Brand TM H2O"),
+        ("Java<sup>®</sup> SE", "Java® SE"),
+        ("<pre>run()<button>copy</button></pre>", "run()"),
         ("<ruby>東<rp>(<rt>とう<rp>)</ruby>京", "東京"),
         ("a<script>b</script><style>c</style><template><p>d</template><!-- e --> f", "a\nf"),
         ("<svg><title>icon</title><text>label</text></svg>", "label"),
@@ -68,6 +70,16 @@ def test_furniture_is_left_out(read, furniture, wrapper):
     assert read(html).text == f"Tides\n{PROSE}"
 
 
+def test_a_menu_in_a_layout_table_is_left_out(read):
+    html = f"<h1>Tides</h1><table><tr><td>Menu {MENU * 3}</td>\n<td><p>{PROSE}</table>"
+    assert read(html).text == f"Tides\n{PROSE}"
+
+
+def test_a_heading_does_not_take_the_anchor_of_a_menu(read):
+    page = read(f'<nav><b id="switch">{MENU}</b></nav><h1>Tides</h1><p>{PROSE}')
+    assert [section.anchor for section in page.sections] == [""]
+
+
 def test_a_footer_may_be_longer_than_the_content(read):
     assert read(f"<nav>Shop</nav><p>Closed today.</p><footer>{PROSE}</footer>").text == "Closed today."
 
@@ -101,6 +113,7 @@ def test_a_footer_may_be_longer_than_the_content(read):
         f"<h1>Contents</h1>{MENU}<a href=/k>kestrel</a>",
         f"<p>Forum</p><noscript>kestrel {PROSE * 2}</noscript>",
         f"<p>{PROSE}<div hidden>kestrel</div>",
+        f"<h1>Papers</h1><table><tr><td>{MENU * 3}<a href=/k>kestrel</a><td>{PROSE}<tr><td>{PROSE * 2}</table>",
         "<footer>kestrel</footer>",
         "<nav><a href=/k>kestrel</a></nav>",
         "<head><title>Birds</title><main>kestrel</main>",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from crawlbus_fetcher.filters.notes import TrapNotes
-from crawlbus_fetcher.filters.patterns import compile_patterns
+from crawlbus_fetcher.filters.patterns import IDENTIFIER, compile_patterns
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.progress import Progress
@@ -38,7 +38,6 @@ _CALENDAR = rf"/(?:\w+[-_])?calendars?(?:{_SCRIPT})?"
 _CALENDAR_PATH = re.compile(rf"{_CALENDAR}(?:/(?:day|week|month|year))?/\d{{4}}(?:[-/]\d\d?){{1,2}}/?$")
 _CALENDAR_NAME = re.compile(rf"{_CALENDAR}(?:/|$)")
 _DATE_PARAMETER = re.compile(r"&(?:date|day|week|month|year)=-?\d")
-_IDENTIFIER = re.compile(r"&(?:\w*id|p|t|title|event|item|article)=")
 
 _SORT_PARAMETER = re.compile(
     r"&(?:(?:sort(?:[-_]?(?:by|order|dir|field|key))?|order[-_]?by)=|(?:order|dir|direction)=(?:asc|desc)&"
@@ -83,7 +82,7 @@ def _is_login(url: _Url) -> bool:
 
 
 def _is_calendar(url: _Url) -> bool:
-    if _IDENTIFIER.search(url.query):
+    if IDENTIFIER.search(url.query):
         return False
     if _CALENDAR_NAME.search(url.path) and _DATE_PARAMETER.search(url.query):
         return True
@@ -93,7 +92,7 @@ def _is_calendar(url: _Url) -> bool:
 def _is_sorting(url: _Url) -> bool:
     # Some lists carry their order in every link, and those links are the only way to their later pages and items.
     return bool(_SORT_PARAMETER.search(url.query)) and not (
-        _LATER_PAGE.search(url.query) or _IDENTIFIER.search(url.query)
+        _LATER_PAGE.search(url.query) or IDENTIFIER.search(url.query)
     )
 
 

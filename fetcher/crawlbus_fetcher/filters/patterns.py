@@ -1,8 +1,11 @@
-"""Regular expressions that users give to a filter."""
+"""Regular expressions that the filters share, and those that users give to a filter."""
 
 import re
 
 from crawlbus_shared.errors import SettingError
+
+# In a query that starts with &: a parameter that names one piece of content.
+IDENTIFIER = re.compile(r"&(?:\w*id|p|t|title|event|item|article)=", re.I)
 
 
 def compile_patterns(key: str, patterns: list[str]) -> list[re.Pattern[str]]:

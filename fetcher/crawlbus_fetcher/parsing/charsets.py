@@ -1,5 +1,6 @@
 """Bytes to text, by the HTML standard's encoding sniffing."""
 
+import codecs
 import re
 
 import webencodings
@@ -39,12 +40,16 @@ _NOT_WESTERN = re.compile(r"\ufffd|[^\W\d_][£¥±³¶¹¼¾¿][^\W\d_³¹¼¾]|
 
 def decode(content: bytes, content_type: str | None, *, is_markup: bool) -> str:
     """Never fails: a byte that makes no sense becomes U+FFFD."""
+    return decode_with_codec(content, content_type, is_markup=is_markup)[0]
+
+
+def decode_with_codec(content: bytes, content_type: str | None, *, is_markup: bool) -> tuple[str, codecs.CodecInfo]:
     name = declared_encoding(content, content_type, is_markup=is_markup)
-    if name is None:
-        return _decode_undeclared(content)
-    if name in _SUPERSETS:
-        return content.decode(_SUPERSETS[name], "replace")
-    return str(webencodings.decode(content, name)[0])
+    if name is None or name in _SUPERSETS:
+        codec = codecs.lookup(_SUPERSETS[name] if name else _undeclared_encoding(content))
+        return codec.decode(content, "replace")[0], codec
+    text, encoding = webencodings.decode(content, name)
+    return text, encoding.codec_info
 
 
 def declared_encoding(content: bytes, content_type: str | None, *, is_markup: bool) -> str | None:
@@ -56,7 +61,7 @@ def declared_encoding(content: bytes, content_type: str | None, *, is_markup: bo
         return name
     if not is_markup:
         return None
-    name = _prescan(content[:_PRESCANNED_BYTES])
+    name = _prescan(content[:1024]) or _prescan(content[:_PRESCANNED_BYTES])  # the first is only quicker
     if name is None and (declaration := _XML_DECLARATION.match(content)):
         name = _standard_name(declaration[1].decode("latin-1"))
     if name in ("utf-16le", "utf-16be"):  # impossible, since the declaration was read as ASCII
@@ -90,13 +95,14 @@ def _encoding_of_meta(source: bytes) -> str | None:
     return _standard_name(label.decode("latin-1")) if label else None
 
 
-def _decode_undeclared(content: bytes) -> str:
+def _undeclared_encoding(content: bytes) -> str:
     if b"\x1b$B" in content and content.isascii():
-        return content.decode(_SUPERSETS["iso-2022-jp"], "replace")
+        return _SUPERSETS["iso-2022-jp"]
     try:
-        return content.decode()
+        content.decode()
     except UnicodeDecodeError:
-        return content.decode(_detect(content), "replace")
+        return _detect(content)
+    return "utf-8"
 
 
 def _detect(content: bytes) -> str:

@@ -1,4 +1,4 @@
-"""What a page or its headers ask of a crawler: robots directives and refreshes."""
+"""What a page or its headers ask of a crawler: robots directives, refreshes and canonical links."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 _ADDRESSEE = re.compile(r"\s*([a-z][\w.-]*)\s*:(.*)", re.S)
 _REFRESH = re.compile(r"\s*(?=[\d.])(\d*)[\d.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S)
+_LINK = re.compile(r'<([^<>]*+)>((?:[^<"]|"[^"]*+")*+)')
+_RELATIONS = re.compile(r""";\s*rel\s*=\s*(?:"([^"]*)|'?([\w-]+))""", re.I)
 
 
 @dataclass
@@ -37,6 +39,16 @@ class Directives:
 
 def agent_name(user_agent: str) -> str:
     return re.split(r"[/\s;(]", user_agent, maxsplit=1)[0].lower()
+
+
+def read_canonical(link_header: str) -> str | None:
+    """The unresolved target of the header's first canonical link (RFC 8288)."""
+    for target, parameters in _LINK.findall(link_header):
+        if (relations := _RELATIONS.search(parameters)) and "canonical" in "".join(
+            relations.groups("")
+        ).lower().split():
+            return str(target)
+    return None
 
 
 def read_refresh(value: str) -> tuple[float, str] | None:

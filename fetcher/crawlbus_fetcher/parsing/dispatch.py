@@ -1,7 +1,7 @@
 """Takes a body to the parser for its kind. The parsers of rarer kinds are imported when first needed."""
 
-from crawlbus_fetcher.parsing.charsets import decode
-from crawlbus_fetcher.parsing.directives import Directives
+from crawlbus_fetcher.parsing.charsets import decode, decode_with_codec
+from crawlbus_fetcher.parsing.directives import Directives, read_canonical
 from crawlbus_fetcher.parsing.html.page import read_html
 from crawlbus_fetcher.parsing.jobs import Job, Setup
 from crawlbus_fetcher.parsing.media import PAGE_MEDIA, Media, sniff, type_name
@@ -12,6 +12,7 @@ from crawlbus_fetcher.parsing.sitemaps import gunzip, read_text_sitemap, read_xm
 from crawlbus_fetcher.parsing.wording import as_phrase, file_name, language_tag
 from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.items import Page
+from crawlbus_shared.urls import normalize
 
 
 def parse(job: Job, setup: Setup) -> Parsed:
@@ -45,6 +46,8 @@ def _parse(job: Job, setup: Setup) -> Parsed:
         return page
     page.size = len(body.content)
     page.language = page.language or language_tag(body.language)
+    if page.canonical is None and (canonical := read_canonical(body.link or "")):
+        page.canonical = normalize(canonical, body.url)
     if directives.nofollow:
         page.links = []
     return Document(page, directives.noindex)
@@ -78,9 +81,9 @@ def _read_page(media: Media, job: Job, setup: Setup, directives: Directives) -> 
         from crawlbus_fetcher.parsing.docx import read_docx
 
         return read_docx(body.content, body.url, setup.limits.document_bytes)
-    text = decode(body.content, body.content_type, is_markup=media is Media.HTML)
+    text, codec = decode_with_codec(body.content, body.content_type, is_markup=media is Media.HTML)
     if media is Media.HTML:
-        return read_html(text, job, setup, directives)
+        return read_html(text, job, setup, directives, codec)
     return _read_markdown(text, body, setup, directives) if media is Media.MARKDOWN else read_plain(text, body.url)
 
 

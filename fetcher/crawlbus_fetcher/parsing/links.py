@@ -1,8 +1,10 @@
 """Resolves the links of one page."""
 
 import re
+from codecs import CodecInfo
 from collections.abc import Iterable
 from functools import lru_cache
+from urllib.parse import quote_from_bytes
 
 from crawlbus_shared.items import Outlink
 from crawlbus_shared.urls import normalize
@@ -10,12 +12,15 @@ from crawlbus_shared.urls import normalize
 LINK_TEXT_CHARACTERS = 200
 _LONGEST_CACHED = 300
 _PLAIN_PATH = re.compile(r"[\w./-][^:]*|https?://[\w\[].*", re.S)
+_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
+_SAFE_IN_QUERY = bytes(range(0x21, 0x7F)).translate(None, b"#&")
 
 _normalize_cached = lru_cache(maxsize=16384)(normalize)
 
 
 class Resolver:
-    def __init__(self, url: str, base_href: str | None = None) -> None:
+    def __init__(self, url: str, base_href: str | None = None, codec: CodecInfo | None = None) -> None:
+        self._legacy_codec = None if codec is None or codec.name.startswith("utf") else codec
         self._own_url = normalize(url) or url
         self._base = self._directory = url
         if base_href:
@@ -24,6 +29,8 @@ class Resolver:
             self._directory = self._base.partition("?")[0].rpartition("/")[0] + "/"
 
     def resolve(self, href: str) -> str | None:
+        if self._legacy_codec and not href.isascii():
+            href = _with_query_in(self._legacy_codec, href)
         if len(href) > _LONGEST_CACHED:
             return normalize(href, self._base)
         # A path means the same on every page of a directory, so those pages share the cache's entry.
@@ -41,3 +48,13 @@ class Resolver:
     def other_page(self, href: str) -> str | None:
         target = self.resolve(href)
         return None if target == self._own_url else target
+
+
+def _with_query_in(codec: CodecInfo, href: str) -> str:
+    """Browsers send a path as UTF-8, but a query in the encoding of the page that holds the link."""
+
+    def escape(run: re.Match[str]) -> str:
+        return quote_from_bytes(codec.encode(run[0], "xmlcharrefreplace")[0], _SAFE_IN_QUERY)
+
+    path, mark, query = href.partition("?")
+    return path + mark + _NON_ASCII_RUN.sub(escape, query)

@@ -15,6 +15,7 @@ class Body(Struct):
     language: str | None = None  # the Content-Language header
     refresh: str | None = None  # the Refresh header
     may_be_sitemap: bool = False  # true for seeds and for URLs that were named as sitemaps
+    link: str | None = None  # the Link headers
 
 
 class Document(Struct, tag=True):

@@ -5,6 +5,7 @@ bad URLs.
 """
 
 import asyncio
+import logging
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -17,12 +18,15 @@ from crawlbus_fetcher.web.client import Http
 from crawlbus_fetcher.web.download import DownloadError
 from crawlbus_shared.urls import host_of, normalize, origin_of
 
+log = logging.getLogger(__name__)
+
 _MOST_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB
 _MOST_REDIRECTS = 5
 _RULES_SECONDS = 24 * 3600
 _GIVEN_UP_SECONDS = 3600  # for a service, whose run never ends
 _MOST_SERVERS = 20_000
 _SILENCES_BEFORE_DOUBT = 3
+_NOTABLE_DELAY = 10  # a crawl this slow looks stuck
 
 
 @dataclass(frozen=True)
@@ -136,9 +140,17 @@ class RobotsGate:
                 cause = f"{url} answered {download.status}, and nothing may be crawled while robots.txt is unreachable"
                 return Shut(cause, download.retry_after or 0)
             if 200 <= download.status < 300:
-                return RobotsRules(download.body, self._settings.user_agent)
+                return self._read(download.body, url)
             url = normalize(download.location, url) if download.location and download.status < 400 else None
         return RobotsRules(b"", self._settings.user_agent)
+
+    def _read(self, content: bytes, url: str) -> RobotsRules:
+        if len(content) == _MOST_BYTES:  # half a rule would match more than the whole
+            content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
+        rules = RobotsRules(content, self._settings.user_agent)
+        if (rules.crawl_delay or 0) >= _NOTABLE_DELAY:
+            log.info("%s asks for %g s between requests (Crawl-delay)", url, rules.crawl_delay)
+        return rules
 
 
 def _give_up(server: _Server, cause: str) -> Shut:

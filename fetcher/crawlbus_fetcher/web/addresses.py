@@ -49,7 +49,8 @@ class Resolver:
         try:
             found = [str(ipaddress.ip_address(name))]
         except ValueError:
-            found = await _look_up(name)
+            # RFC 6761. Browsers do this themselves, since many systems do not.
+            found = ["127.0.0.1", "::1"] if name.rstrip(".").endswith(".localhost") else await _look_up(name)
         self._cache[name] = (time.monotonic() + _CACHE_SECONDS, found)
         if len(self._cache) > _MOST_CACHED:
             self._cache.popitem(last=False)

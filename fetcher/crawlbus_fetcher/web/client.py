@@ -19,7 +19,7 @@ from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.web.cookies import Cookies
 from crawlbus_fetcher.web.decoding import BodyDecoder
-from crawlbus_fetcher.web.download import Download, DownloadError
+from crawlbus_fetcher.web.download import Download, DownloadError, content_type_of
 from crawlbus_fetcher.web.identity import Identity
 from crawlbus_fetcher.web.proxies import PROXY_FORM, Proxies, parse_proxy
 from crawlbus_fetcher.web.tls import Trust
@@ -83,7 +83,7 @@ class Http:
         headers: Mapping[str, str] | None = None,
         truncate: bool = False,
     ) -> Download:
-        """One request for a normalised URL, with no redirect followed. Raises only DownloadError.
+        """One request for an absolute URL, with no redirect followed. Raises only DownloadError.
 
         `limit` gives the most bytes for the Content-Type of a 2xx answer; 0 means not to read the body.
         """
@@ -106,7 +106,8 @@ class Http:
             if site.route.proxy and trip.dialer and not trip.dialer.socket:
                 raise DownloadError(error.kind, f"the proxy is out of reach: {error.detail}") from None
             raise
-        return Download(response.status_code, response.headers, body, set_cookie, site.identity.secrets)
+        has_cookies = self._cookies.has_any(url)
+        return Download(response.status_code, response.headers, body, set_cookie, has_cookies, site.identity.secrets)
 
     def _describe_site(self, origin: str, allow_private: bool) -> _Site:
         settings = self.hosts.at_origin(origin)
@@ -152,8 +153,7 @@ class Http:
 
 
 async def _read_body(response: httpx.Response, limit: Callable[[str | None], int], truncate: bool) -> bytes:
-    content_types = response.headers.get_list("content-type")
-    content_type = content_types[-1] if content_types else None
+    content_type = content_type_of(response.headers)
     length = int(response.headers.get("content-length", 0)) if "transfer-encoding" not in response.headers else 0
     most = limit(content_type) if response.is_success else 0
     if not most:

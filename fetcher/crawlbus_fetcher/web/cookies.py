@@ -55,6 +55,9 @@ class Cookies:
         pairs += [(name, value) for name, value in configured.items() if name not in renewed]
         return "; ".join(f"{name}={value}" if name else value for name, value in pairs)
 
+    def has_any(self, url: str) -> bool:
+        return bool(self._jars.get(host_of(url)))
+
     def store(self, url: str, set_cookie_lines: Iterable[str]) -> bool:
         """Returns whether any cookie came, went or changed its value."""
         host, now = host_of(url), time.time()

@@ -50,7 +50,12 @@ class Download:
     headers: httpx.Headers = field(repr=False)
     body: bytes = field(default=b"", repr=False)  # decompressed; empty unless the status is 2xx
     set_cookie: bool = False  # the answer changed the host's cookies
+    has_cookies: bool = False  # from this answer or an earlier one
     secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
+
+    @property
+    def is_redirect(self) -> bool:
+        return 300 <= self.status < 400 and self.status != 304
 
     @property
     def location(self) -> str | None:
@@ -91,6 +96,16 @@ class Download:
         if name == "content-type":
             return False
         return bool(_CREDENTIAL_HEADER.search(name)) or any(secret in value for secret in self.secrets)
+
+
+def content_type_of(headers: httpx.Headers) -> str | None:
+    """Of several, browsers take the last that names a type, with an earlier one's charset if it has none."""
+    values = [value for value in headers.get_list("content-type") if "/" in value and not value.startswith("*/*")]
+    if not values:
+        return None
+    name = values[-1].partition(";")[0].strip().lower()
+    with_charset = [value for value in values if value.lower().startswith(name) and "charset" in value.lower()]
+    return (with_charset or values)[-1]
 
 
 def parse_http_date(text: str) -> float | None:

@@ -15,6 +15,7 @@ from crawlbus_fetcher.parsing.html.scanner import Scan, Span
 _LONGEST_FURNITURE = 600  # characters; a longer menu or footer must also be shorter than the rest of its page
 _LONGEST_MENU_ITEM = 30
 _FEWEST_MENU_ITEMS = 3
+_FEWEST_COLUMN_ITEMS = 8
 _SLIGHT_SHARE = 0.25  # of what <main> holds
 
 
@@ -38,6 +39,8 @@ class _Layout:
     def content(self) -> list[str]:
         kept = without(self._pieces, covered_by(self._furniture()))
         kept = without(kept, self._beside_main(kept) if self._mains else self._unmarked_menus(kept))
+        if not self._mains and (column := self._menu_column()):
+            kept = without(kept, [column])
         if not self._mains and not has_text(kept):  # all that a page has is its content, however it is marked
             kept = without(self._pieces, self._ranges_of(Role.MENU))
             return kept if has_text(kept) else self._pieces
@@ -172,6 +175,20 @@ class _Layout:
             items, size = amounts.links(start, end), amounts.total(start, end)
             if is_links and items >= _FEWEST_MENU_ITEMS and size <= min(longest, items * _LONGEST_MENU_ITEM):
                 yield start, end
+
+    def _menu_column(self) -> Range | None:
+        """On a page that a table lays out: a cell of short links, beside the cell that holds most of the text."""
+        amounts, cells = self._amounts, self._scan.cells
+        for cell in cells:
+            start, end = cell.start, cell.end
+            items = amounts.links(start, end)
+            if items < _FEWEST_COLUMN_ITEMS or amounts.total(start, end) > items * _LONGEST_MENU_ITEM:
+                continue
+            if self._is_link_list(cell) and not holds(start, end, self._titles):
+                beside = (other for other in cells if 0 < other.start - end <= 3 or 0 < start - other.end <= 3)
+                if any(amounts.has_prose(other.start, other.end) and not self._is_minor(other, 1) for other in beside):
+                    return start, end
+        return None
 
     def _is_only_links(self, block: Range, amounts: Amounts) -> bool:
         separators = 2 * amounts.links(*block)

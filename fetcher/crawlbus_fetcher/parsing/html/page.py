@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from codecs import CodecInfo
 from collections.abc import Iterator
 
 from crawlbus_fetcher.parsing.directives import Directives, read_refresh
@@ -27,14 +28,16 @@ _NOTICE_CHARACTERS = 500
 _NOTICE_WORDS = re.compile("redirect|moved", re.I)
 
 
-def read_html(html: str, job: Job, setup: Setup, directives: Directives) -> Page | Refresh:
+def read_html(
+    html: str, job: Job, setup: Setup, directives: Directives, codec: CodecInfo | None = None
+) -> Page | Refresh:
     """Also adds the page's meta robots tags to `directives`."""
     scanned = _scan(html, job, setup)
     head = read_head(scanned)
     for name, contents in head.metas.items():
         for content in contents:
             directives.read_meta(name, content)
-    resolver = Resolver(job.body.url, head.base)
+    resolver = Resolver(job.body.url, head.base, codec)
     links = resolver.outlinks(_link_texts(scanned))
     _erase_permalinks(scanned)
     chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))

@@ -2,12 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import repeat
 from typing import TypeAlias
 
 from crawlbus_fetcher.parsing.html.scanner import Span
 from crawlbus_fetcher.parsing.wording import BREAK
 
 Range: TypeAlias = tuple[int, int]
+
+_BLANKS = BREAK + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def covered_by(spans: Iterable[Span]) -> list[Range]:
@@ -46,4 +49,4 @@ def without(pieces: list[str], ranges: Iterable[Range]) -> list[str]:
 
 
 def has_text(pieces: list[str]) -> bool:
-    return bool("".join(pieces).replace(BREAK, "").strip())
+    return any(map(str.strip, pieces, repeat(_BLANKS)))

@@ -33,6 +33,7 @@ class Scan(Struct):
     links: list[Span] = []
     headings: list[Span] = []  # with defined terms
     regions: list[tuple[Role, Span]] = []
+    cells: list[Span] = []  # the first few, which may lay out the page
     anchors: list[tuple[int, str]] = []  # each id, with the piece at which its element starts
     images: list[tuple[int, str]] = []  # the same for each alt text
     declarations: list[Span] = []  # the html, base, link and meta tags
@@ -53,6 +54,8 @@ _BOXES = frozenset(
 _EDGES = dict.fromkeys(_BLOCKS, BREAK) | dict.fromkeys(_BOXES, " ")
 _NAMEABLE = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
 _UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed", "noframes", "desc")
+_MOST_BUTTON_PIECES = 10
+_MOST_CELLS = 40
 _STYLED_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
 _END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "header", "noscript", "select")}
 
@@ -159,6 +162,10 @@ class _Scanner:
     def _open_heading(self, span: Span) -> None:
         self.scan.headings.append(span)
 
+    def _open_cell(self, span: Span) -> None:
+        if len(self.scan.cells) < _MOST_CELLS:
+            self.scan.cells.append(span)
+
     def _open_image(self, span: Span) -> None:
         self.scan.images.append((span.start, span.attributes.get("alt", "")))
 
@@ -210,9 +217,14 @@ class _Scanner:
                 while spans and spans[-1].start > span.start:
                     spans.pop()
 
+    def _close_button(self, span: Span) -> None:
+        if self._open_pres and span.end - span.start < _MOST_BUTTON_PIECES:  # "copy", beside a piece of code
+            self._erase(span)
+
     def _close_superscript(self, span: Span) -> None:
         """A footnote's number, an exponent or TM is not part of what precedes it, but the "st" of 1st is."""
-        if span.end > span.start and not "".join(self._pieces[span.start : span.start + 3]).islower():
+        text = "".join(self._pieces[span.start : span.start + 3])
+        if any(map(str.isalnum, text)) and not text.islower():
             self._pieces[span.start] = " " + self._pieces[span.start]
 
 
@@ -223,15 +235,17 @@ _OPENERS: dict[str, _Handler] = {
     **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
     **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
     **dict.fromkeys(_UNSEEN, _Scanner._open_hidden),
-    **dict.fromkeys(("title", "sup"), _Scanner._await_end),
+    **dict.fromkeys(("title", "sup", "button"), _Scanner._await_end),
     "template": _Scanner._open_template,
     "img": _Scanner._open_image,
     "svg": _Scanner._open_svg,
     "pre": _Scanner._open_preformatted,
+    "td": _Scanner._open_cell,
 }
 _CLOSERS: dict[str, _Handler] = {
     **dict.fromkeys(_UNSEEN, _Scanner._close_unseen),
     "iframe": _Scanner._erase,
+    "button": _Scanner._close_button,
     "svg": _Scanner._close_svg,
     "pre": _Scanner._close_preformatted,
     "title": _Scanner._close_title,

@@ -37,7 +37,7 @@ def _section(title: str, heading: Span, end: int, scan: Scan, pieces: list[str])
     if not title:
         return None
     level = HEADING_LEVELS[heading.tag]
-    anchor = heading.attributes.get("id") or _own_anchor(heading.start, end, scan, pieces)
+    anchor = heading.attributes.get("id") or _own_anchor(heading.start, end, scan)
     if not level and not anchor:
         if _is_contents_entry(title, heading.start, end, scan, pieces):
             return None
@@ -46,12 +46,12 @@ def _section(title: str, heading: Span, end: int, scan: Scan, pieces: list[str])
     return Section(title, anchor if len(anchor) <= _LONGEST_ANCHOR else "", level=level)
 
 
-def _own_anchor(start: int, end: int, scan: Scan, pieces: list[str]) -> str:
+def _own_anchor(start: int, end: int, scan: Scan) -> str:
     """An anchor inside a heading, or before it with no text in between. Its permalink tells which is meant for use."""
     first = bisect_left(scan.anchors, (start,))
     names = [name for position, name in scan.anchors[first : first + _MOST_ANCHORS] if position <= end]
     for position, name in reversed(scan.anchors[max(0, first - _MOST_ANCHORS) : first]):
-        if start - position > _MOST_PIECES or has_text(pieces[position:start]):
+        if start - position > _MOST_PIECES or has_text(scan.pieces[position:start]):
             break
         names.append(name)
     if len(names) > 1:

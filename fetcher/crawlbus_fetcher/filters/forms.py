@@ -1,0 +1,102 @@
+"""What the form of a URL, and its likeness to the page that links to it, say about a trap."""
+
+import re
+from collections import Counter
+
+from crawlbus_shared.urls import path_of
+
+_MOST_SEGMENTS = 24
+_MOST_PARAMETERS = 30
+_MOST_OF_ONE_WORD = 4  # in one path; numbers, as in /1/1/1/1/1, repeat more freely
+_MOST_REPEATS = 6
+
+_REPEATED_RUN = re.compile(r"((?:/[^/]+){2,8})\1\1(?=/|$)")
+_REPEATED_ESCAPE = re.compile(r"%(?:25){4}|(?:amp(?:;|%3B)){4}")
+_NUMBER = re.compile(r"\d{1,18}")
+_TOKEN = re.compile(r"(?<![0-9A-Za-z])(?:(?=[a-z]*\d)(?=\d*[a-z])[0-9a-z]{8,}|0\.\d{8,})", re.I)
+_DATE = re.compile(
+    r"(?<=[/=])(?P<year>[12]\d{3})(?:[-/](?:1[0-2]|0?[1-9])(?:[-/](?:3[01]|[12]\d|0?[1-9]))?)(?=[/&.]|$)"
+    r"|(?<=[?&])(?:year=(?P<named_year>\d{4})|(?:date|day|week|month|year)=[-\d]+)"
+)
+
+
+def odd_form(url: str) -> str | None:
+    path, query = path_of(url), url.partition("?")[2]
+    segments = path.removesuffix("/").split("/")[1:]
+    if len(segments) > _MOST_SEGMENTS:
+        return f"its path is more than {_MOST_SEGMENTS} levels deep"
+    if (repeats := _repeats(segments)) >= _MOST_OF_ONE_WORD:
+        most = max(Counter(segment for segment in segments if not segment.isdigit()).values(), default=0)
+        if repeats > _MOST_REPEATS or most > _MOST_OF_ONE_WORD or (most > 2 and _REPEATED_RUN.search(path)):
+            return "its path repeats itself"
+    pairs = query.split("&")
+    if len(pairs) > _MOST_PARAMETERS or _repeats(pairs) > 2 or _REPEATED_ESCAPE.search(url):
+        return "its query grows or repeats itself"
+    return None
+
+
+def _repeats(parts: list[str]) -> int:
+    return len(parts) - len(set(parts))
+
+
+def names(query: str) -> set[str]:
+    return {name if equals else "" for name, equals, _ in (pair.partition("=") for pair in query.split("&"))}
+
+
+def extends(url: str, via: str) -> bool:
+    """Whether a link only adds to its page's URL, or leads into a folder below that page's."""
+    folder = via[: via.partition("?")[0].rfind("/") + 1]
+    return url.startswith(via) or (url.startswith(folder) and "/" in url.partition("?")[0][len(folder) :])
+
+
+def loops(page: str, via_page: str) -> bool:
+    """Whether a relative link leads down into a folder that the path, which already repeats one, has been through."""
+    folder = via_page[: via_page.rfind("/") + 1]
+    if not page.startswith(folder) or "/" not in page[len(folder) :]:
+        return False
+    above = [segment for segment in folder.split("/")[3:-1] if not segment.isdigit()]
+    return _repeats(above) > 0 and page[len(folder) :].partition("/")[0] in above
+
+
+def is_next(url: str, via: str) -> bool:
+    """Whether the two differ as neighbours in a series do: in the query, in a token, or a little in their numbers."""
+    page, via_page = url.partition("?")[0], via.partition("?")[0]
+    if _NUMBER.sub("", page) != _NUMBER.sub("", via_page):
+        return _TOKEN.sub("", page) == _TOKEN.sub("", via_page)
+    # A depth-first crawl goes very deep on an ordinary site too, but it jumps about.
+    numbers = zip(_NUMBER.findall(page), _NUMBER.findall(via_page), strict=False)
+    return all(abs(int(number) - int(other)) <= 100 for number, other in numbers)
+
+
+def is_other_date(url: str, via: str) -> bool:
+    rest = undated(url)
+    return rest != url and rest == undated(via)
+
+
+def year(url: str) -> int:
+    return max(int(date["year"] or date["named_year"] or 0) for date in _DATE.finditer(url))
+
+
+def undated(url: str) -> str:
+    return _DATE.sub("", url)
+
+
+def has_token(text: str) -> bool:
+    """Whether it holds something that looks random."""
+    return bool(_TOKEN.search(text))
+
+
+def family(url: str) -> str:
+    """The same for URLs that differ only in numbers, tokens and the values of their parameters."""
+    page, _, query = url.partition("?")
+    return _NUMBER.sub("", _TOKEN.sub("", page)) + "?" + "&".join(sorted(names(query)))
+
+
+def is_item(url: str, via: str) -> bool:
+    """Whether it may be an entry of the list at `via`, and is neither the list's next page nor another view of it."""
+    query = via.partition("?")[2]
+    return family(url) != family(via) and not url.startswith(via) and not (query and query in url.partition("?")[2])
+
+
+def is_neighbour_in_grid(page: str, via_page: str) -> bool:
+    return len(_NUMBER.findall(path_of(page))) > 1 and is_next(page, via_page)

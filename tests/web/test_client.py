@@ -1,0 +1,185 @@
+"""The HTTP client against sloppy servers."""
+
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+
+from crawlbus_fetcher.web.download import DownloadError, content_type_of
+from support.website import Answer, moved
+
+OK = b"HTTP/1.1 200 OK\r\n"
+FOUR = b"Content-Length: 4\r\n\r\nbody"
+CHUNKS = b"\r\n\r\n1;note=x\r\nb\r\n3\r\nody\r\n0\r\nTrailer: x\r\n\r\n"
+
+
+@pytest.fixture
+def answering(raw_server):
+    return lambda response: raw_server(lambda connection, _: connection.sendall(response))
+
+
+SLOPPY = {
+    "no length": b"HTTP/1.0 200 OK\r\n\r\nbody",
+    "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 4\n\nbody",
+    "no reason": b"HTTP/1.1 200\r\n" + FOUR,
+    "a Latin-1 reason": b"HTTP/1.1 200 Tr\xe8s bien\r\n" + FOUR,
+    "an odd version": b"http/2  200 OK\r\n" + FOUR,
+    "blank lines first": b"\r\n\r\n" + OK + FOUR,
+    "interim answers": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nLink: </a>\r\n\r\n" + OK + FOUR,
+    "bad header lines": OK + b"no colon\r\nSpaced Name: x\r\n: x\r\nName : a\0b\r\n folded\r\n" + FOUR,
+    "a huge header": OK + b"Policy: " + b"x" * 100_000 + b"\r\n" + FOUR,
+    "a repeated length": OK + b"Content-Length: 4\r\n" + FOUR,
+    "a list of lengths": OK + b"Content-Length: 4, 4\r\n\r\nbody",
+    "a negative length": OK + b"Content-Length: -1\r\n\r\nbody",
+    "bytes past the length": OK + FOUR + b" and more",
+    "chunks and a length": OK + b"Content-Length: 99999999\r\nTransfer-Encoding: Chunked" + CHUNKS,
+    "chunked twice": OK + b"Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked" + CHUNKS,
+    "padded chunk sizes": OK + b"Transfer-Encoding: chunked\r\n\r\n0004  \r\nbody\r\n0\r\n\r\n",
+    "an unknown transfer coding": OK + b"Transfer-Encoding: identity\r\n" + FOUR,
+}
+
+
+@pytest.mark.parametrize("name", SLOPPY)
+def test_what_a_browser_reads_is_read(get, answering, name):
+    url = answering(SLOPPY[name])
+    assert [get(url).body for _ in range(2)] == [b"body", b"body"]
+
+
+BROKEN = {
+    "silence": (b"", "unreachable"),
+    "another protocol": (b"SSH-2.0-OpenSSH\r\n\r\n", "interrupted"),
+    "half a head": (OK + b"Content-Le", "interrupted"),
+    "half a body": (OK + b"Content-Length: 9\r\n\r\nbody", "interrupted"),
+    "no last chunk": (OK + b"Transfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n", "interrupted"),
+    "two lengths": (OK + b"Content-Length: 2\r\n" + FOUR, "interrupted"),
+    "endless headers": (OK + b"A: b\r\n" * 50_000, "refused"),
+    "a huge length": (OK + b"Content-Length: 99999999999\r\n\r\n", "too-large"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_answer_is_never_taken_for_a_page(get, answering, name):
+    response, kind = BROKEN[name]
+    with pytest.raises(DownloadError) as failure:
+        get(answering(response))
+    assert failure.value.kind == kind
+
+
+@pytest.mark.parametrize("start", [b"", OK + b"Slow: ", OK + b"\r\n"])
+def test_the_timeout_covers_a_dripping_answer(client, raw_server, start):
+    def drip(connection, _):
+        connection.sendall(start)
+        while True:
+            time.sleep(0.02)
+            connection.sendall(b"x")
+
+    with pytest.raises(DownloadError, match=r"timeout of 0\.2 s"):
+        client(timeout=0.2)(raw_server(drip))
+
+
+def test_a_closed_port_is_named(get):
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{bound.getsockname()[1]}"
+        with pytest.raises(DownloadError, match=f"cannot connect to {host}: connection refused"):
+            get(f"http://{host}/")
+
+
+def test_a_connection_serves_again_and_is_replaced_when_the_server_drops_it(get, raw_server):
+    def twice(connection, _):
+        connection.sendall(b"HTTP/1.1 404 No\r\n" + FOUR)
+        connection.recv(65536)
+        connection.sendall(OK + FOUR)
+        connection.recv(65536)
+
+    url = raw_server(twice)
+    assert [get(url).status for _ in range(4)] == [404, 200, 404, 200]
+
+
+def test_the_target_is_sent_as_it_is_spelled(get, website):
+    site, path = website(fallback="page"), "//a/%2F/100%/[x]|y?q={z}^`&b=%E9"
+    get(site.url + "/x" + path)
+    assert site.fetched == ["/x" + path]
+
+
+@pytest.mark.parametrize(
+    ("lines", "location"),
+    [
+        (b"Location: /caf\xc3\xa9", "/café"),
+        (b"Location: /caf\xe9", "/caf%E9"),
+        (b"Location:\r\nLocation: /first\r\nLocation: /second", "/first"),
+        (b"Location: http://[oops", "http://[oops"),
+        (b"Server: x", None),
+    ],
+)
+def test_odd_locations(get, answering, lines, location):
+    assert get(answering(b"HTTP/1.1 302 Found\r\n" + lines + b"\r\n\r\n")).location == location
+
+
+@pytest.mark.parametrize(
+    ("values", "chosen"),
+    [
+        (["image/png", "text/html"], "text/html"),
+        (["text/html; charset=gbk", "text/html"], "text/html; charset=gbk"),
+        (["text/plain; charset=gbk", "text/html", "*/*", ""], "text/html"),
+        ([], None),
+    ],
+)
+def test_the_last_content_type_counts(get, answering, values, chosen):
+    lines = "".join(f"Content-Type: {value}\r\n" for value in values).encode()
+    assert content_type_of(get(answering(OK + lines + FOUR)).headers) == chosen
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds"),
+    [
+        ("120", 120),
+        ("9" * 400, 86400),
+        (formatdate(1_000_000_030, usegmt=True), 30),
+        ("Sunday, 09-Sep-01 01:47:10 GMT", 30),
+        ("Sun Sep  9 01:47:10 2001", 30),
+        (formatdate(5, usegmt=True), 0),
+        ("-1", None),
+        ("soon", None),
+    ],
+)
+def test_retry_after_is_read_by_the_servers_clock(get, website, value, seconds):
+    headers = {"Retry-After": value, "Date": formatdate(1_000_000_000, usegmt=True)}
+    assert get(website({"/": Answer(status=429, headers=headers)}).url + "/").retry_after == seconds
+
+
+@pytest.mark.parametrize(
+    ("lines", "path", "sent"),
+    [
+        (["a=1"], "/dir/other", "a=1"),
+        (["a=1"], "/directory", None),
+        (["a=1; Path=/", "b=2; path=/dir"], "/dir", "b=2; a=1"),
+        (["a=1", "a=2"], "/dir/", "a=2"),
+        (["a=1", "a=; Max-Age=0"], "/dir/", None),
+        (["a=1; Expires=Thu, 01-Jan-1970 00:00:01 GMT"], "/dir/", None),
+        (["a=1; Expires=Thu, 01 Jan 1970 00:00:01 GMT; Max-Age=999"], "/dir/", "a=1"),
+        (["a=1; Expires=never"], "/dir/", "a=1"),
+        (["a=1; Secure"], "/dir/", None),
+        (['a="x, é=y"', "bare"], "/dir/", 'a="x, é=y"; bare'),
+        (["a=" + "x" * 5000], "/dir/", None),
+    ],
+)
+def test_cookies_go_back_as_a_browser_sends_them(get, website, lines, path, sent):
+    answers = iter(moved("/", Set_Cookie=line) for line in lines)
+    site = website({"/dir/set": lambda _: next(answers)})
+    for _ in lines:
+        get(site.url + "/dir/set")
+    get(site.url + path)
+    assert site.visits[-1].headers["Cookie"] == sent
+
+
+def test_a_flood_of_cookies_keeps_the_newest_and_reaches_no_other_host(get, website):
+    site = website(fallback=lambda visit: moved("/", Set_Cookie=f"{visit.path[1:]}={'x' * 300}; Domain=127.0.0.1"))
+    other = website()
+    for number in range(60):
+        get(f"{site.url}/c{number}")
+    get(other.url + "/")
+    sent = site.visits[-1].headers["Cookie"]
+    assert "c58=" in sent and len(sent) < 8000
+    assert other.visits[0].headers["Cookie"] is None

@@ -13,9 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     configurator = configure(args)
-    workspace = configurator.service(Workspace)
-    if reset_frontier(workspace, configurator.service(FetcherSettings)):
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+    if reset_frontier(workspace, settings):
         show(f"Forgot the crawl progress of task '{workspace.task}'. The index stays; the next crawl needs its seeds.")
     else:
-        show(f"Task '{workspace.task}' has no crawl progress in {workspace.data}.")
+        place = workspace.data if settings.frontier == "sqlite" else "that frontier"
+        show(f"Task '{workspace.task}' has no crawl progress in {place}.")
     return 0

@@ -44,16 +44,17 @@ def run(args: argparse.Namespace) -> int:
 
 def _crawl_state(frontier: Mapping[str, Any]) -> str:
     if frontier["running"]:
-        state = "running, with nothing left to fetch" if frontier["finished"] else "running"
+        state = f"running on {count(fetchers, 'fetcher')}" if (fetchers := frontier.get("fetchers")) else "running"
+        state += ", with nothing left to fetch" if frontier["finished"] else ""
     elif frontier["finished"]:
         state = "finished"
     else:
-        state = "unfinished" if frontier["running"] is None else "unfinished, and not running"
+        state = "unfinished, and not running"
     numbers = f"{frontier['done']:,} done, {frontier['queued']:,} queued, {frontier['failed']:,} failed"
     lines = [f"{state}. {numbers}."]
     if frontier["last_activity"]:
         lines[0] += f" Last active {duration(time.time() - frontier['last_activity'])} ago."
-    if frontier["running"] is False and not frontier["finished"]:
+    if not frontier["running"] and not frontier["finished"]:
         lines.append("Run `crawlbus crawl` or `crawlbus fetch` again to go on.")
     if frontier["held"]:
         lines.append(f"{count(frontier['held'], 'removal')} held back; --allow-removals lets them through.")

@@ -36,8 +36,8 @@ def gather_status(configurator: Configurator) -> dict[str, Any]:
 
 def crawl_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:
     if crawl := frontier_status(workspace, settings):
-        # Of a shared frontier's fetchers, only its last activity tells.
-        crawl["running"] = _is_locked(workspace.folder / "frontier.lock") if settings.frontier == "sqlite" else None
+        is_local = settings.frontier == "sqlite"
+        crawl["running"] = _is_locked(workspace.folder / "frontier.lock") if is_local else bool(crawl.get("fetchers"))
     return crawl
 
 

@@ -1,6 +1,5 @@
 """Why a URL is or is not in the index, from the catalog and the frontier together."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +13,14 @@ from crawlbus.output import duration
 from crawlbus_fetcher.frontier import inspection as frontier
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sources.exclusion import exclusion
 from crawlbus_indexer import inspection as catalog
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.pump import judge
+from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of
 from crawlbus_shared.workspace import Workspace
 
@@ -91,7 +92,7 @@ def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:
     for pause in crawl["backing_off"]:
         if pause["host"] == host:
             yield f"Its host is left alone for {duration(pause['seconds'])} more, since {pause['cause']}."
-    if crawl["running"] is False:
+    if not crawl["running"]:
         yield "No crawl is running. Run `crawlbus crawl` or `crawlbus fetch` again to go on."
 
 
@@ -126,20 +127,13 @@ def _frontier_knows_better(stored: catalog.Explanation | None, crawled: frontier
 
 def _predict(answer: Answer, configurator: Configurator) -> None:
     try:
-        refusal = _excluded(answer.url, configurator) or _filtered(answer.url, configurator)
+        settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
+        refusal = exclusion(answer.url, settings, origins) or _filtered(answer.url, configurator)
     except CrawlbusError as error:
         answer.unchecked.append(f"the filters ({error})")
         return
     if refusal:
         answer.detail += f"; a crawl would refuse it: {refusal}"
-
-
-def _excluded(url: str, configurator: Configurator) -> str | None:
-    for place, pattern in enumerate(configurator.service(FetcherSettings).exclude):
-        if re.search(pattern, url):
-            origin = configurator.config.nearest_origin(("fetcher", "exclude", place))
-            return f"it matches the exclude pattern '{pattern}' ({origin.label})"
-    return None
 
 
 def _filtered(url: str, configurator: Configurator) -> str | None:

@@ -22,6 +22,15 @@ def outcomes(reports):
     return {path: getattr(report, "reason", type(report).__name__.lower()) for path, report in reports.items()}
 
 
+async def test_exclude_keeps_files_out(bench, read):
+    bench.tables["fetcher"] = {"exclude": [r"\.bak$", "/_sources/"]}
+    for name in ("a.txt", "a.txt.bak", "_sources/a.txt"):
+        bench.save(f"site/{name}", "words")
+    reports = await read()
+    assert outcomes(reports) == {"a.txt": "page", "a.txt.bak": "filtered", "_sources/a.txt": "filtered"}
+    assert reports["_sources/a.txt"].detail == "it matches the exclude pattern '/_sources/' (test)"
+
+
 async def test_files_are_read_as_fetched_pages_are(bench, read):
     bench.tables["limits"] = {"page_bytes": 500, "document_bytes": 1000}
     files = {

@@ -13,7 +13,6 @@ from typing import Annotated
 from urllib.parse import quote
 
 from crawlbus_fetcher.frontier.brake import LEAST_PAGES, LEAST_SHARE
-from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sources.folder_memory import FolderMemory
 from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
@@ -35,7 +34,6 @@ class FolderSource(SavedPages):
     """Reads the files under a folder as if they had been fetched. A later run takes out those that were deleted."""
 
     workspace: Workspace
-    settings: FetcherSettings
     path: Annotated[Path, setting("The folder.")]
     base_url: Annotated[str, setting("Where the folder is published. Without it, pages get file:// URLs.")] | None = (
         None

@@ -9,12 +9,14 @@ from msgspec import structs
 
 from crawlbus_fetcher.parsing.pool import Parsers
 from crawlbus_fetcher.parsing.results import Body, Document, Parsed, Refresh, Unreadable
-from crawlbus_fetcher.settings import Limits
+from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.sources.exclusion import exclusion
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Page, Response
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.responses import header, headers
+from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import normalize
 
 _BATCH_BYTES = 16 * 1024 * 1024
@@ -38,6 +40,8 @@ class SavedPages:
     parsers: Parsers
     limits: Limits
     progress: Progress
+    settings: FetcherSettings
+    origins: Origins
 
     produces = REPORT_TYPES
     _found = None
@@ -72,6 +76,8 @@ class SavedPages:
         return Gone(url=url, version=version, reason="too-large", detail=detail)
 
     async def _report(self, found: Found) -> Page | Gone | Failed:
+        if refusal := exclusion(found.url, self.settings, self.origins):
+            return Gone(url=found.url, version=found.version, reason="filtered", detail=refusal)
         if not isinstance(found, Saved):
             return found
         outcome = found._asdict() | {"status": found.response.status}
@@ -102,6 +108,7 @@ def _body_of(saved: Saved) -> Body:
         robots_tags=headers(response, "x-robots-tag"),
         language=header(response, "content-language"),
         refresh=header(response, "refresh"),
+        link=", ".join(headers(response, "link")) or None,
     )
 
 

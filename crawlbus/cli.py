@@ -1,6 +1,7 @@
 """The `crawlbus` command. To add a command, write a module in `crawlbus.commands` and list it in COMMANDS."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -12,12 +13,16 @@ from typing import NoReturn
 from crawlbus import __version__, output
 from crawlbus.config.mistakes import suggest
 from crawlbus.failures import explain_failure
+from crawlbus.running import logs
 
 COMMANDS = {
     "crawl": "Fetch and index a site in one go, with no server.",
     "search": "Search the index.",
     "status": "Show how far the crawl and the index have come.",
     "why": "Explain why a URL is or is not in the index.",
+    "serve": "Start the web front end: search, a monitor, and a form for URLs.",
+    "tree": "Print the crawl as a tree by discovery.",
+    "graph": "Export the link graph as JSON, DOT, GraphML or an HTML page.",
     "fetch": "Run the fetcher alone, into a broker or a file.",
     "index": "Run the indexer alone, from a broker or a file.",
     "feed": "Put the URLs of files on the broker's URL queue.",
@@ -50,20 +55,28 @@ class _Signalled(KeyboardInterrupt):
 
 def main(argv: Sequence[str] | None = None) -> int:
     output.prepare_streams()
+    with logs.one_command():
+        return _run(argv)
+
+
+def _run(argv: Sequence[str] | None) -> int:
     previous = signal.signal(signal.SIGTERM, _unwind)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
-        output.tell("Stopped. Run the command again to go on.")
+        logs.say("Stopped. Run the command again to go on.")
         return 128 + (signal.SIGTERM if isinstance(interrupt, _Signalled) else signal.SIGINT)
     except BrokenPipeError:  # as in `crawlbus search … | head`
         _settle_stdout()
         return 128 + signal.SIGPIPE
     except Exception as error:
         if (failure := explain_failure(error)) is None:
-            raise
-        output.tell(f"error: {failure}")
+            if not logs.is_json():
+                raise
+            logging.getLogger("crawlbus").exception("This is a bug in crawlbus.")
+            return 1
+        logs.say(str(failure), "error")
         _settle_stdout()
         return failure.exit_status
     finally:

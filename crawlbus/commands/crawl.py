@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.commands.crawl_options import add_crawl_options
-from crawlbus.commands.options import add_engine, read_config
+from crawlbus.commands.options import add_engine, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
 from crawlbus.running.job import plan_job
 from crawlbus.running.runner import run_job
@@ -10,6 +10,7 @@ from crawlbus.running.runner import run_job
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_crawl_options(parser)
     add_engine(parser)
+    add_monitoring(parser)
 
 
 def run(args: argparse.Namespace) -> int:

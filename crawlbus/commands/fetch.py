@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.commands.crawl_options import add_crawl_options
-from crawlbus.commands.options import add_broker, add_until_done, read_config
+from crawlbus.commands.options import add_broker, add_monitoring, add_until_done, read_config
 from crawlbus.config.presets import preset_fetch
 from crawlbus.running.job import plan_job
 from crawlbus.running.runner import run_job
@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_broker(parser)
     parser.add_argument("--to", metavar="FILE", help="Append the reports to this JSON Lines file.")
     add_until_done(parser)
+    add_monitoring(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,6 +1,6 @@
 import argparse
 
-from crawlbus.commands.options import add_broker, add_engine, add_until_done, read_config
+from crawlbus.commands.options import add_broker, add_engine, add_monitoring, add_until_done, read_config
 from crawlbus.config.presets import preset_index
 from crawlbus.running.job import plan_job
 from crawlbus.running.runner import run_job
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_engine(parser)
     add_until_done(parser)
+    add_monitoring(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,13 +2,17 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Config, Origin, Typed, split_key
 from crawlbus.config.loading import load_config
+from crawlbus.running import logs
+from crawlbus_shared.errors import ConfigError
 
 _FLAG = "flag:"  # starts the `dest` of a flag that stands for a key
+_LOG_FORMAT = f"{_FLAG}--log-format:monitor.log_format"
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +46,18 @@ def add_until_done(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--until-done", action="store_true", help="On a broker, exit once a crawl has passed through.")
 
 
+def add_log_format(parser: argparse.ArgumentParser) -> None:
+    description = "json writes one object a line to standard error. Default: text."
+    add_flag(parser, "--log-format", "monitor.log_format", metavar="text|json", help=description)
+
+
+def add_monitoring(parser: argparse.ArgumentParser) -> None:
+    add_flag(parser, "--metrics-port", "monitor.metrics_port", metavar="N", help="Serve /metrics and /healthz here.")
+    description = "The address for that port; beyond loopback it needs CRAWLBUS_TOKEN. Default: 127.0.0.1."
+    add_flag(parser, "--metrics-host", "monitor.metrics_host", metavar="ADDRESS", help=description)
+    add_log_format(parser)
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print JSON.")
 
@@ -56,13 +72,25 @@ def whole_number(least: int, most: int) -> Callable[[str], int]:
 
 
 def read_config(args: argparse.Namespace) -> Config:
+    if getattr(args, _LOG_FORMAT, None) == "json":  # at once, so that a mistake in a file is logged that way too
+        logs.use_json()
     config = load_config(args.files, args.defines)
     for name, value in vars(args).items():
         if name.startswith(_FLAG) and value is not None:
             _, flag, key = name.split(":")
             origin = Origin(flag, is_argument=True)
             config.set(split_key(key), Typed(value) if isinstance(value, str) else value, origin)
+    if hasattr(args, _LOG_FORMAT) and config.get(("monitor", "log_format")) is not None:
+        _apply_log_format(config)
     return config
+
+
+def _apply_log_format(config: Config) -> None:
+    from crawlbus.running.settings import MonitorSettings
+
+    with suppress(ConfigError):  # the command reports it with the other mistakes
+        if Configurator(config).service(MonitorSettings).log_format == "json":
+            logs.use_json()
 
 
 def configure(args: argparse.Namespace) -> Configurator:

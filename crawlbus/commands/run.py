@@ -1,6 +1,6 @@
 import argparse
 
-from crawlbus.commands.options import add_broker, add_until_done, read_config
+from crawlbus.commands.options import add_broker, add_monitoring, add_until_done, read_config
 from crawlbus.running.job import plan_job
 from crawlbus.running.runner import run_job
 from crawlbus_shared.errors import ConfigError
@@ -9,6 +9,7 @@ from crawlbus_shared.errors import ConfigError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_broker(parser)
     add_until_done(parser)
+    add_monitoring(parser)
 
 
 def run(args: argparse.Namespace) -> int:

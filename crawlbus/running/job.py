@@ -12,6 +12,7 @@ from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.registry import BROKER, HALVES
 from crawlbus.config.seeds import move_passwords_to_hosts
 from crawlbus.config.wiring import Half, Wired, Wiring
+from crawlbus.running.settings import MonitorSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import RunMode
 
@@ -42,6 +43,12 @@ class Job:
             for half in self.halves
             for source in half.sources
         )
+
+    @property
+    def serves_metrics(self) -> bool:
+        """A feed may share its configuration with the fetcher beside it, and must leave it the port."""
+        is_feed = all(half.name == "feeder" for half in self.halves)
+        return not is_feed and self.configurator.service(MonitorSettings).metrics_port is not None
 
     @property
     def opening_order(self) -> list[Part]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crawlbus import output
+from crawlbus.running import logs
 from crawlbus_shared.progress import Progress
 
 LOG_SECONDS = 15
@@ -35,6 +36,10 @@ class Gauge:
             parts.append(f"{progress.unindexed:,} to index")
         return ", ".join(parts) or "nothing yet"
 
+    def counts(self) -> dict[str, int | None]:
+        names = ("fetched", "pages", "queued", "failed", "published", "unindexed", "documents")
+        return {name: getattr(self._progress, name) for name in names} | {"received": self._received}
+
     @property
     def _received(self) -> int:
         return sum(list(self._progress.received.values()))  # copied at once, since another thread writes it
@@ -55,7 +60,7 @@ class Gauge:
 def monitoring(progress: Progress, *, crawls: bool = False) -> Iterator[None]:
     """Works from a thread, so that it goes on while the event loop or a rebuild is busy."""
     done = threading.Event()
-    report = _draw if output.is_terminal(sys.stderr) else _log
+    report = _draw if output.is_terminal(sys.stderr) and not logs.is_json() else _log
     thread = threading.Thread(target=report, args=(Gauge(progress, crawls), done), daemon=True)
     thread.start()
     try:
@@ -88,5 +93,6 @@ def _log(gauge: Gauge, done: threading.Event) -> None:
         waited = waited + 1 if waits else 0
         is_due = time.monotonic() - logged_at >= LOG_SECONDS or (waited == _WAIT_SECONDS and not logged[1])
         if is_due and (numbers, waits) != logged:
-            output.tell("; ".join([f"{time.strftime('%H:%M:%S')} {numbers}{rate}", *waits]))
+            clock = "" if logs.is_json() else time.strftime("%H:%M:%S ")
+            logs.say("; ".join([f"{clock}{numbers}{rate}", *waits]), progress=gauge.counts())
             logged_at, logged = time.monotonic(), (numbers, waits)

@@ -8,17 +8,17 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
-from crawlbus import output
 from crawlbus.config.configurator import Part
 from crawlbus.config.layers import dotted
 from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
 from crawlbus.running.job import CRAWLER, Job
+from crawlbus.running.logs import say
 from crawlbus.running.monitor import monitoring
 from crawlbus.running.plugins import blaming, guard, hiding_secrets
 from crawlbus.running.signals import GRACE_SECONDS, Stopper
 from crawlbus.running.summary import summarize
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pump import pump
 
 log = logging.getLogger(__name__)
@@ -27,16 +27,26 @@ log = logging.getLogger(__name__)
 def run_job(job: Job) -> int:
     """Returns the exit status."""
     stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
-    with stopper.listening(), hiding_secrets(job.configurator.parts):
+    with stopper.listening(), hiding_secrets(job.configurator.parts), _metrics_port(job):
         with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
             runner.run(_Run(job, stopper).run())
         for line in summarize(progress, time.monotonic() - started, crawls=job.crawls):
-            output.tell(line)
+            say(line)
+        for failure in progress.failures:
+            say(failure, "error")
         if stopper.signal:
-            output.tell("Stopped. Run the same command again to go on.")
+            say("Stopped. Run the same command again to go on.")
     if stopper.signal:
         return stopper.exit_status
     return 1 if progress.failures else 0
+
+
+def _metrics_port(job: Job) -> contextlib.AbstractContextManager[None]:
+    if not job.serves_metrics:
+        return contextlib.nullcontext()
+    from crawlbus.running.metrics import serving_metrics
+
+    return serving_metrics(job.configurator)
 
 
 def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
@@ -82,7 +92,7 @@ class _Run:
         for part in self._job.opening_order:
             try:
                 await self._call(part, "open")
-            except SettingError as error:
+            except ConfigError as error:
                 raise self._job.configurator.refusal(part, error) from None
             self._opened.append(part)
 

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Iterator
 from types import FrameType
 
+from crawlbus.running import logs
+
 GRACE_SECONDS = 5  # for the batches under way; closing gets the rest
 _DEADLINE_SECONDS = 8.5
 _ECHO_SECONDS = 0.5  # wrappers such as `timeout` deliver one signal twice
@@ -60,6 +62,8 @@ class Stopper:
             self._signals.get(timeout=_DEADLINE_SECONDS - _ECHO_SECONDS)
         # Past the streams and their locks, which the stuck thread may hold.
         with contextlib.suppress(OSError):
-            show_cursor = b"\x1b[?25h\n" if os.isatty(2) else b""
-            os.write(2, show_cursor + b"Stopped without waiting. Nothing is lost: run the command again to go on.\n")
+            message = "Stopped without waiting. Nothing is lost: run the command again to go on."
+            show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
+            line = logs.json_line(message, "warning", "crawlbus") if logs.is_json() else f"{show_cursor}{message}\n"
+            os.write(2, line.encode())
         os._exit(self.exit_status)

@@ -23,7 +23,6 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[s
     if progress.set_aside:
         yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."
     yield from progress.notes
-    yield from (f"error: {failure}" for failure in progress.failures)
 
 
 def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:

@@ -1,0 +1,70 @@
+"""What a running command says on standard error: sentences, or one JSON object to a line."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from crawlbus import output
+from crawlbus_shared.urls import mask_passwords
+
+_PACKAGES = ("crawlbus", "crawlbus_fetcher", "crawlbus_indexer", "crawlbus_shared")
+_undo = ExitStack()
+
+
+class _JsonLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = {"exception": logging.Formatter().formatException(record.exc_info)} if record.exc_info else {}
+        try:
+            _write(json_line(record.getMessage(), record.levelname.lower(), record.name, **fields))
+        except (TypeError, ValueError):
+            self.handleError(record)
+
+
+def is_json() -> bool:
+    return any(isinstance(handler, _JsonLines) for handler in logging.getLogger().handlers)
+
+
+def use_json() -> None:
+    """From now until the command ends."""
+    if is_json():
+        return
+    root = logging.getLogger()
+    _undo.callback(setattr, root, "handlers", root.handlers)
+    root.handlers = [_JsonLines()]
+    for logger in map(logging.getLogger, _PACKAGES):
+        _undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    _undo.callback(logging.captureWarnings, False)
+
+
+@contextmanager
+def one_command() -> Iterator[None]:
+    with _undo:
+        yield
+
+
+def say(message: str, level: str = "info", **fields: object) -> None:
+    """`fields` are for programs, and only JSON has them."""
+    if is_json():
+        _write(json_line(message, level, "crawlbus", **fields))
+    else:
+        output.tell(message if level == "info" else f"{level}: {message}")
+
+
+def json_line(message: str, level: str, logger: str, **fields: object) -> str:
+    """In ASCII, so that no character of a page can end the line or reach a terminal as a control."""
+    now = time.time()
+    moment = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03}Z"
+    values = {"time": moment, "level": level, "logger": logger, "message": message, **fields}
+    masked = {name: mask_passwords(value) if isinstance(value, str) else value for name, value in values.items()}
+    return json.dumps(masked) + "\n"
+
+
+def _write(line: str) -> None:
+    with suppress(OSError):  # a reader that went away must not end a crawl
+        sys.stderr.write(line)
+        sys.stderr.flush()

@@ -1,0 +1,146 @@
+"""The routes, and what every request passes on its way in and out."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from crawlbus.failures import explain_failure
+from crawlbus.output import one_line
+from crawlbus.web import add_pages, monitor_pages, probes, search_pages, shape_pages, sign_in
+from crawlbus.web.access import RefusedError
+from crawlbus.web.rendering import STATIC_TYPES, static_file
+from crawlbus.web.replies import is_operator, page, session_of, task_of
+from crawlbus.web.task import Task
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+_SEARCH_API = "/api/search"
+_REPEAT_SECONDS = 60
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # the sites behind the hits do not learn the query
+    "Cache-Control": "private, no-cache",
+}
+
+
+def make_app(task: Task) -> Starlette:
+    def route(path: str, handler: Handler, *methods: str, is_open: bool = False) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return await _answer(request, handler, is_open)
+
+        return Route(path, endpoint, methods=methods or ["GET"])
+
+    routes = [
+        route("/", search_pages.search_page, is_open=True),
+        route(_SEARCH_API, _search_api, "GET", "OPTIONS", is_open=True),
+        route("/static/{name}", _static, is_open=True),
+        route("/login", sign_in.sign_in, "GET", "POST", is_open=True),
+        route("/logout", sign_in.sign_out, "POST", is_open=True),
+        route("/monitor", monitor_pages.monitor_page),
+        route("/broken", monitor_pages.broken_links_page),
+        route("/why", monitor_pages.why_page),
+        route("/add", add_pages.add_page, "GET", "POST"),
+        route("/api/urls", add_pages.add_api, "POST"),
+        route("/tree", shape_pages.tree_page),
+        route("/graph", shape_pages.graph_page),
+        route("/metrics", probes.metrics),
+        route("/healthz", probes.health),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    app.router.redirect_slashes = False  # its redirects are built from the Host header
+    app.state.task, app.state.last_failure = task, ("", 0.0)
+    return app
+
+
+async def _answer(request: Request, handler: Handler, is_open: bool) -> Response:
+    task, changes = task_of(request), request.method == "POST"
+    try:
+        task.gate.check_host(request.headers, changes=changes)
+        if changes:
+            task.gate.check_origin(request.headers)
+        if not is_open:
+            task.gate.check_operator(request.headers, session_of(request))
+        response = await handler(request)
+    except RefusedError as refusal:
+        response = _refusal(request, refusal.status, str(refusal))
+    except (HTTPException, ClientDisconnect) as error:
+        response = _refusal(request, 400, f"The form cannot be read. {getattr(error, 'detail', '')}")
+    except Exception as error:
+        response = _failure(request, error)
+    for name, value in (_HEADERS | _cross_origin_headers(request)).items():
+        response.headers.setdefault(name, value)
+    task.responses[str(response.status_code)] += 1
+    return response
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    headers = error.headers or {}
+
+    async def refuse(request: Request) -> Response:
+        raise RefusedError(error.status_code, f"Use {headers['Allow']} here." if headers else "There is no such page.")
+
+    response = await _answer(request, refuse, is_open=True)
+    response.headers.update(headers)
+    return response
+
+
+async def _search_api(request: Request) -> Response:
+    return Response(status_code=204) if request.method == "OPTIONS" else await search_pages.search_api(request)
+
+
+async def _static(request: Request) -> Response:
+    if (name := request.path_params["name"]) not in STATIC_TYPES:
+        raise RefusedError(404, "There is no such file.")
+    return Response(static_file(name), headers={"Cache-Control": "max-age=86400"}, media_type=STATIC_TYPES[name])
+
+
+def _cross_origin_headers(request: Request) -> dict[str, str]:
+    allowed, origin = task_of(request).settings.allow_origin, request.headers.get("origin")
+    if request.scope["path"] != _SEARCH_API or not allowed:
+        return {}
+    if "*" not in allowed and origin not in allowed:
+        return {"Vary": "Origin"}
+    return {
+        "Vary": "Origin",
+        "Access-Control-Allow-Origin": "*" if "*" in allowed else str(origin),
+        "Access-Control-Allow-Headers": "*",
+    }
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    if (failure := explain_failure(error)) is None:
+        log.error("%s failed.", request.scope["path"], exc_info=error)
+        return _refusal(request, 500, "Something went wrong. The server's log has the cause.")
+    told, told_at = request.app.state.last_failure
+    if told != str(failure) or time.monotonic() > told_at + _REPEAT_SECONDS:
+        log.error("%s", failure)
+        request.app.state.last_failure = str(failure), time.monotonic()
+    # The cause names folders and servers.
+    return _refusal(request, 503, str(failure) if is_operator(request) else "Search is out of order. Try again later.")
+
+
+def _refusal(request: Request, status: int, message: str) -> Response:
+    path = request.scope["path"]
+    if path.startswith("/api/") or path in ("/metrics", "/healthz"):
+        response: Response = JSONResponse({"error": one_line(message)}, status)
+    elif status == 401:
+        query = request.scope["query_string"].decode("latin-1")
+        response = page(request, "sign_in.html", 401, next=path[1:] + f"?{query}" * bool(query), is_wrong=False)
+    else:
+        response = page(request, "error.html", status, code=status, message=message)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

@@ -1,0 +1,70 @@
+"""Templates and static files. Every value that a template prints is escaped, and loses its control characters."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from crawlbus import output
+from crawlbus.shape.exports import is_web_url
+
+STATIC_TYPES = {
+    "style.css": "text/css",
+    "graph.css": "text/css",
+    "page.js": "text/javascript",
+    "layout.js": "text/javascript",
+    "graph.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+
+
+@cache
+def static_file(name: str) -> str:
+    return (files("crawlbus.web") / "static" / name).read_text("utf-8")
+
+
+@cache
+def digest_of(name: str) -> str:
+    return base64.b64encode(hashlib.sha256(static_file(name).encode()).digest()).decode()
+
+
+def address(path: str, **parameters: object) -> str:
+    """Addresses are relative, so that a proxy may put the server under any path."""
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return (path or "./") + (f"?{query}" if query else "")
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def render_standalone(template: str, **values: Any) -> str:
+    """For a page that carries its own styles and scripts."""
+    return render(template, inline=lambda name: Markup(static_file(name)), digest_of=digest_of, **values)
+
+
+def _printable(value: object) -> object:
+    return output.one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("crawlbus.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"address": address, "static": lambda name: address(f"static/{name}", v=digest_of(name)[:8])}
+    environment.filters |= {"number": "{:,}".format, "count": output.count, "duration": output.duration}
+    environment.tests["web_url"] = is_web_url
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

@@ -1,0 +1,86 @@
+"""The task that the pages are about: its settings, and what they read of it."""
+
+import copy
+import time
+from collections import Counter, deque
+from functools import partial
+from typing import Any
+
+from prometheus_client import Histogram
+
+from crawlbus.config.configurator import Configurator
+from crawlbus.inspection.status import gather_status
+from crawlbus.shape.forest import Forest
+from crawlbus.web.access import Gate
+from crawlbus.web.caching import Cached
+from crawlbus.web.live_index import LiveIndex
+from crawlbus.web.plot import SPANS
+from crawlbus.web.settings import ServeSettings
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_indexer.catalog.catalog import has_catalog
+from crawlbus_indexer.links import LinkGraph, pages_linking_to, read_link_graph
+from crawlbus_indexer.overview import read_facets, recent_fetches
+from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.workspace import Workspace
+
+_MOST_SAMPLES = 50_000
+
+
+class Task:
+    def __init__(self, configurator: Configurator, gate: Gate) -> None:
+        self._config, self.gate = configurator.config, gate
+        self.settings, self.workspace = configurator.service(ServeSettings), configurator.service(Workspace)
+        self.fetcher = configurator.service(FetcherSettings)
+        self.has_broker = bool(self._config.get(("broker", "url")))
+        self.index = LiveIndex(self.workspace, configurator.service(SearchSettings))
+        self.facets = Cached(partial(read_facets, self.workspace))
+        self.status = Cached(self._gather_status)
+        self.fetches = {seconds: Cached(partial(self._recent_fetches, seconds)) for seconds in SPANS}
+        self.broken_links = Cached(self._find_broken_links)
+        self.shape = Cached(self._read_shape)
+        self.responses, self.urls_added = Counter[str](), 0
+        self.search_seconds = Histogram("crawlbus_search_seconds", "How long searches took.", registry=None)
+        self._done: int | None = None
+        self._samples: deque[tuple[float, int]] = deque(maxlen=_MOST_SAMPLES)
+
+    def configurator(self) -> Configurator:
+        """A new one for each use: filters remember what they saw, and threads cannot share one."""
+        return Configurator(copy.deepcopy(self._config))
+
+    def _gather_status(self) -> dict[str, Any]:
+        status = gather_status(self.configurator())
+        if frontier := status["frontier"]:
+            done = frontier["done"] + frontier["failed"]
+            if self._done is not None and done > self._done:
+                self._samples.append((frontier["last_activity"] or time.time(), done - self._done))
+            self._done = done
+        return status
+
+    def _recent_fetches(self, seconds: int) -> list[tuple[float, int]]:
+        """The catalog has the history. Where there is only a frontier, there is what was seen of it from here."""
+        fetches = recent_fetches(self.workspace, time.time(), seconds)
+        return list(self._samples) if fetches is None else fetches
+
+    def _find_broken_links(self) -> list[dict[str, Any]]:
+        links = broken_links_in(gather_status(self.configurator()))
+        urls = [link["url"] for link in links]
+        holders = pages_linking_to(self.workspace, urls) if urls and has_catalog(self.workspace) else {}
+        return [link | {"holders": holders.get(link["url"]) or [(link["via"], "")]} for link in links]
+
+    def _read_shape(self) -> tuple[LinkGraph, Forest]:
+        graph = read_link_graph(self.workspace) if has_catalog(self.workspace) else LinkGraph([], [], [])
+        return graph, Forest(graph)
+
+
+def broken_links_in(status: dict[str, Any]) -> list[dict[str, Any]]:
+    """A seed that is not found is no broken link."""
+    return [link for link in (status["frontier"] or status["index"] or {}).get("broken_links", []) if link["via"]]
+
+
+def reasons_in(status: dict[str, Any]) -> Counter[str]:
+    """The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched."""
+    frontier, index = status["frontier"] or {}, status["index"] or {}
+    reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
+    if index:
+        reasons["indexed"] = index["documents"]
+    return +reasons

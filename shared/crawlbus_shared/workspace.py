@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from crawlbus_shared.files import make_folder, write_atomically
 from crawlbus_shared.settings import setting
 
 FORMAT = 1
+_LOCK_TRIES, _LOCK_PAUSE_SECONDS = 10, 0.05
 
 
 @dataclass
@@ -57,13 +59,23 @@ class Workspace:
         """Holds the right to write one part of the task. The system lets go of it when the process dies."""
         descriptor = os.open(self.create() / f"{part}.lock", os.O_RDWR | os.O_CREAT, 0o644)
         try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _take_lock(descriptor):
                 raise CrawlbusError(
                     f"Another process is writing the {part} of task '{self.task}' in {self.data}. "
                     "Wait for it, stop it, or use another --task."
-                ) from None
+                )
             yield
         finally:
             os.close(descriptor)
+
+
+def _take_lock(descriptor: int) -> bool:
+    """Tries for a moment, since `status` holds the lock while it looks, and so does a killed writer as it ends."""
+    for _ in range(_LOCK_TRIES):
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(_LOCK_PAUSE_SECONDS)
+        else:
+            return True
+    return False

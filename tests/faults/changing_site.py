@@ -1,0 +1,113 @@
+"""A site that changes between crawls, can hold its answers back, and knows what a true index of it holds."""
+
+import json
+import threading
+from collections import Counter
+
+from support.website import Answer, Website, anchors
+
+_FAN_OUT = 8
+
+
+class ChangingSite:
+    """Each page says "editionN", where N is the night on which it last changed."""
+
+    def __init__(self, size, chance, words=60):
+        self._chance, self._words, self._night = chance, words, 0
+        self._editions = dict.fromkeys(range(size), 0)  # None for a page that was removed
+        self._gate, self._allowed = threading.Condition(), None
+        self.answered, self.held = set(), set()  # numbers of pages, since the last change
+        self._server = Website(fallback=self._answer, latency=0.005)
+        self.url = self._server.url
+
+    def __len__(self):
+        """How many URLs a crawl asks for."""
+        return len(self._editions)
+
+    @property
+    def pages(self):
+        return {self.url + _path(number): edition for number, edition in self._editions.items() if edition is not None}
+
+    @property
+    def requests(self):
+        return Counter(map(_number, self._server.fetched))
+
+    def change(self):
+        """Edits, removes, restores and adds pages. It removes too few for the brake, and none that leads to others."""
+        self._night += 1
+        self.answered.clear()
+        size = len(self)
+        for number, edition in self._editions.items():
+            if self._chance.random() < (0.5 if edition is None else 0.3):
+                self._editions[number] = self._night
+        for number in self._chance.sample(range(size // 2, size), size // 20):
+            self._editions[number] = None
+        for number in range(size, size + size // 20):
+            self._editions[number] = self._editions[(number - 1) // _FAN_OUT] = self._night
+
+    def allow(self, pages=None):
+        """Requests wait once that many pages have been answered."""
+        with self._gate:
+            self._allowed = pages
+            self._gate.notify_all()
+
+    def hang_up(self):
+        """Ends the waiting requests of a client that was killed, so that they do not count as answered."""
+        with self._gate:
+            self.held = set()
+            self._gate.notify_all()
+
+    def compare(self, machine, *flags):
+        """Counts what is wrong with the index. Searches go through the engine, and `verify` reads all of it."""
+        queries = machine.save("editions.txt", "".join(f"edition{night}\n" for night in range(self._night + 1)))
+        answers = machine.run("search", "--queries", queries, "--limit", 10000, "--json", *flags).stdout.splitlines()
+        found, repeats = set(), 0
+        for edition, answer in enumerate(map(json.loads, answers)):
+            if not answer["partial"]:
+                urls = {hit["url"] for hit in answer["hits"]}
+                found |= {(url, edition) for url in urls}
+                repeats += answer["total"] - len(urls)
+        wanted = set(self.pages.items())
+        return +Counter(
+            lost=len(wanted - found),
+            duplicated=repeats + len(found) - len(dict(found)),
+            outdated=len(found - wanted),
+            unverified=machine.run("verify", *flags, status=None).status,
+        )
+
+    def stop(self):
+        self.allow()
+        self._server.stop()
+
+    def _answer(self, visit):
+        number = _number(visit.path)
+        if not self._pass_gate(number):
+            raise ConnectionResetError
+        if (edition := self._editions.get(number)) is None:
+            return None
+        if visit.headers["If-None-Match"] == f'"{edition}"':
+            return Answer(status=304)
+        children = [child for child in range(_FAN_OUT * number + 1, _FAN_OUT * (number + 1) + 1) if child < len(self)]
+        filler = " ".join(f"w{hash((number, edition, place)) % 5000}" for place in range(self._words))
+        html = f"<title>Page {number}</title><p>edition{edition} {filler}</p>{anchors(*map(_path, children))}"
+        return Answer(html, headers={"ETag": f'"{edition}"'})
+
+    def _pass_gate(self, number):
+        with self._gate:
+            held = self.held
+            while self._allowed is not None and len(self.answered) >= self._allowed and number not in self.answered:
+                held.add(number)
+                self._gate.wait()
+                if held is not self.held:
+                    return False
+            held.discard(number)
+            self.answered.add(number)
+            return True
+
+
+def _path(number):
+    return f"/{number or ''}"
+
+
+def _number(path):
+    return int(path[1:] or 0)

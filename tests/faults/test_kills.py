@@ -1,0 +1,43 @@
+"""Kill any process at any moment, and in the end every page is in the index exactly once."""
+
+import pytest
+
+from faults.storm import CRAWL_VICTIMS, SPLIT_VICTIMS, Storm
+from support.command import QUICK
+from support.waiting import eventually
+
+
+@pytest.mark.parametrize("engine", ["whoosh", "tantivy"])
+def test_kills_in_a_crawl_and_its_refresh(changing_site, chance, machines, engine):
+    storm = Storm(changing_site(150), chance, machines, engine)
+    storm.rage(chance.sample(CRAWL_VICTIMS, len(CRAWL_VICTIMS)), kills_a_round=2)
+    assert not storm.faults
+
+
+@pytest.mark.parametrize("engine", ["whoosh", pytest.param("tantivy", marks=pytest.mark.extended)])
+def test_kills_on_both_sides_of_a_broker_and_of_the_broker(changing_site, chance, machines, doomed_rabbit, engine):
+    storm = Storm(changing_site(200), chance, machines, engine, doomed_rabbit)
+    storm.rage(chance.sample(SPLIT_VICTIMS, len(SPLIT_VICTIMS)), kills_a_round=4)
+    assert not storm.faults
+
+
+def test_a_resumed_crawl_fetches_again_only_what_was_in_flight(changing_site, machine):
+    site = changing_site(100)
+    site.allow(60)
+    job = machine.start("crawl", site.url, *QUICK)
+    eventually(lambda: len(site.held) == 8, 120)
+    eventually(lambda: machine.ask("status")["frontier"]["done"] >= 60, 120)
+    in_flight = set(site.held)
+    job.kill()
+    site.allow()
+    machine.crawl(site.url)
+    assert site.requests == {number: 2 if number in in_flight else 1 for number in range(100)}
+    assert not site.compare(machine)
+
+
+@pytest.mark.extended
+@pytest.mark.timeout(900)
+def test_an_indexer_that_is_restarted_dozens_of_times_loses_nothing(changing_site, chance, machines, rabbit):
+    storm = Storm(changing_site(1000), chance, machines, "whoosh", rabbit)
+    storm.rage(["indexer", "indexer alone"] * 18, kills_a_round=18)
+    assert not storm.faults

@@ -1,0 +1,66 @@
+"""Signals in states that tests/cli does not reach. A stop that misses its deadline says "without waiting"."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from faults.processes import WORKERS, children, is_running
+from support.command import QUICK
+from support.waiting import eventually, unused_port
+
+
+def stop(job, number=signal.SIGINT):
+    """Signals the whole group, as a terminal and systemd do."""
+    workers = children(job)
+    os.killpg(job.process.pid, number)
+    assert "without waiting" not in job.wait(128 + number).stderr
+    assert not any(map(is_running, workers))
+
+
+def test_while_the_site_and_every_worker_hang(changing_site, machine):
+    site = changing_site(40)
+    site.allow(20)
+    job = machine.start("crawl", site.url, *QUICK)
+    eventually(lambda: site.held and children(job, WORKERS["index worker"]), 120)
+    for worker in children(job):
+        os.kill(worker, signal.SIGSTOP)
+    stop(job, signal.SIGTERM)
+    site.allow()
+    machine.crawl(site.url)
+    assert not site.compare(machine)
+
+
+def test_while_standard_input_is_silent(machine):
+    job = machine.start("index", "--from", "-", stdin=subprocess.PIPE)
+    with job.process.stdin:
+        eventually(lambda: (machine.folder / "crawlbus-data/tasks/default/index.json").exists(), 120)
+        stop(job)
+
+
+@pytest.mark.extended
+def test_while_feed_waits_for_its_broker(machine):
+    job = machine.start("feed", machine.save("urls.txt", "http://127.0.0.1/"), "--broker", _nowhere())
+    eventually(lambda: "Waiting" in job.stderr, 120)
+    stop(job)
+
+
+@pytest.mark.extended
+def test_at_random_moments(changing_site, machine, chance):
+    site = changing_site(400)
+    for moment in sorted(chance.sample(range(1, 350), 10)):
+        moment = max(moment, len(site.answered) + 1)
+        site.allow(moment + 3)
+        asked = site.requests.total()
+        job = machine.start("crawl", site.url, *QUICK)
+        eventually(lambda: len(site.answered) >= moment and site.requests.total() > asked, 120)  # noqa: B023
+        stop(job, chance.choice([signal.SIGINT, signal.SIGTERM]))
+        site.hang_up()
+    site.allow()
+    machine.crawl(site.url)
+    assert not site.compare(machine)
+
+
+def _nowhere():
+    return f"amqp://127.0.0.1:{unused_port()}/"

@@ -43,6 +43,7 @@ def test_configuration(cli, website, monkeypatch):
     assert 'storages = ["amqp"]' in cli("config", "-c", "site.toml", "-c", "fetcher.toml").stdout
     Path("urls.txt").unlink()
     assert "site.toml:12: the source seeds reads urls.txt, which does not" in cli("config", "-c", "site.toml").stderr
+    assert "site.toml:12: sources.seeds.path: Cannot read" in cli("run", "-c", "site.toml", status=2).stderr
     assert 'sources = ["amqp"]' in cli("config", "-c", "indexer.toml").stdout
 
 

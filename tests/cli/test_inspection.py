@@ -78,7 +78,7 @@ def test_every_reason_is_known_on_the_indexers_machine(cli, website):
     }
     robots = text("User-agent: *\nDisallow: /d/shut")
     site = website({path: page for path, (_, page) in pages.items()} | {"/d/": anchors(*pages), "/robots.txt": robots})
-    Path("a.toml").write_text("limits.page_bytes = 2000\n[fetcher]\ndepth = 1\nretries = 0\nexclude = ['/old']")
+    Path("a.toml").write_text("limits.page_bytes = 2000\n[fetcher]\ndepth = 1\nretries = 0\nexclude = ['x$',\n'/old']")
     cli("fetch", site.url + "/d/", *QUICK, "-c", "a.toml", "--to", "out.jsonl", "--data", "fetcher")
     cli("index", "--from", "out.jsonl")
     cli("remove", site.url + "/d/secret")
@@ -87,7 +87,7 @@ def test_every_reason_is_known_on_the_indexers_machine(cli, website):
     expected |= {"/d/far": ("depth", site.url + "/d/a"), "/d/unseen": ("unknown", None)}
     answers = {path: cli.ask("why", site.url + path) for path in expected}
     assert {path: (answer["reason"], answer["via"]) for path, answer in answers.items()} == expected
-    assert "a.toml:5" in answers["/d/old"]["detail"]
+    assert "a.toml:6" in answers["/d/old"]["detail"]
 
 
 def test_a_crawl_that_waits_is_told_from_one_that_was_stopped(cli, machine, website):

@@ -1,9 +1,11 @@
 """The `[indexer]` and `[search]` tables."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 
 from crawlbus_indexer.engines import check_engine
+from crawlbus_indexer.engines.access import NO_ACCESS, Access, is_server, split_server_url
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.settings import setting
 
@@ -15,13 +17,35 @@ class IndexerSettings:
     """How to index."""
 
     engine: (
-        Annotated[str, setting("`whoosh` or `tantivy`. By default the one that the task has, and at first `whoosh`.")]
+        Annotated[
+            str,
+            setting(
+                "`whoosh`, `tantivy` or the http(s):// URL of OpenSearch. "
+                "By default the one that the task has, and at first `whoosh`."
+            ),
+        ]
         | None
     ) = None
+    engine_user: Annotated[str, setting("The user for OpenSearch, unless its URL names one.")] | None = None
+    engine_password: Annotated[str, setting("That user's password.", secret=True)] | None = field(
+        default=None, repr=False
+    )
+    engine_ca_file: Annotated[Path, setting("For OpenSearch, a PEM file of the authorities to trust.")] | None = None
 
     def __post_init__(self) -> None:
+        """Moves the credentials out of `engine`, which is shown and stored, into `access`."""
+        given = NO_ACCESS
         if self.engine is not None:
             check_engine(self.engine)
+            if is_server(self.engine):
+                given = split_server_url(self.engine)
+                self.engine = given.server
+        self.access = Access(
+            given.user or self.engine_user or "",
+            given.password or self.engine_password or "",
+            str(self.engine_ca_file.absolute()) if self.engine_ca_file else "",
+            given.server,
+        )
 
 
 @dataclass
@@ -38,6 +62,7 @@ class SearchSettings:
             f"field, from 0 to {MAX_WEIGHT}. Each is 1 by default, and 2 doubles its share of the score."
         ),
     ] = field(default_factory=dict)
+    indexer: IndexerSettings = field(default_factory=IndexerSettings)  # a service: for the way into OpenSearch
 
     def __post_init__(self) -> None:
         for name, weight in self.weights.items():

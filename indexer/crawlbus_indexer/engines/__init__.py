@@ -1,30 +1,39 @@
-"""The engines by name. Each is a module that fits `protocol.Engine`, and is imported only when it is used."""
+"""The engines by name, or for OpenSearch by URL. Each fits `protocol.Engine`, and is imported only when it is used."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
+from crawlbus_indexer.engines.access import NO_ACCESS, Access, is_server
 from crawlbus_shared.errors import CrawlbusError, SettingError
+from crawlbus_shared.extras import require_extra
 
 if TYPE_CHECKING:
     from crawlbus_indexer.engines.protocol import Engine
 
 DEFAULT_ENGINE = "whoosh"
-_MODULES = {"whoosh": "crawlbus_indexer.engines.whoosh", "tantivy": "crawlbus_indexer.engines.tantivy"}
+_LIBRARIES = {"whoosh": "whoosh", "tantivy": "tantivy", "opensearch": "opensearchpy"}
 
 
 def check_engine(name: str) -> None:
-    if name not in _MODULES:
-        raise SettingError("engine", f"use {' or '.join(_MODULES)}")
+    if name not in ("whoosh", "tantivy") and not is_server(name):
+        raise SettingError("engine", "use whoosh, tantivy or the URL of OpenSearch, such as http://localhost:9200")
 
 
 def check_installed(name: str) -> None:
-    if name not in _MODULES:
+    kind = "opensearch" if is_server(name) else name
+    if kind not in _LIBRARIES:
         raise CrawlbusError("This index uses an engine that this release does not know: upgrade crawlbus.")
-    if find_spec(name) is None:
-        raise CrawlbusError(f"The {name} engine is not installed. Install it with: pip install 'crawlbus[{name}]'")
+    try:
+        require_extra(kind, _LIBRARIES[kind])
+    except SettingError as error:
+        raise CrawlbusError(f"The {kind} engine is not installed: {error.problem}") from None
 
 
-def load_engine(name: str) -> "Engine":
+def load_engine(name: str, access: Access = NO_ACCESS, owner: str = "") -> "Engine":
+    """To write on a server, `owner` must tell this task and data folder from all others."""
     check_installed(name)
-    return cast("Engine", import_module(_MODULES[name]))
+    if is_server(name):
+        from crawlbus_indexer.engines.opensearch.engine import OpenSearchEngine
+
+        return OpenSearchEngine(name, access, owner)
+    return cast("Engine", import_module(f"{__name__}.{name}"))

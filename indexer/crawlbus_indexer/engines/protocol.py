@@ -1,21 +1,23 @@
 """What an engine must do: keep ready-made terms, match a tree of them, and add up whole numbers.
 
 Analysis and every statistic stay outside, so that all engines give the same pages with the same scores, whatever
-was added or deleted before. An engine raises OSError for trouble with the disk; anything else counts as damage.
+was added or deleted before. An engine raises OSError for trouble with the disk, and CrawlbusError for trouble
+with a server; anything else counts as damage.
 """
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from msgspec import Struct
 
 MAX_IMPACT = 8
+MAX_TERM_CHARACTERS = 4000
 Stream: TypeAlias = Literal["text", "title"]
 
 
 class Document(Struct, gc=False):
-    """No word or term is empty or holds white space."""
+    """No word or term is empty, holds white space or is longer than MAX_TERM_CHARACTERS."""
 
     key: int  # below 2**63
     stamp: int  # likewise
@@ -95,7 +97,10 @@ class Reader(Protocol):
 
 class Writer(Protocol):
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
-        """Replaces and drops documents, each key at most once. All of it is durable on return, or none is visible."""
+        """Replaces and drops documents, each key at most once. All of it is durable and visible on return.
+
+        After a failure a server may hold a part of it, so the caller sends the same keys again.
+        """
 
     def tidy(self) -> None:
         """Does housekeeping that no search waits for."""
@@ -110,3 +115,11 @@ class Engine(Protocol):
     def open_writer(self, folder: Path) -> Writer: ...
 
     def open_reader(self, folder: Path) -> Reader: ...
+
+
+@runtime_checkable
+class Publishing(Protocol):
+    """An engine that keeps its indices outside their folders."""
+
+    def publish(self, folder: Path) -> None:
+        """Learns that this index is now the one in use."""

@@ -113,7 +113,9 @@ class TantivyReader:
 
     def audit(self) -> list[tuple[int, int]]:
         for segment in json.loads(self._meta)["segments"]:
-            for path in self._folder.glob(f"{segment['segment_id'].replace('-', '')}.*"):
+            name = segment["segment_id"].replace("-", "")
+            # Tantivy opens a segment that has lost its positions, and fails only on a phrase.
+            for path in {self._folder / f"{name}.pos", *self._folder.glob(f"{name}.*")}:
                 _check_sum(path)
         hits = self._searcher.search(Query.all_query(), self._searcher.num_docs + 1).hits
         addresses = [address for _, address in hits]

@@ -1,12 +1,16 @@
 """Applies the catalog's changes to an index. The caller holds the task's index lock."""
 
 import logging
+import math
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Self
 
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
 from crawlbus_indexer.engines import DEFAULT_ENGINE, load_engine
+from crawlbus_indexer.engines.access import NO_ACCESS, Access, ServerAwayError, is_server
+from crawlbus_indexer.engines.protocol import Document, Publishing
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.documents import prepare
 from crawlbus_indexer.indexing.generations import DamagedIndexError, Generation, translating_errors
@@ -15,13 +19,19 @@ from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_COMMAND_PATIENCE_SECONDS = 120  # for a server that goes away while someone waits for a command
+_REMINDER_SECONDS = 300
+_PAUSE_SECONDS = 1
+
 
 class _Output:
     """A generation that is open for writing."""
 
-    def __init__(self, workspace: Workspace, generation: Generation, *, create: bool = False) -> None:
+    def __init__(self, workspace: Workspace, generation: Generation, access: Access, *, create: bool = False) -> None:
         self.generation = generation
-        engine, folder = load_engine(generation.engine), generation.engine_folder(workspace)
+        owner = generations.owner_name(workspace) if is_server(generation.engine) else ""
+        self._engine = engine = load_engine(generation.engine, access, owner)
+        self._folder = folder = generation.engine_folder(workspace)
         if create:
             engine.create(folder)
         engine.open_reader(folder).close()  # a reader notices more kinds of damage than a writer
@@ -30,16 +40,26 @@ class _Output:
             self.writer = stack.enter_context(closing(engine.open_writer(folder)))
             self.close = stack.pop_all().close
 
-    def apply(self, changes: Changes) -> None:
+    def stage(self, changes: Changes) -> list[Document]:
         pages = [prepare(page) for page in changes.pages]
         # The sidecar goes first, so that it knows every page that a search can find.
         self._sidecar.update(pages, changes.dropped)
-        self.writer.commit([page.document for page in pages], changes.dropped)
+        return [page.document for page in pages]
+
+    def announce(self) -> None:
+        if isinstance(self._engine, Publishing):
+            self._engine.publish(self._folder)
 
 
 class Follower:
-    def __init__(self, workspace: Workspace, catalog: Catalog, warn: Callable[[str], None] = log.warning) -> None:
-        self._workspace, self._catalog, self._warn = workspace, catalog, warn
+    def __init__(
+        self,
+        workspace: Workspace,
+        catalog: Catalog,
+        warn: Callable[[str], None] = log.warning,
+        access: Access = NO_ACCESS,
+    ) -> None:
+        self._workspace, self._catalog, self._warn, self._access = workspace, catalog, warn, access
         self._output: _Output | None = None
         self._alone = ExitStack()
 
@@ -54,14 +74,15 @@ class Follower:
 
     def open(self, engine: str | None = None) -> None:
         """Opens the index, and first rebuilds one that is missing, damaged, outdated or on another engine."""
-        generations.discard_unused(self._workspace)
+        generations.discard_unused(self._workspace, self._access, self._warn)
         current = generations.current_if_readable(self._workspace)
         if current and engine not in (None, current.engine):
             self._warn(f"Moving the index from {current.engine} to {engine}; searches go on meanwhile.")
         elif current and current.format == generations.FORMAT:
             try:
                 with translating_errors(self._workspace):
-                    self._output = _Output(self._workspace, current)
+                    self._output = _Output(self._workspace, current, self._access)
+                    self._output.announce()
                 return
             except DamagedIndexError as error:
                 self._warn(f"{error.problem} Rebuilding it from the catalog.")
@@ -75,32 +96,51 @@ class Follower:
         try:
             with translating_errors(self._workspace):
                 generation = generations.new_generation(self._workspace, engine)
-                self._output = _Output(self._workspace, generation, create=True)
+                self._output = _Output(self._workspace, generation, self._access, create=True)
                 # With nothing indexed yet, every page is dirty, and following them is the build.
                 for changes in self._catalog.all_shown() if self._catalog.documents() else ():
-                    self._output.apply(changes)
+                    self._apply(changes, _COMMAND_PATIENCE_SECONDS)
                     self._output.writer.tidy()
                     on_batch(len(changes.pages))
                 generations.publish(self._workspace, generation)
+                self._output.announce()
         finally:
-            generations.discard_unused(self._workspace)
+            generations.discard_unused(self._workspace, self._access, self._warn)
 
-    def follow(self) -> int:
+    def follow(self, patience: float = math.inf) -> int:
         """Makes the oldest batch of changes searchable, and returns its size."""
         changes = self._catalog.next_changes()
         if changes.last_turn:
             with translating_errors(self._workspace):
-                self._opened().apply(changes)
+                self._apply(changes, patience)
             self._catalog.mark_followed(changes)
         return len(changes.pages) + len(changes.dropped)
 
     def catch_up(self) -> None:
-        while self.follow():
+        while self.follow(_COMMAND_PATIENCE_SECONDS):
             self.tidy()
 
     def tidy(self) -> None:
         with translating_errors(self._workspace):
             self._opened().writer.tidy()
+
+    def _apply(self, changes: Changes, patience: float) -> None:
+        """Waits for a server that is away, for up to `patience` seconds."""
+        documents = self._opened().stage(changes)
+        give_up, remind_at = time.monotonic() + patience, 0.0
+        while True:
+            try:
+                self._opened().writer.commit(documents, changes.dropped)
+                break
+            except ServerAwayError as error:
+                if time.monotonic() >= give_up:
+                    raise
+                if time.monotonic() >= remind_at:
+                    self._warn(f"{error.problem} Waiting for it; the catalog keeps the pages meanwhile.")
+                    remind_at = time.monotonic() + _REMINDER_SECONDS
+                time.sleep(_PAUSE_SECONDS)
+        if remind_at:
+            self._warn("OpenSearch takes pages again.")
 
     def _opened(self) -> _Output:
         assert self._output is not None, "open() or rebuild() comes first"

@@ -2,24 +2,31 @@
 
 import errno
 import fcntl
+import logging
 import os
+import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from crawlbus_indexer.engines import check_installed
+from crawlbus_indexer.engines.access import LINK_FILE, NO_ACCESS, Access
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.files import make_folder, sync_path, write_atomically
 from crawlbus_shared.urls import mask_passwords
 from crawlbus_shared.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 # Covers the analysis, the impacts, the sidecar and the engines' schemas. An older index is rebuilt.
 FORMAT = 1
 _MANIFEST = "index.json"
 _FOLDERS = "index-"
+_OWNER = "engine.id"
 _DISK_ERRORS = (
     errno.ENOSPC,
     errno.EDQUOT,
@@ -88,12 +95,36 @@ def publish(workspace: Workspace, generation: Generation) -> None:
     write_atomically(workspace.folder / _MANIFEST, msgspec.json.encode(generation) + b"\n")
 
 
-def discard_unused(workspace: Workspace) -> None:
+def owner_name(workspace: Workspace) -> str:
+    """Tells this task of this data folder from all others on a server, and from a copy of itself."""
+    import hashlib
+
+    path = workspace.folder / _OWNER
+    if not path.exists():
+        write_atomically(path, os.urandom(16).hex().encode() + b"\n")
+    digest = hashlib.sha256(path.read_bytes() + b"%d" % path.stat().st_ino)  # a copy has another inode
+    return f"{re.sub(r'[^a-z0-9_.-]', '_', workspace.task.lower())}-{digest.hexdigest()[:10]}"
+
+
+def discard_unused(workspace: Workspace, access: Access = NO_ACCESS, warn: Callable[[str], None] = log.warning) -> None:
     """Replaced and unfinished builds. A search that has one open keeps reading it, and moves on with its next query."""
     current = current_if_readable(workspace)
     for folder in workspace.folder.glob(f"{_FOLDERS}*"):
         if current is None or folder.name != current.name:
+            if (folder / "engine" / LINK_FILE).exists():
+                try:
+                    _discard_on_server(workspace, folder / "engine", access)
+                except CrawlbusError as error:
+                    warn(str(error))
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _discard_on_server(workspace: Workspace, folder: Path, access: Access) -> None:
+    check_installed("opensearch")
+    from crawlbus_indexer.engines.opensearch.engine import Link, OpenSearchEngine
+
+    with suppress(OSError, msgspec.DecodeError):  # the next build on that server deletes what a broken link hides
+        OpenSearchEngine(Link.read(folder).server, access, owner_name(workspace)).discard(folder)
 
 
 @contextmanager

@@ -5,17 +5,15 @@ import pickle
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from io import BytesIO
 from itertools import accumulate
 from operator import sub
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec
 from whoosh.filedb.filestore import FileStorage
-from whoosh.filedb.filetables import OrderedHashReader, OrderedHashWriter
-from whoosh.filedb.structfile import StructFile
 
+from crawlbus_indexer.engines.whoosh.term_table import TermTable, write_table
 from crawlbus_shared.files import sync_path
 
 INDEX_NAME = "MAIN"
@@ -26,9 +24,14 @@ _PICKLE = 4  # Whoosh's own protocol 2 is slow with bytes, and it reads any
 _COMPRESS_FROM = 400  # bytes
 _TERM_INFO = struct.Struct("!BfIBBfIIqi")
 _EXTENT = struct.Struct("!qi")
-_ENTRY = struct.Struct("!ii")
 _INT = struct.Struct("!i")
 _SHORTEST, _LONGEST = 1, 255  # bounds on the field length that hold for any block
+# A block's head is a pickle of its count, last document, greatest weight, compression and those bounds. Spelt out
+# with numbers of a fixed width, it is written in one call, and skipped without being read.
+_HEAD = struct.Struct("<2sicicicB6s")
+_HEAD_END = b"K%cK%ct." % (_SHORTEST, _LONGEST)
+_BEFORE_DATA = len(WHOOSH3_HEADER_MAGIC) + _INT.size + _HEAD.size
+_COMPRESSION_AT = _BEFORE_DATA - len(_HEAD_END) - 1
 
 
 class Postings(NamedTuple):
@@ -62,7 +65,9 @@ def write_segment(folder: Path, schema: Any, rows: Iterable[Row], terms: Iterabl
     storage, codec = FileStorage(str(folder)), W3Codec()
     segment = codec.new_segment(storage, INDEX_NAME)
     _write_rows(codec.per_document_writer(storage, segment), schema, rows, segment)
-    _write_terms(folder, segment, terms)
+    with (folder / segment.make_filename(W3Codec.POSTS_EXT)).open("wb") as file:
+        table = folder / segment.make_filename(W3Codec.TERMS_EXT)
+        write_table(table, _write_postings(file, terms), {"fieldmap": FIELDS})
     paths = list(folder.glob(f"{segment.segment_id()}.*"))
     # Whoosh pickles the segment into its table of contents, so this travels with it.
     segment.checksums = {path.name: (path.stat().st_size, checksum(path)) for path in paths}
@@ -85,26 +90,20 @@ def _write_rows(writer: Any, schema: Any, rows: Iterable[Row], segment: Any) -> 
     writer.close()
 
 
-def _write_terms(folder: Path, segment: Any, terms: Iterable[tuple[bytes, Postings]]) -> None:
-    with (
-        (folder / segment.make_filename(W3Codec.TERMS_EXT)).open("wb") as term_file,
-        (folder / segment.make_filename(W3Codec.POSTS_EXT)).open("wb") as posting_file,
-    ):
-        table = OrderedHashWriter(StructFile(term_file))
-        table.extras["fieldmap"] = FIELDS
-        offset = 0
-        for term, (documents, weights, positions) in terms:
-            count, last, heaviest = len(documents), documents[-1], max(weights)
-            gaps = documents if count == 1 else list(map(sub, documents, [0, *documents]))
-            data = pickle.dumps((gaps, weights, positions), _PICKLE)
-            if compressed := len(data) >= _COMPRESS_FROM:
-                data = zlib.compress(data, 1)
-            head = pickle.dumps((count, last, heaviest, compressed, _SHORTEST, _LONGEST), 2)
-            size = posting_file.write(WHOOSH3_HEADER_MAGIC + _INT.pack(-len(head) - len(data)) + head + data)
-            info = (0, sum(weights), count, _SHORTEST, _LONGEST, heaviest, documents[0], last, offset, size)
-            table.add(term, _TERM_INFO.pack(*info))
-            offset += size
-        table.close()
+def _write_postings(file: BinaryIO, terms: Iterable[tuple[bytes, Postings]]) -> Iterator[tuple[bytes, bytes]]:
+    """Writes one block for each term, and yields the term's entry for the table."""
+    offset = 0
+    for term, (documents, weights, positions) in terms:
+        count, last, heaviest = len(documents), documents[-1], max(weights)
+        gaps = documents if count == 1 else list(map(sub, documents, [0, *documents]))
+        data = pickle.dumps((gaps, weights, positions), _PICKLE)
+        if compressed := len(data) >= _COMPRESS_FROM:
+            data = zlib.compress(data, 1)
+        head = _HEAD.pack(b"(J", count, b"J", last, b"J", heaviest, b"K", compressed, _HEAD_END)
+        size = file.write(WHOOSH3_HEADER_MAGIC + _INT.pack(-_HEAD.size - len(data)) + head + data)
+        info = (0, sum(weights), count, _SHORTEST, _LONGEST, heaviest, documents[0], last, offset, size)
+        yield term, _TERM_INFO.pack(*info)
+        offset += size
 
 
 def checksum(path: Path) -> int:
@@ -125,7 +124,7 @@ class SegmentReader:
                 raise ValueError(f"{name} has the wrong size")
         self.keys = self.column("key")
         self._postings = self._path(W3Codec.POSTS_EXT).open("rb", buffering=0)
-        self._table = OrderedHashReader(StructFile(self._path(W3Codec.TERMS_EXT).open("rb", buffering=256)))
+        self._table = TermTable(self._path(W3Codec.TERMS_EXT))
 
     @property
     def deleted(self) -> set[int]:
@@ -138,22 +137,21 @@ class SegmentReader:
 
     def postings(self, term: bytes) -> Postings | None:
         info = self._table.get(term)
-        return None if info is None else self.read(info)
-
-    def read(self, info: bytes) -> Postings:
-        offset, size = _EXTENT.unpack(info[-_EXTENT.size :])
-        block = BytesIO(os.pread(self._postings.fileno(), size - 8, offset + 8))
-        compressed = pickle.load(block)[3]
-        gaps, weights, positions = pickle.loads(zlib.decompress(block.read()) if compressed else block.read())
+        if info is None:
+            return None
+        gaps, weights, positions = self.read(info)
         return Postings(list(accumulate(gaps)), weights, positions)
+
+    def read(self, info: bytes) -> tuple[list[int], list[int], list[bytes] | None]:
+        """The gaps between a term's documents, its weights and its positions."""
+        offset, size = _EXTENT.unpack_from(info, -_EXTENT.size)
+        block = os.pread(self._postings.fileno(), size, offset)
+        data = block[_BEFORE_DATA:]
+        return pickle.loads(zlib.decompress(data) if block[_COMPRESSION_AT] else data)  # type: ignore[no-any-return]
 
     def terms(self) -> Iterator[tuple[bytes, bytes]]:
         """Each term in order, with what `read` needs."""
-        with self._path(W3Codec.TERMS_EXT).open("rb") as file:
-            file.seek(self._table.startofdata)
-            for _ in range(self._table.indexlen):
-                term_size, info_size = _ENTRY.unpack(file.read(_ENTRY.size))
-                yield file.read(term_size), file.read(info_size)
+        return self._table.entries()
 
     def rows(self) -> Iterator[Row]:
         """The documents that are not deleted."""

@@ -1,10 +1,11 @@
 """Commits and merges."""
 
 import heapq
+import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import chain, compress, groupby, repeat
+from itertools import accumulate, chain, compress, groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,9 @@ class WhooshWriter:
     def __init__(self, folder: Path) -> None:
         self._folder, self._storage = folder, _SyncedStorage(str(folder))
         self._toc = TOC.read(self._storage, INDEX_NAME)
+        shutil.rmtree(folder / f"{INDEX_NAME}.tmp", ignore_errors=True)  # Whoosh never clears what a crash leaves
+        for draft in folder.glob(f"_{INDEX_NAME}_*.toc.*"):
+            draft.unlink()
         self._single_positions = [encode_positions([position]) for position in range(_CACHED_POSITIONS)]
 
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
@@ -140,22 +144,27 @@ def _size(segment: Any) -> int:
 
 def _merge_terms(readers: list[SegmentReader]) -> Iterator[tuple[bytes, Postings]]:
     renumberings = _renumber(readers)
-    entries = heapq.merge(*(zip(reader.terms(), repeat(place)) for place, reader in enumerate(readers)))
-    for term, group in groupby(((term, info, place) for (term, info), place in entries), itemgetter(0)):
+    entries = heapq.merge(*(_placed(reader.terms(), place) for place, reader in enumerate(readers)))
+    has_deletions = any(reader.deleted for reader in readers)
+    for term, group in groupby(entries, itemgetter(0)):
         documents: list[int] = []
         weights: list[int] = []
         positions: list[bytes] = []
-        for _, info, place in sorted(group, key=itemgetter(2)):
-            part = readers[place].read(info)
-            documents += map(renumberings[place].__getitem__, part.documents)
-            weights += part.weights
-            positions += part.positions or ()
-        if -1 in documents:
+        for _, place, info in group:
+            gaps, its_weights, its_positions = readers[place].read(info)
+            documents += map(renumberings[place].__getitem__, accumulate(gaps))
+            weights += its_weights
+            positions += its_positions or ()
+        if has_deletions and -1 in documents:
             kept = [number >= 0 for number in documents]
             documents, weights = list(compress(documents, kept)), list(compress(weights, kept))
             positions = list(compress(positions, kept))
         if documents:
             yield term, Postings(documents, weights, positions or None)
+
+
+def _placed(entries: Iterator[tuple[bytes, bytes]], place: int) -> Iterator[tuple[bytes, int, bytes]]:
+    return ((term, place, info) for term, info in entries)
 
 
 def _renumber(readers: list[SegmentReader]) -> list[list[int]]:

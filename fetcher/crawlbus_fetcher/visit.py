@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from crawlbus_fetcher.discovery import Discovery
@@ -23,6 +23,7 @@ from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_fetcher.web.client import Http
 from crawlbus_fetcher.web.download import Download, DownloadError
 from crawlbus_shared.pipeline import Drop
+from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import absolute, normalize
 
 _PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
@@ -53,6 +54,7 @@ class Visitor:
     discovery: Discovery
     reader: Reader
     keep_responses: bool
+    origins: Origins = field(default_factory=Origins)
 
     async def visit(self, lease: Entry, on_response: OnResponse) -> Result | Later:
         if decided := await self._without_request(lease):
@@ -159,7 +161,12 @@ class Visitor:
             self.gate.note_silence(lease.url)
         if error.kind in ("unreachable", "interrupted") and self._has_tries_left(lease):
             return Later(backoff(lease.attempts))
-        result = conclude(lease, self.policy, "too-large" if error.kind == "too-large" else "failed", error.detail)
+        if error.kind == "too-large":
+            key = "limits.page_bytes" if error.limit == self.limits.page_bytes else "limits.document_bytes"
+            rule = f"{key}, {self.origins.of(key)}".removesuffix(", default")
+            result = conclude(lease, self.policy, "too-large", f"{error.detail} ({rule})")
+        else:
+            result = conclude(lease, self.policy, "failed", error.detail)
         if result.report is not None:
             result.report.fetched_at = asked_at
         return result

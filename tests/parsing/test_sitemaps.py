@@ -95,3 +95,9 @@ def test_an_ordinary_seed_is_a_document(parse, content, declared):
 
 def test_a_feed_that_is_merely_linked_is_not_read(parse):
     assert parse(FORMS["RSS"], "application/rss+xml").reason == "unsupported"
+
+
+def test_html_entities_and_a_missing_scheme_are_forgiven(parse):
+    xml = "<urlset><url><loc>/caf&eacute;</loc></url><url><loc>site.test/bare</loc></url></urlset>"
+    pages = parse(xml, "text/xml", may_be_sitemap=True).pages
+    assert [page.url for page in pages] == ["http://site.test/caf%C3%A9", "http://site.test/bare"]

@@ -106,3 +106,7 @@ def test_encodings(read, head, header, codec, text):
 @pytest.mark.parametrize("declared", ["text/html", "text/html; charset=utf-8"])
 def test_a_stray_byte_costs_one_character(read, declared):
     assert read("<p>žluťoučký ".encode() + b"\xff" + " kůň".encode(), declared).text == "žluťoučký \ufffd kůň"
+
+
+def test_euc_jp_includes_the_signs_that_browsers_know(read):
+    assert read(b"<p>\xad\xa1\xa4\xa2", "text/html; charset=euc-jp").text == "①あ"

@@ -19,6 +19,8 @@ MENU = '<a href="/">Home</a> <a href="/shop">Shop</a> <a href="/help">Help</a>'
         ("1<sup>st</sup> claim<sup>2</sup> Brand<sup>TM</sup> H<sub>2</sub>O", "1st claim 2 Brand TM H2O"),
         ("Java<sup>®</sup> SE", "Java® SE"),
         ("<pre>run()<button>copy</button></pre>", "run()"),
+        ("<a href=a>birds</a><a href=b>coast</a>", "birds coast"),
+        ("<iframe src=map><p>after", "after"),
         ("<ruby>東<rp>(<rt>とう<rp>)</ruby>京", "東京"),
         ("a<script>b</script><style>c</style><template><p>d</template><!-- e --> f", "a\nf"),
         ("<svg><title>icon</title><text>label</text></svg>", "label"),
@@ -35,11 +37,16 @@ def test_words_end_where_a_reader_sees_them_end(read, html, text):
     assert read(html).text.split() == text.split()
 
 
+def test_cdata_is_text_only_in_xhtml(read):
+    html = "<html><p>a <![CDATA[b<c]]></p></html>"
+    assert (read(html, "application/xhtml+xml").text, read(html).text) == ("a b<c", "a")
+
+
 def test_each_block_is_a_line(read):
     assert read("<h1> a\nb </h1>\n<div><p>c</p></div><pre>d\n\ne</pre>").text == "a b\nc\nd\ne"
 
 
-@pytest.mark.parametrize("tag", ["<font>", "<div>", "<table><tr><td>", "<a href=x><b>", "<ul><li>"])
+@pytest.mark.parametrize("tag", ["<font>", "<div>", "<table><tr><td>", "<a href=x><b>", "<ul><li>", "<b></i></p>"])
 def test_nothing_is_lost_to_deep_nesting(read, tag):
     page = read(tag * 3000 + "deep</html> tail <a href=/after>link</a>")
     assert page.text == "deep tail link"

@@ -19,11 +19,10 @@ class InScope:
         self._origins = origins
 
     def __call__(self, link: Link) -> Link | Drop:
-        for pattern in self._excludes:
+        for place, pattern in enumerate(self._excludes):
             if pattern.search(link.url):
-                return Drop(
-                    f"it matches the exclude pattern '{pattern.pattern}' ({self._origins.of('fetcher.exclude')})"
-                )
+                origin = self._origins.of(f"fetcher.exclude.{place}")
+                return Drop(f"it matches the exclude pattern '{pattern.pattern}' ({origin})")
         if link.via is None or self._scope.covers(link.url):
             return link
         if self._scope.has_seeds(host := host_of(link.url)):

@@ -12,7 +12,13 @@ _PRESCANNED_BYTES = 65536
 _DETECTED_BYTES = 65536
 
 # On the web these names stand for supersets of what Python means by them.
-_SUPERSETS = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "iso-2022-jp": "iso2022_jp_ext"}
+_SUPERSETS = {
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "euc-jp": "euc_jis_2004",
+}
 _DETECTABLE = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("iso8859_2", "iso8859_5", "iso8859_7", "koi8_r", "cp866", "cp932", "euc_jp", "cp949", "gb18030", "big5"),

@@ -14,10 +14,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from html.entities import html5
 
 from crawlbus_fetcher.parsing.refusals import Refusal, too_large
 from crawlbus_fetcher.parsing.results import Listed, Sitemap
-from crawlbus_shared.urls import normalize
+from crawlbus_shared.urls import host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _MOST_GZIP_LAYERS = 8
@@ -30,8 +31,8 @@ _TOKEN = re.compile(
     re.S,
 )
 _ATTRIBUTE = re.compile(r"""(?<![\w:-])([\w:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+))""")
-_REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-_UNKNOWN_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[A-Za-z_][\w.-]*+;")
+_REFERENCE = re.compile(r"&(?:\w++|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_ENTITY = re.compile(r"&([A-Za-z_][\w.-]*+;)")
 _ABSOLUTE = re.compile(r"https?://\S+", re.I)
 _SITEMAP_ROOT = re.compile(r"<(?:urlset|sitemapindex)[\s>]")
 _ENTRIES = {  # by root element
@@ -84,10 +85,13 @@ def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
     prefix, colon, root = next((name for name, _, _ in tags), "").rpartition(":")
     if root not in _ENTRIES:
         return None
+    own_host = f"{host_of(url)}/"
     pages: dict[str, Listed] = {}
     sitemaps: dict[str, Listed] = {}
     for entry in _entries(tags, prefix + colon, _ENTRIES[root]):
         location = entry.location()
+        if location and location.startswith(own_host):  # only its scheme is missing
+            location = f"//{location}"
         if location and (target := normalize(location, url)):
             listing = sitemaps if entry.kind == "sitemap" or root == "sitemapindex" else pages
             listing.setdefault(target, Listed(target, entry.lastmod()))
@@ -148,10 +152,12 @@ def _tags(xml: str, start: int) -> Iterator[tuple[str, str, str]]:
 
 
 def _unescape(text: str) -> str:
-    """Only XML's own references count: "&copy=1" is part of a query, and text with a declared entity is unknowable."""
+    """A reference needs its semicolon: "&copy=1" is part of a query. Text with a declared entity is unknowable."""
     if "&" not in text:
         return text
-    return "" if _UNKNOWN_ENTITY.search(text) else _REFERENCE.sub(lambda match: html.unescape(match[0]), text)
+    if any(name not in html5 for name in _ENTITY.findall(text)):
+        return ""
+    return _REFERENCE.sub(lambda match: html.unescape(match[0]), text)
 
 
 def parse_date(text: str) -> float | None:

@@ -31,17 +31,18 @@ class DownloadError(Exception):
     - refused: a retry will not help.
     """
 
-    def __init__(self, kind: Kind, detail: str) -> None:
+    def __init__(self, kind: Kind, detail: str, limit: int | None = None) -> None:
         super().__init__(kind, detail)
         self.kind = kind
         self.detail = detail
+        self.limit = limit  # the bytes that a body which is too large went past
 
     def __str__(self) -> str:
         return self.detail
 
     @classmethod
     def too_large(cls, limit: int) -> "DownloadError":
-        return cls("too-large", f"the body is larger than the limit of {limit:,} bytes; raise it in [limits]")
+        return cls("too-large", f"the body is larger than the limit of {limit:,} bytes", limit)
 
 
 @dataclass

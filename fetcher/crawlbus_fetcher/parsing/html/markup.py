@@ -1,6 +1,8 @@
 """Hands markup to lxml, first mending what it would lose or read differently from a browser."""
 
 import re
+from collections import Counter
+from html import escape
 from typing import Any
 
 from lxml import etree
@@ -9,16 +11,38 @@ from lxml import etree
 _MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))(?:\s[^<>]*+)?>", re.I)
 _TITLE_END = re.compile(rb"</title", re.I)
 _TITLE = re.compile(rb"<title>[^<]*", re.I)
+_IFRAME = re.compile(rb"<iframe\b[^<>]*+>", re.I)
+_IFRAME_END = re.compile(rb"</iframe", re.I)
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.S)
+_TAG = re.compile(rb"</([a-z][^\s/<>]*+)[^<>]*+>|<([a-z][^\s/<>]*+)", re.I)
 
 
-def repaired(html: str) -> bytes:
+def repaired(html: str, *, is_xml: bool) -> bytes:
     """The markup as UTF-8."""
+    if is_xml:
+        html = _CDATA.sub(lambda section: escape(section[1]), html)
     markup = html.encode(errors="replace").replace(b"\0", b"")
     markup = _MISLEADING_END_TAGS.sub(lambda tag: b"<br>" if tag[1] else b"", markup)
     markup = markup.replace(b"</p>", b"</p> ")  # even a stray one ends a word
     if not _TITLE_END.search(markup):
         markup = _TITLE.sub(rb"\g<0></title>", markup, count=1)
+    if _IFRAME.search(markup) and not _IFRAME_END.search(markup):
+        markup = _IFRAME.sub(rb"\g<0></iframe>", markup)
     return b"<!doctype html>" + (markup or b"<p>")
+
+
+def without_stray_end_tags(markup: bytes) -> bytes:
+    """lxml searches all open elements for each, which takes quadratic time on a deeply nested page."""
+    unclosed = Counter[bytes]()
+
+    def keep(tag: re.Match[bytes]) -> bytes:
+        name = (tag[1] or tag[2]).lower()
+        if tag[1] and not unclosed[name]:
+            return b""
+        unclosed[name] += -1 if tag[1] else 1
+        return tag[0]
+
+    return _TAG.sub(keep, markup)
 
 
 def send_events(markup: bytes, target: Any) -> None:

@@ -9,18 +9,20 @@ from crawlbus_fetcher.parsing.directives import Directives, read_refresh
 from crawlbus_fetcher.parsing.fields import ExtraField
 from crawlbus_fetcher.parsing.html.content import content_pieces
 from crawlbus_fetcher.parsing.html.head import Head, read_head
-from crawlbus_fetcher.parsing.html.markup import repaired
+from crawlbus_fetcher.parsing.html.markup import repaired, without_stray_end_tags
 from crawlbus_fetcher.parsing.html.ranges import covered_by, lies_in
-from crawlbus_fetcher.parsing.html.scanner import Scan, Span, scan
+from crawlbus_fetcher.parsing.html.scanner import Scan, Span, TooDeepError, scan
 from crawlbus_fetcher.parsing.html.sections import divide
 from crawlbus_fetcher.parsing.html.selectors import select
 from crawlbus_fetcher.parsing.jobs import Job, Setup
 from crawlbus_fetcher.parsing.links import LINK_TEXT_CHARACTERS, Resolver
+from crawlbus_fetcher.parsing.media import type_name
 from crawlbus_fetcher.parsing.results import Refresh
 from crawlbus_fetcher.parsing.wording import DESCRIPTION_CHARACTERS, as_phrase, join_sections
 from crawlbus_shared.items import Outlink, Page
 
 _FIELD_CHARACTERS = 100_000
+_ORDINARY_DEPTH = 500
 _MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
 _PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
 _SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
@@ -66,9 +68,13 @@ def read_html(
 
 
 def _scan(html: str, job: Job, setup: Setup) -> Scan:
-    markup = repaired(html)
+    markup = repaired(html, is_xml=type_name(job.body.content_type).endswith("xml"))
     selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in setup.fields.values())) if css}
-    return scan(markup, select(markup, selectors) if selectors else None)
+    try:
+        return scan(markup, select(markup, selectors) if selectors else None, _ORDINARY_DEPTH)
+    except TooDeepError:
+        markup = without_stray_end_tags(markup)
+        return scan(markup, select(markup, selectors) if selectors else None, deepest=len(markup))
 
 
 def _only_redirects(seconds: float, text: str, links_to_target: bool, scanned: Scan) -> bool:

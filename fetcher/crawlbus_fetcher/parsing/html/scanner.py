@@ -62,9 +62,14 @@ _END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "he
 _Handler: TypeAlias = Callable[["_Scanner", Span], None]
 
 
-def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None = None) -> Scan:
+class TooDeepError(Exception):
+    pass
+
+
+def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None, deepest: int) -> Scan:
     """`matches` gives the selectors that match an element, by its ordinal."""
     scanner = _SelectingScanner(matches) if matches else _Scanner()
+    scanner.deepest = deepest
     send_events(markup, scanner)
     _forget_unclosed_regions(scanner.scan, markup)
     return scanner.scan
@@ -84,6 +89,7 @@ class _Scanner:
 
     def __init__(self) -> None:
         self.scan = Scan()
+        self.deepest = 0
         self._pieces = self.scan.pieces
         self.data = self._pieces.append
         self._open: list[Span | str] = []  # of an unremarkable element, only the edge that ends it
@@ -108,6 +114,8 @@ class _Scanner:
             span = span or Span(tag, attrib, len(pieces))
             opener(self, span)
         self._open.append(span or edge)
+        if len(self._open) > self.deepest:
+            raise TooDeepError
 
     def end(self, tag: str) -> None:
         opened = self._open.pop()
@@ -150,7 +158,10 @@ class _Scanner:
 
     def _open_link(self, span: Span) -> None:
         if "href" in span.attributes:
-            self.scan.links.append(span)
+            links = self.scan.links
+            if links and links[-1].end == span.start:  # links that touch, as in a row of tags, are styled apart
+                self._pieces.append(" ")
+            links.append(span)
         if "name" in span.attributes:
             self.scan.anchors.append((span.start, span.attributes["name"]))
 

@@ -4,11 +4,13 @@ from crawlbus.commands.options import configure
 from crawlbus.commands.urls import spellings
 from crawlbus.output import show, tell
 from crawlbus_fetcher.hosts import Hosts
-from crawlbus_indexer.inspection import explain_url
+from crawlbus_indexer.inspection import copies_of, explain_url
 from crawlbus_indexer.maintenance import remove
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
+
+_COPIES_NAMED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +27,7 @@ def run(args: argparse.Namespace) -> int:
         tell(f"warning: host synonyms are not applied: {error}")
         hosts = Hosts()
     known = dict(_look_up(workspace, hosts, text) for text in args.urls)
+    copies = {url: [] if args.undo else copies_of(workspace, url) for url in known}
     changed = set(remove(workspace, list(known), args.undo, configurator.service(IndexerSettings).access))
     for url, was_known in known.items():
         if url not in changed:
@@ -33,6 +36,9 @@ def run(args: argparse.Namespace) -> int:
             show(f"Restored {url}")
         else:
             show(f"Removed {url}" if was_known else f"{url} is not in the index, and will be kept out.")
+            if others := [copy for copy in copies[url] if copy not in known]:
+                more = f" and {len(others) - _COPIES_NAMED:,} more" if len(others) > _COPIES_NAMED else ""
+                show(f"  A copy takes its place, unless you remove it too: {' '.join(others[:_COPIES_NAMED])}{more}")
     return 0
 
 

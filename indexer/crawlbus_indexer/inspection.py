@@ -80,6 +80,17 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
     return Explanation(reason == "indexed", reason, detail, via, tried_at, version)
 
 
+def copies_of(workspace: Workspace, url: str) -> list[str]:
+    """The URLs that are left out of the index as duplicates of this page."""
+    query = """
+        SELECT url FROM pages WHERE NOT shown AND key NOT IN removed AND (
+            defers_to = ?1 OR contends AND digest = (SELECT digest FROM pages WHERE key = ?1 AND shown)
+        ) ORDER BY url
+    """
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        return [copy for (copy,) in db.execute(query, (key_of(catalog_url(url)),))]
+
+
 def _explain_page(db: sqlite3.Connection, key: int) -> tuple[str, str] | None:
     page = db.execute("SELECT shown, indexed, defers_to FROM pages WHERE key = ?", (key,)).fetchone()
     if page is None:

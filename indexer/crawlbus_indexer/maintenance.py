@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 from crawlbus_indexer.catalog import intake
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.content import catalog_url
+from crawlbus_indexer.catalog.content import catalog_url, damaged_catalog, stamp_of
 from crawlbus_indexer.engines import check_engine, check_installed, load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, Access
 from crawlbus_indexer.indexing import generations
@@ -38,6 +38,8 @@ def _rebuild(catalog: Catalog, follower: Follower, engine: str | None, progress:
         progress.documents = (progress.documents or 0) + pages
         progress.unindexed = max(progress.unindexed - pages, 0)
 
+    with catalog.writing() as db:  # the catalog's own record of what is indexed may be what is wrong
+        db.execute("UPDATE pages SET indexed = shown WHERE indexed != shown AND key NOT IN (SELECT key FROM dirty)")
     progress.documents, progress.unindexed = 0, catalog.documents()
     follower.rebuild(engine, count)
     follower.catch_up()
@@ -52,7 +54,7 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Acces
         workspace.lock("index"),
         Follower(workspace, catalog, access=access) as follower,
     ):
-        _check_catalog(workspace, catalog)
+        _check_catalog(catalog)
         try:
             problems = _compare(workspace, catalog, access)
         except generations.DamagedIndexError as error:
@@ -66,14 +68,14 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Acces
     return problems
 
 
-def _check_catalog(workspace: Workspace, catalog: Catalog) -> None:
+def _check_catalog(catalog: Catalog) -> None:
     with catalog.reading() as db:
-        (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
-        raise CrawlbusError(
-            f"The catalog in {workspace.folder} is damaged ({' '.join(verdict.split())}). "
-            "Restore it from a backup, or move that folder away and crawl again."
-        )
+        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise damaged_catalog(" ".join(verdict.split()))
+        query = "SELECT url, stamp, content, bodies.links, canonical FROM pages JOIN bodies ON id = body"
+        for url, stamp, *stored in db.execute(query):
+            if stamp != stamp_of(*stored):
+                raise damaged_catalog(f"the copy of {url} has the wrong checksum")
 
 
 def _compare(workspace: Workspace, catalog: Catalog, access: Access) -> list[str]:
@@ -113,6 +115,7 @@ def _describe(catalog: Catalog, keys: set[int], what: str) -> str:
 def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access: Access = NO_ACCESS) -> list[str]:
     """Takes pages out at once and keeps them out, or lets them back in. Returns the URLs that changed."""
     with Catalog(workspace) as catalog, ExitStack() as stack:
+        generations.current_if_readable(workspace)  # a newer format is refused before anything is written
         changed = intake.set_removed(catalog, map(catalog_url, urls), not undo)
         try:
             stack.enter_context(workspace.lock("index"))

@@ -25,7 +25,7 @@ class Index:
 
     def __init__(self, workspace: Workspace, settings: SearchSettings | None = None) -> None:
         self._workspace, self._settings = workspace, settings or SearchSettings()
-        self._catalog = Catalog(workspace)
+        Catalog(workspace).close()  # says so now, when there is no index
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
         self._is_closed = False
@@ -40,7 +40,6 @@ class Index:
         with self._lock:
             self._is_closed = True
             self._drop_searcher()
-            self._catalog.close()
 
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
         """Any text is a valid query."""
@@ -60,8 +59,10 @@ class Index:
                 self._drop_searcher()
                 if generation == generations.current_generation(self._workspace):  # or a rebuild has just replaced it
                     raise
-        if self._catalog.documents() and not generations.current_generation(self._workspace):
-            raise DamagedIndexError(self._workspace, "its manifest is missing")
+        self._drop_searcher()
+        with Catalog(self._workspace) as catalog:
+            if catalog.documents() and not generations.current_generation(self._workspace):
+                raise DamagedIndexError(self._workspace, "its manifest is missing")
         return Results(query, 0, False, None, [])  # the first run is only now making it
 
     def _searcher_for(self, generation: Generation) -> Searcher:
@@ -69,7 +70,7 @@ class Index:
             raise CrawlbusError("This index was made by an earlier release. Run `crawlbus reindex` to renew it.")
         if self._searcher is None or self._searcher.generation != generation:
             self._drop_searcher()
-            self._searcher = Searcher(self._workspace, generation, self._catalog, self._settings)
+            self._searcher = Searcher(self._workspace, generation, self._settings)
         return self._searcher
 
     def _drop_searcher(self) -> None:
@@ -78,6 +79,12 @@ class Index:
             searcher.close()
 
 
-def open_index(data: str | os.PathLike[str] = "crawlbus-data", task: str = "default") -> Index:
-    """Opens the index of a task in a data folder."""
-    return Index(Workspace(Path(data), task))
+def open_index(
+    data: str | os.PathLike[str] = "crawlbus-data",
+    task: str = "default",
+    *,
+    synonyms: list[list[str]] | None = None,
+    weights: dict[str, float] | None = None,
+) -> Index:
+    """Opens the index of a task in a data folder. The keyword arguments are the keys of `[search]`."""
+    return Index(Workspace(Path(data), task), SearchSettings(synonyms or [], weights or {}))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
-from sys import intern
 from threading import Lock
 
 import Stemmer
@@ -79,12 +78,12 @@ class Analyzer:
         word = lower(token)
         bare = unaccent(word)
         if "_" in word:
-            return (intern(self._prefix + bare),)
+            return (self._prefix + bare,)
         with self._stemming:
             stems = {self._stemmer.stemWord(bare) or bare}
             if bare != word:
                 stems.add(unaccent(self._stemmer.stemWord(word)))
-        return tuple(intern(self._prefix + stem) for stem in sorted(stems) if stem)
+        return tuple(self._prefix + stem for stem in sorted(stems) if stem)
 
 
 @cache
@@ -96,4 +95,4 @@ def words_of(text: str) -> list[str]:
     return list(chain.from_iterable(map(_words.__getitem__, PIECE.findall(text))))
 
 
-_words = Memo(lambda piece: tuple(intern(word) for token in tokens_of(piece) for word in words_in(token)))
+_words = Memo(lambda piece: tuple(word for token in tokens_of(piece) for word in words_in(token)))

@@ -28,8 +28,10 @@ def field_mark(name: str) -> str:
 def filter_term(kind: str, value: str) -> str:
     """The term for what a person typed after `site:`, `lang:` or `type:`."""
     if kind == "site":
-        value = (normalize_typed(value.lstrip("*.")) or value).partition("://")[2].rstrip("/")
-        return _label(kind, unquote(value))
+        address = value.lstrip("*.").split("://", 1)[-1]
+        host, _, path = (normalize_typed(f"http://{address}") or f"http://{address}").partition("://")[2].partition("/")
+        port = ":80" if address.partition("/")[0].endswith(":80") else ""  # normalising drops it
+        return _label(kind, unquote(f"{host}{port}/{path}".rstrip("/")))
     return _label(kind, value.replace("_", "-") if kind == "lang" else value.lstrip("."))
 
 
@@ -46,8 +48,8 @@ def _sites(url: str) -> Iterator[str]:
     """The host with and without its port, the domains above it, and the folders down to the page."""
     host, _, path = url.partition("://")[2].partition("?")[0].partition("/")
     name = re.sub(r":\d+$", "", host)
-    if name == host and url.startswith("http:"):
-        yield f"{name}:80"
+    if name == host:
+        host += ":443" if url.startswith("https:") else ":80"
     if not name[-1:].isdigit():
         labels = name.split(".")[-_MAX_FOLDERS:]
         yield from (".".join(labels[start:]) for start in range(len(labels)))

@@ -1,7 +1,7 @@
 """Opening the catalog, and what the index reads from it."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ _FILE = "catalog.sqlite"
 # One engine commit. Larger ones are quicker, but take more memory and keep pages waiting.
 BATCH_PAGES = 1000
 BATCH_CHARACTERS = 6_000_000
+_DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK = 500, 300
 
 
 class StoredPage(NamedTuple):
@@ -114,7 +115,7 @@ class Catalog:
 
     def urls(self, keys: Iterable[int]) -> dict[int, str]:
         with self.reading() as db:
-            rows = (db.execute("SELECT key, url FROM pages WHERE key = ?", (key,)).fetchone() for key in keys)
+            rows = (db.execute("SELECT key, url FROM urls WHERE key = ?", (key,)).fetchone() for key in keys)
             return dict(filter(None, rows))
 
     def page(self, key: int) -> tuple[str, Content] | None:
@@ -122,6 +123,12 @@ class Catalog:
             query = "SELECT url, content FROM pages JOIN bodies ON id = body WHERE key = ?"
             row = db.execute(query, (key,)).fetchone()
         return (row[0], unpack_content(row[1])) if row else None
+
+    def directories(self, keys: Sequence[int]) -> set[int]:
+        """Those of the pages that are little more than a long list of links."""
+        query = f"SELECT key FROM pages WHERE key IN ({','.join('?' * len(keys))}) AND links > max(?, characters / ?)"
+        with self.reading() as db:
+            return {key for (key,) in db.execute(query, (*keys, _DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK))}
 
     def next_changes(self) -> Changes:
         """The oldest batch of dirty rows."""

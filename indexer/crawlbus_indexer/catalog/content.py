@@ -8,6 +8,7 @@ from urllib.parse import quote
 import msgspec
 import zstandard
 
+from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Outlink, Page, Section
 from crawlbus_shared.urls import mask_passwords, normalize
 
@@ -28,6 +29,18 @@ class Content(msgspec.Struct, omit_defaults=True):
 
 _content_decoder = msgspec.msgpack.Decoder(Content)
 _links_decoder = msgspec.msgpack.Decoder(list[tuple[str, str]])
+
+
+def damaged_catalog(cause: str) -> CrawlbusError:
+    return CrawlbusError(
+        f"The task's catalog is damaged ({cause}). "
+        "Restore catalog.sqlite from a backup and run `crawlbus reindex`, or move the task's folder away and crawl again."
+    )
+
+
+def stamp_of(content: bytes, links: bytes, canonical: int | None) -> int:
+    """Changes with anything that is stored of a page, so it also serves as its checksum."""
+    return fingerprint(b"%b%b%d" % (content, links, canonical or 0))
 
 
 def catalog_url(url: str) -> str:
@@ -72,7 +85,10 @@ def pack_links(links: Iterable[Outlink]) -> bytes:
 
 
 def unpack_content(packed: bytes) -> Content:
-    return _content_decoder.decode(zstandard.decompress(packed))
+    try:
+        return _content_decoder.decode(zstandard.decompress(packed))
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged_catalog(f"a page cannot be unpacked: {error}") from None
 
 
 def unpack_links(packed: bytes) -> list[tuple[str, str]]:

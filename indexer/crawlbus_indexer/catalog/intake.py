@@ -13,6 +13,7 @@ from crawlbus_indexer.catalog.content import (
     key_of,
     pack,
     pack_links,
+    stamp_of,
     storable,
 )
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
@@ -103,7 +104,7 @@ class _Intake:
         content = content_of(page)
         packed, links = pack(content), pack_links(page.links)
         canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
-        stamp = fingerprint(b"%b%b%d" % (packed, links, canonical or 0))
+        stamp = stamp_of(packed, links, canonical)
         images = storable(page.images)
         old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
         old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)

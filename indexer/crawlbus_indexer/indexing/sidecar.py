@@ -3,6 +3,7 @@
 Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing.
 """
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -35,6 +36,7 @@ _MIGRATIONS = [
 ]
 _MAX_LINK_TEXT = 100
 _LINK_TEXTS = 20
+_OPTIONAL_ENDING = re.compile(r"/(?:index\.\w+)?$")
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -77,10 +79,10 @@ class Sidecar:
         """The names of every "language" or extra "field" that a page has had."""
         return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
 
-    def link_texts(self, key: int) -> list[tuple[str, int]]:
+    def link_texts(self, url: str) -> list[tuple[str, int]]:
         """The commonest texts of links to a page, each with the number of pages that use it."""
         query = "SELECT text, pages FROM link_texts WHERE target = ? ORDER BY pages DESC, text LIMIT ?"
-        return self._db.execute(query, (key, _LINK_TEXTS)).fetchall()
+        return self._db.execute(query, (_target_key(url), _LINK_TEXTS)).fetchall()
 
     def words_from(self, prefix: str, shortest: int, longest: int, limit: int) -> list[str]:
         """The shortest words with this prefix."""
@@ -99,12 +101,17 @@ class Sidecar:
         return {key for (key,) in self._db.execute("SELECT key FROM pages")}
 
 
+def _target_key(url: str) -> int:
+    """Links often spell a page in a way that redirects to it: with the other scheme, or as a folder's index file."""
+    return key_of(_OPTIONAL_ENDING.sub("", url.partition("://")[2]))
+
+
 def _link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
     return {link for link in unpack_links(packed) if 0 < len(link[1]) <= _MAX_LINK_TEXT and link[0] != url}
 
 
 def _count_links(db: sqlite3.Connection, links: Counter[tuple[str, str]]) -> None:
-    keys = {url: key_of(url) for url in {url for url, _ in links}}
+    keys = {url: _target_key(url) for url in {url for url, _ in links}}
     rows = sorted((keys[url], text, change) for (url, text), change in links.items() if change)
     db.executemany("INSERT INTO link_texts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET pages = pages + ?3", rows)
     lowered = (row[:2] for row in rows if row[2] < 0)

@@ -63,8 +63,9 @@ class Supervisor:
     async def _run_one(self) -> int:
         command = (sys.executable, "-P", "-m", "crawlbus_indexer.indexing.worker", *self._arguments)
         pipe = asyncio.subprocess.PIPE
+        # A session of its own is out of reach of Ctrl-C, even while Python starts.
         self._process = process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, env=self._environment
+            *command, stdin=pipe, stdout=pipe, env=self._environment, start_new_session=True
         )
         assert process.stdin and process.stdout
         try:

@@ -37,7 +37,10 @@ def main(data: str, task: str, engine: str) -> None:
             Catalog(workspace) as catalog,
             Follower(workspace, catalog, lambda text: _tell(News(warning=text))) as follower,
         ):
-            follower.open(engine or None)
+            if catalog.documents():
+                follower.open(engine or None)
+            else:  # an index may be left over from a catalog that was moved away
+                follower.rebuild(engine or None)
             try:
                 _follow(catalog, follower, hurry)
             except DamagedIndexError as error:

@@ -1,25 +1,23 @@
 """What reading a page, and the links to it, says about how well it answers a query."""
 
 import math
-import re
 from typing import NamedTuple
 
-from crawlbus_indexer.analysis.words import PIECE
 from crawlbus_indexer.indexing.documents import heading_text
-from crawlbus_indexer.searching.matching import Reading, find_all
+from crawlbus_indexer.searching.matching import MAX_WORDS, Reading, find_all
 
 _WINDOW = 90  # characters to each side
-_MAX_WORDS = 4
-_MAX_LABEL = 300  # characters
+_MAX_FINDS = 30
 _PAGES_PER_TEXT = 5  # a menu that repeats one link on every page is no recommendation
 
 
 class Evidence(NamedTuple):
     """Each is from 0 to 1, but for popularity, which grows slowly beyond."""
 
-    heading: float  # one heading, with its anchor and the title, holds the query
-    heading_spelling: float  # ... and spells it as it was typed
     title: float
+    heading: float  # one heading, with its anchor and the title, holds the query
+    heading_spelling: float
+    anchor: float
     definition: float
     nearness: float
     capitals: float
@@ -28,53 +26,43 @@ class Evidence(NamedTuple):
 
 
 def gather(page: Reading, link_texts: list[tuple[str, int]]) -> Evidence:
+    compare = page.wording.compare
+    title = compare(page.content.title)
+    headings = [(compare(heading_text(section)), compare(section.anchor)) for section in page.likely_sections]
+    held = [title.held, *(title.held | heading.held | anchor.held for heading, anchor in headings if heading.held)]
+    links = [compare(text) for text, _ in link_texts]
     return Evidence(
-        *_best_heading(page),
-        title=_fit(page, page.content.title[:_MAX_LABEL]),
+        title=title.spelling,
+        heading=max(map(page.wording.share, held)) ** 3,
+        heading_spelling=max([title.spelling, *(heading.spelling for heading, _ in headings)]),
+        anchor=max((anchor.fit for _, anchor in headings), default=0),
         definition=_definition(page),
         nearness=_nearness(page),
         capitals=_capitals(page),
-        link_text=max((_fit(page, text) for text, _ in link_texts), default=0),
-        popularity=math.log1p(sum(min(pages, _PAGES_PER_TEXT) for _, pages in link_texts)),
+        link_text=(max(link.fit for link in links) + max(link.spelling for link in links)) / 2 if links else 0,
+        popularity=math.log1p(sum([min(pages, _PAGES_PER_TEXT) for _, pages in link_texts])),
     )
-
-
-def _best_heading(page: Reading) -> tuple[float, float]:
-    title = page.content.title[:_MAX_LABEL]
-    title_terms = set(page.analyzer.terms(title))
-    coverage = spelling = 0.0
-    for text, anchor in [(title, ""), *((heading_text(s), s.anchor[:_MAX_LABEL]) for s in page.likely_sections)]:
-        terms = set(page.analyzer.terms(text))
-        if page.coverage(terms):
-            coverage = max(coverage, page.coverage(terms.union(title_terms, page.analyzer.terms(anchor))))
-            spellings = {*PIECE.findall(text), *PIECE.findall(text.lower())}
-            spelling = max(spelling, sum([word.weight for word in page.sought if word.concept.typed in spellings]))
-    return coverage**3, spelling
-
-
-def _fit(page: Reading, text: str) -> float:
-    """1 for a text that says all of the query and nothing else. Numbers, which start many titles, do not count."""
-    coverage = page.coverage(set(page.analyzer.terms(text)))
-    if not coverage:
-        return 0
-    pieces = [piece for piece in PIECE.findall(text) if not piece[0].isdigit()]
-    relevant = [piece for piece in pieces if not page.terms.isdisjoint(page.analyzer.terms_of_piece(piece))]
-    return coverage * len(relevant) / max(len(pieces), 1)
 
 
 def _definition(page: Reading) -> float:
-    """Tables and lists of terms put a word on a line of its own, or before its parameters."""
-    return sum(
-        word.weight
-        for word in page.sought[:_MAX_WORDS]
-        if re.search(rf"\n{re.escape(word.concept.word)}(?: ?\(|\n)", page.lowered)
-    )
+    """Tables and lists of terms start a line with a word, and at best follow it only with its parameters."""
+    score = 0.0
+    for _, weight, concept in page.sought[:MAX_WORDS]:
+        merit = 0.0
+        for place in find_all(page.lowered, f"\n{concept.word}", _MAX_FINDS):
+            merit, end = 1 / 3, place + 1 + len(concept.word)
+            is_as_typed = concept.typed == concept.typed.lower() or page.content.text[place + 1 : end] == concept.typed
+            if is_as_typed and page.lowered.startswith(("\n", "(", " ("), end):
+                merit = 1
+                break
+        score += weight * merit
+    return score
 
 
 def _nearness(page: Reading) -> float:
     """The most of the query that stands within a line or two of its rarest word."""
     best = 0.0
-    for place in find_all(page.lowered, page.sought[0].needle) if len(page.sought) > 1 else ():
+    for place in find_all(page.lowered, page.sought[0].needle, _MAX_FINDS) if len(page.sought) > 1 else ():
         window = page.lowered[max(place - _WINDOW, 0) : place + _WINDOW]
         best = max(best, sum([weight for needle, weight, _ in page.sought if needle in window]))
         if best > 0.99:
@@ -84,6 +72,6 @@ def _nearness(page: Reading) -> float:
 
 def _capitals(page: Reading) -> float:
     """People type anything in lower case, but a capital is meant."""
-    typed = [(word.concept.typed, word.weight) for word in page.sought[:_MAX_WORDS]]
+    typed = [(word.concept.typed, word.weight) for word in page.sought[:MAX_WORDS]]
     title, text = page.content.title, page.content.text
     return sum(weight for word, weight in typed if word != word.lower() and (word in title or word in text))

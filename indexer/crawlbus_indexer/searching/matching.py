@@ -3,69 +3,21 @@
 Pages can be long, so a plain string search proposes places, and only those are analysed.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from functools import cached_property
-from os.path import commonprefix
-from typing import NamedTuple
+from operator import attrgetter
 
-from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_language
-from crawlbus_indexer.analysis.words import is_unspaced
+from crawlbus_indexer.analysis.analyzer import stemming_language
+from crawlbus_indexer.analysis.words import fold
 from crawlbus_indexer.catalog.content import Content
-from crawlbus_indexer.indexing.documents import heading_text
-from crawlbus_indexer.query.planner import Concept
+from crawlbus_indexer.searching.sought import Wanted
 from crawlbus_shared.items import Section
 
-_MAX_FINDS = 30  # of one word
-_MAX_SECTIONS = 6
-
-
-class Sought(NamedTuple):
-    needle: str  # what every inflection of the word starts with
-    weight: float
-    concept: Concept
-
-
-class Wanted:
-    """What one query looks for, given the importance of each of its concepts."""
-
-    def __init__(self, importance: Mapping[Concept, float]) -> None:
-        self._whole = {concept: weight for concept, weight in importance.items() if not concept.is_part} or importance
-        self._by_language: dict[str, list[Sought]] = {}
-        self.terms = {term for concept in self._whole for term in concept.terms}
-        self.terms_of_parts = {term for concept in importance for term in concept.terms}
-        words = [concept.word for concept in self._whole]
-        self.phrase = ("" if all(map(is_unspaced, words)) else " ").join(words)
-
-    def sought_in(self, language: str) -> list[Sought]:
-        """The whole words, weightiest first, with weights that add up to 1."""
-        if language not in self._by_language:
-            total = sum(self._whole.values())
-            sought = [Sought(_needle(c, language), weight / total, c) for c, weight in self._whole.items()]
-            self._by_language[language] = sorted(sought, key=lambda word: -word.weight)
-        return self._by_language[language]
-
-
-def _needle(concept: Concept, language: str) -> str:
-    if concept.is_prefix:
-        return concept.word
-    stems = [term.partition(":")[2] for term in concept.terms if term.startswith(language)]
-    needle = commonprefix([concept.word, *stems]) or concept.word  # noqa: RUF071 (words, not paths)
-    return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
-
-
-def lowered(text: str, sought: list[Sought]) -> str:
-    """The text in lower case, with every character in its place."""
-    if all(word.needle.isascii() for word in sought):
-        return text.encode("ascii", "replace").lower().decode()  # several times quicker
-    return text.replace("İ", "i").lower()
-
-
-def find_all(text: str, needle: str) -> Iterator[int]:
-    place = -1
-    for _ in range(_MAX_FINDS):
-        if (place := text.find(needle, place + 1)) < 0:
-            return
-        yield place
+MAX_WORDS = 3  # the weightiest, which are searched for
+_MAX_TITLES = 100  # that hold one word
+_MAX_SECTIONS = 4
+_ACCENTED = re.compile("[\u00c0-\u024f\u0386-\u03ce\u0451\u1e00-\u1fff]")
 
 
 class Reading:
@@ -73,28 +25,59 @@ class Reading:
 
     def __init__(self, url: str, content: Content, wanted: Wanted) -> None:
         self.url, self.content = url, content
-        language = stemming_language(content.language)
-        self.analyzer = analyzer_for(language)
-        self.sought, self.terms = wanted.sought_in(language), wanted.terms
-        self.lowered = lowered(content.text, self.sought)
+        self.wording = wanted.wording_in(stemming_language(content.language))
+        self.sought = self.wording.sought
+        self._is_plain = content.language.startswith("en") and all(word.needle.isascii() for word in self.sought)
+        self.lowered = self.lower(content.text)
 
-    def coverage(self, terms: set[str]) -> float:
-        """The share of the query that these terms hold."""
-        return sum([word.weight for word in self.sought if not terms.isdisjoint(word.concept.terms)])
+    def lower(self, text: str) -> str:
+        """The text in lower case and without accents, with every character in its place."""
+        if self._is_plain or text.isascii():
+            return text.encode("ascii", "replace").lower().decode()  # several times quicker
+        text = text.replace("İ", "i").lower()
+        for letter in set(_ACCENTED.findall(text)):
+            if len(bare := fold(letter)) == 1:
+                text = text.replace(letter, bare)
+        return text
 
     @cached_property
     def likely_sections(self) -> list[Section]:
         """The few whose heading or anchor seems to hold most of the query, short headings first."""
-        sections = self.content.sections
-        titles = [section.title.lower() for section in sections]
-        merits: dict[int, float] = {}
-        for needle, weight, _ in self.sought:
-            for number in [number for number, title in enumerate(titles) if needle in title]:
-                merits[number] = merits.get(number, 0) + weight
-        for number in merits if len(self.sought) > 1 else ():
-            anchor = sections[number].anchor.lower()
-            merits[number] += sum(
-                w for needle, w, _ in self.sought if needle in anchor and needle not in titles[number]
-            )
-        best = sorted(merits, key=lambda number: (-merits[number], len(heading_text(sections[number]))))
-        return [sections[number] for number in best[:_MAX_SECTIONS]]
+        sections, needles = self.content.sections, [word.needle for word in self.sought[:MAX_WORDS]]
+        # A reference page has thousands of sections, so they are searched as one string.
+        titles = self.lower("\0".join(map(attrgetter("title"), sections)))
+        best: dict[int, None] = {}
+        for lead in needles:
+            found = _titles_with(titles, lead, len(sections))
+            for other in needles:
+                if other is not lead and len(found) > 1:
+                    found = {
+                        number: title
+                        for number, title in found.items()
+                        if other in title or other in sections[number].anchor.lower()
+                    } or found
+            lengths = [(len(title.partition("(")[0] or title), number) for number, title in found.items()]
+            best.update((number, None) for _, number in sorted(lengths)[: _MAX_SECTIONS // len(needles)])
+        return [sections[number] for number in best]
+
+
+def find_all(text: str, needle: str, most: int) -> Iterator[int]:
+    place = -1
+    for _ in range(most):
+        if (place := text.find(needle, place + 1)) < 0:
+            return
+        yield place
+
+
+def _titles_with(titles: str, needle: str, count: int) -> dict[int, str]:
+    """The first titles that hold the needle, by number."""
+    found: dict[int, str] = {}
+    number = end = 0
+    while len(found) < _MAX_TITLES and (place := titles.find(needle, end)) >= 0:
+        number += titles.count("\0", end, place)
+        if number >= count:  # a title held the separator
+            break
+        if (end := titles.find("\0", place + 1)) < 0:
+            end = len(titles) + 1
+        found[number] = titles[titles.rfind("\0", 0, place) + 1 : end]
+    return found

@@ -13,34 +13,38 @@ from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, P
 from crawlbus_indexer.query.planner import Concept, Plan
 from crawlbus_indexer.searching.evidence import Evidence
 
-REREAD = 20  # the same for every page of results, so that paging is stable
+# The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
+SHORTLIST, REREAD = 24, 12
 _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
 _MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
 
-_ZONE_FACTORS = {"text": 4.0, "title": 2.5, "headings": 2.0, "description": 0.5, "url": 1.5}
-_FIELD_FACTOR = 1.5
-_EXACT_FACTOR = 1.5
-_PAIRS_FACTOR = 1.5
+_ZONE_FACTORS = {"text": 3.3, "title": 1.0, "headings": 0.8, "description": 0.5, "url": 1.1}
+_FIELD_FACTOR = 1.0
+_EXACT_FACTOR = 1.8
+_PAIRS_FACTOR = 1.0
 _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
 # For each kind of evidence: the weight that scales it, and its factor.
 _EVIDENCE_FACTORS = {
-    "heading": ("headings", 1.2),
-    "heading_spelling": ("headings", 1.2),
-    "title": ("title", 1.0),
-    "definition": ("text", 2.0),
-    "nearness": ("text", 2.2),
-    "capitals": ("text", 2.2),
+    "title": ("title", 1.3),
+    "heading": ("headings", 1.5),
+    "heading_spelling": ("headings", 0.8),
+    "anchor": ("headings", 2.0),
+    "definition": ("text", 2.3),
+    "nearness": ("text", 1.7),
+    "capitals": ("text", 1.6),
     "link_text": ("links", 2.0),
-    "popularity": ("links", 0.8),
+    "popularity": ("links", 1.1),
 }
+WEIGHT_NAMES = (*_ZONE_FACTORS, "links")
 
 
 class Ranker:
     """For one query."""
 
     def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
-        self._reader, self._weights, self._fields = reader, weights, fields
+        self._reader, self._fields = reader, fields
+        self._weights = {name.lower(): weight for name, weight in weights.items()}
         pages = reader.count(AllOf(()))
         self._pages = {concept: reader.count(Terms(concept.terms)) for concept in plan.concepts}
         self.unknown = [concept for concept, count in self._pages.items() if not count]
@@ -54,7 +58,7 @@ class Ranker:
         """The number of matches, and the scores and keys of the best."""
         factors = [*self._word_factors(is_partial), *self._pair_factors()]
         boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
-        ranking = self._reader.rank(match, boosts, max(limit, REREAD))
+        ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST))
         return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
 
     def bonus(self, evidence: Evidence) -> float:
@@ -83,7 +87,7 @@ class Ranker:
                 yield Phrase("text", tuple(filter(None, words))), _PAIRS_FACTOR * self._weight("text") / len(pairs)
 
     def _weight(self, name: str) -> float:
-        return self._weights.get(name, 1.0)
+        return self._weights.get(name.lower(), 1.0)
 
 
 def _exact_form(concept: Concept) -> Match:

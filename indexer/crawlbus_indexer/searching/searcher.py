@@ -1,5 +1,6 @@
 """Answers queries from one generation of the index."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
@@ -12,10 +13,11 @@ from crawlbus_indexer.query.planner import Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.query.syntax import MAX_CHARACTERS, parse
 from crawlbus_indexer.searching.evidence import gather
-from crawlbus_indexer.searching.matching import Reading, Wanted
-from crawlbus_indexer.searching.ranking import REREAD, Ranker
+from crawlbus_indexer.searching.matching import Reading
+from crawlbus_indexer.searching.ranking import REREAD, SHORTLIST, WEIGHT_NAMES, Ranker
 from crawlbus_indexer.searching.results import Hit, HitSection, Results
 from crawlbus_indexer.searching.snippets import Snippets, plain
+from crawlbus_indexer.searching.sought import Wanted
 from crawlbus_indexer.searching.spelling import suggest
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
@@ -25,16 +27,16 @@ _FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
 
 
 class Searcher:
-    def __init__(
-        self, workspace: Workspace, generation: Generation, catalog: Catalog, settings: SearchSettings
-    ) -> None:
-        self.generation, self._catalog, self._settings = generation, catalog, settings
+    def __init__(self, workspace: Workspace, generation: Generation, settings: SearchSettings) -> None:
+        self.generation, self._settings = generation, settings
         self._languages: list[str] = []
         self._synonyms = Synonyms([], [])
         engine = load_engine(generation.engine, settings.indexer.access)
         with ExitStack() as stack:
+            self._catalog = stack.enter_context(Catalog(workspace))
             self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
             self._sidecar = stack.enter_context(closing(Sidecar(generation.folder(workspace))))
+            _warn_of_unknown_weights(settings.weights, self._sidecar.names("field"))
             self.close = stack.pop_all().close
 
     def search(self, query: str, limit: int, offset: int) -> Results:
@@ -74,13 +76,29 @@ class Searcher:
             return Reading(*page, wanted) if page else None
 
         pages = {}
-        for place, (score, key) in enumerate(best[:REREAD] if ranker.importance and shown.start < REREAD else ()):
-            if page := read(key):
-                pages[key] = page
-                best[place] = (score + ranker.bonus(gather(page, self._sidecar.link_texts(key))), key)
+        if ranker.importance and shown.start < SHORTLIST:
+            # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
+            directories = self._catalog.directories([key for _, key in best[:SHORTLIST]])
+            worth_reading = [place for place, (_, key) in enumerate(best[:SHORTLIST]) if key not in directories]
+            for place in worth_reading[:REREAD]:
+                score, key = best[place]
+                if page := read(key):
+                    pages[key] = page
+                    best[place] = (score + ranker.bonus(gather(page, self._sidecar.link_texts(page.url))), key)
         best.sort(key=lambda entry: (-entry[0], entry[1]))
         snippets = Snippets(wanted)
         return [_hit(page, score, snippets) for score, key in best[shown] if (page := pages.get(key) or read(key))]
+
+
+def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:
+    """No error, since the first page with an extra field may be yet to come."""
+    known = [*WEIGHT_NAMES, *map(str.lower, fields)]
+    for name in weights:
+        if name.lower() not in known:
+            import logging  # slow to load
+
+            message = "search.weights.%s has no effect, since no page has such a field. There are: %s."
+            logging.getLogger(__name__).warning(message, name, plain(", ".join(known)))
 
 
 def _hit(page: Reading, score: float, snippets: Snippets) -> Hit:

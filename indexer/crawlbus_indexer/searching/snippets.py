@@ -7,12 +7,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawlbus_indexer.indexing.documents import heading_text
-from crawlbus_indexer.searching.matching import Reading, Wanted, find_all, lowered
+from crawlbus_indexer.searching.matching import MAX_WORDS, Reading, find_all
+from crawlbus_indexer.searching.sought import Wanted
 from crawlbus_shared.items import Section
 
 _LENGTH = 220
 _LEAD = 70  # the most characters before the match
-_MAX_WORDS = 3
+_MAX_FINDS = 12  # of one word
 _MAX_TRIES = 60
 _MAX_FOREIGN_PIECES = 100_000
 _MAX_SCANNED, _SCAN_STEP = 50_000, 5000  # characters analysed when all else fails
@@ -40,25 +41,25 @@ class Snippets:
         self._terms, self._terms_of_parts, self._phrase = wanted.terms, wanted.terms_of_parts, wanted.phrase
 
     def passage(self, page: Reading) -> Passage:
-        content = page.content
+        content, analyzer = page.content, page.wording.analyzer
         for terms in (self._terms, self._terms_of_parts) if page.sought else ():
             for text in (content.text, content.description, *content.fields.values()):
                 for place in islice(self._places(page, text, terms), _MAX_TRIES):
                     snippet = _cut(text, place)
-                    if highlights := _joined(page.analyzer.locate(snippet, terms)):
+                    if highlights := _joined(analyzer.locate(snippet, terms)):
                         section = _section_at(content.sections, place) if text is content.text else None
                         return Passage(snippet, highlights, section)
         return Passage(_cut(content.description or content.text, 0), [], None)
 
     def _places(self, page: Reading, text: str, terms: set[str]) -> Iterator[int]:
         """Where the words may be, best first."""
-        is_main = text is page.content.text
-        low = page.lowered if is_main else lowered(text, page.sought)
-        needles = [word.needle for word in page.sought[:_MAX_WORDS]]
+        is_main, analyzer = text is page.content.text, page.wording.analyzer
+        low = page.lowered if is_main else page.lower(text)
+        needles = [word.needle for word in page.sought[:MAX_WORDS]]
         if terms is self._terms_of_parts:
             needles = [needle.strip("_").partition("_")[0] for needle in needles]
-        bonuses = {place: 0.0 for needle in needles for place in find_all(low, needle)}
-        bonuses |= dict.fromkeys(find_all(low, self._phrase), 0.3)
+        bonuses = {place: 0.0 for needle in needles for place in find_all(low, needle, _MAX_FINDS)}
+        bonuses |= dict.fromkeys(find_all(low, self._phrase, _MAX_FINDS), 0.3)
         bonuses |= _heading_bonuses(page) if is_main else {}
 
         def merit(place: int) -> tuple[float, int]:
@@ -69,22 +70,19 @@ class Snippets:
         yield from sorted(bonuses, key=merit)[: _MAX_TRIES // 2]
         # Only folding reveals `Crème` to `creme`.
         for piece in () if text.isascii() else islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
-            if not terms.isdisjoint(page.analyzer.terms(piece[0])):
+            if not terms.isdisjoint(analyzer.terms(piece[0])):
                 yield piece.start()
         for place in range(0, min(len(text), _MAX_SCANNED), _SCAN_STEP):
-            yield from (place + start for start, _ in page.analyzer.locate(text[place : place + _SCAN_STEP], terms))
+            yield from (place + start for start, _ in analyzer.locate(text[place : place + _SCAN_STEP], terms))
 
 
 def _heading_bonuses(page: Reading) -> dict[int, float]:
     """A section whose heading is about the query beats a mention in passing."""
-    bonuses = {}
+    wording, bonuses = page.wording, {}
     for section in page.likely_sections:
-        terms = set(page.analyzer.terms(heading_text(section)))
-        if coverage := page.coverage(terms):
-            context = page.coverage(
-                terms.union(page.analyzer.terms(f"{section.anchor} {page.content.title}"[:_LENGTH]))
-            )
-            bonuses[section.start] = coverage * context + coverage / len(terms)
+        if (heading := wording.compare(heading_text(section))).held:
+            context = heading.held | wording.compare(section.anchor).held | wording.compare(page.content.title).held
+            bonuses[section.start] = wording.share(heading.held) * wording.share(context) + heading.fit
     return bonuses
 
 

@@ -28,7 +28,7 @@ from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import Source, Storage
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.pump import Rule, pump
-from crawlbus_shared.settings import RunMode
+from crawlbus_shared.settings import Origins, RunMode
 
 _GIVE_BACK_SECONDS = 2
 
@@ -45,6 +45,7 @@ class Crawler:
     fields: ExtraFields
     progress: Progress
     mode: RunMode
+    origins: Origins
 
     async def run(
         self, sources: Sequence[Source], rules: Sequence[Rule], storages: Sequence[Storage], stop: asyncio.Event
@@ -71,6 +72,7 @@ class Crawler:
         politeness = Politeness(settings, hosts)
         policy = Policy(
             max_depth=settings.depth,
+            depth_origin=self.origins.of("fetcher.depth"),
             depth_first=settings.order == "depth",
             per_host=politeness.slots,
             allow_removals=settings.allow_removals,
@@ -83,7 +85,18 @@ class Crawler:
         gate = RobotsGate(settings, self.http, scope)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
         visitor = Visitor(
-            settings, limits, policy, politeness, self.http, scope, screen, gate, discovery, reader, keep_responses
+            settings,
+            limits,
+            policy,
+            politeness,
+            self.http,
+            scope,
+            screen,
+            gate,
+            discovery,
+            reader,
+            keep_responses,
+            self.origins,
         )
         return Schedule(self.frontier, visitor, intake, self.progress, sources, self.mode.until_done)
 

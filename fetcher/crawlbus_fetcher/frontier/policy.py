@@ -8,6 +8,7 @@ from uuid import uuid4
 @dataclass(frozen=True)
 class Policy:
     max_depth: int | None = None
+    depth_origin: str = ""  # where the limit was set
     depth_first: bool = False
     per_host: Callable[[str], int] = lambda host: 1
     allow_removals: bool = False
@@ -19,4 +20,5 @@ class Policy:
         return self.max_depth is not None and depth > self.max_depth
 
     def depth_detail(self, depth: int) -> str:
-        return f"it is {depth} link{'s' * (depth != 1)} from a seed, and the depth limit is {self.max_depth}"
+        limit = f"{self.max_depth} ({self.depth_origin})" if self.depth_origin else self.max_depth
+        return f"it is {depth} link{'s' * (depth != 1)} from a seed, and the depth limit is {limit}"

@@ -6,7 +6,7 @@ import pytest
 import uvloop
 
 from bus.parts import Bus
-from crawlbus_shared.amqp import publisher
+from crawlbus_shared.amqp import proving
 
 
 def pytest_pyfunc_call(pyfuncitem):
@@ -27,5 +27,5 @@ def task():
 
 @pytest.fixture
 def bus(rabbit, task, monkeypatch):
-    monkeypatch.setattr(publisher, "SETTLE_SECONDS", 0)  # nothing kills this node
+    monkeypatch.setattr(proving, "SETTLE_SECONDS", 0)  # nothing kills this node
     return Bus(rabbit.url, task)

@@ -6,15 +6,17 @@ import random
 
 import pytest
 import trustme
+from pika.exceptions import ChannelClosedByBroker
 
-from bus.parts import Bus, opened, page, pages
+from bus.parts import Bus, opened, page, pages, until
+from crawlbus_shared.amqp import proving
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 from crawlbus_shared.items import End
 from crawlbus_shared.pipeline import Batch
 from support.rabbit import Rabbit
 from support.waiting import unused_port
 
-pytestmark = pytest.mark.extended
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("bus-node")]
 
 MESSAGE_LIMIT = 1_000_000
 
@@ -116,6 +118,32 @@ async def test_the_first_confirmed_message_survives_a_crash(node, task):
         node.restart()
         await storage.store(Batch([End()]))
     assert await bus.receive() == [page(1), End()]
+
+
+@pytest.mark.parametrize("first", ["fetcher", "indexer", "both"])
+async def test_a_queue_that_died_at_its_birth_is_made_again(node, task, first, caplog):
+    bus = Bus(node.url, task)
+    async with opened(bus.storage()):
+        node.restart()
+    receiving = None if first == "fetcher" else asyncio.create_task(bus.receive())
+    if first == "indexer":
+        await until(lambda: "made again" in caplog.text, 120)
+    await bus.send([page(1), End()])
+    assert await (receiving or bus.receive()) == [page(1), End()]
+    assert "made again" in caplog.text
+
+
+async def test_a_queue_in_use_is_never_deleted_and_a_new_one_of_its_name_is_proven_anew(node, task, monkeypatch):
+    bus = Bus(node.url, task)
+    await bus.send([page(1)])
+    node.restart()
+    monkeypatch.setattr(proving, "_PROBE_SECONDS", 0)  # no queue answers in time
+    await bus.send([End()])
+    assert await bus.receive() == [page(1), End()]
+    with node.channel() as channel:
+        channel.queue_delete(bus.topology.documents())
+        with pytest.raises(ChannelClosedByBroker, match="NOT_FOUND"):
+            channel.exchange_declare(f"{bus.topology.documents()}#proven", passive=True)
 
 
 async def test_crashes_in_mid_flow_lose_nothing(node, task):

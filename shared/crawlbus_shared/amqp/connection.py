@@ -16,7 +16,7 @@ from crawlbus_shared.errors import CrawlbusError
 _ANSWER_SECONDS = 30
 _CLOSE_SECONDS = 2
 _PERSISTENT = 2
-_RESOURCE_LOCKED = 405
+_NOT_FOUND, _RESOURCE_LOCKED = 404, 405
 
 
 class Message(NamedTuple):
@@ -92,8 +92,8 @@ class Connection:
         self._check()
         return bool(condition())
 
-    async def declare_exchange(self, name: str) -> None:
-        await self._call("exchange_declare", name, "topic", durable=True)
+    async def declare_exchange(self, name: str, *, auto_delete: bool = False) -> None:
+        await self._call("exchange_declare", name, "topic", durable=True, auto_delete=auto_delete)
 
     async def declare_queue(self, name: str, arguments: Mapping[str, object]) -> None:
         await self._call("queue_declare", name, durable=True, arguments=dict(arguments))
@@ -107,24 +107,23 @@ class Connection:
 
     async def claim(self, name: str) -> bool:
         """Takes a lock, an exclusive queue that goes with this connection, unless another connection has it."""
-        self._check()
-        channel = self._pika.channel(on_open_callback=self._wake)  # of its own, since a refusal closes it
-        outcome: list[object] = []
+        options = {"exclusive": True, "arguments": {"x-queue-type": "classic"}}
+        return await self._attempt("queue_declare", name, _RESOURCE_LOCKED, **options)
 
-        def on_outcome(*details: object) -> None:
-            outcome.append(details[-1])
-            self._wake()
+    async def has_exchange(self, name: str) -> bool:
+        return await self._attempt("exchange_declare", name, _NOT_FOUND, passive=True)
 
-        channel.add_on_close_callback(on_outcome)
-        await self._expect(lambda: channel.is_open)
-        channel.queue_declare(name, exclusive=True, arguments={"x-queue-type": "classic"}, callback=on_outcome)
-        await self._expect(lambda: outcome)
-        if not isinstance(error := outcome[0], Exception):
-            channel.close()
-            return True
-        if getattr(error, "reply_code", None) != _RESOURCE_LOCKED:
-            raise translate(error, self.address)
-        return False
+    async def delete_queue(self, name: str) -> None:
+        await self._attempt("queue_delete", name, _NOT_FOUND)
+
+    async def answers(self, queue: str, seconds: float) -> bool:
+        """Asks for a message, since the broker answers `inspect` even for a dead queue. A refusal is an answer too."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self._attempt("basic_get", queue, _RESOURCE_LOCKED)
+        except TimeoutError:
+            return False
+        return True
 
     async def start_confirming(self) -> None:
         await self._call("confirm_delivery", self._on_confirm)
@@ -179,6 +178,30 @@ class Connection:
         getattr(self._channel, method)(*arguments, **options, callback=on_answer)
         await self._expect(lambda: answers)
         return answers[0]
+
+    async def _attempt(self, method: str, name: str, refusal: int, **options: object) -> bool:
+        """False for that refusal. It has a channel of its own, since a refusal closes one."""
+        from pika.spec import Basic
+
+        outcome: list[object] = []
+
+        def on_outcome(*details: object) -> None:
+            outcome.append(details[-1])
+            self._wake()
+
+        self._check()
+        channel = self._pika.channel(on_open_callback=self._wake)
+        channel.add_on_close_callback(on_outcome)
+        channel.add_callback(on_outcome, [Basic.GetEmpty])
+        await self._expect(lambda: channel.is_open)
+        getattr(channel, method)(name, **options, callback=on_outcome)
+        await self._expect(lambda: outcome)
+        if not isinstance(error := outcome[0], Exception):
+            channel.close()
+            return True
+        if getattr(error, "reply_code", None) != refusal:
+            raise translate(error, self.address)
+        return False
 
     async def _expect(self, condition: Callable[[], object]) -> None:
         if not await self.wait_until(condition, _ANSWER_SECONDS):

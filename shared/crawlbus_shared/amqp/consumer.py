@@ -54,6 +54,11 @@ class Consumer:
         self._end_tag: int | None = None
         self._standing_by = False
 
+    @property
+    def standing_by(self) -> bool:
+        """Whether it is connected, and another process has the queue."""
+        return self._standing_by and self._line.connection is not None
+
     async def open(self) -> None:
         await self._line.open()
 
@@ -99,13 +104,13 @@ class Consumer:
 
     async def _prepare(self, connection: Connection) -> None:
         self._inbox.clear()
-        self._taken, self._end_tag = [], None
+        self._taken, self._end_tag, self._standing_by = [], None, True
         await self._topology.declare(connection, self._report_queues)
+        await self._topology.prove(connection, self._report_queues)
         await self._try_to_subscribe(connection)
 
     async def _try_to_subscribe(self, connection: Connection) -> None:
         """The queue itself allows one active consumer, but does not tell a consumer whether it is that one."""
-        self._standing_by = True
         claimed = await connection.claim(self._topology.reader_lock(self._queue))
         if claimed and not (await connection.inspect(self._queue)).consumers:
             await connection.consume(self._queue, _PREFETCH, self._inbox.put)

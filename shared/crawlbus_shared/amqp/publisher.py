@@ -1,7 +1,6 @@
 """Publishing that returns only when the broker has every message on disk."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -11,9 +10,6 @@ from crawlbus_shared.amqp.failures import UnavailableError
 from crawlbus_shared.amqp.line import Line, longer
 from crawlbus_shared.progress import Progress
 
-# A broker that is killed within half a second of making a quorum queue loses that queue, with what it confirmed.
-# Any process may just have made one, so every new connection waits.
-SETTLE_SECONDS = 1.0
 CONFIRM_SECONDS = 30.0
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _WINDOW_MESSAGES, _WINDOW_BYTES = 1000, 8 * 1024 * 1024
@@ -34,7 +30,7 @@ class Publisher:
         self._topology, self._report_queues, self._name = broker.topology, report_queues, name
         self.line = Line(broker, progress, name, self._prepare, patience)
         self._turn = asyncio.Lock()
-        self._settled_at = 0.0
+        self._are_queues_proven = False
 
     async def publish(self, messages: Iterable[Message]) -> None:
         """Messages may arrive twice or out of order, but all of one call come before any of the next."""
@@ -50,10 +46,12 @@ class Publisher:
     async def _prepare(self, connection: Connection) -> None:
         await self._topology.declare(connection, self._report_queues)
         await connection.start_confirming()
-        self._settled_at = time.monotonic() + SETTLE_SECONDS
+        self._are_queues_proven = False
 
     async def _send_all(self, connection: Connection, pending: deque[Message]) -> None:
-        await asyncio.sleep(self._settled_at - time.monotonic())
+        if not self._are_queues_proven:  # not on connecting, which would hold up the start of a crawl
+            await self._topology.prove(connection, self._report_queues)
+            self._are_queues_proven = True
         pause = 0.0
         while pending:
             # A full queue is probed with one message, since the queues beside it take a copy of every try.

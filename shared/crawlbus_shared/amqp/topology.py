@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawlbus_shared.amqp.connection import Connection
+from crawlbus_shared.amqp.proving import prove
 from crawlbus_shared.errors import SettingError
 
 DEFAULT_QUEUE = "default"
@@ -59,3 +60,8 @@ class Topology:
             await connection.bind(queue, self.exchange)
         await connection.declare_queue(self.urls, _ONE_CONSUMER)
         await connection.declare_queue(self.dead_letters, _DURABLE)
+
+    async def prove(self, connection: Connection, report_queues: Iterable[str]) -> None:
+        """Comes between declaring the queues and using them. It takes a second for a new queue."""
+        queues = [*map(self.documents, report_queues), self.urls, self.dead_letters]
+        await prove(connection, queues, lock=f"crawlbus.{self.task}#proving")

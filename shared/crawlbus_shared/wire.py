@@ -41,7 +41,12 @@ def encode_report(report: Report) -> bytes:
 
 def decode_report(data: bytes) -> Report:
     """Raises NewerFormatError for a later release's report, and BadMessageError for anything else that is wrong."""
-    report = _decode(data, _report_decoder, "A report")
+    try:
+        report = _decode(data, _report_decoder, "A report")
+    except BadMessageError as error:
+        if "`null`" not in str(error):
+            raise
+        report = _decode(_without_nulls(data), _report_decoder, "A report")
     if not isinstance(report, End):
         if not report.url:
             raise BadMessageError("`url` is empty")
@@ -52,6 +57,16 @@ def decode_report(data: bytes) -> Report:
             if not 0 <= (number or 0) <= MAX_VERSION:
                 raise BadMessageError(f"`{name}` must be from 0 to {MAX_VERSION}")
     return report
+
+
+def _without_nulls(data: bytes) -> bytes:
+    """Other programs write null for what a page lacks."""
+    try:
+        keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return data
+    blanks = {name: "" for name in ("title", "text") if name in keys}
+    return _encoder.encode(blanks | {name: value for name, value in keys.items() if bytes(value) != b"null"})
 
 
 def encode_link(link: Link) -> bytes:

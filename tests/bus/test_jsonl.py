@@ -218,3 +218,10 @@ async def test_a_pipe_is_read_as_it_fills_and_a_wait_can_be_cancelled(path):
             await storage.store(Batch([page(0)]))
             assert (await source.read()).items == [page(0)]
         assert await source.read() is None
+
+
+@pytest.mark.parametrize("array", [b'[{"format": 1}]', b'\n[\n  {\n    "format": 1\n  }\n]\n'])
+async def test_a_json_array_gets_one_error_with_the_remedy(path, array):
+    path.write_bytes(array)
+    with pytest.raises(CrawlbusError, match=r"JSON array.*jq -c"):
+        await read_all(JsonlSource(path, Progress()))

@@ -67,3 +67,12 @@ def test_anything_else_is_no_fed_url(body):
 def test_a_newer_format_asks_for_an_upgrade(decoder):
     with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
         decoder(b'{"format": 2, "url": 5}')
+
+
+def test_null_stands_for_what_a_page_lacks():
+    keys = {"format": 1, "kind": "page", "url": "http://site.test/", "version": 1, "title": None, "text": "words"}
+    page = decode_report(json.dumps(keys | {"language": None, "links": None}).encode())
+    assert (page.title, page.text, list(page.links)) == ("", "words", [])
+    for needed in ("format", "url", "version"):
+        with pytest.raises(BadMessageError, match=needed):
+            decode_report(json.dumps(keys | {needed: None}).encode())

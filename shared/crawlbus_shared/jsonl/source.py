@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import logging
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _BATCH_LINES = 2000
 _MOST_WARNINGS = 100
 _BLANKS = b" \t\r\n\0\x1a"  # a power cut can leave zeros, and DOS tools end a file with Ctrl-Z
+_ARRAY_START = re.compile(rb"\[\s*(\{|$)")
 
 
 class JsonlSource:
@@ -40,6 +42,7 @@ class JsonlSource:
         self._batches = self._read_batches()
         self._reading: asyncio.Future[Batch | None] | None = None
         self._line_number = self._bad_lines = 0
+        self._has_begun = False
 
     async def open(self) -> None:
         if str(self._path) == "-":
@@ -96,6 +99,7 @@ class JsonlSource:
                 if len(line) > lines.MAX_LINE_BYTES:
                     raise BadMessageError(f"it is longer than {lines.MAX_LINE_BYTES} bytes")
                 if content := line.removeprefix(codecs.BOM_UTF8).strip(_BLANKS):
+                    self._refuse_array(content)
                     reports.append(decode_report(content))
             except BadMessageError as error:
                 self._set_aside(str(error))
@@ -105,6 +109,11 @@ class JsonlSource:
                 raise NewerFormatError(f"{self._name}:{self._line_number}: {error}") from None
         if reports:
             yield Batch(reports)
+
+    def _refuse_array(self, line: bytes) -> None:
+        if not self._has_begun and _ARRAY_START.match(line):
+            raise CrawlbusError(f"{self._name} is a JSON array, not JSON Lines. Convert it with: jq -c '.[]'")
+        self._has_begun = True
 
     def _set_aside(self, problem: str) -> None:
         self._progress.set_aside += 1

@@ -1,11 +1,13 @@
 """Keeps as many leases under way as the limits allow, and sees each through to its settlement."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
-from crawlbus_fetcher.frontier import brake, leasing, outcomes
+from crawlbus_fetcher.frontier import brake, leasing, outcomes, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.leasing import Grant, Rest
+from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.outcomes import Result
 from crawlbus_fetcher.frontier.records import Entry
 from crawlbus_fetcher.intake import Intake
@@ -25,7 +27,8 @@ class Dispatcher:
         self._frontier, self._visitor, self._intake, self._tally, self._wake = frontier, visitor, intake, tally, wake
         self._policy, self._settings = visitor.policy, visitor.settings
         self.outbox = Outbox(self._settle)
-        self._leases: dict[int, Entry] = {}  # by token
+        self._leases: dict[int, Entry] = {}  # by id()
+        self._granted: list[Entry] = []  # by the last transaction, whose answer a stop may cut off
         self._at_hosts: set[int] = set()  # leases that hold a slot of their host
         self._visiting = 0
         self._unparsed: dict[int, int] = {}  # bytes
@@ -39,15 +42,18 @@ class Dispatcher:
         return self._settings.max_pages is not None and self._tally.pages >= self._settings.max_pages
 
     async def dispatch(self, visits: asyncio.TaskGroup) -> Grant:
-        grant = await self._frontier.apply(leasing.lease, self._policy, self._room(), self.outbox.room)
+        asked_at = time.monotonic()
+        grant = await self._frontier.apply(self._lease, self._room(), self.outbox.room)
+        if time.monotonic() - asked_at > self._policy.lease_seconds / 2:  # they may have passed on by now
+            grant = await self._frontier.apply(leasing.confirm, self._policy, grant)
         for lease in grant.to_report:
             assert lease.pending is not None
-            self._leases[lease.token] = lease
+            self._leases[id(lease)] = lease
             self._tally.concluded(lease, lease.pending)
             self.outbox.put(lease, brake.report_of(lease))
         for lease in grant.to_fetch:
-            self._leases[lease.token] = lease
-            self._at_hosts.add(lease.token)
+            self._leases[id(lease)] = lease
+            self._at_hosts.add(id(lease))
             self._visiting += 1
             visits.create_task(self._visit(lease))
         return grant
@@ -57,8 +63,14 @@ class Dispatcher:
             await self._frontier.apply(leasing.renew, self._policy, list(self._leases.values()))
 
     async def give_back(self) -> None:
-        await self._frontier.apply(leasing.give_back, self._policy, list(self._leases.values()))
+        leases = list(self._leases.values())
+        await self._frontier.apply(lambda ledger: leasing.give_back(ledger, self._policy, leases + self._granted))
         self._leases.clear()
+
+    def _lease(self, ledger: Ledger, fetches: int, reports: int) -> Grant:
+        grant = leasing.lease(ledger, self._policy, fetches, reports, self._frontier.shared)
+        self._granted = grant.to_fetch + grant.to_report
+        return grant
 
     def _room(self) -> int:
         parsers_are_behind = (
@@ -78,7 +90,7 @@ class Dispatcher:
 
         async def on_response(rest: Rest, size: int) -> None:
             nonlocal owed
-            self._unparsed[lease.token] = size
+            self._unparsed[id(lease)] = size
             if keeps_host:
                 owed = rest
             else:
@@ -88,29 +100,31 @@ class Dispatcher:
         if isinstance(result, Later):
             await self._frontier.apply(leasing.retry, lease, result.seconds, result.counts)
             await self._free_host(lease, owed if result.counts else result.rest)
-            del self._leases[lease.token]
+            del self._leases[id(lease)]
         else:
             await self._record(lease, result)
             await self._free_host(lease, owed)
-        self._unparsed.pop(lease.token, None)
+        self._unparsed.pop(id(lease), None)
         self._visiting -= 1
         self._wake()
 
     async def _free_host(self, lease: Entry, rest: Rest) -> None:
-        if lease.token in self._at_hosts:
-            self._at_hosts.remove(lease.token)
+        if id(lease) in self._at_hosts:
+            self._at_hosts.remove(id(lease))
             self._wake()  # the next lease then shares this transaction
             await self._frontier.apply(leasing.release, lease, rest)
 
     async def _record(self, lease: Entry, result: Result) -> None:
         recorded = await self._frontier.apply(outcomes.record, self._policy, lease, result)
         self._tally.visited(lease, result)
+        if lease.seed and self._frontier.shared:
+            await self._frontier.apply(rounds.note_seeds, self._tally.any_seed_fetched, self._tally.seed_failure())
         if recorded.stands:
             self._tally.concluded(lease, result.outcome)
         if recorded.stands and result.report is not None:
             self.outbox.put(lease, result.report)
         else:
-            del self._leases[lease.token]
+            del self._leases[id(lease)]
         if result.gives_scope is False:
             self._visitor.scope.forget()
             await self._intake.revisit({host_of(offer.url) for offer in result.offers} - {lease.host})
@@ -119,5 +133,5 @@ class Dispatcher:
     async def _settle(self, leases: list[Entry]) -> None:
         await self._frontier.apply(outcomes.settle, leases)
         for lease in leases:
-            del self._leases[lease.token]
+            del self._leases[id(lease)]
         self._wake()

@@ -1,6 +1,8 @@
 """The storage of links: it takes seeds into the frontier, and queues again what a refresh must revisit."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.admission import Offer, admit, enqueue
@@ -16,6 +18,7 @@ from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.urls import host_of, normalize, path_of
 
 _OFFERS_AT_ONCE = 1000
+_MOST_SEEDS_KEPT = 100_000
 
 
 class Intake:
@@ -23,25 +26,52 @@ class Intake:
         self._frontier, self._policy, self._screen, self._scope = frontier, policy, screen, scope
         self._has_begun = False
         self._revisited: set[str] = set()  # only hosts that an earlier run left something on
+        self._kept_seeds: dict[str, bool] = {}  # and whether each was fed; for a shared store that loses them
+        self._came_late = False
+        self.started_at = math.inf  # by a shared store's clock: a round that ends after that is this run's too
+        self.under_way = 0  # batches of seeds
+        self.keeps_all_seeds = True
 
     async def add_seeds(self, urls: Sequence[str], fed: bool) -> None:
         """A fed URL refreshes itself. Any other seed refreshes its host, unless the crawl is being resumed."""
-        if fed or not self._has_begun:
-            whole = await self._frontier.apply(rounds.begin, self._policy, fed=fed)
+        if self._frontier.shared:
+            room = _MOST_SEEDS_KEPT - len(self._kept_seeds)
+            self._kept_seeds.update(dict.fromkeys(islice(urls, room), fed))
+            self.keeps_all_seeds &= all(url in self._kept_seeds for url in urls)
+        self.under_way += 1
+        try:
+            if fed:
+                await self._frontier.apply(rounds.begin, self._policy, fed=True)
+            elif not self._has_begun:
+                await self._begin(whole=False)
+            offers = [self._screen.seed(url) for url in urls]
+            for offer in offers:
+                offer.again = fed
             if not fed:
-                self._has_begun = True
-                await self._revisit_hosts(whole)
-        offers = [self._screen.seed(url) for url in urls]
-        for offer in offers:
-            offer.again = fed
-        if not fed:
-            await self.revisit(host_of(offer.url) for offer in offers)
-        await self.add(offers, durable=True)
+                await self.revisit(host_of(offer.url) for offer in offers)
+            await self.add(offers, durable=True)
+        finally:
+            self.under_way -= 1
 
     async def resume_or_refresh(self) -> None:
         """For a run without seeds: the frontier's own stand in."""
-        whole = await self._frontier.apply(rounds.begin, self._policy, whole=True)
-        await self._revisit_hosts(whole)
+        await self._begin(whole=True)
+
+    async def add_seeds_again(self) -> None:
+        """For a store that went back in time."""
+        self._has_begun = False
+        self._revisited.clear()
+        self._scope.forget()
+        self._screen.forget()  # it passes over links that it has offered before
+        for fed in (False, True):
+            if urls := [url for url, was_fed in self._kept_seeds.items() if was_fed == fed]:
+                await self.add_seeds(urls, fed)
+
+    async def finish_refresh(self, number: int) -> None:
+        """Queues the hosts that round `number` has left out, as it does when the fetcher that began it dies."""
+        async for host in self._frontier.hosts():
+            if host.refreshed_in < number and self._is_due(host, whole=True):
+                await self._refresh(host)
 
     async def refresh_if_due(self, every: float) -> bool:
         if due := await self._frontier.apply(rounds.begin_if_due, self._policy, every):
@@ -69,10 +99,22 @@ class Intake:
         for host in await self._frontier.apply(rounds.hosts_named, set(names) - self._revisited):
             await self._revisit(host)
 
+    async def _begin(self, whole: bool) -> None:
+        def begin(ledger: Ledger) -> tuple[bool, bool]:
+            is_whole = rounds.begin(ledger, self._policy, whole, since=self.started_at)
+            return is_whole, rounds.is_ending_or_ended(ledger)
+
+        whole, self._came_late = await self._frontier.apply(begin)
+        self._has_begun = True
+        await self._revisit_hosts(whole)
+
+    def _is_due(self, host: Host, whole: bool) -> bool:
+        return self._scope.allows_all_of(host.name) or (whole and bool(host.seeded or host.copies))
+
     async def _revisit_hosts(self, whole: bool) -> None:
         if whole or self._scope.is_widened:
             async for host in self._frontier.hosts():
-                if self._scope.allows_all_of(host.name) or (whole and (host.seeded or host.copies)):
+                if self._is_due(host, whole):
                     await self._revisit(host)
 
     async def _revisit(self, host: Host) -> None:
@@ -80,10 +122,18 @@ class Intake:
             return
         self._revisited.add(host.name)
         if host.refreshed_in < await self._frontier.apply(lambda ledger: ledger.crawl.round):
-            for kind in ("sitemap", "fetched", "not-found"):  # sitemaps first, as their dates spare requests
-                await self._requeue(lane(kind, host.name), lambda ledger, entry: entry.round < ledger.crawl.round)
-            await self._frontier.apply(rounds.mark_refreshed, host.name)
-        # Refusals cost no request, and this run's settings may differ from the last's.
+            await self._refresh(host)
+        elif not self._came_late:
+            await self._judge_refusals_again(host)
+
+    async def _refresh(self, host: Host) -> None:
+        for kind in ("sitemap", "fetched", "not-found"):  # sitemaps first, as their dates spare requests
+            await self._requeue(lane(kind, host.name), lambda ledger, entry: entry.round < ledger.crawl.round)
+        await self._judge_refusals_again(host)
+        await self._frontier.apply(rounds.mark_refreshed, host.name)
+
+    async def _judge_refusals_again(self, host: Host) -> None:
+        """Refusals cost no request, and this run's settings may differ from the last's."""
         await self._requeue(lane("refused", host.name), lambda *_: True)
 
     async def _requeue(self, name: str, wanted: Callable[[Ledger, Entry], bool]) -> None:

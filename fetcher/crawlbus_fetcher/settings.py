@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from crawlbus_fetcher.frontier.redis_address import RedisAddress
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import SettingError
+from crawlbus_shared.extras import require_extra
 from crawlbus_shared.settings import setting
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -62,6 +64,9 @@ class FetcherSettings:
             raise SettingError("user_agent", "use printable ASCII, such as mybot/1.0")
         if self.frontier not in ("sqlite", "memory") and not self.frontier.startswith(("redis://", "rediss://")):
             raise SettingError("frontier", "use sqlite, memory, or a URL that starts with redis:// or rediss://")
+        if self.frontier.startswith("redis"):
+            require_extra("redis", "redis", "frontier")
+            RedisAddress.parse(self.frontier)
         if self.every is not None and not self.every_seconds:
             raise SettingError("every", f"'{self.every}' is not an interval; write it like 30s, 15m, 6h or 1d")
 

@@ -60,6 +60,10 @@ class Tally:
         """For missing pages that were counted as broken links before it was known that nothing links to them."""
         self._progress.changes -= Counter({"broken links": count})
 
+    @property
+    def any_seed_fetched(self) -> bool:
+        return self._any_seed_fetched
+
     def seed_failure(self) -> str | None:
         """A sentence if seeds were tried and none could be fetched."""
         if self._any_seed_fetched or not self._bad_seeds:

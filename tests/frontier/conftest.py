@@ -1,12 +1,30 @@
+import uuid
 from contextlib import closing
 
 import pytest
 
+from crawlbus_fetcher.frontier.redis import RedisStore
 from crawlbus_fetcher.frontier.sqlite import SqliteStore
+from support.redis import Redis
 
 
-@pytest.fixture(params=["memory", "sqlite"])
-def store(request, tmp_path):
+@pytest.fixture(scope="session")
+def redis():
+    with closing(Redis()) as server:
+        yield server
+
+
+@pytest.fixture
+def task():
+    return f"t{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(params=["memory", "sqlite", "redis"])
+def store(request, tmp_path, task):
     """Each back end in turn."""
-    with closing(SqliteStore(tmp_path / "frontier.sqlite" if request.param == "sqlite" else None)) as opened:
+    if request.param == "redis":
+        opened = RedisStore(request.getfixturevalue("redis").url, task)
+    else:
+        opened = SqliteStore(tmp_path / "frontier.sqlite" if request.param == "sqlite" else None)
+    with closing(opened):
         yield opened

@@ -67,6 +67,14 @@ class Driver:
         self.record(lease, *links)
         self.do(outcomes.settle, [lease])
 
+    def claim_end(self):
+        self.serial = self.do(lambda ledger: ledger.crawl.serial)
+        return self.do(rounds.claim_end, self.policy, self.serial)
+
+    def end(self):
+        self.do(rounds.end, self.policy, self.serial)
+        return self.do(lambda ledger: ledger.crawl.finished)
+
     def entry(self, name):
         return self.do(Ledger.get, Entry, entry_key(url(name)))
 
@@ -148,7 +156,7 @@ def test_links_are_crawlable_before_the_report_is_durable_but_the_crawl_is_not_d
     (first,) = fetcher.lease()
     fetcher.record(first, "b")
     fetcher.fetch(fetcher.lease()[0])
-    assert not fetcher.do(rounds.claim_end, fetcher.policy)
+    assert not fetcher.claim_end()
     fetcher.do(leasing.expire, fetcher.policy, math.inf)
     assert names(fetcher.lease()) == ["a"]
 
@@ -224,11 +232,61 @@ def test_one_fetcher_ends_the_round_unless_it_dies(store):
     one, two = Driver(store), Driver(store)
     one.seed("a")
     two.fetch(two.lease()[0])
-    assert (two.do(rounds.claim_end, two.policy), one.do(rounds.claim_end, one.policy)) == (False, True)
+    one.do(rounds.added_all, one.policy)
+    assert (one.claim_end(), two.claim_end()) == (True, False)
     two.ahead = one.policy.lease_seconds + 1
-    assert two.do(rounds.claim_end, two.policy)
-    two.do(rounds.end, two.policy)
-    assert one.grant().crawl.finished and not one.do(rounds.claim_end, one.policy)
+    assert two.claim_end() and not one.end() and two.end() and not one.claim_end()
+
+
+def test_the_round_stays_open_for_every_fetcher_that_has_more_seeds(store):
+    slow, quick = Driver(store), Driver(store)
+    slow.seed("a")
+    quick.seed("a")
+    quick.fetch(quick.lease()[0])
+    slow.ahead = 15
+    slow.do(rounds.stay, slow.policy)
+    quick.ahead = 30
+    assert not quick.claim_end()
+    slow.do(rounds.added_all, slow.policy)
+    assert quick.claim_end()
+
+
+def test_work_that_overtakes_the_end_marker_needs_another(store):
+    ender, other = Driver(store), Driver(store)
+    ender.seed("a")
+    ender.fetch(ender.lease()[0])
+    assert ender.claim_end()
+    other.offer(Offer(url("b")))
+    other.fetch(other.lease()[0])
+    assert not ender.end() and ender.claim_end() and ender.end()
+
+
+@pytest.mark.parametrize(("started", "expected"), [(-1, 1), (1, 2)])
+def test_only_a_run_that_started_after_the_end_begins_a_refresh(fetcher, started, expected):
+    fetcher.seed()
+    assert fetcher.claim_end() and fetcher.end()
+    fetcher.do(lambda ledger: rounds.begin(ledger, fetcher.policy, since=ledger.crawl.ended_at + started))
+    assert fetcher.grant().crawl.round == expected
+
+
+def test_a_shared_host_has_one_slot_until_its_crawl_delay_is_known(fetcher):
+    def lease():
+        return fetcher.do(leasing.lease, fetcher.policy, 9, 0, True).to_fetch
+
+    fetcher.seed("a", "b", "c")
+    (first,) = lease()
+    assert lease() == []
+    fetcher.do(leasing.release, first, Rest(0, False))
+    assert names(lease()) == ["b", "c"]
+
+
+def test_a_grant_that_arrives_late_keeps_only_what_has_not_passed_on(store):
+    late, heir = Driver(store), Driver(store)
+    late.seed("a")
+    grant = late.grant()
+    assert names(late.do(leasing.confirm, late.policy, grant).to_fetch) == ["a"]
+    heir.ahead = late.policy.lease_seconds + 1
+    assert names(heir.lease()) == ["a"] and late.do(leasing.confirm, late.policy, grant).to_fetch == []
 
 
 def test_a_refresh_holds_changed_pages_of_a_large_host(fetcher):
@@ -236,7 +294,7 @@ def test_a_refresh_holds_changed_pages_of_a_large_host(fetcher):
     fetcher.seed(*pages)
     for lease in fetcher.lease():
         fetcher.fetch(lease)
-    fetcher.do(rounds.end, fetcher.policy)
+    assert fetcher.claim_end() and fetcher.end()
     fetcher.do(rounds.begin, fetcher.policy)
     fetcher.offer(*(Offer(url(name), again=True) for name in pages[:3]))
     same, changed, allowed = fetcher.lease()

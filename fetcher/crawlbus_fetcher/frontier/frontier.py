@@ -1,30 +1,29 @@
 """The service through which the crawler reaches its store."""
 
 import asyncio
-import logging
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from crawlbus_fetcher.frontier import leasing, rounds
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.policy import Policy
 from crawlbus_fetcher.frontier.records import Entry, Host
 from crawlbus_fetcher.frontier.sqlite import SqliteStore
-from crawlbus_fetcher.frontier.store import Store, StoreUnavailableError
+from crawlbus_fetcher.frontier.store import Store
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
+if TYPE_CHECKING:
+    from crawlbus_fetcher.frontier.remote import Remote
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
-log = logging.getLogger(__name__)
-
-_LONGEST_PAUSE = 5.0
 _ENTRIES_AT_ONCE = 250
 
 
@@ -33,14 +32,23 @@ def file_of(workspace: Workspace) -> Path:
 
 
 def open_store(workspace: Workspace, settings: FetcherSettings) -> Store:
-    return SqliteStore(None if settings.frontier == "memory" else file_of(workspace))
+    if settings.frontier in ("memory", "sqlite"):
+        return SqliteStore(None if settings.frontier == "memory" else file_of(workspace))
+    from crawlbus_fetcher.frontier.redis import RedisStore
+
+    return RedisStore(settings.frontier, workspace.task)
 
 
 @dataclass(frozen=True)
-class _Call:
-    rule: Callable[[Ledger], Any]
+class Call:
+    rule: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
     durable: bool
     answer: "asyncio.Future[Any]"
+
+    def apply(self, ledger: Ledger) -> Any:
+        return self.rule(ledger, *self.arguments, **self.keywords)
 
 
 class Frontier:
@@ -49,7 +57,8 @@ class Frontier:
     def __init__(self, workspace: Workspace, settings: FetcherSettings, progress: Progress) -> None:
         self._workspace, self._settings, self._progress = workspace, settings, progress
         self._resources = ExitStack()
-        self._calls: list[_Call] = []
+        self._calls: list[Call] = []
+        self._remote: Remote | None = None
         self._worker: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
@@ -58,6 +67,11 @@ class Frontier:
                 resources.enter_context(self._workspace.lock("frontier"))
             self._store = open_store(self._workspace, self._settings)
             resources.callback(self._store.close)
+            if self._store.shared:
+                from crawlbus_fetcher.frontier.remote import Remote
+
+                self._remote = Remote(self._store, self._progress)
+                await self._remote.open()
             self._resources = resources.pop_all()
 
     async def close(self) -> None:
@@ -70,13 +84,18 @@ class Frontier:
     def shared(self) -> bool:
         return self._store.shared
 
+    @property
+    def rewinds(self) -> int:
+        """How often the store has come back without commits that this fetcher saw."""
+        return self._remote.rewinds if self._remote else 0
+
     async def apply(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        answer: T = await self._submit(lambda ledger: rule(ledger, *args, **kwargs), durable=False)
+        answer: T = await self._submit(rule, args, kwargs, durable=False)
         return answer
 
     async def apply_durably(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For what cannot be found again by crawling, such as seeds that their source is about to forget."""
-        answer: T = await self._submit(lambda ledger: rule(ledger, *args, **kwargs), durable=True)
+        answer: T = await self._submit(rule, args, kwargs, durable=True)
         return answer
 
     async def recover(self, policy: Policy) -> None:
@@ -84,7 +103,7 @@ class Frontier:
         if not self.shared:
             while await self.apply(leasing.expire, policy, math.inf):
                 pass
-            await self.apply(rounds.keep_open, policy)
+            await self.apply(rounds.take_over)
 
     async def hosts(self) -> AsyncIterator[Host]:
         above = -math.inf
@@ -112,8 +131,10 @@ class Frontier:
         while above is not None:
             above = await self.apply(change_some, above)
 
-    def _submit(self, rule: Callable[[Ledger], Any], durable: bool) -> "asyncio.Future[Any]":
-        call = _Call(rule, durable, asyncio.get_running_loop().create_future())
+    def _submit(
+        self, rule: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any], durable: bool
+    ) -> "asyncio.Future[Any]":
+        call = Call(rule, arguments, keywords, durable, asyncio.get_running_loop().create_future())
         self._calls.append(call)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -124,7 +145,7 @@ class Frontier:
             self._calls = []
             try:
                 # SQLite runs on the loop: in a thread, each of its many short statements would queue for the GIL.
-                answers = await self._transact_patiently(calls) if self.shared else self._transact(calls)
+                answers = await self._remote.transact(calls) if self._remote else self._transact(calls)
             except Exception as error:
                 for call in calls:
                     if not call.answer.done():
@@ -134,24 +155,9 @@ class Frontier:
                     if not call.answer.done():
                         call.answer.set_result(answer)
 
-    async def _transact_patiently(self, calls: list[_Call]) -> list[Any]:
-        pause = 0.1
-        while True:
-            try:
-                answers = await asyncio.to_thread(self._transact, calls)
-            except StoreUnavailableError as error:
-                if "frontier" not in self._progress.waiting:
-                    log.warning("%s Trying again until it answers.", error)
-                self._progress.waiting["frontier"] = str(error)
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            else:
-                self._progress.waiting.pop("frontier", None)
-                return answers
-
-    def _transact(self, calls: list[_Call]) -> list[Any]:
+    def _transact(self, calls: list[Call]) -> list[Any]:
         with self._store.transaction(durable=any(call.durable for call in calls)) as transaction:
             ledger = Ledger(transaction)
-            answers = [call.rule(ledger) for call in calls]
+            answers = [call.apply(ledger) for call in calls]
             ledger.commit()
         return answers

@@ -1,6 +1,7 @@
 """Answers for `status`, `why` and `reset`. Reading takes no lock, so it works while a crawl runs."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
 _MOST_BROKEN_LINKS = 1000
+_POLL_SECONDS = 0.25
 _NOT_OUTCOMES = {state.name.lower() for state in State} | {"sitemap"}
 
 
@@ -34,6 +36,7 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
             return None
         with _reading(store) as ledger:
             crawl, now = ledger.crawl, ledger.now
+            fetchers = len(rounds.alive(ledger, crawl.fetchers)) if store.shared else None
         if not crawl.round:
             return None
         hosts, backing_off, broken = [], [], list[dict[str, str]]()
@@ -46,6 +49,7 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
                 broken += _broken_links(store, host, _MOST_BROKEN_LINKS - len(broken))
     return _totals(crawl.counts) | {
         "finished": crawl.finished,
+        "fetchers": fetchers,
         "held": crawl.held_back,
         "reasons": {reason: count for reason, count in crawl.counts.items() if reason not in _NOT_OUTCOMES},
         "hosts": hosts,
@@ -77,9 +81,20 @@ def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:
             return False
         with nullcontext() if store.shared else workspace.lock("frontier"):
             with _reading(store) as ledger:
-                began = ledger.crawl.round > 0
+                crawl = ledger.crawl
+            if _others_live(store, crawl.fetchers):
+                raise CrawlbusError(f"Fetchers are working on task '{workspace.task}'. Stop them all, and try again.")
             store.clear()
-    return began
+    return crawl.round > 0
+
+
+def _others_live(store: Store, seen: dict[str, float]) -> bool:
+    """Waits for a sign of life, or for the claims of killed fetchers to lapse."""
+    while True:
+        with _reading(store) as ledger:
+            if (answer := rounds.others_live(ledger, seen)) is not None:
+                return answer
+        time.sleep(_POLL_SECONDS)
 
 
 def _why_queued(entry: Entry) -> str:

@@ -1,11 +1,13 @@
 """Who may fetch what, and when. All per-host politeness is decided here, so that it holds across fetchers."""
 
 import math
+import random
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.admission import enqueue
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.policy import Policy
@@ -37,10 +39,16 @@ class Rest:
     trouble: str = ""
 
 
-def lease(ledger: Ledger, policy: Policy, fetches: int, reports: int) -> Grant:
+def lease(ledger: Ledger, policy: Policy, fetches: int, reports: int, shared: bool = False) -> Grant:
     expire(ledger, policy, ledger.now)
     to_fetch: list[Entry] = []
-    for host in ledger.scan(Host, READY, fetches, up_to=ledger.now) if fetches else ():
+    hosts = ledger.scan(Host, READY, fetches, up_to=ledger.now) if fetches else []
+    for host in hosts:
+        # Each fetcher reads robots.txt for itself, so two that began together would both overlook a Crawl-delay.
+        host.capacity = policy.per_host(host.name) if host.has_answered or not shared else 1
+    if shared:
+        ledger.read_ahead({lane("queued", host.name): min(fetches, host.free_slots) for host in hosts})
+    for host in hosts:
         to_fetch += _lease_from(ledger, policy, host, fetches - len(to_fetch))
     decided = ledger.scan(Entry, OUTBOX, reports) if reports and ledger.crawl.counts.get("decided") else []
     to_report = [_take(ledger, policy, entry) for entry in decided]
@@ -62,7 +70,8 @@ def release(ledger: Ledger, leased: Entry, rest: Rest) -> None:
     if host.slots.get(leased.key) == leased.token:
         del host.slots[leased.key]
     if rest.one_at_a_time is not None:
-        host.one_at_a_time = rest.one_at_a_time
+        if rest.overloaded or not rest.trouble:  # a fetcher that cannot read robots.txt knows of no Crawl-delay
+            host.one_at_a_time, host.has_answered = rest.one_at_a_time, True
         if rest.overloaded:
             host.penalty = min(max(2 * host.penalty, _FIRST_PENALTY), _MOST_PENALTY)
         else:
@@ -87,11 +96,20 @@ def renew(ledger: Ledger, policy: Policy, leases: Iterable[Entry]) -> None:
     ledger.crawl.active_at = ledger.now
 
 
+def confirm(ledger: Ledger, policy: Policy, grant: Grant) -> Grant:
+    """Renews the leases of a grant that was long on its way, and leaves out those that have lapsed."""
+    renew(ledger, policy, grant.to_fetch + grant.to_report)
+    return replace(
+        grant,
+        to_fetch=[leased for leased in grant.to_fetch if current(ledger, leased)],
+        to_report=[leased for leased in grant.to_report if current(ledger, leased)],
+    )
+
+
 def give_back(ledger: Ledger, policy: Policy, leases: Iterable[Entry]) -> None:
-    for entry, _ in all_current(ledger, leases):
+    for entry in {entry.key: entry for entry, _ in all_current(ledger, leases)}.values():
         _put_back(ledger, policy, entry)
-    if ledger.crawl.keeper == policy.fetcher:
-        ledger.crawl.kept_until = 0
+    rounds.leave(ledger, policy)
 
 
 def current(ledger: Ledger, leased: Entry) -> Entry | None:
@@ -107,12 +125,10 @@ def all_current(ledger: Ledger, leases: Iterable[Entry]) -> list[tuple[Entry, En
 
 
 def _lease_from(ledger: Ledger, policy: Policy, host: Host, most: int) -> list[Entry]:
-    if not most:
-        return []
-    host.capacity = policy.per_host(host.name)
-    host.ready_at = ledger.now  # to the back of the line
+    if most:
+        host.ready_at = ledger.now  # to the back of the line
     leases = []
-    for entry in ledger.scan(Entry, lane("queued", host.name), min(most, host.free_slots)):
+    for entry in ledger.scan(Entry, lane("queued", host.name), min(most, host.free_slots)) if most else ():
         entry.version = next_version(entry.version, ledger.now)
         leases.append(_take(ledger, policy, entry))
         host.slots[entry.key] = entry.token
@@ -125,7 +141,8 @@ def _lease_from(ledger: Ledger, policy: Policy, host: Host, most: int) -> list[E
 
 def _take(ledger: Ledger, policy: Policy, entry: Entry) -> Entry:
     entry.state, entry.rank = State.LEASED, ledger.now + policy.lease_seconds
-    entry.token = ledger.next_serial()
+    ledger.next_serial()  # tells a fetcher that is ending the round that there was more work
+    entry.token = random.getrandbits(32)  # a store that went back in time would count out the same tokens again
     ledger.save(entry)
     return structs.replace(entry)
 

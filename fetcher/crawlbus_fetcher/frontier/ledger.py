@@ -58,6 +58,10 @@ class Ledger:
         found += [(rank, key) for key in self._saved_in[lane] if above < (rank := self._saved[key][1]) <= up_to]
         return [cast(R, self._records[key]) for _, key in sorted(found)[:limit]]
 
+    def read_ahead(self, limits: dict[str, int]) -> None:
+        """Announces scans from the start of these lanes, which a store may then fetch together."""
+        self._transaction.read_ahead({lane: limit + self._saved_from[lane] for lane, limit in limits.items()})
+
     def host(self, name: str) -> Host:
         if (host := self.get(Host, host_key(name))) is None:
             host = Host(name, refreshed_in=self.crawl.round)

@@ -139,6 +139,7 @@ class Host(Struct, array_like=True):
     penalty: float = 0  # the least pause since it last said that it was overloaded
     trouble: str = ""  # why it is backing off
     seeded: bool = False
+    has_answered: bool = False  # so any Crawl-delay is known
 
     @property
     def key(self) -> str:
@@ -218,6 +219,11 @@ class Crawl(Struct, array_like=True):
     held_back: int = 0
     refreshed_at: float = 0  # when the last round began that was more than a feed
     active_at: float | None = None
+    ended_at: float = 0
+    fetchers: dict[str, float] = {}  # those of a shared frontier, and until when each counts as alive
+    adding: dict[str, float] = {}  # the same for those that have more to queue, and so keep the round open
+    seed_fetched: bool = False  # in this round, by any fetcher of a shared frontier
+    seed_failure: str = ""
 
     @property
     def key(self) -> str:

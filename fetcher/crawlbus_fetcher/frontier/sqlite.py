@@ -30,7 +30,9 @@ class SqliteStore:
             self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # each checkpoint waits for the disk
 
     @contextmanager
-    def transaction(self, *, write: bool = True, durable: bool = False) -> Iterator["_Transaction"]:
+    def transaction(
+        self, *, write: bool = True, durable: bool = False, expected: Sequence[str] = ()
+    ) -> Iterator["_Transaction"]:
         if durable != self._durable:
             # A power cut may undo the last unsynced commits, but never a part of one: those URLs are fetched again.
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -64,6 +66,9 @@ class _Transaction:
             "SELECT key, value FROM records WHERE lane = ? AND rank > ? AND rank <= ? ORDER BY rank LIMIT ?",
             (lane, above, up_to, limit),
         ).fetchall()
+
+    def read_ahead(self, limits: dict[str, int]) -> None:
+        pass
 
     def commit(self, writes: Sequence[Write]) -> None:
         self._connection.executemany(

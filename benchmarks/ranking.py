@@ -4,24 +4,27 @@ Each manual is served on loopback and crawled without its index pages, which lis
 """
 
 import argparse
+import os
 import random
 import re
 import subprocess
 import sys
 import tempfile
 import threading
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 from urllib.parse import quote, unquote, urldefrag, urlsplit
 
 from lxml import html
 
 from crawlbus import open_index
+from crawlbus_indexer.searching.ranking import FACTORS
 
 Entries = Iterator[tuple[str, str]]  # a query, and the target of one of its links
 Answers = dict[str, set[str]]  # for each query, the paths of the right pages
@@ -29,6 +32,17 @@ Answers = dict[str, set[str]]  # for each query, the paths of the right pages
 DOCS = Path("/usr/share/doc")
 # Sphinx says what kind of thing an entry is, as in "loads() (in module json)". Nobody would type that.
 SPHINX_KINDS = re.compile(r"(?<=\()(?:in module|class in|built-in \w+)|(?:method|attribute|module)(?=\))")
+SIGNALS = {
+    "word counts": ["in_text"],
+    "title": ["in_title", "title"],
+    "headings": ["in_headings", "heading", "heading_spelling"],
+    "anchor and URL": ["anchor", "in_url"],
+    "definition": ["definition"],
+    "exact form": ["exact_form", "capitals"],
+    "proximity": ["neighbours", "nearness"],
+    "link text": ["link_text"],
+    "popularity": ["popularity"],
+}
 
 
 def docbook_entries(page: html.HtmlElement) -> Entries:
@@ -124,17 +138,28 @@ def mean_reciprocal_rank(data: Path, answers: Answers) -> float:
     return total / len(answers)
 
 
+def ablate(data: Path, answers: Answers) -> Iterator[tuple[str, float]]:
+    """How the measure changes without each group of signals."""
+    whole = mean_reciprocal_rank(data, answers)
+    for group, names in SIGNALS.items():
+        with patch.dict(FACTORS, {name: (FACTORS[name][0], 0) for name in names}):
+            yield group, mean_reciprocal_rank(data, answers) - whole
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--manuals", nargs="+", choices=MANUALS, default=list(MANUALS))
     parser.add_argument("--engines", nargs="+", default=["whoosh", "tantivy"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2], help="Each draws a sample of entries.")
     parser.add_argument("--entries", type=int, default=300)
+    parser.add_argument("--ablate", action="store_true", help="Also leave out each signal, on all samples.")
     args = parser.parse_args()
+    os.environ["no_proxy"] = "*"
     manuals = {name: MANUALS[name] for name in args.manuals}
     if missing := [manual.package for manual in manuals.values() if not manual.root.is_dir()]:
         sys.exit(f"Some manuals are missing. Run: apt-get install {' '.join(missing)}")
     for name, manual in manuals.items():
+        samples = {seed: sample_answers(manual, args.entries, seed) for seed in args.seeds}
         with tempfile.TemporaryDirectory() as folder:
             data = Path(folder)
             for number, engine in enumerate(args.engines):
@@ -142,9 +167,11 @@ def main() -> None:
                     crawlbus("reindex", "--data", data, "--engine", engine)
                 else:
                     crawl(manual, data, engine)
-                for seed in args.seeds:
-                    score = mean_reciprocal_rank(data, sample_answers(manual, args.entries, seed))
+                for seed, answers in samples.items():
+                    score = mean_reciprocal_rank(data, answers)
                     print(f"{name:9}{engine:9}sample {seed}  MRR@10 {score:.3f}", flush=True)
+            for group, change in ablate(data, dict(ChainMap(*samples.values()))) if args.ablate else ():
+                print(f"{name:9}without {group:16}{change:+.3f}", flush=True)
 
 
 if __name__ == "__main__":

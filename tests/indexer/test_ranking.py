@@ -69,7 +69,7 @@ def test_link_texts_count_while_the_links_are_there(shelf):
 
 def test_a_directory_of_the_site_comes_after_the_page_that_it_lists(shelf):
     entries = [Outlink(url_of(f"p{number}"), "entry") for number in range(600)]
-    shelf.add(page("a-z", text("fox"), links=entries, **section("fox", "fox")), page("a", text("a fox")))
+    shelf.add(page("a-z", text("fox"), links=entries, **section("fox", "fox")), page("a", text("a fox"), "Fox"))
     assert shelf.ranked("fox") == ["a", "a-z"]
 
 

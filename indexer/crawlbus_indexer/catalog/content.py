@@ -33,8 +33,8 @@ _links_decoder = msgspec.msgpack.Decoder(list[tuple[str, str]])
 
 def damaged_catalog(cause: str) -> CrawlbusError:
     return CrawlbusError(
-        f"The task's catalog is damaged ({cause}). "
-        "Restore catalog.sqlite from a backup and run `crawlbus reindex`, or move the task's folder away and crawl again."
+        f"The task's catalog is damaged ({cause}). Restore catalog.sqlite from a backup and run `crawlbus reindex`, "
+        "or move the task's folder away and crawl again."
     )
 
 

@@ -19,16 +19,19 @@ _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
 _MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
 
-_ZONE_FACTORS = {"text": 3.3, "title": 1.0, "headings": 0.8, "description": 0.5, "url": 1.1}
-_FIELD_FACTOR = 1.0
-_EXACT_FACTOR = 1.8
-_PAIRS_FACTOR = 1.0
-_COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
-# For each kind of evidence: the weight that scales it, and its factor.
-_EVIDENCE_FACTORS = {
+# For each signal: the configurable weight that scales it, and its factor.
+FACTORS = {
+    "in_text": ("text", 3.3),
+    "in_title": ("title", 1.0),
+    "in_headings": ("headings", 0.8),
+    "in_description": ("description", 0.5),
+    "in_url": ("url", 1.1),
+    "exact_form": ("text", 1.8),
+    "neighbours": ("text", 1.4),
+    # The second pass: see Evidence.
     "title": ("title", 1.3),
-    "heading": ("headings", 1.5),
-    "heading_spelling": ("headings", 0.8),
+    "heading": ("headings", 1.3),
+    "heading_spelling": ("headings", 0.7),
     "anchor": ("headings", 2.0),
     "definition": ("text", 2.3),
     "nearness": ("text", 1.7),
@@ -36,15 +39,19 @@ _EVIDENCE_FACTORS = {
     "link_text": ("links", 2.0),
     "popularity": ("links", 1.1),
 }
-WEIGHT_NAMES = (*_ZONE_FACTORS, "links")
+WEIGHT_NAMES = (*ZONE_MARKS, "links")
+_COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
 
 
 class Ranker:
     """For one query."""
 
     def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
-        self._reader, self._fields = reader, fields
-        self._weights = {name.lower(): weight for name, weight in weights.items()}
+        self._reader = reader
+        weights = {name.lower(): weight for name, weight in weights.items()}
+        self._factors = {name: factor * weights.get(weight, 1) for name, (weight, factor) in FACTORS.items()}
+        self._zones = {mark: self._factors[f"in_{zone}"] for zone, mark in ZONE_MARKS.items()}
+        self._zones |= {field_mark(name): weights.get(name.lower(), 1) for name in fields}
         pages = reader.count(AllOf(()))
         self._pages = {concept: reader.count(Terms(concept.terms)) for concept in plan.concepts}
         self.unknown = [concept for concept, count in self._pages.items() if not count]
@@ -63,18 +70,13 @@ class Ranker:
 
     def bonus(self, evidence: Evidence) -> float:
         """Never negative, so a page that was read stays ahead of those that were not."""
-        return sum(
-            self._weight(weight) * factor * float(getattr(evidence, name))
-            for name, (weight, factor) in _EVIDENCE_FACTORS.items()
-        )
+        return sum([self._factors[name] * value for name, value in zip(evidence._fields, evidence, strict=True)])
 
     def _word_factors(self, is_partial: bool) -> Iterator[tuple[Match, float]]:
-        zones = {ZONE_MARKS[zone]: factor * self._weight(zone) for zone, factor in _ZONE_FACTORS.items()}
-        zones |= {field_mark(name): _FIELD_FACTOR * self._weight(name) for name in self._fields}
         for concept, importance in self.importance.items():
-            for mark, factor in zones.items():
+            for mark, factor in self._zones.items():
                 yield concept.within(mark), importance * factor / MAX_IMPACT
-            yield _exact_form(concept), importance * _EXACT_FACTOR * self._weight("text")
+            yield _exact_form(concept), importance * self._factors["exact_form"]
             if is_partial:
                 yield AllOf((concept.within(concept.mark),)), importance * _COVERAGE_FACTOR
 
@@ -84,10 +86,7 @@ class Ranker:
         for first, second in pairs:
             words = (*first.word.split("_"), *second.word.split("_"))
             if min(self._pages[first], self._pages[second]) <= _MAX_PAIR_PAGES:
-                yield Phrase("text", tuple(filter(None, words))), _PAIRS_FACTOR * self._weight("text") / len(pairs)
-
-    def _weight(self, name: str) -> float:
-        return self._weights.get(name.lower(), 1.0)
+                yield Phrase("text", tuple(filter(None, words))), self._factors["neighbours"] / len(pairs)
 
 
 def _exact_form(concept: Concept) -> Match:

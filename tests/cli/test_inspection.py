@@ -87,7 +87,8 @@ def test_every_reason_is_known_on_the_indexers_machine(cli, website):
     expected |= {"/d/far": ("depth", site.url + "/d/a"), "/d/unseen": ("unknown", None)}
     answers = {path: cli.ask("why", site.url + path) for path in expected}
     assert {path: (answer["reason"], answer["via"]) for path, answer in answers.items()} == expected
-    assert "a.toml:6" in answers["/d/old"]["detail"]
+    for path, line in (("/d/big", 1), ("/d/far", 3), ("/d/old", 6)):
+        assert f"a.toml:{line})" in answers[path]["detail"]
 
 
 def test_a_crawl_that_waits_is_told_from_one_that_was_stopped(cli, machine, website):
@@ -116,6 +117,9 @@ def test_an_empty_task_and_an_absent_broker_still_give_answers(cli):
     assert len(cli.ask("why", "a.example")["unchecked"]) == 2
     shown = cli("status", "--broker", f"amqp://me:hunter2@127.0.0.1:{unused_port()}/").stdout
     assert "Cannot reach the broker" in shown and "hunter2" not in shown
+    away = ("--frontier", f"redis://:hunter2@127.0.0.1:{unused_port()}")
+    for shown in (cli("status", *away).stdout, cli("why", "a.example", *away).stdout):
+        assert "the frontier (" in shown and "hunter2" not in shown
     assert "no crawl progress" in cli("reset").stdout and not Path("crawlbus-data").exists()
 
 

@@ -70,10 +70,10 @@ def test_a_full_disk_is_waited_for_and_is_no_damage(rigs, opensearch, task, monk
     monkeypatch.setattr(writer, "_PATIENCE_SECONDS", 0.5)
     rig = rigs(opensearch.url)
     (index,) = opensearch.indices(task)
-    opensearch.ask("PUT", f"/{index}/_settings", {"blocks.read_only_allow_delete": True})
+    opensearch.ask("PUT", f"/{index}/_settings", {"index.blocks.read_only_allow_delete": True})
     with pytest.raises(ServerAwayError, match="disk usage"):
         rig.commit(pages(3))
-    opensearch.ask("PUT", f"/{index}/_settings", {"blocks.read_only_allow_delete": None})
+    opensearch.ask("PUT", f"/{index}/_settings", {"index.blocks.read_only_allow_delete": None})
     rig.commit(pages(3))
     rig.check_audit()
 

@@ -1,8 +1,10 @@
 """The index stays Whoosh's own, and is synced although Whoosh never syncs."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -108,6 +110,22 @@ def test_the_space_of_dropped_pages_comes_back(rig):
     rig.writer.tidy()
     assert size() < full / 2
     assert rig.check(Phrase("text", ("w0", "w1"))) > 10
+
+
+def test_a_batch_is_freed_without_the_garbage_collector(rig, cleanup):
+    """The index worker seldom collects."""
+
+    class Batch(list):
+        pass
+
+    gc.disable()
+    cleanup.callback(gc.enable)
+    for key in range(3):
+        batch = Batch([document(key, "a")])
+        reference = weakref.ref(batch)
+        rig.writer.commit(batch, [])
+        del batch
+        assert reference() is None
 
 
 def test_compiling_whoosh_shows_no_warning(tmp_path):

@@ -2,15 +2,16 @@
 
 import os
 import re
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from msgspec import Struct
+import msgspec
 
 from crawlbus_shared.errors import CrawlbusError, SettingError
 
 LINK_FILE = "opensearch.json"  # all that such an engine keeps in its folder
 _VARIABLES = {name: f"CRAWLBUS_ENGINE_{name.upper()}" for name in ("user", "password", "ca_file")}
-_EXAMPLE = "https://USER:PASSWORD@search.example.org:9200"
+_EXAMPLE = "https://search.example.org:9200"
 
 
 class ServerAwayError(CrawlbusError):
@@ -21,7 +22,7 @@ class ServerAwayError(CrawlbusError):
         super().__init__(f"{problem} Check that it runs at that address, and try again; what was stored is safe.")
 
 
-class Access(Struct, frozen=True):
+class Access(msgspec.Struct, frozen=True):
     user: str = ""
     password: str = ""
     ca_file: str = ""
@@ -42,6 +43,19 @@ class Access(Struct, frozen=True):
 
 
 NO_ACCESS = Access()
+
+
+class Link(msgspec.Struct, frozen=True):
+    """Where an index is. Never holds the password."""
+
+    server: str
+    index: str
+    user: str
+    ca_file: str
+
+    @classmethod
+    def read(cls, folder: Path) -> "Link":
+        return msgspec.json.decode((folder / LINK_FILE).read_bytes(), type=cls)
 
 
 def is_server(engine: str) -> bool:

@@ -118,8 +118,11 @@ class Engine(Protocol):
 
 
 @runtime_checkable
-class Publishing(Protocol):
+class Remote(Protocol):
     """An engine that keeps its indices outside their folders."""
 
     def publish(self, folder: Path) -> None:
         """Learns that this index is now the one in use."""
+
+    def discard(self, folder: Path) -> None:
+        """Deletes the index, before its folder goes."""

@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing, suppress
 from typing import Self
 
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
-from crawlbus_indexer.engines import DEFAULT_ENGINE, load_engine
+from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, Access, ServerAwayError, is_server
-from crawlbus_indexer.engines.protocol import Document, Publishing
+from crawlbus_indexer.engines.protocol import Document, Remote
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.documents import prepare
 from crawlbus_indexer.indexing.generations import DamagedIndexError, Generation, translating_errors
@@ -47,7 +47,7 @@ class _Output:
         return [page.document for page in pages]
 
     def announce(self) -> None:
-        if isinstance(self._engine, Publishing):
+        if isinstance(self._engine, Remote):
             self._engine.publish(self._folder)
 
 
@@ -74,8 +74,9 @@ class Follower:
 
     def open(self, engine: str | None = None) -> None:
         """Opens the index, and first rebuilds one that is missing, damaged, outdated or on another engine."""
-        generations.discard_unused(self._workspace, self._access, self._warn)
         current = generations.current_if_readable(self._workspace)
+        if current:
+            generations.discard_unused(self._workspace, self._access, self._warn)
         if current and engine not in (None, current.engine):
             self._warn(f"Moving the index from {current.engine} to {engine}; searches go on meanwhile.")
         elif current and current.format == generations.FORMAT:
@@ -90,8 +91,7 @@ class Follower:
 
     def rebuild(self, engine: str | None = None, on_batch: Callable[[int], None] = lambda pages: None) -> None:
         """Builds a new index beside the old one, and swaps it in."""
-        current = generations.current_if_readable(self._workspace)
-        engine = engine or (current.engine if current else DEFAULT_ENGINE)
+        engine = engine or generations.engine_in_use(self._workspace)
         self._close_output()
         try:
             with translating_errors(self._workspace):

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from crawlbus_indexer.engines import check_installed
-from crawlbus_indexer.engines.access import LINK_FILE, NO_ACCESS, Access
+from crawlbus_indexer.engines import DEFAULT_ENGINE, load_engine
+from crawlbus_indexer.engines.access import LINK_FILE, NO_ACCESS, Access, Link
+from crawlbus_indexer.engines.protocol import Remote
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.files import make_folder, sync_path, write_atomically
 from crawlbus_shared.urls import mask_passwords
@@ -83,6 +84,16 @@ def current_if_readable(workspace: Workspace) -> Generation | None:
         return None
 
 
+def engine_in_use(workspace: Workspace) -> str:
+    """Without a manifest, the files of a build still tell."""
+    if current := current_if_readable(workspace):
+        return current.engine
+    for path in workspace.folder.glob(f"{_FOLDERS}*/engine/{LINK_FILE}"):
+        with suppress(OSError, msgspec.DecodeError):
+            return Link.read(path.parent).server
+    return "tantivy" if any(workspace.folder.glob(f"{_FOLDERS}*/engine/meta.json")) else DEFAULT_ENGINE
+
+
 def new_generation(workspace: Workspace, engine: str) -> Generation:
     generation = Generation(FORMAT, engine, _FOLDERS + os.urandom(6).hex())
     make_folder(generation.engine_folder(workspace))
@@ -120,11 +131,10 @@ def discard_unused(workspace: Workspace, access: Access = NO_ACCESS, warn: Calla
 
 
 def _discard_on_server(workspace: Workspace, folder: Path, access: Access) -> None:
-    check_installed("opensearch")
-    from crawlbus_indexer.engines.opensearch.engine import Link, OpenSearchEngine
-
     with suppress(OSError, msgspec.DecodeError):  # the next build on that server deletes what a broken link hides
-        OpenSearchEngine(Link.read(folder).server, access, owner_name(workspace)).discard(folder)
+        engine = load_engine(Link.read(folder).server, access, owner_name(workspace))
+        if isinstance(engine, Remote):
+            engine.discard(folder)
 
 
 @contextmanager

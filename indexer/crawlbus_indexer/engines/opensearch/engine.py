@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from crawlbus_indexer.engines.access import LINK_FILE, Access
+from crawlbus_indexer.engines.access import LINK_FILE, Access, Link
 from crawlbus_indexer.engines.opensearch.reader import OpenSearchReader
 from crawlbus_indexer.engines.opensearch.server import Server
 from crawlbus_indexer.engines.opensearch.writer import OpenSearchWriter
@@ -43,19 +43,6 @@ _SETTINGS = {
 }
 
 
-class Link(msgspec.Struct, frozen=True):
-    """Never holds the password."""
-
-    server: str
-    index: str
-    user: str
-    ca_file: str
-
-    @classmethod
-    def read(cls, folder: Path) -> "Link":
-        return msgspec.json.decode((folder / LINK_FILE).read_bytes(), type=cls)
-
-
 class OpenSearchEngine:
     def __init__(self, url: str, access: Access, owner: str) -> None:
         self._url, self._access, self._alias = url, access.to(url), f"crawlbus-{owner}"
@@ -67,7 +54,7 @@ class OpenSearchEngine:
             self._own_indices(server)  # a wrong address or password leaves no link behind
             write_atomically(folder / LINK_FILE, msgspec.json.encode(link))  # first, so that a crash leaves no orphan
             definition = {"settings": _SETTINGS, "mappings": _MAPPINGS, "aliases": {f"{index}.writes": {}}}
-            server.ask("PUT", f"/{index}", definition, patience=0)
+            server.ask("PUT", f"/{index}", definition)
 
     def open_reader(self, folder: Path) -> OpenSearchReader:
         link = Link.read(folder)
@@ -79,7 +66,7 @@ class OpenSearchEngine:
             raise ValueError(f"this data folder is a copy, and {link.index} on OpenSearch belongs to the original")
         with ExitStack() as stack:
             server = stack.enter_context(closing(self._connect(link)))
-            server.ask("POST", f"/{link.index}.writes/_refresh")
+            server.check_index(f"{link.index}.writes")
             stack.pop_all()
         if (updated := self._updated(link)) != link:
             write_atomically(folder / LINK_FILE, msgspec.json.encode(updated))

@@ -69,6 +69,10 @@ class Server:
             except ServerAwayError as error:
                 back_off.wait(error)
 
+    def check_index(self, name: str) -> None:
+        """By a search, since some other requests miss every index while the server is starting."""
+        self.ask("POST", f"/{name}/_search", {"size": 0, "query": {"match_none": {}}})
+
     def send(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
         try:
             _, _, answer = self._connection.perform_request(method, path, body=body)

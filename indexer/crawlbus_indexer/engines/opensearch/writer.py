@@ -26,7 +26,7 @@ class OpenSearchWriter:
         self._server, self._alias = server, alias
 
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
-        waiting = deque([*(_Action(b'{"delete":{"_id":"%d"}}\n' % key, "") for key in dropped)])
+        waiting = deque(_Action(b'{"delete":{"_id":"%d"}}\n' % key, "") for key in dropped)
         waiting += map(_indexing, documents)
         most, back_off = MAX_BULK_BYTES, BackOff(_PATIENCE_SECONDS)
         while waiting:
@@ -38,6 +38,8 @@ class OpenSearchWriter:
                 # Some servers and proxies hang up on a large request instead of refusing it.
                 most = sum(len(action.lines) for action in actions) // 2
             waiting.extendleft(reversed(refused))
+            if not error:
+                most = min(most + most // 4, MAX_BULK_BYTES)
             if len(refused) < len(actions):
                 back_off = BackOff(_PATIENCE_SECONDS)
             if isinstance(error, ServerAwayError):
@@ -72,8 +74,12 @@ class OpenSearchWriter:
         return refused, why
 
     def _make_visible(self) -> None:
-        shards = self._server.ask("POST", f"/{self._alias}/_refresh", patience=_PATIENCE_SECONDS)["_shards"]
-        if shards["failed"] or not shards["successful"]:
+        try:
+            shards = self._server.ask("POST", f"/{self._alias}/_refresh", patience=_PATIENCE_SECONDS)["_shards"]
+        except LookupError:
+            self._server.check_index(self._alias)
+            shards = None
+        if not shards or shards["failed"] or not shards["successful"]:
             raise ServerAwayError(f"{self._server.name} is not ready (a shard of the index is out of service).")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec
-from whoosh.filedb.filestore import FileStorage
+from whoosh.filedb.filestore import FileStorage, RamStorage
 
 from crawlbus_indexer.engines.whoosh.term_table import TermTable, write_table
 from crawlbus_shared.files import sync_path
@@ -50,6 +50,12 @@ class Row(NamedTuple):
     title_length: int
 
 
+class _SegmentStorage(FileStorage):  # type: ignore[misc]
+    def temp_storage(self, name: str | None = None) -> Any:
+        """Whoosh's own keeps an exception in a reference cycle, and through its frames the caller's whole batch."""
+        return RamStorage()
+
+
 def encode_positions(positions: list[int]) -> bytes:
     return _INT.pack(len(positions)) + pickle.dumps(list(map(sub, positions, [0, *positions])), 2)
 
@@ -62,7 +68,7 @@ def decode_positions(encoded: bytes, shift: int) -> Iterator[int]:
 
 def write_segment(folder: Path, schema: Any, rows: Iterable[Row], terms: Iterable[tuple[bytes, Postings]]) -> Any:
     """Writes and syncs a segment. The terms come in order, each after its field's prefix."""
-    storage, codec = FileStorage(str(folder)), W3Codec()
+    storage, codec = _SegmentStorage(str(folder)), W3Codec()
     segment = codec.new_segment(storage, INDEX_NAME)
     _write_rows(codec.per_document_writer(storage, segment), schema, rows, segment)
     with (folder / segment.make_filename(W3Codec.POSTS_EXT)).open("wb") as file:

@@ -1,7 +1,6 @@
 """Commits and merges."""
 
 import heapq
-import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -62,8 +61,7 @@ class WhooshWriter:
     def __init__(self, folder: Path) -> None:
         self._folder, self._storage = folder, _SyncedStorage(str(folder))
         self._toc = TOC.read(self._storage, INDEX_NAME)
-        shutil.rmtree(folder / f"{INDEX_NAME}.tmp", ignore_errors=True)  # Whoosh never clears what a crash leaves
-        for draft in folder.glob(f"_{INDEX_NAME}_*.toc.*"):
+        for draft in folder.glob(f"_{INDEX_NAME}_*.toc.*"):  # Whoosh never clears what a crash leaves
             draft.unlink()
         self._single_positions = [encode_positions([position]) for position in range(_CACHED_POSITIONS)]
 

@@ -1,0 +1,38 @@
+"""Which engine a task keeps, and what a failed move leaves."""
+
+import pytest
+
+from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.indexing.follower import Follower
+from crawlbus_indexer.indexing.generations import current_generation
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.workspace import Workspace
+
+
+@pytest.fixture
+def workspace(tmp_path, task):
+    made = Workspace(tmp_path, task)
+    made.create()
+    return made
+
+
+def open_on(workspace, engine):
+    with Catalog(workspace, create=True) as catalog, Follower(workspace, catalog) as follower:
+        follower.open(engine)
+    return current_generation(workspace)
+
+
+def test_the_engine_outlives_a_damaged_manifest(workspace, engine_name):
+    open_on(workspace, engine_name)
+    (workspace.folder / "index.json").write_text('{"form')
+    rebuilt = open_on(workspace, None)
+    assert rebuilt.engine == engine_name
+    assert list(workspace.folder.glob("index-*")) == [rebuilt.folder(workspace)]
+
+
+def test_a_failed_move_keeps_the_old_index_and_no_other(workspace, website):
+    old = open_on(workspace, "tantivy")
+    with pytest.raises(CrawlbusError, match="Check the URL"):
+        open_on(workspace, website().url)
+    assert list(workspace.folder.glob("index-*")) == [old.folder(workspace)]
+    assert open_on(workspace, None) == old

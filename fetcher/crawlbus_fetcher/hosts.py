@@ -109,6 +109,10 @@ class Hosts:
 
     # Internal from here on.
 
+    @property
+    def has_synonyms(self) -> bool:
+        return bool(self._main_names)
+
     def selectors(self) -> list[tuple[str, str | None, str | None]]:
         """Each host that has a selector, with its `content` and `ignore`, in order of name."""
         tables = sorted(self._named.items())

@@ -85,8 +85,9 @@ class Reader:
     async def _document(self, lease: Entry, download: Download, document: Document, asked_at: float) -> Result:
         page = document.page
         page.version, page.via, page.depth = lease.version, lease.via, lease.depth
-        page.links = [self._on_main_host(link) for link in page.links]
-        page.canonical = page.canonical and self.hosts.resolve(page.canonical)
+        if self.hosts.has_synonyms:
+            page.links = [Outlink(self.hosts.resolve(link.url), link.text) for link in page.links]
+            page.canonical = page.canonical and self.hosts.resolve(page.canonical)
         targets = list(dict.fromkeys([link.url for link in page.links]))
         if page.canonical and page.canonical != lease.url and page.links and page.canonical not in targets:
             targets.append(page.canonical)
@@ -102,10 +103,6 @@ class Reader:
         result.offers = await self.screen.links(targets, lease.url, lease.depth + 1)
         result.gives_scope = True if lease.seed else None
         return result
-
-    def _on_main_host(self, link: Outlink) -> Outlink:
-        url = self.hosts.resolve(link.url)
-        return link if url is link.url else Outlink(url, link.text)
 
     async def _redirect(self, lease: Entry, target: str, permanent: bool, download: Download) -> Result:
         """The target waits its turn in the frontier, so scope, robots.txt and politeness apply to each hop."""

@@ -22,11 +22,6 @@ class Company:
     def __init__(self, frontier: Frontier, policy: Policy, intake: Intake) -> None:
         self._frontier, self._policy, self._intake = frontier, policy, intake
         self._is_member = False
-        self._mended = 0  # rewinds
-
-    @property
-    def has_lost_progress(self) -> bool:
-        return self._frontier.rewinds > self._mended
 
     async def join(self) -> None:
         if not self._frontier.shared:
@@ -62,7 +57,6 @@ class Company:
 
     async def mend(self, has_sources: bool, is_service: bool) -> None:
         """Does again what this run did at its start. Crawling finds the rest."""
-        self._mended = self._frontier.rewinds
         await self._intake.add_seeds_again()
         await self.stay()
         if not self._intake.keeps_all_seeds or not (is_service or await self._await_a_round()):

@@ -38,6 +38,10 @@ class Dispatcher:
         return not self._leases and not self._visiting
 
     @property
+    def is_visiting(self) -> bool:
+        return bool(self._visiting)
+
+    @property
     def at_page_limit(self) -> bool:
         return self._settings.max_pages is not None and self._tally.pages >= self._settings.max_pages
 
@@ -68,6 +72,8 @@ class Dispatcher:
         self._leases.clear()
 
     def _lease(self, ledger: Ledger, fetches: int, reports: int) -> Grant:
+        if self._frontier.shared and (self._intake.has_lost_progress or not ledger.crawl.round):
+            fetches = reports = 0  # until the seeds are back, everything would seem to be out of scope
         grant = leasing.lease(ledger, self._policy, fetches, reports, self._frontier.shared)
         self._granted = grant.to_fetch + grant.to_report
         return grant

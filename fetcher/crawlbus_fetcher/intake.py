@@ -31,6 +31,11 @@ class Intake:
         self.started_at = math.inf  # by a shared store's clock: a round that ends after that is this run's too
         self.under_way = 0  # batches of seeds
         self.keeps_all_seeds = True
+        self._rewinds_mended = 0
+
+    @property
+    def has_lost_progress(self) -> bool:
+        return self._frontier.rewinds > self._rewinds_mended
 
     async def add_seeds(self, urls: Sequence[str], fed: bool) -> None:
         """A fed URL refreshes itself. Any other seed refreshes its host, unless the crawl is being resumed."""
@@ -58,8 +63,8 @@ class Intake:
         await self._begin(whole=True)
 
     async def add_seeds_again(self) -> None:
-        """For a store that went back in time."""
-        self._has_begun = False
+        """For a store that went back in time. No visit may be under way, or its verdicts would be remembered."""
+        self._rewinds_mended, self._has_begun = self._frontier.rewinds, False
         self._revisited.clear()
         self._scope.forget()
         self._screen.forget()  # it passes over links that it has offered before

@@ -83,8 +83,10 @@ class Schedule:
             grant = await self.dispatcher.dispatch(visits)
             crawl = grant.crawl
             self.progress.queued = crawl.counts.get("queued", 0) + crawl.counts.get("waiting", 0)
-            if self._company.has_lost_progress:
+            if self.intake.has_lost_progress:
                 self._in_round = False
+                while self.dispatcher.is_visiting:
+                    await asyncio.sleep(POLL_SECONDS)
                 await self._company.mend(bool(self.sources), self._is_service)
                 continue
             self._follow_rounds(crawl)
@@ -108,7 +110,7 @@ class Schedule:
         if crawl.unfinished:
             return self.dispatcher.at_page_limit and await self._stop_at_page_limit(crawl)
         drained = all([await self._company.is_drained(source, crawl) for source in self._endless])
-        if not drained or self._changed.is_set() or self._company.has_lost_progress:
+        if not drained or self._changed.is_set() or self.intake.has_lost_progress:
             return False
         if not crawl.finished:
             await self._end_round(crawl)
@@ -127,7 +129,7 @@ class Schedule:
         if self.frontier.shared and crawl.whole:
             await self.intake.finish_refresh(crawl.round)
         still_due = await self.frontier.apply(rounds.claim_end, self._policy, crawl.serial)
-        if not still_due or self._company.has_lost_progress:
+        if not still_due or self.intake.has_lost_progress:
             await self.frontier.apply(rounds.step_down, self._policy)
             return
         if crawl.counts.get("held"):

@@ -1,4 +1,4 @@
-# RabbitMQ, a fetcher and an indexer. See docs/compose.md.
+# RabbitMQ, a fetcher and an indexer. The profile "redis" adds a frontier for many fetchers. See docs/compose.md.
 name: crawlbus
 
 x-crawlbus: &crawlbus
@@ -8,14 +8,13 @@ x-crawlbus: &crawlbus
   init: true
   restart: unless-stopped
   stop_grace_period: 15s
-  depends_on:
+  depends_on: &depends-on
     rabbitmq:
       condition: service_healthy
-  environment:
+  environment: &environment
     CRAWLBUS_BROKER: amqp://crawlbus:${RABBITMQ_PASSWORD:?put one in compose/.env}@rabbitmq:5672/%2F
   healthcheck:
-    # The status has queue depths only when the data folder can be read and the broker answers.
-    test: ["CMD-SHELL", "crawlbus status --json | grep -q '\"dead_letters\"'"]
+    test: ["CMD", "python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:9100/healthz')"]
     interval: 30s
     timeout: 20s
     start_period: 30s
@@ -37,21 +36,52 @@ services:
       timeout: 15s
       start_period: 90s
 
+  redis:
+    profiles: ["redis"]
+    image: redis:7.4
+    user: redis
+    restart: unless-stopped
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:-} # demanded below, since Compose reads this line without the profile too
+    command:
+      - sh
+      - -c
+      - exec redis-server /etc/crawlbus/redis.conf --requirepass "$${REDISCLI_AUTH:?put REDIS_PASSWORD in compose/.env}"
+    volumes:
+      - ./config:/etc/crawlbus:ro
+      - redis:/data
+    healthcheck:
+      test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
+      interval: 15s
+      timeout: 5s
+      start_period: 5m # it loads the whole frontier first
+
   fetcher:
     <<: *crawlbus
-    command: ["run", "-c", "/etc/crawlbus/fetcher.toml"]
+    command: ["run", "-c", "/etc/crawlbus/fetcher.toml", "--metrics-port", "9100"]
+    deploy:
+      replicas: ${FETCHERS:-1}
+    depends_on:
+      <<: *depends-on
+      redis:
+        condition: service_healthy
+        required: false
+    environment:
+      <<: *environment
+      FRONTIER: ${FRONTIER:-sqlite}
     volumes:
       - ./config:/etc/crawlbus:ro
       - fetcher:/data
 
   indexer:
     <<: *crawlbus
-    command: ["run", "-c", "/etc/crawlbus/indexer.toml"]
+    command: ["run", "-c", "/etc/crawlbus/indexer.toml", "--metrics-port", "9100"]
     volumes:
       - ./config:/etc/crawlbus:ro
       - indexer:/data
 
 volumes:
   rabbitmq:
+  redis:
   fetcher:
   indexer:

@@ -1,10 +1,11 @@
-"""Runs what the Compose file runs, without containers."""
+"""Runs what the Compose file runs, without containers. Only paths and ports are changed."""
 
 import os
 import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support.command import EXECUTABLE
@@ -13,39 +14,83 @@ from support.website import tree
 
 COMPOSE = Path(__file__).parents[2] / "compose"
 SERVICES = yaml.safe_load((COMPOSE / "compose.yaml").read_text())["services"]
+PATH = f"{EXECUTABLE.parent}{os.pathsep}{os.environ['PATH']}"
 
 
-def start(name, machine):
-    service = SERVICES[name]
-    outside, inside, _ = service["volumes"][0].split(":")
-    return machine.start(*[word.replace(inside, str(COMPOSE / outside)) for word in service["command"]])
+class Container:
+    def __init__(self, name, machine, **environment):
+        self.machine, self._service, self.port = machine, SERVICES[name], unused_port()
+        assert environment.keys() == self._service["environment"].keys()
+        machine.env |= environment | {"CRAWLBUS_DATA": str(machine.folder / "volume"), "PATH": PATH}
+        self.command = self._adapted(self._service["command"])
+
+    def is_healthy(self):
+        kind, *words = self._adapted(self._service["healthcheck"]["test"])
+        command = words if kind == "CMD" else ["sh", "-c", *words]
+        return subprocess.run(command, env=self.machine.env, capture_output=True).returncode == 0
+
+    def _adapted(self, words):
+        outside, inside, _ = self._service["volumes"][0].split(":")
+        changes = {
+            "9100": str(self.port),
+            inside: str(COMPOSE / outside),
+            "--requirepass": f"--bind 127.0.0.1 --port {self.port} --requirepass",
+            "redis-cli": f"redis-cli -p {self.port}",
+            "$$": "$",
+        }
+        pattern = "|".join(map(re.escape, changes))
+        return [re.sub(pattern, lambda match: changes[match[0]], word) for word in words]
 
 
-def is_healthy(name, machine, **changes):
-    env = machine.env | {"PATH": f"{EXECUTABLE.parent}{os.pathsep}{os.environ['PATH']}"} | changes
-    return subprocess.run(["sh", "-c", SERVICES[name]["healthcheck"]["test"][1]], env=env).returncode == 0
+def start_redis(machine, cleanup):
+    redis = Container("redis", machine, REDISCLI_AUTH="secret")
+    server = cleanup.enter_context(subprocess.Popen(redis.command, cwd=machine.folder, env=machine.env))
+    cleanup.callback(server.kill)
+    eventually(redis.is_healthy)
+    return f"redis://:secret@127.0.0.1:{redis.port}"
 
 
-def test_the_services_crawl_what_is_fed_later_and_stop_on_sigterm(machines, website, rabbit, tmp_path):
-    fetcher, indexer, pages = machines("fetcher"), machines("indexer"), tree(2)
-    for machine in (fetcher, indexer):
-        machine.env |= {"CRAWLBUS_BROKER": rabbit.url, "CRAWLBUS_DATA": str(machine.folder / "volume")}
-    jobs = [start("fetcher", fetcher), start("indexer", indexer)]
-    (tmp_path / "urls.txt").write_text(website(pages).url)
-    with (tmp_path / "urls.txt").open() as urls:
+@pytest.mark.parametrize("profile", ["redis", pytest.param(None, marks=pytest.mark.extended)])
+def test_the_services_crawl_what_is_fed_later_and_stop_on_sigterm(machines, website, rabbit, cleanup, profile):
+    frontier = start_redis(machines("redis"), cleanup) if profile else "sqlite"
+    containers = [Container("indexer", indexer := machines("indexer"), CRAWLBUS_BROKER=rabbit.url)]
+    for name in ("one", "two") if profile else ("one",):
+        containers.append(
+            Container("fetcher", fetcher := machines(name), CRAWLBUS_BROKER=rabbit.url, FRONTIER=frontier)
+        )
+    jobs, site = [container.machine.start(*container.command) for container in containers], website(tree(2))
+    with (fetcher.folder / fetcher.save("urls.txt", site.url)).open() as urls:
         fetcher.start("feed", "-", stdin=urls).wait()
+    eventually(lambda: len(site.fetched) == 2, timeout=90)
     eventually(lambda: "/n1" in indexer.run("search", "token1", status=None).stdout, timeout=90)
+    eventually(lambda: not profile or any("stands by" in job.stderr for job in jobs), timeout=90)
 
-    assert is_healthy("fetcher", fetcher) and is_healthy("indexer", indexer)
-    assert not is_healthy("indexer", indexer, CRAWLBUS_BROKER=f"amqp://127.0.0.1:{unused_port()}/")
+    for container in containers:
+        eventually(container.is_healthy)
+    assert fetcher.ask("status", "-c", COMPOSE / "config/fetcher.toml")["frontier"]["done"] == 2
     for job in jobs:
         job.process.terminate()
     for job in jobs:
-        job.wait(0)
+        assert "appendonly" not in job.wait(0).stderr
+    assert site.fetched == ["/", "/n1"]
+
+
+def test_a_service_without_its_broker_is_unhealthy(machine):
+    indexer = Container("indexer", machine, CRAWLBUS_BROKER=f"amqp://127.0.0.1:{unused_port()}/")
+    job = machine.start(*indexer.command)
+    eventually(lambda: "Waiting" in job.stderr, timeout=90)
+    assert not indexer.is_healthy()
+
+
+def test_redis_does_not_start_without_a_password(machine):
+    command = Container("redis", machine, REDISCLI_AUTH="").command
+    done = subprocess.run(command, cwd=machine.folder, env=machine.env, capture_output=True, text=True, timeout=30)
+    assert done.returncode and "put REDIS_PASSWORD in compose/.env" in done.stderr
 
 
 def test_nothing_runs_as_root_is_published_or_has_a_default_password():
     assert re.findall(r"^USER (\S+)", (COMPOSE / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
-    for service in SERVICES.values():
+    for name, service in SERVICES.items():
         assert "ports" not in service and service["healthcheck"] and service["volumes"]
-        assert "${RABBITMQ_PASSWORD:?" in str(service["environment"])
+        assert "build" in service or service["user"] == name
+        assert name == "redis" or "${RABBITMQ_PASSWORD:?" in str(service["environment"])

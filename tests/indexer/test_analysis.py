@@ -57,3 +57,9 @@ def test_words_are_found_as_people_type_them(stocked, name):
 def test_any_text_gives_terms_that_an_engine_can_hold(text, language):
     for term in [*words_of(text), *analyzer_for(language).terms(text)]:
         assert term.split() == [term] and len(term) <= MAX_TERM_CHARACTERS
+
+
+@pytest.mark.parametrize("text", ["a" + "\u0301\u0323" * 500_000, "1" * 1_000_000 + "x1.1"], ids=["marks", "digits"])
+def test_a_huge_token_is_one_short_term(text):
+    """Analysed whole, each would take hours."""
+    assert len(words_of(text)) == 1 and max(map(len, analyzer_for("en").terms(text))) < 100

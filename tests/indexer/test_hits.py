@@ -21,6 +21,7 @@ PAGES = [
     ),
     page("paper.pdf", "one\nwalrus", sections=[Section("Page 1", "page=1", 0), Section("Page 2", "page=2", 4)]),
     page("hostile\x1b", HOSTILE, HOSTILE, sections=[Section(HOSTILE, HOSTILE, 0, 1), Section("Beyond", "x", 10**30)]),
+    page("short", f"{'administer a mine ' * 2000}min(x)"),
     page("late", f"{FILLER * 200} the Çafé opens"),
     *(page(f"many/{number}", f"everypage {'everypage ' * (number % 3)}number {number}") for number in range(53)),
 ]
@@ -35,6 +36,7 @@ def test_a_snippet_surrounds_the_match(stocked):
     assert "Rotate the tapes." in hit.snippet and len(hit.snippet) < 250
     assert marked(hit) == ["Rotate", "tapes"]
     assert marked(stocked.search("cafe").hits[0]) == ["Çafé"]
+    assert stocked.search("min").hits[0].snippet.endswith("min(x)")
     assert stocked.search("zebra").hits[0].snippet == "Concerning zebras"
 
 

@@ -41,7 +41,7 @@ class Analyzer:
         self._stemmer = Stemmer.Stemmer(language, 0)
         self._stemming = Lock()  # a stemmer has state
         self._stems = Memo(self._stem)
-        self._terms = Memo(self._analyze)
+        self._terms: Memo[tuple[str, ...]] = Memo(self._analyze)
         self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
@@ -67,12 +67,13 @@ class Analyzer:
                         yield piece.start() + start, piece.start() + end
 
     def _analyze(self, piece: str) -> tuple[str, ...]:
-        terms: list[str] = []
-        for token in tokens_of(piece):
-            terms += self._stem(token)
-            for part in parts_in(token):
-                terms += self._stems[part]
-        return tuple(terms)
+        tokens = tokens_of(piece)
+        if tokens != [piece]:  # in Chinese a piece is a sentence, and only its tokens recur
+            return tuple(chain.from_iterable(map(self._terms.__getitem__, tokens)))
+        terms = self._stem(piece)
+        for part in parts_in(piece):
+            terms += self._stems[part]
+        return terms
 
     def _stem(self, token: str) -> tuple[str, ...]:
         word = lower(token)
@@ -95,4 +96,9 @@ def words_of(text: str) -> list[str]:
     return list(chain.from_iterable(map(_words.__getitem__, PIECE.findall(text))))
 
 
-_words = Memo(lambda piece: tuple(word for token in tokens_of(piece) for word in words_in(token)))
+def _words_of_piece(piece: str) -> tuple[str, ...]:
+    tokens = tokens_of(piece)
+    return tuple(words_in(piece) if tokens == [piece] else chain.from_iterable(map(_words.__getitem__, tokens)))
+
+
+_words: Memo[tuple[str, ...]] = Memo(_words_of_piece)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import regex
 
 _MAX_WORD = 80
+_MAX_TOKEN = 300  # some steps take quadratic time, and a longer token is no name
 _CACHE_ENTRIES = 60_000
 _SLICE = 200_000
 
@@ -73,7 +74,8 @@ def find_tokens(text: str) -> Iterator[tuple[str, int, int]]:
 def tokens_of(piece: str) -> list[str]:
     if piece.isascii() and piece.isalnum():
         return [piece]
-    return [token for token, _, _ in find_tokens(piece)]
+    pattern = _ASCII_TOKEN if piece.isascii() else _unicode_token()
+    return [token for token in pattern.findall(piece) if token.strip("_")]
 
 
 def pieces_of(text: str) -> Iterator[list[str]]:
@@ -93,6 +95,7 @@ def lower(token: str) -> str:
     if token.isascii():
         token = token.lower()
     else:
+        token = token[:_MAX_TOKEN]
         token = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", token).casefold()))
     return token if len(token) <= _MAX_WORD else f"{token[: _MAX_WORD - 20]}{zlib.crc32(token.encode()):08x}"
 
@@ -114,6 +117,8 @@ def words_in(token: str) -> list[str]:
 
 def parts_in(token: str) -> list[str]:
     """The smaller names in a token, not yet folded. None for a plain word."""
+    if len(token) > _MAX_TOKEN:
+        return []
     if "." in token and (version := _VERSION.fullmatch(token)):
         name, numbers = version[1], version[2].split(".")
         releases = [".".join(numbers[:count]) for count in range(2, min(len(numbers), 4))]

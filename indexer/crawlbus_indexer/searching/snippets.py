@@ -15,12 +15,12 @@ _LENGTH = 220
 _LEAD = 70  # the most characters before the match
 _MAX_FINDS = 12  # of one word
 _MAX_TRIES = 60
-_MAX_FOREIGN_PIECES = 100_000
-_MAX_SCANNED, _SCAN_STEP = 50_000, 5000  # characters analysed when all else fails
+_MAX_FOREIGN_PIECES = 2000
+_MAX_SCANNED, _SCAN_STEP = 10_000, 2500  # characters analysed when all else fails
 _ELLIPSIS = "…"
 # Controls could drive a terminal, and direction overrides could disguise what follows them.
 _BLANK = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-_FOREIGN_PIECE = re.compile(r"(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f][A-Za-z\x80-\U0010ffff]{0,80}")
+_FOREIGN_PIECE = re.compile(r"(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f][A-Za-z\x80-\U0010ffff]{0,20}")
 
 
 class Passage(NamedTuple):
@@ -38,11 +38,13 @@ class Snippets:
     """For one query."""
 
     def __init__(self, wanted: Wanted) -> None:
-        self._terms, self._terms_of_parts, self._phrase = wanted.terms, wanted.terms_of_parts, wanted.phrase
+        self._terms, self._phrase = wanted.terms, wanted.phrase
+        has_parts = wanted.terms_of_parts != wanted.terms
+        self._term_sets = [wanted.terms, wanted.terms_of_parts] if has_parts else [wanted.terms]
 
     def passage(self, page: Reading) -> Passage:
         content, analyzer = page.content, page.wording.analyzer
-        for terms in (self._terms, self._terms_of_parts) if page.sought else ():
+        for terms in self._term_sets if page.sought else ():
             for text in (content.text, content.description, *content.fields.values()):
                 for place in islice(self._places(page, text, terms), _MAX_TRIES):
                     snippet = _cut(text, place)
@@ -56,7 +58,7 @@ class Snippets:
         is_main, analyzer = text is page.content.text, page.wording.analyzer
         low = page.lowered if is_main else page.lower(text)
         needles = [word.needle for word in page.sought[:MAX_WORDS]]
-        if terms is self._terms_of_parts:
+        if terms is not self._terms:
             needles = [needle.strip("_").partition("_")[0] for needle in needles]
         bonuses = {place: 0.0 for needle in needles for place in find_all(low, needle, _MAX_FINDS)}
         bonuses |= dict.fromkeys(find_all(low, self._phrase, _MAX_FINDS), 0.3)
@@ -68,7 +70,11 @@ class Snippets:
             return -(coverage + bonuses[place] - 0.5 * low[place - 1 : place].isalnum()), place
 
         yield from sorted(bonuses, key=merit)[: _MAX_TRIES // 2]
-        # Only folding reveals `Crème` to `creme`.
+        # A short word may have been found only within longer ones so far.
+        for word in [re.escape(word.concept.word) for word in page.sought[:MAX_WORDS] if word.needle in low]:
+            whole = re.finditer(rf"{word}(?![a-z0-9])(?<![a-z0-9]{word})", low)
+            yield from (found.start() for found in islice(whole, _MAX_FINDS // MAX_WORDS))
+        # Only full analysis reveals `ﬁne` to `fine`, or `dying` to `die`.
         for piece in () if text.isascii() else islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
             if not terms.isdisjoint(analyzer.terms(piece[0])):
                 yield piece.start()

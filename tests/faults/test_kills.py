@@ -41,3 +41,20 @@ def test_an_indexer_that_is_restarted_dozens_of_times_loses_nothing(changing_sit
     storm = Storm(changing_site(1000), chance, machines, "whoosh", rabbit)
     storm.rage(["indexer", "indexer alone"] * 18, kills_a_round=18)
     assert not storm.faults
+
+
+@pytest.mark.extended
+def test_a_fed_seed_outlives_its_fetcher(changing_site, machine, rabbit, task):
+    site, bus = changing_site(60), ("--broker", rabbit.url, "--task", task)
+    machine.run("feed", machine.save("urls.txt", site.url), *bus)
+    fetch = "fetch", *QUICK, *bus, "--until-done"
+    for pages in (0, 30):
+        site.allow(pages)
+        job = machine.start(*fetch)
+        eventually(lambda: site.held and len(site.answered) >= pages, 120)  # noqa: B023
+        job.kill()
+        site.hang_up()
+    site.allow()
+    machine.run(*fetch)
+    machine.run("index", *bus, "--until-done")
+    assert not site.compare(machine, "--task", task)

@@ -61,6 +61,11 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, value: float | Mapp
     return family
 
 
+def _waits(progress: Progress) -> list[str]:
+    """A second reader of a queue is meant to wait, so that is no fault."""
+    return [one_line(reason) for reason in list(progress.waiting.values()) if "stands by" not in reason]
+
+
 def _job_metrics(progress: Progress) -> Iterator[Metric]:
     yield version_metric()
     yield counter("fetched", "URLs that were requested and have an outcome.", progress.fetched)
@@ -72,7 +77,7 @@ def _job_metrics(progress: Progress) -> Iterator[Metric]:
     yield counter("received", "Reports that reached the indexer.", progress.received, "kind")
     yield counter("published", "Messages that the broker confirmed.", progress.published)
     yield counter("set_aside", "Messages and lines that could not be read.", progress.set_aside)
-    yield gauge("waiting", "Components that stand still for a server.", len(progress.waiting))
+    yield gauge("waiting", "Components that stand still for a server.", len(_waits(progress)))
     if progress.documents is not None:
         yield from index_metrics(progress.documents, progress.unindexed)
 
@@ -119,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
             case "/metrics":
                 return 200, CONTENT_TYPE, exposition(list(_job_metrics(progress)))
             case "/healthz":
-                waits = [one_line(reason) for reason in list(progress.waiting.values())]
+                waits = _waits(progress)
                 health = {"status": "waiting" if waits else "ok", "problems": waits}
                 return 503 if waits else 200, "application/json", json.dumps(health).encode()
         raise RefusedError(404, "This port has only /metrics and /healthz.")

@@ -82,4 +82,4 @@ def _command(task: Task, start: str) -> str:
         words += ["--data", shlex.quote(str(workspace.data))]
     if workspace.task != Workspace.task:
         words += ["--task", workspace.task]
-    return f"`{' '.join(words)}`"
+    return f"`{' '.join(words)}` with your usual options"

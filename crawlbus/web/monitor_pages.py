@@ -10,7 +10,7 @@ from starlette.responses import Response
 from crawlbus.commands.urls import spellings
 from crawlbus.inspection.why import Answer, explain
 from crawlbus.web.access import RefusedError
-from crawlbus.web.plot import SPANS, plot_rate
+from crawlbus.web.plot import SPANS
 from crawlbus.web.replies import number_parameter, page, task_of, text_parameter
 from crawlbus.web.task import Task, broken_links_in, reasons_in
 from crawlbus_shared.errors import ConfigError
@@ -47,7 +47,7 @@ async def monitor_page(request: Request) -> Response:
         now=now,
         span=span,
         spans=SPANS,
-        plot=plot_rate(await task.fetches[span].get(), span, now),
+        plot=await task.plots[span].get(),
         hosts=hosts[:_MOST_HOSTS],
         more_hosts=len(hosts[_MOST_HOSTS:]),
         reasons=reasons_in(status).most_common(),

@@ -14,7 +14,7 @@ from crawlbus.shape.forest import Forest
 from crawlbus.web.access import Gate
 from crawlbus.web.caching import Cached
 from crawlbus.web.live_index import LiveIndex
-from crawlbus.web.plot import SPANS
+from crawlbus.web.plot import SPANS, Plot, plot_rate
 from crawlbus.web.settings import ServeSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
@@ -24,6 +24,7 @@ from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
 _MOST_SAMPLES = 50_000
+_LONGEST_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
 
 
 class Task:
@@ -35,12 +36,12 @@ class Task:
         self.index = LiveIndex(self.workspace, configurator.service(SearchSettings))
         self.facets = Cached(partial(read_facets, self.workspace))
         self.status = Cached(self._gather_status)
-        self.fetches = {seconds: Cached(partial(self._recent_fetches, seconds)) for seconds in SPANS}
+        self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)
         self.shape = Cached(self._read_shape)
         self.responses, self.urls_added = Counter[str](), 0
         self.search_seconds = Histogram("crawlbus_search_seconds", "How long searches took.", registry=None)
-        self._done: int | None = None
+        self._done, self._done_at = 0, 0.0
         self._samples: deque[tuple[float, int]] = deque(maxlen=_MOST_SAMPLES)
 
     def configurator(self) -> Configurator:
@@ -50,16 +51,17 @@ class Task:
     def _gather_status(self) -> dict[str, Any]:
         status = gather_status(self.configurator())
         if frontier := status["frontier"]:
-            done = frontier["done"] + frontier["failed"]
-            if self._done is not None and done > self._done:
-                self._samples.append((frontier["last_activity"] or time.time(), done - self._done))
-            self._done = done
+            done, now = frontier["done"] + frontier["failed"], time.time()
+            if done > self._done and now - self._done_at < _LONGEST_GAP_SECONDS:
+                self._samples.append((now, done - self._done))
+            self._done, self._done_at = done, now
         return status
 
-    def _recent_fetches(self, seconds: int) -> list[tuple[float, int]]:
+    def _plot(self, seconds: int) -> Plot:
         """The catalog has the history. Where there is only a frontier, there is what was seen of it from here."""
-        fetches = recent_fetches(self.workspace, time.time(), seconds)
-        return list(self._samples) if fetches is None else fetches
+        now = time.time()
+        fetches = recent_fetches(self.workspace, now, seconds)
+        return plot_rate(list(self._samples) if fetches is None else fetches, seconds, now)
 
     def _find_broken_links(self) -> list[dict[str, Any]]:
         links = broken_links_in(gather_status(self.configurator()))

@@ -59,7 +59,7 @@ def read_link_graph(workspace: Workspace) -> LinkGraph:
 
 def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, list[tuple[str, str]]]:
     """The URL and title of each page that links to one of these, be it through redirects."""
-    holders = defaultdict(list)
+    holders = defaultdict[str, list[int]](list)
     with Catalog(workspace) as catalog, catalog.reading() as db:
         wanted = list(urls)
         places = {url: place for place, url in enumerate(wanted)}

@@ -17,14 +17,6 @@ class Facets(NamedTuple):
     types: Counter[str]
 
 
-def catalog_identity(workspace: Workspace) -> str | None:
-    """It changes when the data is deleted and crawled anew."""
-    if not has_catalog(workspace):
-        return None
-    with Catalog(workspace) as catalog:
-        return catalog.identity()
-
-
 def read_facets(workspace: Workspace) -> Facets:
     sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
     if has_catalog(workspace):

@@ -64,8 +64,9 @@ function draw() {
     circle(node, dotSize(node) + 3, theme("text"));
     circle(node, dotSize(node) + 0.5, tint(node, 1));
   }
-  const hasRoomForLeaves = state.lit || view.scale > 2.5;
-  const named = visible.filter((node) => isLit(node) && !singled.includes(node) && (node.disc || hasRoomForLeaves));
+  // The name of a small disc would seem to belong to the large one beside it.
+  const least = state.lit || view.scale > 2.5 ? 0 : Math.min(view.width < 500 ? 22 : 30, (byWeight[0]?.disc * view.scale) / 1.5);
+  const named = visible.filter((node) => isLit(node) && !singled.includes(node) && node.disc * view.scale >= least);
   labels([...singled, ...named.slice(0, 2000)], singled, theme, style.fontFamily);
 }
 
@@ -92,20 +93,23 @@ function lines(pairs, colour, alpha, bend = 0) {
 // The weightiest come first, and one that would touch another is left out.
 function labels(candidates, singled, theme, family) {
   const taken = [];
-  Object.assign(pen, { textBaseline: "top", lineJoin: "round", lineWidth: 4 });
-  Object.assign(pen, { strokeStyle: theme("page"), fillStyle: theme("text") });
+  pen.textBaseline = "top";
   for (const node of candidates) {
-    const longest = singled.includes(node) ? Math.min(70, view.width / 8) : view.scale > 2.5 ? 40 : 26;
+    const longest = singled.includes(node) ? Math.min(70, view.width / 8) : view.width < 500 ? 18 : 32;
     const text = node.name.length > longest ? `${node.name.slice(0, longest - 1).trimEnd()}…` : node.name;
-    pen.font = `${node.disc || singled.includes(node) ? 600 : 400} 11.5px ${family}`;
+    pen.font = `${node.disc || singled.includes(node) ? 600 : 400} ${view.width < 500 ? 10.5 : 11.5}px ${family}`;
     const { width } = pen.measureText(text);
     const left = Math.max(4, Math.min(screenX(node) - width / 2, view.width - width - 4));
     const isClear = (top) => taken.every((box) => (
-      Math.abs(box.top - top) > 19 || left > box.left + box.width + 14 || box.left > left + width + 14
+      Math.abs(box.top - top) > 24 || left > box.left + box.width + 10 || box.left > left + width + 10
     ));
-    const top = [screenY(node) + dotSize(node) + 4, screenY(node) - dotSize(node) - 16].find(isClear);
+    const top = [screenY(node) + dotSize(node) + 6, screenY(node) - dotSize(node) - 17].find(isClear);
     if (top === undefined || screenX(node) < 0 || screenX(node) > view.width) continue;
-    pen.strokeText(text, left, top);
+    Object.assign(pen, { fillStyle: theme("page"), globalAlpha: 0.88 });
+    pen.beginPath();
+    pen.roundRect(left - 4, top - 3, width + 8, 17, 5);
+    pen.fill();
+    Object.assign(pen, { fillStyle: theme("text"), globalAlpha: 1 });
     pen.fillText(text, left, top);
     if (taken.push({ left, top, width }) === MOST_LABELS) break;
   }
@@ -212,7 +216,7 @@ function element(tag, className, ...content) {
 
 function jumpTo(node) {
   select(node);
-  fit(node ? [node, ...data.children[node.id].map((id) => nodes[id]), ...(node.disc ? [] : [node.parent])] : nodes);
+  fit(node ? (node.disc ? [node.id] : [...state.lit]).map((id) => nodes[id]) : nodes);
   panel.focus();
 }
 

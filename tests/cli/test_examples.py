@@ -60,3 +60,11 @@ def test_sources_and_storages(cli, website, monkeypatch):
     Path("build/html/short.html").write_text("pears")
     cli("run", "-c", "folder.toml", "-c", "pages.toml")
     assert [hit["url"] for hit in cli.ask("search", "pears")["hits"]] == ["https://docs.example.org/long.html"]
+
+
+def test_search(machine, website):
+    site = website({"/": "<title>Indexes</title>Creating an index", "/other": "An index"})
+    machine.crawl(site.url)
+    save_examples("search.md", machine.folder)
+    found = subprocess.check_output([sys.executable, "quick.py"], cwd=machine.folder, text=True)
+    assert found == f"1 pages\nIndexes {site.url}/\n"

@@ -101,6 +101,11 @@ class Connection:
     async def bind(self, queue: str, exchange: str) -> None:
         await self._call("queue_bind", queue, exchange, "#")
 
+    async def mark(self, queue: str, name: str) -> None:
+        """Makes an exchange that exists for as long as this very queue does."""
+        await self.declare_exchange(name, auto_delete=True)
+        await self.bind(queue, name)
+
     async def inspect(self, queue: str) -> QueueState:
         answer = (await self._call("queue_declare", queue, passive=True))[0].method
         return QueueState(answer.message_count, answer.consumer_count)

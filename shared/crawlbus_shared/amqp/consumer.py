@@ -113,6 +113,7 @@ class Consumer:
         """The queue itself allows one active consumer, but does not tell a consumer whether it is that one."""
         claimed = await connection.claim(self._topology.reader_lock(self._queue))
         if claimed and not (await connection.inspect(self._queue)).consumers:
+            await connection.mark(self._queue, self._topology.reader_mark(self._queue))
             await connection.consume(self._queue, _PREFETCH, self._inbox.put)
             self._standing_by = False
 
@@ -122,11 +123,11 @@ class Consumer:
         self._line.go_on()
         while not self._inbox:
             if self._end_tag is not None and await self._nothing_waits(connection):
+                await self._check_subscription(connection)
                 return False
             patience = _WATCH_SECONDS if self._end_tag is None else _QUIET_SECONDS
-            # RabbitMQ 3.10 does not always tell a consumer that its queue was deleted.
-            if not await connection.wait_until(lambda: self._inbox, patience) and await self._was_dropped(connection):
-                raise UnavailableError(f"{self._queue} was deleted")
+            if not await connection.wait_until(lambda: self._inbox, patience):
+                await self._check_subscription(connection)
         await connection.wait_until(lambda: len(self._inbox) >= BATCH_MESSAGES, _LINGER_SECONDS)
         return True
 
@@ -137,8 +138,14 @@ class Consumer:
             if self._standing_by:
                 self._line.wait_because(f"another process reads {self._queue}; this one stands by to take over")
 
-    async def _was_dropped(self, connection: Connection) -> bool:
-        return not (await connection.inspect(self._queue)).consumers
+    async def _check_subscription(self, connection: Connection) -> None:
+        """RabbitMQ 3.10 does not always tell a consumer that its queue was deleted.
+
+        It may even count the consumer on a new queue of that name, and withhold that queue's first messages.
+        """
+        is_same_queue = await connection.has_exchange(self._topology.reader_mark(self._queue))
+        if not is_same_queue or not (await connection.inspect(self._queue)).consumers:
+            raise UnavailableError(f"{self._queue} was deleted")
 
     async def _nothing_waits(self, connection: Connection) -> bool:
         """Looks twice, since the broker does not count a message that is on its way here."""

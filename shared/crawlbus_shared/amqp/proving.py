@@ -33,8 +33,7 @@ async def _prove(connection: Connection, queues: list[str]) -> None:
         raise UnavailableError(f"the new queue {dead[0]} did not answer, and is being made again")
     await asyncio.sleep(SETTLE_SECONDS if queues else 0)
     for queue in queues:
-        await connection.declare_exchange(_mark_of(queue), auto_delete=True)  # so that the mark goes with its queue
-        await connection.bind(queue, _mark_of(queue))
+        await connection.mark(queue, _mark_of(queue))
 
 
 async def _unproven(connection: Connection, queues: Sequence[str]) -> list[str]:

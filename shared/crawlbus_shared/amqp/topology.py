@@ -53,6 +53,10 @@ class Topology:
     def reader_lock(queue: str) -> str:
         return f"{queue}#reader"
 
+    @staticmethod
+    def reader_mark(queue: str) -> str:
+        return f"{queue}#read"
+
     async def declare(self, connection: Connection, report_queues: Iterable[str]) -> None:
         await connection.declare_exchange(self.exchange)
         for queue in map(self.documents, report_queues):

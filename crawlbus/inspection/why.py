@@ -8,8 +8,9 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Origin
 from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.wiring import Wiring
+from crawlbus.inspection.lookalikes import lookalikes
 from crawlbus.inspection.status import crawl_status
-from crawlbus.output import duration
+from crawlbus.output import count, duration
 from crawlbus_fetcher.frontier import inspection as frontier
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
@@ -50,7 +51,9 @@ def explain(configurator: Configurator, url: str) -> Answer:
     has_index = has_catalog(workspace)
     if not has_index:
         answer.unchecked.append(f"the index, since task '{workspace.task}' has none in {workspace.data}")
-    crawled = _ask_frontier(answer, workspace, settings)
+    crawled, crawl = _ask_frontier(answer, workspace, settings)
+    if crawled and crawl:
+        answer.notes += _hindrances(crawl, host_of(answer.url))
     if stored or crawled:
         _merge(answer, stored, crawled, has_index)
     else:
@@ -58,6 +61,7 @@ def explain(configurator: Configurator, url: str) -> Answer:
             answer.detail = "there is no record of it here"
         if answer.url.startswith("http"):
             _predict(answer, configurator)
+            answer.notes += _indexed_lookalike(answer.url, workspace) or _prospects(crawl, host_of(answer.url))
     return answer
 
 
@@ -72,20 +76,40 @@ def _apply_synonyms(answer: Answer, configurator: Configurator) -> None:
         answer.url = main
 
 
-def _ask_frontier(answer: Answer, workspace: Workspace, settings: FetcherSettings) -> frontier.Explanation | None:
+def _ask_frontier(
+    answer: Answer, workspace: Workspace, settings: FetcherSettings
+) -> tuple[frontier.Explanation | None, dict[str, Any] | None]:
+    """Its record of the URL and, unless that is a verdict, the state of the crawl."""
     try:
         crawled = frontier.explain_url(workspace, settings, answer.url)
         if crawled and crawled.reason != "queued":
-            return crawled
+            return crawled, None
         crawl = crawl_status(workspace, settings)
     except CrawlbusError as error:
         answer.unchecked.append(f"the frontier ({error})")
-        return None
+        return None, None
     if crawl is None:
         answer.unchecked.append("the frontier, which knows what is queued, since there is none here")
-    elif crawled:
-        answer.notes += _hindrances(crawl, host_of(answer.url))
-    return crawled
+    return crawled, crawl
+
+
+def _indexed_lookalike(url: str, workspace: Workspace) -> list[str]:
+    for other in lookalikes(url):
+        if (stored := catalog.explain_url(workspace, other)) and stored.indexed:
+            return [f"Did you mean {other}? That is indexed."]
+    return []
+
+
+def _prospects(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
+    """What keeps the crawl from a URL that it has not met."""
+    if crawl is None:
+        return
+    if all(known["host"] != host for known in crawl["hosts"]):
+        yield f"The crawl has fetched nothing from {host}. Give it a seed there, or --allow-host."
+    elif crawl["queued"]:
+        yield f"The crawl is unfinished, with {count(crawl['queued'], 'URL')} queued, and may yet find it."
+    else:
+        yield "To bring it in, give it as a seed."
 
 
 def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crawlbus.output import count, duration, one_line
 from crawlbus_shared.progress import Progress
 
-_CHANGES = ("new", "changed", "removed", "unchanged", "broken links")
+_CHANGES = ("new", "changed", "removed", "unchanged")
 
 
 def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[str]:
@@ -16,9 +16,11 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[s
         yield f"Skipped {skipped.total():,}: {_by_size(skipped)}. `crawlbus why URL` explains each."
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
+    broken = progress.changes["broken links"]
     if progress.changes.keys() - {"new", "broken links"}:  # on a first crawl everything is new
-        yield "Changes: " + ", ".join(f"{progress.changes[change]:,} {change}" for change in _CHANGES) + "."
-    elif broken := progress.changes["broken links"]:
+        changes = ", ".join(f"{progress.changes[change]:,} {change}" for change in _CHANGES)
+        yield f"Changes: {changes}, {count(broken, 'broken link')}."
+    elif broken:
         yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
     if progress.set_aside:
         yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."

@@ -44,9 +44,23 @@ def test_why_and_status_after_a_crawl(cli, site):
     assert all(part in shown for part in ("finished", "2 pages searchable", "not-found", site.url + "/lost"))
 
     site.routes["/a"] = "pears"
-    assert "0 new, 1 changed, 0 removed, 1 unchanged" in cli("crawl", *QUICK, "-c", "a.toml").stderr
+    assert "0 new, 1 changed, 0 removed, 1 unchanged, 1 broken link." in cli("crawl", *QUICK, "-c", "a.toml").stderr
     assert "Forgot" in cli("reset").stdout
     assert cli.ask("status")["frontier"] is None and why(site.url + "/a")["indexed"]
+
+
+def test_why_helps_with_a_url_that_the_crawl_never_met(cli, website):
+    site = website({"/": "home" + anchors("/a.html", "/b/"), "/a.html": "apples", "/b/": "pears"})
+    cli("crawl", site.url, *QUICK, "--max-pages", 1)
+    assert "may yet find it" in cli("why", site.url + "/c").stdout
+    cli("crawl", *QUICK)
+    meant = {"/index.html": "/", "/a": "/a.html", "/a.html?from=mail": "/a.html", "/b": "/b/"}
+    typed = {site.url + path: site.url + known for path, known in meant.items()}
+    for url, known in (typed | {f"https://{site.host}/b/": site.url + "/b/"}).items():
+        answer = cli.ask("why", url)
+        assert (answer["reason"], answer["notes"]) == ("unknown", [f"Did you mean {known}? That is indexed."])
+    assert "give it as a seed" in cli("why", site.url + "/c").stdout
+    assert "nothing from b.example" in cli("why", "https://b.example/").stdout
 
 
 def test_why_with_one_half_says_what_it_could_not_check(cli, site):

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from types import FrameType
 from typing import NoReturn
@@ -121,8 +121,16 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
     args, unknown = parser.parse_known_intermixed_args(joined)
     if unknown:
         word = unknown[0].partition("=")[0]
-        parser.error(f"unknown argument {word}.{suggest(word, options)}")
+        parser.error(f"unknown argument {word}.{_hint_for(word, options)}")
     return args
+
+
+def _hint_for(word: str, options: Collection[str]) -> str:
+    if word == "--config" or word.endswith(".toml"):
+        return " Name a configuration file with -c."
+    if "--from" in options and not word.startswith("-"):
+        return " Name a file of reports with --from."
+    return suggest(word, options)
 
 
 def _answer_without_command(argv: list[str]) -> int:

@@ -6,7 +6,7 @@ from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Key, dotted
 from crawlbus.config.mistakes import Mistakes
-from crawlbus.config.registry import COMPONENTS, HALVES, KINDS, SERVICES, is_built_in
+from crawlbus.config.registry import COMPONENTS, HALVES, KINDS, SERVICES, is_built_in, name_of
 
 
 def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_machine: bool) -> None:
@@ -29,6 +29,10 @@ def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_mac
 
 def _refuse_shared_files(configurator: Configurator, mistakes: Mistakes) -> None:
     writers: dict[str, Key] = {}
+    indexes = [part.table or () for part in configurator.parts if name_of(part.cls) == COMPONENTS["storages"]["index"]]
+    for table in indexes[1:]:
+        problem = f"{dotted(indexes[0])} is the task's index too. List one name, or use a second --task."
+        mistakes.add(configurator.config.mistake(table, problem))
     for part in configurator.parts:
         table, path = part.table or (), part.settings.get("path")
         is_writer = part.is_built_in and table[:1] == ("storages",) and path

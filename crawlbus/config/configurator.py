@@ -37,6 +37,8 @@ from crawlbus_shared.settings import Origins
 
 Service = TypeVar("Service")
 
+_NAMES_FOR_SEEDS = ("url", "urls", "seed", "seeds", "start_urls")
+
 
 @dataclass
 class Part:
@@ -117,6 +119,8 @@ class Configurator:
         name = str(key[-1])
         if name in ("data", "task"):
             hint = " Move it above the first [table] of the file."
+        elif name in _NAMES_FOR_SEEDS and key[:-1] in ((), ("fetcher",)):
+            hint = ' Seeds come from a source: sources = ["urls"] in [fetcher], and urls = ["…"] in [sources.urls].'
         elif key[0] not in KINDS and not suggest(name, known) and (home := _table_with_key(name)):
             hint = f" It belongs in [{home}]." if len(key) == 1 else f" Did you mean '{name}' in [{home}]?"
         else:

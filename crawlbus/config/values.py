@@ -22,6 +22,7 @@ from crawlbus.config.parameters import (
 )
 
 VARIABLE = re.compile(r"\$\$\{|\$\{(\w+(?=\})|)\}?")  # the name is empty where it is malformed
+_LARGEST_WHOLE_NUMBER = 2**63 - 1  # TOML's own limit, and SQLite's
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -76,17 +77,25 @@ def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
     if isinstance(value, list):
         return _prepare_each(config, key, enumerate(value), kinds)
     if not isinstance(value, str):
-        return value
+        return _within_range(config, key, value)
     text = expand_variables(config, key, value)
     if Path in kinds:
         return _as_path(config, key, text)
+    if "\b" in value:  # the one escape of regular expressions that TOML takes without a word, as something else
+        raise config.mistake(key, "in \"…\", \\b is a backspace. Write a regex in 'single quotes'.")
     if anchor := anchor_of(annotation):
         return anchor(str(text), config.nearest_origin(key).folder)
     if not isinstance(text, Typed) or str in kinds:
         return str(text)
     if any(map(is_list, kinds)):
         return _prepare_each(config, key, [(0, value)], kinds)
-    return _as_scalar(str(text), kinds, may_guess=isinstance(value, Typed))
+    return _within_range(config, key, _as_scalar(str(text), kinds, may_guess=isinstance(value, Typed)))
+
+
+def _within_range(config: Config, key: Key, value: object) -> object:
+    if isinstance(value, int) and abs(value) > _LARGEST_WHOLE_NUMBER:
+        raise config.mistake(key, f"this number is too large; the most is {_LARGEST_WHOLE_NUMBER}.")
+    return value
 
 
 def _prepare_each(config: Config, key: Key, entries: Iterable[tuple[str | int, Any]], kinds: list[Any]) -> list[Any]:
@@ -133,6 +142,8 @@ def _as_path(config: Config, key: Key, text: str) -> Path:
         raise config.mistake(key, "the path is empty.")
     if re.search(r"[\x00-\x1f]", text):
         raise config.mistake(key, 'the path holds a control character, such as the \\n in "a\\new". Write it with /.')
+    if re.match(r"(?i)https?://", text):
+        raise config.mistake(key, "this must be a path on this machine, not a URL. Download the file first.")
     path = origin.folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib's raises for an unknown user)
     if re.search(r"\\|^[A-Za-z]:/", text) and not path.exists():
         raise config.mistake(key, "this is a Windows path. Write it with / in place of a backslash, and no drive.")

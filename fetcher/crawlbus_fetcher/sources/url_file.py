@@ -67,7 +67,8 @@ class UrlFile:
             else:
                 self._set_aside(entry)
         if not found:
-            raise ConfigError(f"{self._name} holds no URL. Put one on each line, such as https://example.org/docs/")
+            remedy = "Put one on each line, such as https://example.org/docs/, with no # at the start of the line."
+            raise ConfigError(f"{self._name} holds no URL. {remedy}")
 
     def _read_entries(self) -> Generator[Entry]:
         try:

@@ -27,8 +27,13 @@ class UrlList:
 
 
 def _checked(text: str) -> str:
+    if text.endswith(".toml") and "://" not in text:
+        raise SettingError("urls", f"{quoted(text)} looks like a configuration; name it with -c {text}")
     if is_file_name(text):
         raise SettingError("urls", f"{quoted(text)} looks like a file; to read URLs from it, use --urls {text}")
     if url := to_seed(text):
         return url
+    if text.startswith(("/", ".", "~", "file:")):
+        remedy = "read a list of URLs with --urls FILE, or a folder of pages with the `folder` source"
+        raise SettingError("urls", f"{quoted(text)} is a path, not a web address; {remedy}")
     raise SettingError("urls", f"{quoted(text)} is not a web address; write it like https://example.org/docs/")

@@ -125,11 +125,27 @@ def test_partial_matches_are_flagged_and_obey_filters(stocked):
         "overhetted": "overheated",
         'title:blue "blue herno" -fox': 'title:blue "blue heron" -fox',
         "heron": None,
+        "d’herron": "d’heron",
+        "warning -overheated -std::vector": 'warning "-overheated" "-std::vector"',
+        "-heron": '"-heron"',
+        "-zeppelin": None,
+        "NOT fox": None,
+        "fox -hen": None,
+        "heron -title:blue": None,
+        'heron -"blue heron"': None,
+        "lang:en -hen": None,
         "zeppelin": None,
     }.items(),
 )
 def test_did_you_mean(stocked, query, suggestion):
     assert stocked.search(query).suggestion == suggestion
+
+
+def test_an_operator_that_may_be_a_word_brings_a_suggestion(shelf):
+    shelf.add(page("a", "a NOT NULL column"), page("b", "a table"))
+    results = shelf.search("NOT NULL")
+    assert (names(results), results.suggestion) == ([B], '"NOT NULL"')
+    assert shelf.search("column NOT NULL").suggestion == 'column "NOT NULL"'
 
 
 def test_suggestions_come_from_pages_that_are_there(shelf):

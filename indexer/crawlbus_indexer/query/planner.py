@@ -1,5 +1,6 @@
 """Turns a parsed query into what an engine matches, and into the concepts that ranking and snippets look for."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
@@ -8,10 +9,11 @@ from crawlbus_indexer.analysis.analyzer import analyzer_for
 from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
 from crawlbus_indexer.analysis.words import find_tokens, fold, humps_in, is_unspaced, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Stream, Terms, Words
-from crawlbus_indexer.query.syntax import And, Filter, Node, Not, Or, Text
+from crawlbus_indexer.query.syntax import And, Filter, Node, Not, Or, Text, conjuncts
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
 _PART_SHARE = 0.3
+_NAMED_VERSION = re.compile(r"([A-Za-z]+)(\d+(?:\.\d+)+)")
 
 
 class Concept(Struct, frozen=True):
@@ -54,7 +56,7 @@ class Planner:
 
     def plan(self, node: Node) -> Plan:
         self._expansions = MAX_EXPANSIONS // max(sum(text.text.endswith("*") for text in _texts(node)), 1)
-        operands = list(_conjuncts(node))
+        operands = list(conjuncts(node))
         matches = [self._match(operand) for operand in operands]
         limits = [match for operand, match in zip(operands, matches, strict=True) if _is_limit(operand)]
         concepts: dict[tuple[str, str], Concept] = {}
@@ -100,12 +102,21 @@ class Planner:
         """A name such as `max_retry` also matches its parts in a row, and so within `max_retry_count`."""
         whole = self._note(node, token, start)
         match = whole.within(whole.mark)
+        if version := _NAMED_VERSION.fullmatch(token):
+            return AnyOf((match, self._version(node, *version.groups())))
         parts = humps_in(token)
         if parts == [whole.word] or not parts:
             return match
         self._concepts += (Concept(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
         spellings = {tuple(parts), tuple(words_in(token))} - {(whole.word,)}
         return AnyOf((match, *(self._in_a_row(node, words) for words in sorted(spellings) if len(words) > 1)))
+
+    def _version(self, node: Text, name: str, number: str) -> Match:
+        """`v3.11` is also written `3.11`, and `python3.11` is also `Python 3.11`."""
+        words = [number] if name in ("v", "V") else [name, number]
+        parts = [Concept(fold(word), self._terms(word), mark=_mark(node), is_part=True) for word in words]
+        self._concepts += parts
+        return _all_of([part.within(part.mark) for part in parts])
 
     def _dotted_name(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
         """The page that defines `List.add` may have `List` only in its title or a heading."""
@@ -199,14 +210,6 @@ def _all_of(matches: list[Match]) -> Match:
         required += match.required if isinstance(match, AllOf) else [match]
         excluded += match.excluded if isinstance(match, AllOf) else []
     return required[0] if len(required) == 1 and not excluded else AllOf(tuple(required), tuple(excluded))
-
-
-def _conjuncts(node: Node) -> Iterator[Node]:
-    if isinstance(node, And):
-        for operand in node.operands:
-            yield from _conjuncts(operand)
-    else:
-        yield node
 
 
 def _is_limit(node: Node) -> bool:

@@ -1,7 +1,7 @@
 """Parses what a person types. Nothing is an error: an operator that has nothing to work on is a word."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -25,7 +25,8 @@ _LEXEME = re.compile(
     re.VERBOSE,
 )
 _TEXT = re.compile(rf"[^\s(){_QUOTES}]+")
-_POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
+# An English possessive, or an elided article or pronoun of French, Italian or Catalan, as in `l'école`.
+_CLITIC = re.compile(r"(?<=\w)['’]s\b|\b(?i:[dl]|qu|un|(?:a|da|de|ne|su)ll)['’](?=[^\W\d_]{3})")
 
 
 class Text(Struct, frozen=True):
@@ -63,10 +64,18 @@ class _Lexeme(NamedTuple):
     start: int
 
 
-def parse(query: str, fields: Collection[str] = ()) -> Node | None:
+def parse(query: str, fields: Iterable[str] = ()) -> Node | None:
     """None when there is nothing to look for. `fields` are the extra fields, which work like `title:`."""
     parser = _Parser(_scan(query[:MAX_CHARACTERS], {"title", *FILTERS, *fields}))
     return parser.sequence("")
+
+
+def conjuncts(node: Node) -> Iterator[Node]:
+    if isinstance(node, And):
+        for operand in node.operands:
+            yield from conjuncts(operand)
+    else:
+        yield node
 
 
 def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
@@ -89,6 +98,11 @@ def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
             depth -= 1
         lexemes.append(_Lexeme({"bracket": text, "single": "phrase"}.get(kind, kind), text, start))
     return lexemes
+
+
+def _without_clitics(text: str) -> str:
+    """The other characters keep their places, for suggestions."""
+    return _CLITIC.sub(lambda clitic: " " * len(clitic[0]), text)
 
 
 class _Parser:
@@ -133,7 +147,7 @@ class _Parser:
 
     def _leaf(self, lexeme: _Lexeme, field: str) -> Node | None:
         is_phrase = lexeme.kind == "phrase"
-        text = lexeme.text if is_phrase or field in FILTERS else _POSSESSIVE.sub("  ", lexeme.text)
+        text = lexeme.text if is_phrase or field in FILTERS else _without_clitics(lexeme.text)
         ends = [end for _, _, end in find_tokens(text)]
         if not ends or self._tokens_left <= 0:
             return None

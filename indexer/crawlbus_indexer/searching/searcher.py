@@ -9,9 +9,10 @@ from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.sidecar import Sidecar
+from crawlbus_indexer.query.exclusions import only_excludes, quote_exclusions
 from crawlbus_indexer.query.planner import Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
-from crawlbus_indexer.query.syntax import MAX_CHARACTERS, parse
+from crawlbus_indexer.query.syntax import MAX_CHARACTERS, Node, parse
 from crawlbus_indexer.searching.evidence import gather
 from crawlbus_indexer.searching.matching import Reading
 from crawlbus_indexer.searching.ranking import REREAD, SHORTLIST, WEIGHT_NAMES, Ranker
@@ -44,8 +45,9 @@ class Searcher:
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
         fields = self._sidecar.names("field")
-        if (plan := self._plan(query, fields)) is None:
+        if (node := parse(query, map(str.lower, fields))) is None:
             return Results(query, 0, False, None, [])
+        plan = self._plan(node)
 
         def current(match: Match) -> Match:
             return AllOf((match,), (Keys(withdrawn),)) if withdrawn else match
@@ -56,13 +58,17 @@ class Searcher:
         if not is_whole and len(plan.concepts) > 1:
             total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
         suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._sidecar)
+        if not suggestion and (not is_whole or only_excludes(node)):
+            suggestion = self._suggest_quotes(query[:MAX_CHARACTERS], node, fields)
         hits = self._hits(ranker, best, slice(offset, offset + limit)) if limit else []
         return Results(query, total, total > 0 and not is_whole, suggestion and plain(suggestion), hits)
 
-    def _plan(self, query: str, fields: list[str]) -> Plan | None:
-        node = parse(query, [name.lower() for name in fields])
-        if node is None:
-            return None
+    def _suggest_quotes(self, query: str, node: Node, fields: list[str]) -> str | None:
+        quoted = quote_exclusions(query, node)
+        literal = parse(quoted or "", map(str.lower, fields))
+        return quoted if literal and self._reader.count(self._plan(literal).match) else None
+
+    def _plan(self, node: Node) -> Plan:
         if (languages := self._sidecar.names("language")) != self._languages:
             self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
         planner = Planner(languages, lambda prefix, most: self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most))

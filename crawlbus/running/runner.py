@@ -15,7 +15,7 @@ from crawlbus.failures import explain_failure
 from crawlbus.running.job import CRAWLER, Job
 from crawlbus.running.logs import say
 from crawlbus.running.monitor import monitoring
-from crawlbus.running.plugins import blaming, guard, hiding_secrets
+from crawlbus.running.plugins import blaming, guard, guard_rule, hiding_secrets
 from crawlbus.running.signals import GRACE_SECONDS, Stopper
 from crawlbus.running.summary import summarize
 from crawlbus_shared.errors import ConfigError
@@ -30,7 +30,7 @@ def run_job(job: Job) -> int:
     with stopper.listening(), hiding_secrets(job.configurator.parts), _metrics_port(job):
         with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
             runner.run(_Run(job, stopper).run())
-        for line in summarize(progress, time.monotonic() - started, crawls=job.crawls):
+        for line in summarize(progress, time.monotonic() - started, crawls=job.crawls, stopped=bool(stopper.signal)):
             say(line)
         for failure in progress.failures:
             say(failure, "error")
@@ -124,12 +124,13 @@ class _Run:
 
     def _work_of(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
         storages = [guard(storage) for storage in half.storages]
+        rules = [guard_rule(rule) for rule in half.rules]
         link_sources = [guard(source, yields_links=True) for source in half.link_sources]
         pumped = [guard(source) for source in half.report_sources]
         if half.crawls:
             crawler = self._job.configurator.service_part(CRAWLER).instance
-            yield crawler.run(link_sources, half.rules, storages, self._stop)
+            yield crawler.run(link_sources, rules, storages, self._stop)
         else:
             pumped += link_sources
         for source in pumped:
-            yield pump(source, half.rules, storages, self._stop)
+            yield pump(source, rules, storages, self._stop)

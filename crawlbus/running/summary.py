@@ -9,8 +9,8 @@ from crawlbus_shared.progress import Progress
 _CHANGES = ("new", "changed", "removed", "unchanged")
 
 
-def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[str]:
-    yield from _totals(progress, duration(seconds), crawls)
+def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool) -> Iterator[str]:
+    yield from _totals(progress, duration(seconds), crawls, stopped)
     # In one process both halves count the same refusal.
     if skipped := progress.skipped | progress.kept_out:
         yield f"Skipped {skipped.total():,}: {_by_size(skipped)}. `crawlbus why URL` explains each."
@@ -27,7 +27,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool) -> Iterator[s
     yield from progress.notes
 
 
-def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:
+def _totals(progress: Progress, took: str, crawls: bool, stopped: bool) -> Iterator[str]:
     if crawls or progress.fetched:
         queued = f"; {progress.queued:,} still queued" if progress.queued else ""
         yield f"{'Fetched' if crawls else 'Read'} {count(progress.pages, 'page')} in {took}{queued}."
@@ -35,7 +35,7 @@ def _totals(progress: Progress, took: str, crawls: bool) -> Iterator[str]:
         yield f"Received {count(progress.received['page'], 'page')} in {took}."
     elif progress.published:
         yield f"Put {count(progress.published, 'URL')} on the queue in {took}."
-    else:
+    elif not stopped:
         yield f"Done in {took}."
     if progress.published and (crawls or progress.fetched or progress.received):
         yield f"The broker confirmed {count(progress.published, 'report')}."

@@ -11,8 +11,8 @@ from support.waiting import eventually, unused_port
 from support.website import Answer, tree
 
 MINE = """
-import asyncio, pathlib, time
-from crawlbus import Batch, Link
+import asyncio, pathlib, sys, time
+from crawlbus import Batch, Link, Page
 
 class Storage:
     def __init__(self, does, token=""):
@@ -22,6 +22,10 @@ class Storage:
         pathlib.Path("storing").touch()
         if self.does == "raise":
             raise RuntimeError(f"{self.token} was refused")
+        if self.does == "cancel":
+            raise asyncio.CancelledError
+        if self.does == "exit":
+            sys.exit()
         if self.does == "wait":
             await asyncio.sleep(3600)
         if self.does == "block":
@@ -41,6 +45,24 @@ class Source:
 class Filter:
     def __call__(self, link):
         return 1 / 0
+
+class Pages:
+    produces = (Page,)
+
+    def __init__(self, version=1, title=None):
+        self.page = Page(url="http://a.example/", version=version, title=title, text="apples")
+
+    async def read(self):
+        page, self.page = self.page, None
+        return page and Batch([page])
+
+class Retitle:
+    def __init__(self, title=None):
+        self.title = title
+
+    def __call__(self, page: Page):
+        page.title = self.title
+        return page
 """
 
 
@@ -67,6 +89,38 @@ def test_a_fault_in_a_users_component_is_named_and_loses_nothing(cli, mine, webs
     faulty = ("--to", "out.jsonl", "--task", "other")
     assert "ZeroDivisionError" in cli("fetch", site.url, *faulty, "-D", "fetcher.filters=mine:Filter", status=1).stderr
     assert "gave a str" in cli("fetch", *faulty, *with_source([""]), status=1).stderr
+
+
+@pytest.mark.parametrize(("does", "cause"), [("cancel", "CancelledError"), ("exit", "SystemExit")])
+def test_a_storage_that_is_cancelled_or_exits_has_not_stored_its_batch(cli, mine, website, does, cause):
+    site = website(tree(1))
+    failed = cli("fetch", site.url, *QUICK, *with_storage(does), status=1)
+    assert "storage mine" in failed.stderr and cause in failed.stderr
+    assert cli.ask("status")["frontier"]["done"] == 0
+
+
+@pytest.mark.parametrize(
+    ("pages", "filters", "hint"),
+    [
+        ("", "[]", "source mine"),
+        (", title='A', version=1.5", "[]", "`version`"),
+        (", title='A', version=-1", "[]", "version is not from 0"),
+        (", title='A'", "mine:Retitle", "filter mine:Retitle"),
+    ],
+)
+def test_a_wrong_value_in_a_users_page_is_blamed_on_its_maker(cli, mine, pages, filters, hint):
+    wiring = ("-D", "indexer.sources=mine", "-D", f"sources.mine={{type='mine:Pages'{pages}}}")
+    assert hint in cli("index", *wiring, "-D", f"indexer.filters={filters}", status=1).stderr
+
+
+def test_a_filter_may_change_a_page_in_place(cli, mine):
+    Path("a.toml").write_text("""
+        indexer = { sources = ["pages"], filters = ["retitle"] }
+        sources.pages = { type = "mine:Pages", title = "Old" }
+        filters.retitle = { type = "mine:Retitle", title = "New" }
+    """)
+    cli("index", "-c", "a.toml")
+    assert cli.ask("search", "apples")["hits"][0]["title"] == "New"
 
 
 def test_a_users_source_need_not_normalise_its_links(cli, mine, website):
@@ -118,7 +172,7 @@ def test_a_service_exits_0_on_a_signal_even_while_its_broker_is_away(machine, we
     eventually(lambda: site.fetched and waiting.stderr)
     for job in (refreshing, waiting):
         job.process.terminate()
-        assert "without waiting" not in job.wait(0).stderr
+        assert "without waiting" not in job.wait(0).stderr and "Done" not in job.stderr
 
 
 def stuck_job(machine, website, does):

@@ -23,6 +23,7 @@ from crawlbus_shared.pump import pump
 log = logging.getLogger(__name__)
 
 _RENEWALS_PER_LEASE = 4
+_JUDGING_SECONDS = 1
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Schedule:
         async with asyncio.TaskGroup() as tasks:
             self._seeding = len(self.sources) - len(self._endless)
             helpers = [tasks.create_task(self._seed(source, stop)) for source in self.sources]
-            helpers.append(tasks.create_task(self._keep_alive()))
+            helpers += [tasks.create_task(self._keep_alive()), tasks.create_task(self._judge_hosts_at_rest())]
             if not self.sources:
                 await self.intake.resume_or_refresh()
             await self._dispatch(tasks)
@@ -75,6 +76,14 @@ class Schedule:
             await self._company.stay()
             if self.frontier.shared:
                 self.visitor.scope.forget()
+
+    async def _judge_hosts_at_rest(self) -> None:
+        while True:
+            await asyncio.sleep(_JUDGING_SECONDS)
+            if self._seeding or not self._in_round or not await self.frontier.apply(brake.has_hosts_at_rest):
+                continue
+            if all([await source.is_drained() for source in self._endless]):  # the rest of a feed counts too
+                await brake.judge_hosts_at_rest(self.frontier, self._policy)
 
     async def _dispatch(self, visits: asyncio.TaskGroup) -> None:
         while True:

@@ -1,4 +1,6 @@
 import signal
+import threading
+import uuid
 
 import pytest
 
@@ -83,6 +85,8 @@ def test_a_mended_link_is_no_longer_broken(fetcher, machine, website):
 BAD_NIGHTS = {
     "gone": None,
     "one notice": "<title>Maintenance</title>Back soon",
+    "notice with a time and an ID": lambda visit: f"Back soon. 03:14:{visit.path[2:]} UTC, request {uuid.uuid4()}",
+    "wall that names the page": lambda visit: f"<title>Log in</title>Log in to see ORIGIN{visit.path}.",
     "login wall": moved("/gate", 302),
     "noindex": '<meta name="robots" content="noindex">staging',
 }
@@ -119,6 +123,29 @@ def test_an_edit_to_every_page_is_no_removal_and_a_mended_site_releases_the_brak
     site.routes = tree(30, "rewritten")
     assert "30 changed" in fetcher.run(site.url).stderr
     assert sum("rewritten" in body for body in fetcher.pages.values()) == 30
+
+
+def test_pages_that_always_differed_only_in_their_address_are_no_wall(fetcher, website):
+    paths = [f"/p{number}" for number in range(30)]
+    site = website({"/": anchors(*paths)} | {path: f"Old {path}" for path in paths})
+    fetcher.run(site.url)
+    site.routes |= {path: f"New {path}" for path in paths}
+    assert "30 changed" in fetcher.run(site.url).stderr
+    site.routes |= dict.fromkeys(paths, "Back soon")
+    fetcher.run(site.url, status=1)
+
+
+def test_a_slow_host_holds_up_no_other_hosts_changes_and_lets_no_loss_through(fetcher, machine, website, cleanup):
+    edited, broken, slow, answer = website(tree(25)), website(tree(25)), website({"/": "slow"}), threading.Event()
+    cleanup.callback(answer.set)
+    fetcher.run(edited.url, broken.url, slow.url)
+    edited.routes |= {"/n23": "walrus", "/n24": None}
+    broken.routes = {"/": "narwhal"}
+    slow.routes["/"] = lambda _: answer.wait() and "slow"
+    job = machine.start("fetch", *QUICK, "--to", fetcher.file.name)
+    eventually(lambda: all(word in fetcher.file.read_text() for word in ("walrus", "narwhal", '"gone"')), timeout=50)
+    answer.set()
+    assert "24 of the 25 pages" in job.wait(1).stderr and fetcher.file.read_text().count('"gone"') == 1
 
 
 def test_short_runs_do_not_smuggle_a_wall_past_the_brake(fetcher, website):

@@ -1,33 +1,44 @@
 """Keeps a bad night at a site from emptying the index.
 
 The first page of a login wall looks like any other edit. So on a host that is large enough for the brake to act,
-changed pages wait for the end of the round along with removals, and are judged together.
+changed pages wait along with removals until the host is done, and are judged together.
 """
 
 import zlib
 from collections import Counter
+from typing import TypeAlias
 
+from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.ledger import Ledger
+from crawlbus_fetcher.frontier.likeness import likeness_of
 from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Entry, Host, Outcome, State, lane
+from crawlbus_fetcher.frontier.records import AT_REST, Copy, Entry, Host, Outcome, State, lane
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 from crawlbus_shared.wire import decode_report, encode_report
 
 LEAST_PAGES = 20
 LEAST_SHARE = 0.2
+_HOSTS_AT_ONCE = 500
+
+_Marks: TypeAlias = tuple[str, ...]  # pages that share one are the same page; a removal has none
 
 
 def hold(ledger: Ledger, policy: Policy, entry: Entry, report: Page | Gone | Failed | Unchanged) -> bool:
     """Holds the report if it would remove or replace a page."""
     old, new = entry.copy, entry.pending
+    if isinstance(report, Page) and new is not None and new.copy is not None:
+        new.copy.likeness = likeness_of(report)
     if old is None or new is None or policy.allow_removals or isinstance(report, Unchanged):
         return False
-    if _new_digest(new) == old.digest or _pages_before(ledger, ledger.host(entry.host)) < LEAST_PAGES:
+    host = ledger.host(entry.host)
+    if old.digest in _new_marks(entry) or _pages_before(ledger, host) < LEAST_PAGES:
         return False
     new.report = zlib.compress(encode_report(report), 1)
     entry.state, entry.decided = State.HELD, True
+    host.is_unjudged = True
     ledger.save(entry)
+    ledger.save(host)
     return True
 
 
@@ -46,16 +57,41 @@ async def judge_held(frontier: Frontier, policy: Policy, final: bool) -> None:
     async for host in frontier.hosts():
         if not host.counts.get("held"):
             continue
-        survey = _Survey(await frontier.apply(_pages_before, host))
-        async for entries in frontier.scan(lane("held", host.name)):
-            survey.add(entries)
-        if policy.allow_removals or (final and not survey.trips):
+        if policy.allow_removals:
             await frontier.sweep(lane("held", host.name), _let_through)
-            continue
-        await frontier.sweep(lane("held", host.name), survey.let_through_unless_suspect)
-        if final:
-            await frontier.apply(_announce, host.name, survey.losses, survey.pages)
-            await frontier.sweep(lane("held", host.name), _keep_old_copy)
+        elif (survey := await _judge(frontier, host, is_complete=final)).trips and final:
+            await frontier.apply(_start_braking, host.name, survey.losses, survey.pages)
+            await frontier.sweep(lane("held", host.name), _release)
+
+
+async def judge_hosts_at_rest(frontier: Frontier, policy: Policy) -> None:
+    """So that one host's changes need not wait for another host. What trips the brake waits for the round's end."""
+    for host in await frontier.apply(_take_hosts_at_rest, policy):
+        await _judge(frontier, host, is_complete=True)
+
+
+def has_hosts_at_rest(ledger: Ledger) -> bool:
+    return bool(ledger.scan(Host, AT_REST, 1))
+
+
+def _take_hosts_at_rest(ledger: Ledger, policy: Policy) -> list[Host]:
+    """Leaves out those whose refresh may be queued only in part, as that would split one loss into small ones."""
+    crawl = ledger.crawl
+    if rounds.alive(ledger, crawl.adding).keys() - {policy.fetcher}:
+        return []
+    hosts = ledger.scan(Host, AT_REST, _HOSTS_AT_ONCE)
+    for host in hosts:
+        host.is_unjudged = False
+        ledger.save(host)
+    return [host for host in hosts if host.refreshed_in == crawl.round or not crawl.whole]
+
+
+async def _judge(frontier: Frontier, host: Host, is_complete: bool) -> "_Survey":
+    survey, held = _Survey(await frontier.apply(_pages_before, host)), lane("held", host.name)
+    async for entries in frontier.scan(held):
+        survey.add(entries)
+    await frontier.sweep(held, _release if is_complete and not survey.trips else survey.release_unless_suspect)
+    return survey
 
 
 class _Survey:
@@ -63,38 +99,47 @@ class _Survey:
 
     def __init__(self, pages: int) -> None:
         self.pages = pages
-        self._removals = 0
-        self._replaced: Counter[str] = Counter()  # by new digest
+        self._changes: Counter[_Marks] = Counter()
         self._first_old: dict[str, str] = {}
-        self._walls: set[str] = set()  # new contents that stand where different pages stood
+        self._walls: set[str] = set()  # marks of new contents that stand where different pages stood
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
-            assert entry.pending is not None and entry.copy is not None
-            if (digest := _new_digest(entry.pending)) is None:
-                self._removals += 1
-                continue
-            self._replaced[digest] += 1
-            if self._first_old.setdefault(digest, entry.copy.digest) != entry.copy.digest:
-                self._walls.add(digest)
+            assert entry.copy is not None
+            self._changes[marks := _new_marks(entry)] += 1
+            for new, old in zip(marks, _marks(entry.copy), strict=False):
+                if self._first_old.setdefault(new, old) != old:
+                    self._walls.add(new)
 
     @property
     def losses(self) -> int:
-        return self._removals + sum(self._replaced[digest] for digest in self._walls)
+        return sum(count for marks, count in self._changes.items() if self._is_loss(marks))
 
     @property
     def trips(self) -> bool:
         return self.losses >= LEAST_PAGES and self.losses > LEAST_SHARE * self.pages
 
-    def let_through_unless_suspect(self, ledger: Ledger, entry: Entry) -> None:
-        digest = entry.pending and _new_digest(entry.pending)
-        if digest is not None and digest not in self._walls:
-            _let_through(ledger, entry)
+    def release_unless_suspect(self, ledger: Ledger, entry: Entry) -> None:
+        if not self._is_loss(_new_marks(entry)):
+            _release(ledger, entry)
+
+    def _is_loss(self, marks: _Marks) -> bool:
+        return not marks or not self._walls.isdisjoint(marks)
+
+
+def _release(ledger: Ledger, entry: Entry) -> None:
+    """What a crash leaves of a mass removal would look harmless to a new survey, so the host has the last word."""
+    if ledger.host(entry.host).is_braking:
+        _keep_old_copy(ledger, entry)
+    _let_through(ledger, entry)
 
 
 def _let_through(ledger: Ledger, entry: Entry) -> None:
     entry.state = State.DECIDED
     ledger.save(entry)
+    if "held" not in (host := ledger.host(entry.host)).counts:
+        host.is_braking = host.is_unjudged = False
+        ledger.save(host)
 
 
 def _keep_old_copy(ledger: Ledger, entry: Entry) -> None:
@@ -105,20 +150,29 @@ def _keep_old_copy(ledger: Ledger, entry: Entry) -> None:
     detail = f"{change}; the old copy is kept until --allow-removals is given"
     entry.pending = Outcome("failed", detail, new.version, new.tried_at, entry.copy, audience=new.audience)
     ledger.crawl.held_back += 1
-    _let_through(ledger, entry)
 
 
-def _announce(ledger: Ledger, host: str, losses: int, pages: int) -> None:
+def _start_braking(ledger: Ledger, name: str, losses: int, pages: int) -> None:
+    host = ledger.host(name)
+    if host.is_braking or "held" not in host.counts:
+        return
+    host.is_braking = True
+    ledger.save(host)
     ledger.crawl.braked = [
         *ledger.crawl.braked,
-        f"{losses} of the {pages} pages of {host} are gone or replaced by one and the same page, so their old "
+        f"{losses} of the {pages} pages of {name} are gone or replaced by one and the same page, so their old "
         "copies were kept. If that is meant, run again with --allow-removals.",
     ]
 
 
-def _new_digest(new: Outcome) -> str | None:
-    """None for a removal. Temporary redirects keep the old copy, but count: many at once are a login wall."""
-    return None if new.copy is None or new.target is not None else new.copy.digest
+def _marks(copy: Copy) -> _Marks:
+    return copy.digest, f"like {copy.likeness or copy.digest}"
+
+
+def _new_marks(entry: Entry) -> _Marks:
+    """Temporary redirects keep the old copy, but count as removals: many at once are a login wall."""
+    new = entry.pending
+    return () if new is None or new.copy is None or new.target is not None else _marks(new.copy)
 
 
 def _pages_before(ledger: Ledger, host: Host) -> int:

@@ -12,10 +12,12 @@ from crawlbus_shared.urls import host_of
 Place: TypeAlias = tuple[str | None, float]  # a lane and a rank in it
 
 READY = "ready"  # hosts with a free slot and something queued, by the time that they may be asked
+AT_REST = "at rest"  # hosts with nothing left to fetch, and held reports to judge
 HOSTS = "hosts"
 TIMERS = "timers"  # retries and leases, by the time that they run out
 OUTBOX = "outbox"
 
+_UNFINISHED = ("queued", "waiting", "leased", "decided")
 REFUSALS = frozenset({"scope", "filtered", "depth", "robots"})  # decided without a request for the URL
 
 
@@ -35,6 +37,7 @@ class Copy(Struct, array_like=True):
     verified_at: float
     etag: str | None = None
     last_modified: str | None = None
+    likeness: str | None = None  # stands in for the digest where the brake compares it with other pages
 
 
 class Outcome(Struct, array_like=True):
@@ -140,6 +143,8 @@ class Host(Struct, array_like=True):
     trouble: str = ""  # why it is backing off
     seeded: bool = False
     has_answered: bool = False  # so any Crawl-delay is known
+    is_unjudged: bool = False  # a report was held since the brake last looked
+    is_braking: bool = False  # every report that is still held must give way to its old copy
 
     @property
     def key(self) -> str:
@@ -152,6 +157,8 @@ class Host(Struct, array_like=True):
         return max(0, (1 if self.one_at_a_time or self.penalty else self.capacity) - len(self.slots))
 
     def place(self) -> Place:
+        if self.is_unjudged and self.counts.keys().isdisjoint(_UNFINISHED):
+            return AT_REST, 0
         return (READY if self.counts.get("queued") and self.free_slots else None), self.ready_at
 
 
@@ -231,7 +238,7 @@ class Crawl(Struct, array_like=True):
 
     @property
     def unfinished(self) -> int:
-        return sum(self.counts.get(category, 0) for category in ("queued", "waiting", "leased", "decided"))
+        return sum(self.counts.get(category, 0) for category in _UNFINISHED)
 
     def place(self) -> Place:
         return None, 0

@@ -36,6 +36,8 @@ TEXTS = {
     "semicolons": f'Pages to crawl\n\nName;URL;Owner\n"One; two";{A};web\n;;\nThree;{B};docs\nFour;"{C}";x\n',
     "title that is a label": f'Links\nurl,owner\n{A},ann\n"{B}",bob\n{C},eve\n',
     "titles that look like hosts": f'Page,Where\nasp.net,{A}\nHome,"{B}"\nHelp,{C}\n',
+    "formulas": f'name,url\na,"=HYPERLINK(""{A}"",""one"")"\nb,"=HYPERLINK(""{B}"")"\nc,="{C}"\n',
+    "formulas, one column": f'"=HYPERLINK(""{A}"";""one"")"\n"=HYPERLINK(""{B}"")"\n="{C}"\n',
     "ragged": f'url,notes\n{A},the first,really\n"{B}"\n{C}\n',
     "no header, plain words": f"{A}|alpha\n{B}|beta\n{C}|gamma\n",
     "labels": f"One:{A}\nURL={B}\nexample.org/c;v=7 - the third\n",

@@ -6,6 +6,8 @@ from crawlbus_shared.urls import mask_passwords, normalize, normalize_typed
 
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 _WRAPPERS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’", "«": "»", "`": "`", "(": ")"}
+# As scripts write a link, or text that must stay text, into a CSV file for a spreadsheet.
+_FORMULA = re.compile(r'=(?:HYPERLINK\(\s*)?"+([^"]+)"+(?:\s*(?:[,;].*)?\))?', re.IGNORECASE)
 _WEB_SCHEME = re.compile(r"https?:[/\\]", re.IGNORECASE)
 _SCHEME_TWICE = re.compile(r"https?://https?:?//", re.IGNORECASE)  # pasted behind one that was typed
 _WITHOUT_SCHEME = re.compile(r"(?://)?(?P<name>\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?P<port>:\d+)?(?P<rest>[/?#].*)?")
@@ -22,11 +24,11 @@ _LONGEST_QUOTE = 100
 
 
 def unwrap(text: str) -> str:
-    """Takes off the spaces, quotes and invisible characters that come along when a URL is pasted."""
+    """Takes off the spaces, quotes, formula and invisible characters that come along when a URL is pasted."""
     text = (text if text.isascii() and text.isprintable() else _INVISIBLE.sub("", text)).strip()
     while len(text) > 1 and _WRAPPERS.get(text[0]) == text[-1] and text != "```":  # the end of a code fence
         text = text[1:-1].strip()
-    return text
+    return formula[1] if text.startswith("=") and (formula := _FORMULA.fullmatch(text)) else text
 
 
 def has_web_scheme(text: str) -> bool:

@@ -52,6 +52,7 @@ async def monitor_page(request: Request) -> Response:
         more_hosts=len(hosts[_MOST_HOSTS:]),
         reasons=reasons_in(status).most_common(),
         meanings=_MEANINGS,
+        failures=await task.failures.get(),
         broken=broken_links_in(status),
     )
 

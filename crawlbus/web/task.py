@@ -19,10 +19,11 @@ from crawlbus.web.settings import ServeSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.links import LinkGraph, pages_linking_to, read_link_graph
-from crawlbus_indexer.overview import read_facets, recent_fetches
+from crawlbus_indexer.overview import commonest_failures, read_facets, recent_fetches
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
+_MOST_CAUSES = 10
 _MOST_SAMPLES = 50_000
 _LONGEST_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
 
@@ -38,6 +39,7 @@ class Task:
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)
+        self.failures = Cached(partial(commonest_failures, self.workspace, _MOST_CAUSES))
         self.shape = Cached(self._read_shape)
         self.responses, self.urls_added = Counter[str](), 0
         self.search_seconds = Histogram("crawlbus_search_seconds", "How long searches took.", registry=None)

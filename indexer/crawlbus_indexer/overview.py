@@ -17,6 +17,14 @@ class Facets(NamedTuple):
     types: Counter[str]
 
 
+class Failures(NamedTuple):
+    """The URLs whose last attempt failed for one cause."""
+
+    cause: str
+    urls: int
+    latest: str
+
+
 def read_facets(workspace: Workspace) -> Facets:
     sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
     if has_catalog(workspace):
@@ -40,3 +48,14 @@ def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tup
     """
     with Catalog(workspace) as catalog, catalog.reading() as db:
         return db.execute(query, (now, seconds)).fetchall()
+
+
+def commonest_failures(workspace: Workspace, limit: int) -> list[Failures]:
+    if not has_catalog(workspace):
+        return []
+    query = """
+        SELECT failure, count(*) AS urls, url, max(checked) FROM urls WHERE failure NOT NULL
+        GROUP BY failure ORDER BY urls DESC, failure LIMIT ?
+    """
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        return [Failures(cause, urls, url) for cause, urls, url, _ in db.execute(query, (limit,))]

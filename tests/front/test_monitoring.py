@@ -62,6 +62,21 @@ def test_watching_a_crawl(serve, machine, website):
     eventually(lambda: "Unfinished, and not running" in front.text("/monitor"))
 
 
+def test_the_monitor_says_why_urls_failed(serve, machine, library):
+    causes = ["the server answered 500", "<blink>refused", "the server answered 500"]
+    reports = (
+        {"format": 1, "kind": "failed", "url": f"http://docs.test/{number}", "version": number, "detail": cause}
+        for number, cause in enumerate(causes, 1)
+    )
+    machine.run("index", "--from", machine.save("failed.jsonl", "\n".join(map(json.dumps, reports))))
+    rows = serve().page("/monitor").xpath("//*[@id='failures'][not(@hidden)]//li")
+    assert [" ".join(row.text_content().split()) for row in rows] == [
+        "the server answered 500 2 URLs last at http://docs.test/3",
+        "<blink>refused 1 URL last at http://docs.test/2",
+    ]
+    assert library.page("/monitor").xpath("//*[@id='failures'][@hidden]")
+
+
 def test_an_indexer_without_its_broker_is_not_healthy(machine):
     machine.env["CRAWLBUS_TOKEN"] = TOKEN
     port, bearer = unused_port(), f"Bearer {TOKEN}"

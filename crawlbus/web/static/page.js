@@ -48,7 +48,7 @@ if (pause) {
   pause.hidden = false;
   pause.addEventListener("click", () => {
     isPaused = !isPaused;
-    pause.textContent = isPaused ? "Resume" : "Pause";
+    pause.textContent = isPaused ? "Resume updates" : "Pause updates";
   });
   const tick = async () => {
     if (!isPaused && !document.hidden) document.getElementById("offline").hidden = await refresh().catch(() => false);

@@ -69,5 +69,6 @@ class SearchSettings:
             if not 0 <= weight <= MAX_WEIGHT:
                 raise SettingError(f"weights.{name}", f"use a number from 0 to {MAX_WEIGHT}")
         for group in self.synonyms:
-            if len(group) < 2 or not all(any(map(str.isalnum, synonym)) for synonym in group):
+            are_words = not isinstance(group, str) and all(any(map(str.isalnum, synonym)) for synonym in group)
+            if len(group) < 2 or not are_words:
                 raise SettingError("synonyms", 'each group needs two or more words, as in [["car", "automobile"]]')

@@ -35,6 +35,8 @@ def test_synonyms_and_weights_as_arguments(shelves):
         assert names(index.search("vixen")) == ["a", "b"]
     with pytest.raises(crawlbus.CrawlbusError, match="title"):
         crawlbus.open_index(data, weights={"title": -1})
+    with pytest.raises(crawlbus.CrawlbusError, match="each group"):
+        crawlbus.open_index(data, synonyms=["fox", "vixen"])
 
 
 def test_no_index(tmp_path):

@@ -182,6 +182,17 @@ def test_a_version_rises_even_if_the_clock_falls(fetcher):
     assert fetcher.lease()[0].version > first.version
 
 
+def test_a_url_that_is_fed_while_in_flight_is_fetched_once_more(fetcher):
+    fetcher.seed("a")
+    (first,) = fetcher.lease()
+    fetcher.offer(*[Offer(url("a"), seed=True, again=True)] * 2)
+    assert fetcher.lease() == [] and fetcher.record(first).stands
+    fetcher.do(outcomes.settle, [first])
+    (second,) = fetcher.lease()
+    fetcher.fetch(second)
+    assert second.version > first.version and fetcher.lease() == []
+
+
 def test_a_shorter_route_found_late_brings_deep_pages_within_the_limit(store):
     fetcher = Driver(store, max_depth=3)
     fetcher.seed("root")

@@ -94,7 +94,7 @@ def enqueue(ledger: Ledger, policy: Policy, entry: Entry, attempts: int = 0) -> 
     if entry.pending is not None and entry.outcome is not None:
         entry.outcome.audience = ""  # the storages may have had that report or not, so ask unconditionally
     entry.state, entry.rank, entry.round = State.QUEUED, level * _LEVEL + entry.serial, ledger.crawl.round
-    entry.attempts, entry.pending, entry.decided = attempts, None, False
+    entry.attempts, entry.pending, entry.decided, entry.is_due_again = attempts, None, False, False
     ledger.crawl.finished = False
     ledger.save(entry)
 
@@ -142,7 +142,7 @@ def _update(ledger: Ledger, policy: Policy, entry: Entry, offer: Offer) -> None:
         _lower(ledger, policy, entry, offer.depth, offer.via)
         pass_depth_on(ledger, policy, entry)
     if offer.again:
-        entry.listed_in = 0
+        entry.listed_in, entry.is_due_again = 0, entry.state is State.LEASED
     answered = entry.state in (State.DONE, State.HELD) or entry.pending is not None
     if not answered or entry.latest is None:
         return

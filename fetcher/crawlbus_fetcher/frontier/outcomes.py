@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from crawlbus_fetcher.frontier import brake
-from crawlbus_fetcher.frontier.admission import Offer, admit, directory_of, pass_depth_on, set_gives_scope
+from crawlbus_fetcher.frontier.admission import Offer, admit, directory_of, enqueue, pass_depth_on, set_gives_scope
 from crawlbus_fetcher.frontier.leasing import all_current, current
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.policy import Policy
@@ -63,3 +63,5 @@ def _finish(ledger: Ledger, entry: Entry) -> None:
             entry.trail = []  # redirects may run the other way by the next refresh
     entry.state, entry.decided, entry.attempts = State.DONE, False, 0
     ledger.save(entry)
+    if entry.is_due_again:
+        enqueue(ledger, Policy(), entry)  # a seed's rank is the same under every policy

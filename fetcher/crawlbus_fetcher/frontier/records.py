@@ -85,6 +85,7 @@ class Entry(Struct, array_like=True):
     decided: bool = False  # `pending` can be reported with no new request
     lastmod: float | None = None
     listed_in: int = 0  # the last round in which a sitemap gave `lastmod`
+    is_due_again: bool = False  # it was fed while in flight, so that answer may be older than the feed
 
     @property
     def key(self) -> str:

@@ -61,6 +61,12 @@ TRAPS = {
     "a folder in itself": ("/t/", lambda _: ["more/"], 10),
     "a relative menu on an error page": ("/t/", lambda _: ["a/x.html", "b/x.html", "c/x.html"], 400),
     "a growing name": ("/t", lambda path: [path + "x"], 20),
+    "branching names": ("/t", lambda path: [path + "a", path + "b"], 120),
+    "branching names before an extension": ("/t.html", lambda p: [p.replace(".", f"-{x}.") for x in "ab"], 120),
+    "branching digits": ("/t1", lambda path: [path + "0", path + "1"], 630),
+    "a language in front of a language": ("/t", lambda path: [f"/{x}{path}" for x in ("en", "de", "fr")], 150),
+    "a session of an unknown name": ("/a", lambda _: [f"/{x}?visit={token()}" for x in "abc"], 310),
+    "a session in the path": ("/a", lambda _: [f"/{token()}/{x}" for x in "ab"], 10_010),
     "numbered folders": ("/t/", lambda path: [f"{len(path)}/"], 20),
     "branching numbered folders": ("/t/", lambda path: [f"{len(path)}{n}/" for n in range(3)], 600),
     "branching random folders": ("/t/", lambda _: [f"{token()}/index.html" for _ in range(3)], 200),
@@ -112,10 +118,18 @@ def archive(path):
     return [f"{n:02}/" for n in range(1, 12)] if path.count("/") < 5 else ["post.html"]
 
 
+def translated(path):
+    if path.startswith("/fr/") or path.endswith("-2.html"):
+        return []
+    return ["post-2.html", "/fr" + path] if path.endswith(".html") else archive(path)
+
+
 REAL_SITES = {
+    "deep pages with a translation and a second part": ("/blog/", translated, 1 + 11 + 11**2 + 4 * 11**3),
     "items that link to each other": ("/item?id=1", related("?id={}", 3000), 3000),
     "a wiki without short URLs": ("/index.php?title=Windows1", related("?title=Windows{}", 3000), 3000),
     "numbered pages": ("/p/1", related("/p/{}", 6000), 6000),
+    "ten numbered pages below each": ("/p/1", lambda p: [p + str(n) for n in range(10) if len(p) < 8], 11_111),
     "one list of everything": ("/", lambda path: [f"/v?key={token()}" for _ in range(6000 * (path == "/"))], 6001),
     "a long list": ("/news?page=1", long_list("/news?page={}", "/story/{}"), 800),
     "a long list on one script": ("/i.php?page=1", long_list("/i.php?page={}", "/i.php?id={}"), 800),

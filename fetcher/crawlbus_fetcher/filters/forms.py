@@ -49,6 +49,21 @@ def extends(url: str, via: str) -> bool:
     return url.startswith(via) or (url.startswith(folder) and "/" in url.partition("?")[0][len(folder) :])
 
 
+def stretches(url: str, via: str) -> bool:
+    """Whether a link makes its page's name longer, or puts folders in front of its path. Real sites seldom go on so."""
+    if len(url) <= len(via) or "?" in url:
+        return False
+    start = via.rfind("/") + 1
+    dot = via.rfind(".", start + 1)
+    if start < len(via) and url.startswith(via[:dot] if dot > 0 else via):
+        return url.find("/", start) < 0
+    return url.endswith(via[via.find("/", 8) :])
+
+
+def only_numbers_differ(page: str, via_page: str) -> bool:
+    return _NUMBER.sub("0", page) == _NUMBER.sub("0", via_page)
+
+
 def loops(page: str, via_page: str) -> bool:
     """Whether a relative link leads down into a folder that the path, which already repeats one, has been through."""
     folder = via_page[: via_page.rfind("/") + 1]

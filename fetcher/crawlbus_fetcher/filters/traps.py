@@ -24,11 +24,13 @@ from crawlbus_shared.urls import host_of
 _MOST_LOOPING_PATHS = 200
 _MOST_GROWTH_STEPS = 16
 _ORDINARY_GROWTH_STEPS = 3  # as from a blog to a year, a month and a day
+_ORDINARY_DIGITS = 6  # a number that gains one, as from /p/12 to /p/123, also makes a URL grow
 _ORDINARY_DEPTH = 50
 _MOST_BARREN_STEPS = 20
 _YEARS_AHEAD = 10
 _COMBINATIONS_PER_VALUE = 10  # a real page comes in a few languages, versions or tabs
 
+_GROWS = "the URL grows with every link"
 _PAGE_NUMBER = re.compile(r"(?:page\w*|pg|start|offset)=\d+", re.I)
 _RANDOM_NUMBER = re.compile(r"\d{8}")  # or a time
 _DIGIT = re.compile(r"\d")
@@ -58,6 +60,7 @@ class Traps:
         self._notes = TrapNotes(self.progress, "filters.traps")
         self._passed = SeenSet()
         self._growth = Recent[int](50_000)
+        self._stretches = Recent[int](50_000)
         self._spent = Recent[int](20_000)
         self._deepest_item = Recent[int](1000)  # by host
 
@@ -89,9 +92,12 @@ class Traps:
     def _endless(self, link: Link, via: str) -> str | None:
         url = link.url
         steps = self._growth.get(hash(via), 0) + 1 if forms.extends(url, via) else 0
-        if steps > _MOST_GROWTH_STEPS:
-            return "the URL grows with every link"
+        stretches = self._stretches.get(hash(via), 0) + 1 if forms.stretches(url, via) else 0
+        if steps > _MOST_GROWTH_STEPS or stretches > _MOST_GROWTH_STEPS:
+            return _GROWS
         budgets = [*self._path_budgets(link, via, steps), *self._query_budgets(url, via)]
+        if stretches > _ORDINARY_GROWTH_STEPS:
+            budgets += self._stretch_budgets(url, via, stretches)
         if forms.is_other_date(url, via):
             if forms.year(url) > time.gmtime().tm_year + _YEARS_AHEAD:
                 return "a calendar leads on into the far future"
@@ -104,6 +110,8 @@ class Traps:
             self._count(budget.family)
         if steps:
             self._growth.put(hash(url), steps)
+        if stretches:
+            self._stretches.put(hash(url), stretches)
         self._learn_values(url)
         return None
 
@@ -114,18 +122,25 @@ class Traps:
         top = "/".join(page.split("/", 4)[:4])
         if forms.loops(page, via_page):
             yield _Budget(("loops", top), _MOST_LOOPING_PATHS, "its path goes through the same folders again")
-        if growth_steps > _ORDINARY_GROWTH_STEPS:
-            added, cause = page.removeprefix(via_page.rpartition("/")[0]), "the URL grows with every link"
+        if growth_steps > _ORDINARY_GROWTH_STEPS and not forms.only_numbers_differ(page, via_page):
+            added = page.removeprefix(via_page.rpartition("/")[0])
             if forms.has_token(added):
-                yield _Budget(("growth by tokens", top), self.max_variants // 5, cause)
+                yield _Budget(("growth by tokens", top), self.max_variants // 5, _GROWS)
             elif _DIGIT.search(added):
-                yield _Budget(("growth by numbers", top), self.max_variants, cause)
+                yield _Budget(("growth by numbers", top), self.max_variants, _GROWS)
             else:
-                yield _Budget(("growth", top), 10 * self.max_variants, cause)
-        elif forms.has_token(page) and (family := forms.family(page)) == forms.family(via_page):
-            yield _Budget(("random paths", family), 10 * self.max_variants, "its path holds ever new random values")
+                yield _Budget(("growth", top), 10 * self.max_variants, _GROWS)
+        elif forms.has_token(page) and forms.has_token(via_page):
+            cause = "its path holds ever new random values"
+            yield _Budget(("random paths", forms.family(page)), 10 * self.max_variants, cause)
         elif link.depth > _ORDINARY_DEPTH and forms.is_neighbour_in_grid(page, via_page):
             yield _Budget(("grid", forms.family(page)), self.max_variants, "the numbers in its path have no end")
+
+    def _stretch_budgets(self, url: str, via: str, steps: int) -> Iterator[_Budget]:
+        if not forms.only_numbers_differ(url, via):
+            yield _Budget(("longer names", host_of(url)), self.max_variants // 5, _GROWS)
+        elif steps > _ORDINARY_DIGITS:
+            yield _Budget(("longer numbers", forms.family(url)), self.max_variants, _GROWS)
 
     def _query_budgets(self, url: str, via: str) -> Iterator[_Budget]:
         (page, _, query), (via_page, _, via_query) = url.partition("?"), via.partition("?")
@@ -144,8 +159,12 @@ class Traps:
         if page == via_page and forms.names(query) <= forms.names(via_query):
             if not all(IDENTIFIER.match(f"&{pair}") and not _RANDOM_NUMBER.search(pair) for pair in changed):
                 yield _Budget(("siblings", page), self.max_variants, cause)
-            if any(forms.has_token(pair) for pair in changed if not pair.startswith("title=")):
-                yield _Budget(("tokens", page), self.max_variants // 5, "its query holds ever new random values")
+            suspects = [pair for pair in changed if not pair.startswith("title=")]
+        else:  # a session under a name of the site's own, which changes from page to page
+            carried = forms.names(via_query)
+            suspects = [p for p in changed if p.partition("=")[0] in carried and not IDENTIFIER.match(f"&{p}")]
+        if any(map(forms.has_token, suspects)):
+            yield _Budget(("tokens", page), self.max_variants // 5, "its query holds ever new random values")
 
     def _learn_values(self, url: str) -> None:
         page, _, query = url.partition("?")

@@ -1,5 +1,8 @@
 """Finds a site's sitemaps, and takes in the pages that they list."""
 
+import logging
+from collections import Counter
+
 from crawlbus_fetcher.frontier.admission import Offer, directory_of
 from crawlbus_fetcher.frontier.records import Entry
 from crawlbus_fetcher.hosts import Hosts
@@ -11,7 +14,11 @@ from crawlbus_fetcher.screen import Screen
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.urls import host_of, normalize, origin_of
 
+log = logging.getLogger(__name__)
+
 _LISTED_AT_ONCE = 1000
+_ORDINARY_NESTING = 3  # indexes and redirects before a sitemap
+_MOST_NESTED = 1000  # sitemaps of one host that lie deeper
 _MOST_DIRECTORIES = 3  # guessed at on one host: a long list of seeds must not double the requests
 _MOST_HOSTS = 20_000
 
@@ -23,6 +30,7 @@ class Discovery:
         self.enabled = settings.depth != 0
         self._limits, self._hosts, self._scope, self._screen, self._intake = limits, hosts, scope, screen, intake
         self._guessed: dict[str, set[str]] = {}
+        self._nested = Counter[tuple[str, int | None]]()  # by host and round
 
     async def from_robots(self, lease: Entry, rules: RobotsRules) -> None:
         robots = f"{origin_of(lease.url)}/robots.txt"
@@ -43,9 +51,21 @@ class Discovery:
         """Queues the sitemaps that a sitemap lists or redirects to."""
         if len(lease.trail) < self._limits.redirects:
             offers = await self._sitemap_offers(urls, lease, lease.url)
+            if len(lease.trail) >= _ORDINARY_NESTING:
+                offers = self._ration(offers, lease)
             for offer in offers:
                 offer.seed, offer.trail = lease.seed, [*lease.trail, lease.url]
             await self._add(offers, lease)
+
+    def _ration(self, offers: list[Offer], lease: Entry) -> list[Offer]:
+        """Indexes that list ever more indexes are a trap that no filter sees."""
+        if len(self._nested) > _MOST_HOSTS:
+            self._nested.clear()
+        room = _MOST_NESTED - self._nested[lease.host, lease.round]
+        self._nested[lease.host, lease.round] += len(offers)
+        if 0 <= room < len(offers):
+            log.warning("Stopped following a crawler trap at %s: its sitemap indexes nest without end.", lease.url)
+        return offers[: max(room, 0)]
 
     async def take_in(self, lease: Entry, sitemap: Sitemap) -> None:
         await self.follow(lease, [listed.url for listed in sitemap.sitemaps])

@@ -1,5 +1,6 @@
 """Reads an answer: what it means for the URL, what to report, and which links it leads to."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -21,6 +22,8 @@ from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
 
 _PERMANENT = frozenset({301, 308})
+_NO_CONTENT = frozenset({204, 205})
+_RANGE_FROM_START = re.compile(r"bytes[ =]0-(\d{1,18})/(\d{1,18})", re.I)
 _ADVICE = {
     401: "; give credentials for this host under [hosts]",
     403: "; the server refuses this crawler or wants credentials",
@@ -57,6 +60,10 @@ class Reader:
 
     async def read(self, lease: Entry, download: Download, asked_at: float) -> Result:
         status = download.status
+        if status in _NO_CONTENT:
+            return conclude(lease, self.policy, "unsupported", f"the server answered {status}, which means no content")
+        if status == 206 and not _is_whole(download):
+            return conclude(lease, self.policy, "failed", "the server answered 206, with only a part of the body")
         if 200 <= status < 300:
             return await self._content(lease, download, await self.parsers.parse(_body(lease, download)), asked_at)
         if status in (404, 410):
@@ -145,6 +152,12 @@ def _body(lease: Entry, download: Download) -> Body:
         may_be_sitemap=lease.seed or lease.sitemap,
         link=headers.get("link"),
     )
+
+
+def _is_whole(download: Download) -> bool:
+    """No range is ever asked for, but some caches answer with one that covers everything."""
+    covered = _RANGE_FROM_START.fullmatch(download.headers.get("content-range", ""))
+    return covered is not None and int(covered[1]) + 1 == int(covered[2])
 
 
 def _size_of(sitemap: Sitemap) -> int:

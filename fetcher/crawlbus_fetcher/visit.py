@@ -151,7 +151,8 @@ class Visitor:
             rest = self._rest(lease, time.monotonic() - started, rules.crawl_delay)
             may_go_on = download.is_redirect and len(asked) <= min(_MOST_RESPELLINGS, self.limits.redirects)
             target = absolute(download.location or "", asked[-1]) if may_go_on else None
-            if target is None or target in asked or normalize(target) != lease.url or not rules.allows(target):
+            is_loop = target in asked and not (lease.sitemap and download.set_cookie)  # a page is queued again instead
+            if target is None or is_loop or normalize(target) != lease.url or not rules.allows(target):
                 return download, rest
             asked.append(target)
             await asyncio.sleep(rest.seconds)

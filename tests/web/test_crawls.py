@@ -3,6 +3,8 @@
 import gzip
 import threading
 
+import pytest
+
 from support.website import Answer, anchors, moved, text
 
 
@@ -87,3 +89,34 @@ def test_headers_that_speak_of_the_page(fetch, website):
     copy, ours, soon, typed = (reports[site.url + path] for path in routes)
     assert copy["canonical"] == soon["target"] == site.url + "/main"
     assert (ours["reason"], typed["text"]) == ("noindex", "é")
+
+
+def test_no_content_and_part_of_a_body_are_not_pages(fetch, website):
+    routes = {
+        "/nothing": Answer(status=204),
+        "/part": Answer("words", 206, headers={"Content-Range": "bytes 0-4/90"}),
+        "/whole": Answer("words", 206, headers={"Content-Range": "bytes 0-4/5"}),
+    }
+    site = website({"/": anchors(*routes), **routes})
+    reports = fetch(site.url)
+    nothing, part, whole = (reports[site.url + path] for path in routes)
+    assert (nothing["reason"], part["kind"], whole["text"]) == ("unsupported", "failed", "words")
+
+
+def test_a_sitemap_behind_a_cookie(fetch, website):
+    def sitemap(visit):
+        return text("ORIGIN/lone") if visit.headers["Cookie"] else moved(visit.path, 302, Set_Cookie="seen=1")
+
+    site = website({"/": "home", "/sitemap.xml": sitemap, "/lone": "orphan"})
+    assert fetch(site.url)[site.url + "/lone"]["text"] == "orphan"
+
+
+@pytest.mark.extended
+def test_sitemap_indexes_that_nest_without_end(fetch, machine, website):
+    def index(visit):
+        entries = "".join(f"<sitemap><loc>{visit.path}{n}</loc></sitemap>" for n in range(4))
+        return Answer(f"<sitemapindex>{entries}</sitemapindex>", content_type="text/xml")
+
+    site = website({"/": "home", "/robots.txt": text("Sitemap: /s")}, index)
+    fetch(site.url)
+    assert len(site.fetched) < 1100 and "crawler trap" in machine.jobs[-1].stderr

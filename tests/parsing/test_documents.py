@@ -71,3 +71,24 @@ def test_markdown(read):
 def test_nothing_is_lost_to_deep_markdown(read):
     text = read(">" * 500 + " deep\n\nafter", "text/markdown").text
     assert "deep" in text and "after" in text
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("A List<String> of <b>names</b>", "A List<String> of names"),
+        (
+            "The <title> and <script> elements\n\nafter `</script>`",
+            "The <title> and <script> elements\nafter </script>",
+        ),
+        ("<textarea> takes text\n\nafter", "<textarea> takes text after"),
+        ("a <script>run()</script> <Badge>new</Badge>\n\n<style>\np {}\n</style>\n\nb", "a new\nb"),
+    ],
+)
+def test_markdown_may_mention_tags(read, source, text):
+    assert read(source, "text/markdown").text == text
+
+
+def test_front_matter_may_have_comments_and_folded_values(read):
+    page = read("---\n# draft\ntitle: >-\n  Spring\n  tides\ndescription:\n- ebb\n- flow\n---\nbody", "text/markdown")
+    assert (page.title, page.description, page.text) == ("Spring tides", "ebb flow", "body")

@@ -56,6 +56,9 @@ def test_link_text_is_bounded(read):
         ("", ["other: noindex", "nofollow"], False, True),
         ("", ["other: nofollow, crawlbus: noindex"], True, False),
         ("", ["unavailable_after: Fri, 25 Jun 2100 15:00:00 GMT, noindex"], True, False),
+        ("", ["crawlbus/1.0: noindex"], True, False),
+        ("", ["*: nofollow"], False, True),
+        ("", ["360Spider: noindex, nofollow"], False, False),
     ],
 )
 def test_robots_directives(parse, meta, headers, noindex, nofollow):

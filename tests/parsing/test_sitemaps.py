@@ -18,6 +18,12 @@ FORMS = {
     "bare locations": f"<urlset><loc>{A}</loc><loc><![CDATA[{B}]]></loc><loc>mailto:a@b</loc><loc></loc></urlset>",
     "extensions": URLSET.replace("<url>", '<url><image:loc>/i.png</image:loc><xhtml:link href="/de"/>'),
     "UTF-16": URLSET.encode("utf-16"),
+    "UTF-16 without a mark": f'<?xml version="1.0" encoding="UTF-16"?>{URLSET}'.encode("utf-16le"),
+    "prefixed below the root": f"<urlset>{URLSET[8:].replace('<', '<s:').replace('<s:/', '</s:')}",
+    "RSS with declarations": f"""<!DOCTYPE rss [<!ENTITY b "<b>x</b>">]><rss><item><link>{A}</link></item>
+        <item><link>{B}</link></item></rss>""",
+    "Atom with a source": f"""<feed><entry><source><link href="/other"/><updated>2001-01-01</updated></source>
+        <link href="{A}"/></entry><entry><link href="{B}"/></entry></feed>""",
     "text": f"\ufeff# all pages\r\n{A}\r\n\r\n {B} \r\nbroken line\r\n",
     "RSS": f"""<rss><channel><link>/home</link><image><url>http://site.test/logo</url></image>
         <item><link>{A}</link></item><item><guid>{ESCAPED_B}</guid></item><item><guid>17</guid></item></rss>""",
@@ -101,3 +107,17 @@ def test_html_entities_and_a_missing_scheme_are_forgiven(parse):
     xml = "<urlset><url><loc>/caf&eacute;</loc></url><url><loc>site.test/bare</loc></url></urlset>"
     pages = parse(xml, "text/xml", may_be_sitemap=True).pages
     assert [page.url for page in pages] == ["http://site.test/caf%C3%A9", "http://site.test/bare"]
+
+
+def test_a_feed_may_name_its_base(sitemap):
+    feed = '<feed xml:base="/blog/"><entry><link href="tides"/></entry></feed>'
+    assert sitemap(feed).pages == [Listed("http://site.test/blog/tides")]
+
+
+def test_a_listed_url_may_hold_a_space(sitemap):
+    assert sitemap(f"{A} b.pdf", "text/plain").pages == [Listed(f"{A}%20b.pdf")]
+
+
+def test_a_script_may_warn_before_its_sitemap(parse):
+    found = parse(FORMS["after a warning"], "text/html", "http://site.test/sitemap.php", may_be_sitemap=True)
+    assert len(found.pages) == 2

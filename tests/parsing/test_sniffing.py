@@ -19,6 +19,10 @@ LIMITS = Limits(page_bytes=100, document_bytes=2000)
         ('<?xml version="1.0"?><html><p>a</p></html>', "application/xml", "a", Media.HTML),
         ("<p>a".encode("utf-16"), None, "a", Media.HTML),
         ("<b> makes text bold", "text/plain", "a.txt", Media.TEXT),
+        ("%PDF- starts every such file", "text/plain", "a", Media.TEXT),
+        ("GIF89a is a format", "text/plain", "a", Media.TEXT),
+        ("<title>Log in</title>", "application/pdf", "a.pdf", Media.HTML),
+        ("<p>a", "application/x-httpd-php", "a.php", Media.HTML),
         ("words", "nonsense", "a", Media.TEXT),
         ("# a", "text/plain", "a.MD?raw=1", Media.MARKDOWN),
         (pdf("a"), "text/html", "a", Media.PDF),
@@ -90,6 +94,8 @@ def test_the_limit_follows_the_real_type(parse, read):
         ("", "gb2312", "gb18030", "镕𠀀"),
         ("", "ks_c_5601-1987", "cp949", "똠"),
         ("", None, "utf-8", "žluť"),
+        ("", None, "utf-16le", "žluť"),
+        ("", None, "utf-16be", "žluť"),
         ("", None, "cp1252", "crème brûlée"),
         ("", None, "cp1251", "Прилив приходит дважды в сутки, и птицы идут за водой."),
         ("", None, "cp932", "潮は一日に二回満ちて、鳥たちは水際を歩きます。"),
@@ -110,3 +116,8 @@ def test_a_stray_byte_costs_one_character(read, declared):
 
 def test_euc_jp_includes_the_signs_that_browsers_know(read):
     assert read(b"<p>\xad\xa1\xa4\xa2", "text/html; charset=euc-jp").text == "①あ"
+
+
+@pytest.mark.parametrize(("label", "euro"), [("gbk", b"\x80"), ("gb18030", b"\x80"), ("big5", b"\xa3\xe1")])
+def test_the_euro_sign_of_chinese_encodings(read, label, euro):
+    assert read(b"<p>5" + euro + b"net \xff end", f"text/html; charset={label}").text == "5€net \ufffd end"

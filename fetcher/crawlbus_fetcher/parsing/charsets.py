@@ -5,7 +5,7 @@ import re
 
 import webencodings
 
-from crawlbus_fetcher.parsing.media import BYTE_ORDER_MARKS
+from crawlbus_fetcher.parsing.media import BYTE_ORDER_MARKS, UTF16_OPENINGS
 
 # Browsers also obey a declaration that comes after the standard's first 1,024 bytes, by starting again.
 _PRESCANNED_BYTES = 65536
@@ -14,6 +14,8 @@ _DETECTED_BYTES = 65536
 # On the web these names stand for supersets of what Python means by them.
 _SUPERSETS = {
     "gbk": "gb18030",
+    "gb18030": "gb18030",
+    "big5": "big5hkscs",
     "shift_jis": "cp932",
     "euc-kr": "cp949",
     "iso-2022-jp": "iso2022_jp_ext",
@@ -43,6 +45,19 @@ _KANA = re.compile("[ぁ-ヶ]")
 # How Polish, Czech and Turkish look when they are read as windows-1252.
 _NOT_WESTERN = re.compile(r"\ufffd|[^\W\d_][£¥±³¶¹¼¾¿][^\W\d_³¹¼¾]|[a-z][À-ÖØ-Þ]|ø[íáì]|ì[a-z]{2}|ý[a-z]*ý|ðý")
 
+_AS_BROWSERS = "crawlbus-as-browsers"
+_EURO_SIGNS = {"gb18030": b"\x80", "big5hkscs": b"\xa3\xe1"}  # which Python's codecs lack
+
+
+def _replace(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    if (euro := _EURO_SIGNS.get(error.encoding)) and error.object.startswith(euro, error.start):
+        return "€", error.start + len(euro)
+    return "\ufffd", error.end
+
+
+codecs.register_error(_AS_BROWSERS, _replace)
+
 
 def decode(content: bytes, content_type: str | None, *, is_markup: bool) -> str:
     """Never fails: a byte that makes no sense becomes U+FFFD."""
@@ -53,7 +68,7 @@ def decode_with_codec(content: bytes, content_type: str | None, *, is_markup: bo
     name = declared_encoding(content, content_type, is_markup=is_markup)
     if name is None or name in _SUPERSETS:
         codec = codecs.lookup(_SUPERSETS[name] if name else _undeclared_encoding(content))
-        return codec.decode(content, "replace")[0], codec
+        return codec.decode(content, _AS_BROWSERS if codec.name in _EURO_SIGNS else "replace")[0], codec
     text, encoding = webencodings.decode(content, name)
     return text, encoding.codec_info
 
@@ -63,6 +78,8 @@ def declared_encoding(content: bytes, content_type: str | None, *, is_markup: bo
     for mark, encoding in BYTE_ORDER_MARKS.items():
         if content.startswith(mark):
             return encoding
+    if content[:2] in UTF16_OPENINGS:
+        return UTF16_OPENINGS[content[:2]]
     if (match := _CHARSET_IN_HEADER.search(content_type or "")) and (name := _standard_name(match[1])):
         return name
     if not is_markup:

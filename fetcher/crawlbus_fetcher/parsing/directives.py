@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 # In X-Robots-Tag, any other word before a colon is the name of a crawler.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
-_ADDRESSEE = re.compile(r"\s*([a-z][\w.-]*)\s*:(.*)", re.S)
+_ADDRESSEE = re.compile(r"\s*(\*|\d*[a-z][\w.-]*)(?:/[\w.]*)?\s*:(.*)", re.S)
 _REFRESH = re.compile(r"\s*(?=[\d.])(\d*)[\d.]*(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S)
 _LINK = re.compile(r'<([^<>]*+)>((?:[^<"]|"[^"]*+")*+)')
 _RELATIONS = re.compile(r""";\s*rel\s*=\s*(?:"([^"]*)|'?([\w-]+))""", re.I)
@@ -21,7 +21,7 @@ class Directives:
         is_for_us = True
         for rule in value.lower().split(","):
             if (match := _ADDRESSEE.match(rule)) and match[1] not in _RULES_WITH_VALUES:
-                is_for_us, rule = match[1] in (self.agent, "robots"), match[2]
+                is_for_us, rule = match[1] in (self.agent, "robots", "*"), match[2]
             if is_for_us:
                 self._obey(rule, "The X-Robots-Tag header")
 

@@ -4,13 +4,28 @@ import html
 import re
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 # The renderer drops what nests deeper, and takes seconds for each megabyte. Such files are read as plain text.
 _DEEPEST = 100
 _MOST_CHARACTERS = 2_000_000
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(\w[\w-]*[ \t]*[:=].*?)\n\1[ \t]*(?:\r?\n|\Z)", re.S)
-_PROPERTY = re.compile(r"^(\w[\w-]*)[ \t]*[:=](.*)", re.M)
+_FRONT_MATTER = re.compile(
+    r"(---|\+\+\+)[ \t]*\r?\n((?:#[^\n]*\n|\r?\n)*+\w[\w-]*[ \t]*[:=].*?)\n\1[ \t]*(?:\r?\n|\Z)", re.S
+)
+_PROPERTY = re.compile(r"^(\w[\w-]*)[ \t]*[:=][ \t]*(?:[>|][+-]?(?=\s))?(.*(?:\n[ \t-].*)*)", re.M)
+_LIST_MARK = re.compile(r"^[ \t]*- ", re.M)
+# Left open, these hide the rest of a page.
+_SWALLOWING_TAG = re.compile(
+    r"<(script|style|title|textarea|template|iframe|noembed|noframes|noscript|xmp|plaintext|select)(?![\w-])", re.I
+)
+_TAG_NAME = re.compile(r"</?([\w-]+)")
+_ELEMENTS = frozenset(
+    """a abbr audio b bdi bdo big blockquote br button center cite code dd del details dfn div dl dt em figcaption
+    figure font h1 h2 h3 h4 h5 h6 hr i img input ins kbd label li link mark meta nobr ol p path picture pre q rp rt ruby
+    s samp small source span strike strong sub summary sup svg table tbody td th thead time tr tt u ul var video
+    wbr""".split()  # noqa: SIM905
+)
 _renderer = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
 
 
@@ -24,11 +39,30 @@ def render_markdown(source: str) -> str | None:
     tokens = _renderer.parse(source)
     if any(token.level >= _DEEPEST - 1 for token in tokens):
         return None
+    closed = {name.lower() for name in re.findall(r"</([\w-]+)", source)}
+    for token in tokens:
+        _keep_mentions(token, closed)
     return f"{head}<body><main>{_renderer.renderer.render(tokens, _renderer.options, {})}</main>"
 
 
+def _keep_mentions(block: Token, closed: set[str]) -> None:
+    """Makes text of what only looks like a tag, as in "List<String>" or "the <title> element"."""
+    if block.type == "html_block":
+        block.content = _SWALLOWING_TAG.sub(
+            lambda tag: tag[0] if tag[1].lower() in closed else html.escape(tag[0]), block.content
+        )
+    tags = [(token, _TAG_NAME.match(token.content)) for token in block.children or () if token.type == "html_inline"]
+    closed_here = {tag[1].lower() for _, tag in tags if tag and tag[0].startswith("</")}
+    for token, tag in tags:
+        if tag and (name := tag[1].lower()) not in _ELEMENTS and name not in closed_here:
+            token.type = "text"
+
+
 def _head(front_matter: str) -> str:
-    values = {name.lower(): html.escape(value.strip().strip("\"'")) for name, value in _PROPERTY.findall(front_matter)}
+    values = {
+        name.lower(): html.escape(_LIST_MARK.sub("", value).strip().strip("\"'"))
+        for name, value in _PROPERTY.findall(front_matter)
+    }
     metas = "".join(f'<meta name="{name}" content="{value}">' for name, value in values.items() if name != "refresh")
     language = values.get("lang") or values.get("language", "")
     return f'<html lang="{language}"><title>{values.get("title", "")}</title>{metas}'

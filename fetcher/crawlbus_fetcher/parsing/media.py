@@ -18,10 +18,11 @@ class Media(StrEnum):
 
 PAGE_MEDIA = frozenset({Media.HTML, Media.TEXT, Media.MARKDOWN})
 BYTE_ORDER_MARKS = {b"\xef\xbb\xbf": "utf-8", b"\xff\xfe": "utf-16le", b"\xfe\xff": "utf-16be"}
+UTF16_OPENINGS = {b"<\0": "utf-16le", b"\0<": "utf-16be"}  # of markup that lacks its byte order mark
 
 _BY_TYPE = {media.value: media for media in Media} | {
     "application/xhtml+xml": Media.HTML,
-    "application/x-pdf": Media.PDF,
+    **dict.fromkeys(("application/x-pdf", "application/acrobat", "application/vnd.pdf", "text/pdf"), Media.PDF),
     "text/x-markdown": Media.MARKDOWN,
     "text/x-rst": Media.TEXT,
     "text/prs.fallenstein.rst": Media.TEXT,
@@ -41,13 +42,17 @@ _BY_SUFFIX = {
 # What servers send when they do not know.
 _VAGUE_TYPE = re.compile(
     r"|\*/\*|\w+/(?:x-)?(?:octet-?stream|unknown|binary|download|force-download)|application/(?:x-)?unknown-.*"
+    r"|application/x-httpd-.*|text/x-server-parsed-html"
 )
 _UNSUPPORTED_SUFFIX = re.compile(
     r"7z|apk|avi|bmp|bz2|css|deb|dll|dmg|eot|exe|flac|gif|ico|iso|jar|jpe?g|js|json|map|mjs|mkv|mov|mp[34]|msi|og[gv]"
     r"|otf|png|pptx?|rar|rpm|svg|tar|tgz|tiff?|ttf|wasm|wav|web[mp]|whl|woff2?|xlsx?|xz|zip|zst"
 )
+_PDF_START = re.compile(rb"\s*%PDF-\d")
 _TYPE = re.compile(r"\s*[\"']?([\w.+*-]+/[\w.+*-]+)")
-_BINARY_SIGNATURE = re.compile(rb"\x89PNG|GIF8[79]a|\xff\xd8\xff|RIFF....(?:WEBP|WAVE|AVI )|\x7fELF|%!PS|{\\rtf", re.S)
+_BINARY_SIGNATURE = re.compile(
+    rb"\x89PNG|GIF8[79]a(?![ -~]{7})|\xff\xd8\xff|RIFF....(?:WEBP|WAVE|AVI )|\x7fELF|%!PS|{\\rtf", re.S
+)
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _PROLOGUE = rb"(?:\s|<\?[^>]*>|<!--.*?-->)*+"
 _HTML_DOCUMENT = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.S)
@@ -60,6 +65,7 @@ _FEED = re.compile(
     rb"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|rdf)[\s/>]",
     re.I | re.S,
 )
+_SITEMAP_ROOT = re.compile(rb"<(?:urlset|sitemapindex)[\s>]")
 _SNIFFED_BYTES = 4096
 
 
@@ -95,7 +101,7 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Media | None:
     name, suffix = type_name(content_type), _suffix(url)
     declared, named = _BY_TYPE.get(name), _BY_SUFFIX.get(suffix)
     head = _ascii_head(content, content_type)
-    if head.lstrip().startswith(b"%PDF-") or (Media.PDF in (declared, named) and b"%PDF-" in head[:1024]):
+    if _PDF_START.match(head) or (Media.PDF in (declared, named) and b"%PDF-" in head[:1024]):
         return Media.PDF
     if content.startswith(b"PK\x03\x04"):
         return Media.DOCX if declared is Media.DOCX or b"word/document" in content else None
@@ -107,8 +113,12 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Media | None:
         return Media.XML
     if _HTML_DOCUMENT.match(head) and Media.MARKDOWN not in (declared, named):
         return Media.HTML
+    if (
+        declared is Media.HTML and _is_named_like_sitemap(url) and _SITEMAP_ROOT.search(head)
+    ):  # after a script's warnings
+        return Media.XML
     if declared in (Media.PDF, Media.DOCX):
-        return declared  # its parser will say what is wrong
+        return Media.HTML if _HTML_FRAGMENT.match(head) else declared  # whose parser will say what is wrong
     if len(_CONTROL_BYTES.findall(head)) > 4 + len(head) // 25:
         return Media.HTML if declared is Media.HTML and _HTML_FRAGMENT.match(head) else None
     if declared is Media.TEXT and named in PAGE_MEDIA:
@@ -134,6 +144,8 @@ def _ascii_head(content: bytes, content_type: str | None) -> bytes:
     for mark, encoding in BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
             return head[len(mark) :].decode(encoding, "ignore").encode()
+    if encoding := UTF16_OPENINGS.get(head[:2], ""):
+        return head.decode(encoding, "ignore").encode()
     if b"\0" in head and "utf-16" in (label := (content_type or "").lower()):
         return head.decode("utf-16be" if "utf-16be" in label else "utf-16le", "ignore").encode()
     return head

@@ -18,7 +18,7 @@ from html.entities import html5
 
 from crawlbus_fetcher.parsing.refusals import Refusal, too_large
 from crawlbus_fetcher.parsing.results import Listed, Sitemap
-from crawlbus_shared.urls import host_of, normalize
+from crawlbus_shared.urls import absolute, host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _MOST_GZIP_LAYERS = 8
@@ -26,7 +26,7 @@ _CHUNK_BYTES = 65536
 _LAST_SECOND = 86399
 
 _TOKEN = re.compile(
-    r"<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+    r"<!DOCTYPE[^<>\[]*+\[.*?(?:\]\s*+>|\Z)|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
     r"|<(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*+)(?P<attributes>[^<>]*+)>|<[!?][^<>]*+>|(?P<text>[^<]+)",
     re.S,
 )
@@ -34,6 +34,8 @@ _ATTRIBUTE = re.compile(r"""(?<![\w:-])([\w:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+
 _REFERENCE = re.compile(r"&(?:\w++|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _ENTITY = re.compile(r"&([A-Za-z_][\w.-]*+;)")
 _ABSOLUTE = re.compile(r"https?://\S+", re.I)
+_SPACE_IN_PATH = re.compile(r"https?://[^\s/]+/(?:(?!://)[^\t])+", re.I)
+_PREFIXED_ENTRY = re.compile(r"<([\w.-]++:)(?:url|sitemap)>\s*+<\1loc>")
 _SITEMAP_ROOT = re.compile(r"<(?:urlset|sitemapindex)[\s>]")
 _ENTRIES = {  # by root element
     "urlset": ("url", "sitemap"),
@@ -71,8 +73,9 @@ def _gunzip_layer(content: bytes, limit: int) -> bytes:
 def read_text_sitemap(text: str, url: str) -> Sitemap | None:
     """None for an ordinary text file. Only a file that is called a sitemap may have many lines that are not URLs."""
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
-    found = list(filter(_ABSOLUTE.fullmatch, lines))
-    least_share = 0.25 if "sitemap" in url.rpartition("/")[2].lower() else 0.75
+    is_named = "sitemap" in url.rpartition("/")[2].lower()
+    found = [line for line in lines if _ABSOLUTE.fullmatch(line) or (is_named and _SPACE_IN_PATH.fullmatch(line))]
+    least_share = 0.25 if is_named else 0.75
     if not found or len(found) < least_share * len(lines):
         return None
     return Sitemap(pages=[Listed(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
@@ -82,9 +85,13 @@ def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
     """None for XML of any other kind."""
     late_root = _SITEMAP_ROOT.search(text, 0, 4096)  # a server's warnings may come first
     tags = _tags(text, late_root.start() if late_root else 0)
-    prefix, colon, root = next((name for name, _, _ in tags), "").rpartition(":")
+    name, attributes, _ = next(tags, ("", "", ""))
+    prefix, colon, root = name.rpartition(":")
     if root not in _ENTRIES:
         return None
+    if not prefix and (first := _PREFIXED_ENTRY.search(text, 0, 4096)):
+        prefix = first[1].lower()
+    base = absolute(_unescape(_attributes(attributes).get("xml:base", "")), url) or url
     own_host = f"{host_of(url)}/"
     pages: dict[str, Listed] = {}
     sitemaps: dict[str, Listed] = {}
@@ -92,7 +99,7 @@ def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
         location = entry.location()
         if location and location.startswith(own_host):  # only its scheme is missing
             location = f"//{location}"
-        if location and (target := normalize(location, url)):
+        if location and (target := normalize(location, base)):
             listing = sitemaps if entry.kind == "sitemap" or root == "sitemapindex" else pages
             listing.setdefault(target, Listed(target, entry.lastmod()))
     return Sitemap(list(pages.values()), list(sitemaps.values()))
@@ -113,14 +120,19 @@ class _Entry:
 
 def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, kinds: tuple[str, ...]) -> Iterator[_Entry]:
     entry: _Entry | None = None
+    is_in_source = False  # which describes the feed that an Atom entry was copied from
     for name, attributes, text in tags:
         name = name.replace(prefix, "", 1)
+        if name == "source" and kinds == ("entry",):
+            is_in_source = not attributes.endswith("/")
+        elif is_in_source and name in ("/source", "/entry", "entry"):
+            is_in_source = False
         is_orphan = name == "loc" and (entry is None or "loc" in entry.values)
         if name.lstrip("/") in kinds or is_orphan:
             if entry is not None:
                 yield entry
             entry = None if name.startswith("/") else _Entry(kinds[0] if is_orphan else name)
-        if entry is not None:
+        if entry is not None and not is_in_source:
             if name == "link" and "href" in attributes:
                 text = _alternate(attributes) if entry.kind in ("entry", "item") else ""
             if text:
@@ -129,9 +141,13 @@ def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, kinds: tuple[str
         yield entry
 
 
+def _attributes(source: str) -> dict[str, str]:
+    return {name: "".join(value) for name, *value in _ATTRIBUTE.findall(source)}
+
+
 def _alternate(source: str) -> str:
     """The target of an Atom link, if that is the entry's own page."""
-    attributes = {name: "".join(value) for name, *value in _ATTRIBUTE.findall(source)}
+    attributes = _attributes(source)
     return _unescape(attributes.get("href", "")) if attributes.get("rel", "alternate") == "alternate" else ""
 
 

@@ -3,9 +3,10 @@
 Text is only ever taken away, and in doubt it stays, since a lost paragraph is a worse fault than a kept menu.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from crawlbus_fetcher.parsing.html.amounts import PROSE_CHARACTERS, Amounts
 from crawlbus_fetcher.parsing.html.ranges import Range, covered_by, gaps, has_text, holds, lies_in, without
@@ -17,6 +18,7 @@ _LONGEST_MENU_ITEM = 30
 _FEWEST_MENU_ITEMS = 3
 _FEWEST_COLUMN_ITEMS = 8
 _SLIGHT_SHARE = 0.25  # of what <main> holds
+_NAMED = (Role.NAMED_MENU, Role.NAMED_HEADER, Role.SIDEBAR)
 
 
 def content_pieces(scan: Scan, chosen: Sequence[Span], ignored: Sequence[Span]) -> list[str]:
@@ -37,7 +39,7 @@ class _Layout:
         self._title = self._titles[-1:]  # of several, the first is usually the site's name
 
     def content(self) -> list[str]:
-        kept = without(self._pieces, covered_by(self._furniture()))
+        kept = without(self._pieces, self._furniture())
         kept = without(kept, self._beside_main(kept) if self._mains else self._unmarked_menus(kept))
         if not self._mains and (column := self._menu_column()):
             kept = without(kept, [column])
@@ -63,7 +65,7 @@ class _Layout:
     def _articles(self) -> list[Range]:
         return self._ranges_of(Role.ARTICLE)
 
-    def _furniture(self) -> Iterator[Span]:
+    def _furniture(self) -> Iterator[Range]:
         reached = 0
         for role, span in self._scan.regions:
             if (
@@ -71,8 +73,20 @@ class _Layout:
                 and not holds(span.start, span.end, self._mains)
                 and self._is_furniture(role, span)
             ):
-                reached = span.end
-                yield span
+                reached = span.end if role not in _NAMED else self._end_of_menu(span)
+                yield span.start, reached
+
+    def _end_of_menu(self, span: Span) -> int:
+        """A menu that lacks its </div> swallows the content. Where no prose gives that away, a heading does."""
+        start, end, amounts = span.start, span.end, self._amounts
+        if self._mains or not holds(start, end, self._headings) or amounts.prose:
+            return end
+        inside = self._headings[bisect_left(self._headings, (start, 0)) : bisect_left(self._headings, (end, 0))]
+        for (opening, closing), (following, _) in pairwise([*inside, (end, end)]):
+            is_text = amounts.total(closing, following) > 0 and not amounts.is_mostly_links(closing, following)
+            if is_text and amounts.links(start, opening):
+                return opening
+        return end
 
     def _is_furniture(self, role: Role, span: Span) -> bool:
         match role:

@@ -44,9 +44,9 @@ ARIA_ROLES = {
 }
 
 _PLACE = r"(?:(?:site|page|main|top|bottom|global|left|right|side|sub|primary|secondary)[-_]?)?"
-_BOX = r"(?:[-_]?(?:bar|wrap|wrapper|container|area|links|inner|top|bottom))?"
+_BOX = r"(?:[-_]{0,2}(?:bar|wrap|wrapper|container|area|links|inner|top|bottom))?"
 _NAMES = (
-    (Role.FOOTER, re.compile(rf"{_PLACE}footer{_BOX}")),
+    (Role.FOOTER, re.compile(rf"{_PLACE}foot(?:er)?{_BOX}")),
     (Role.MENU, re.compile(r"cookie[-_]?(?:banner|notice|consent|bar)")),
     (Role.NAMED_HEADER, re.compile(rf"{_PLACE}(?:header|masthead){_BOX}")),
     (Role.NAMED_MENU, re.compile(rf"{_PLACE}(?:nav|navigation|breadcrumbs?){_BOX}|nav(?:header|footer)|skip[-_]?nav")),

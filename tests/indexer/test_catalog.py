@@ -70,6 +70,7 @@ def test_spellings_of_a_url_are_one_page(shelf):
         pytest.param([("a", "", None), ("b", "", None)], ["a", "b"], id="empty pages"),
         pytest.param([("", "1", ""), ("a", "2", ""), ("b", "3", "")], ["", "a", "b"], id="all name the front page"),
         pytest.param([("", "1", None), ("index.html", "2", "")], [""], id="index file"),
+        pytest.param([("a/", "1", None), ("a/print", "2", "a/"), ("a/b", "3", "a/")], ["a/", "a/b"], id="print view"),
     ],
 )
 def test_copies_give_one_hit_and_no_page_vanishes(shelves, pages, shown):

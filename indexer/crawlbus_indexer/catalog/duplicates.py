@@ -12,6 +12,7 @@ from crawlbus_indexer.catalog.catalog import mark_dirty
 
 _MAX_HOPS = 4
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)
+_OTHER_VIEW = re.compile(r"(?:amp|print|printable|home)(?:/|\.\w+)?", re.IGNORECASE)
 
 
 class _Candidate(NamedTuple):
@@ -70,6 +71,8 @@ def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
         return True
     if path == target_path:
         return "?" not in page.url or page.title == target.title
+    if _OTHER_VIEW.fullmatch(path, len(target_path)) and (target_path != "/" or page.title == target.title):
+        return True
     return target_path != "/" and page.title == target.title != ""
 
 

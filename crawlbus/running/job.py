@@ -33,6 +33,11 @@ class Job:
         return any(half.crawls for half in self.halves)
 
     @property
+    def indexes(self) -> bool:
+        config = self.configurator.config
+        return any(type_of(config, storage.wire) == "index" for half in self.halves for storage in half.storages)
+
+    @property
     def is_service(self) -> bool:
         """Whether it is meant to run until it is stopped."""
         config = self.configurator.config

@@ -18,6 +18,7 @@ from crawlbus.running.monitor import monitoring
 from crawlbus.running.plugins import blaming, guard, guard_rule, hiding_secrets
 from crawlbus.running.signals import GRACE_SECONDS, Stopper
 from crawlbus.running.summary import summarize
+from crawlbus.running.tally import Tally
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pump import pump
 
@@ -132,5 +133,7 @@ class _Run:
             yield crawler.run(link_sources, rules, storages, self._stop)
         else:
             pumped += link_sources
+        # Only the last half, since the same reports may pass through two.
+        tally = [Tally(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
         for source in pumped:
-            yield pump(source, rules, storages, self._stop)
+            yield pump(source, rules, storages + tally, self._stop)

@@ -13,7 +13,8 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
     yield from _totals(progress, duration(seconds), crawls, stopped)
     # In one process both halves count the same refusal.
     if skipped := progress.skipped | progress.kept_out:
-        yield f"Skipped {skipped.total():,}: {_by_size(skipped)}. `crawlbus why URL` explains each."
+        hint = " `crawlbus why URL` explains each." if crawls or progress.documents is not None else ""
+        yield f"Skipped {skipped.total():,}: {_by_size(skipped)}.{hint}"
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
     broken = progress.changes["broken links"]

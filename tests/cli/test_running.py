@@ -137,6 +137,17 @@ def test_a_seed_with_a_password_signs_in_and_the_password_goes_nowhere(cli, webs
     assert not any(b"hunter2" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
 
+def test_a_run_with_no_index_counts_what_it_passed_on(cli):
+    cli.index({"url": "http://a.example/", "title": "A", "text": "a"}, {"url": "http://b.example/", "kind": "gone"})
+    Path("a.toml").write_text("""
+        indexer = { sources = ["jsonl"], storages = ["jsonl"] }
+        sources.jsonl.path = "in.jsonl"
+        storages.jsonl.path = "out.jsonl"
+    """)
+    totals, skipped = cli("run", "-c", "a.toml").stderr.splitlines()
+    assert totals.startswith("Received 1 page in") and skipped == "Skipped 1: 1 removed."
+
+
 def test_expected_failures_exit_1(cli, website):
     dead = f"127.0.0.1:{unused_port()}"
     assert dead in cli("fetch", dead, "--retries", 0, "--to", "out.jsonl", status=1).stderr

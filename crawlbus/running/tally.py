@@ -1,0 +1,18 @@
+"""Counts the reports of a run that has no index to count them."""
+
+from crawlbus_shared.items import Failed, Gone, Page
+from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.progress import Progress
+
+
+class Tally:
+    accepts = (Page, Gone, Failed)
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    async def store(self, batch: Batch) -> None:
+        for report in batch.items:
+            self._progress.received[type(report).__name__.lower()] += 1
+            if isinstance(report, Gone):
+                self._progress.kept_out[report.reason] += 1

@@ -137,6 +137,16 @@ def test_an_empty_task_and_an_absent_broker_still_give_answers(cli):
     assert "no crawl progress" in cli("reset").stdout and not Path("crawlbus-data").exists()
 
 
+def test_a_local_files_url_may_be_typed_without_escapes(cli):
+    file = Path("pages/café menu.html").absolute()
+    file.parent.mkdir()
+    file.write_text("<title>Menu</title>apples")
+    cli("index", "-D", "indexer.sources=folder", "-D", "sources.folder.path=pages")
+    assert cli.ask("why", f"file://{file}")["indexed"] and cli.ask("why", file.as_uri())["indexed"]
+    cli("remove", f"file://{file}")
+    assert cli.ask("search", "apples")["total"] == 0
+
+
 def test_remove_verify_and_reindex(cli):
     cli.index(PAGE)
     assert cli("remove", "a.example").stdout == "Removed http://a.example/\n"

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 from crawlbus_fetcher.frontier.brake import LEAST_PAGES, LEAST_SHARE
+from crawlbus_fetcher.sources.file_urls import escaped
 from crawlbus_fetcher.sources.folder_memory import FolderMemory
 from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
@@ -26,7 +26,6 @@ from crawlbus_shared.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 _FILES_AT_ONCE = 500
-_UNESCAPED = "/!$&'()*+,;=:@[]"  # as a browser leaves them, so that a link to the file has the same spelling
 
 
 @dataclass
@@ -65,7 +64,7 @@ class FolderSource(SavedPages):
         except OSError as error:
             raise ConfigError(f"Cannot read the folder {self.path}: {error.strerror}. Check the path.") from None
         self._root = Path(os.path.normpath(self.path.absolute()))
-        self._prefix = (self._base or f"file://{_escaped(self._root)}").removesuffix("/") + "/"
+        self._prefix = (self._base or f"file://{escaped(self._root)}").removesuffix("/") + "/"
         name = f"folder-{hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]}"
         with ExitStack() as resources:
             resources.enter_context(self.workspace.lock(name))
@@ -82,7 +81,7 @@ class FolderSource(SavedPages):
         yield from self._removals()
 
     def _url_of(self, path: Path) -> str:
-        return self._prefix + ("" if path == self._root else _escaped(path.relative_to(self._root)))
+        return self._prefix + ("" if path == self._root else escaped(path.relative_to(self._root)))
 
     def _load(self, url: str, path: Path) -> Found:
         version = self._memory.version
@@ -117,7 +116,3 @@ class FolderSource(SavedPages):
         for url in urls:
             yield Gone(url=url, version=self._memory.version, reason="not-found", detail="The folder no longer has it.")
         self._may_forget = True
-
-
-def _escaped(path: Path) -> str:
-    return quote(os.fsencode(path), safe=_UNESCAPED)

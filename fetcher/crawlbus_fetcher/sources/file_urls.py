@@ -1,0 +1,16 @@
+"""How the path of a file is spelled in a URL."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
+
+_UNESCAPED = "/!$&'()*+,;=:@[]"  # as a browser leaves them, so that a link to the file has the same spelling
+
+
+def escaped(path: Path) -> str:
+    return quote(os.fsencode(path), safe=_UNESCAPED)
+
+
+def respelled(file_url: str) -> str:
+    """A typed file:// URL, as the folder source would spell it."""
+    return quote(unquote_to_bytes(os.fsencode(file_url)), safe=_UNESCAPED)

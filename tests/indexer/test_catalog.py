@@ -93,6 +93,16 @@ def test_a_copy_stands_in_when_the_original_goes(shelf, copy):
     assert shelf.add(gone("a")).find("fox") == ["copy"]
 
 
+def test_a_canonical_link_is_followed_through_a_redirect_while_that_lasts(shelves):
+    moved = Gone(url=url_of("v"), version=1, reason="redirect", target=url_of("w"))
+    for order in permutations([page("copy", "fox, to print", canonical="v"), moved, page("w", "fox", canonical="v")]):
+        shelf = shelves()
+        for report in order:
+            intake.record(shelf.catalog, [report])
+        assert shelf.add().everything() == ["w"]
+    assert shelf.add(Gone(url=url_of("v"), version=2, reason="not-found")).everything() == ["copy", "w"]
+
+
 def test_twins_part_when_one_changes(shelf):
     shelf.add(page("a", "fox"), page("copy", "fox")).add(page("a", "hen"))
     assert (shelf.find("fox"), shelf.find("hen")) == (["copy"], ["a"])

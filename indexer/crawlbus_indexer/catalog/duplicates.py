@@ -9,6 +9,7 @@ import sqlite3
 from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import mark_dirty
+from crawlbus_indexer.catalog.content import key_of
 
 _MAX_HOPS = 4
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)
@@ -37,7 +38,12 @@ def settle(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
 
 
 def _with_referrers(db: sqlite3.Connection, keys: set[int]) -> set[int]:
-    query = "SELECT key FROM pages WHERE canonical = ? AND canonical != key"
+    query = """
+        SELECT key FROM pages WHERE canonical = ?1 AND canonical != key
+        UNION ALL
+        SELECT pages.key FROM urls JOIN urls moved ON moved.target = urls.url JOIN pages ON canonical = moved.key
+        WHERE urls.key = ?1 AND canonical != pages.key
+    """
     found, latest = set(keys), keys
     for _ in range(_MAX_HOPS + 1):
         latest = {referrer for key in latest for (referrer,) in db.execute(query, (key,))} - found
@@ -55,11 +61,20 @@ def _end_of_chain(db: sqlite3.Connection, page: _Candidate) -> int | None:
     """The page that trusted canonical links lead to. None without such a link, and when they go in circles."""
     current = page
     for _ in range(_MAX_HOPS + 1):
-        target = None if current.canonical in (None, current.key) else _candidate(db, current.canonical or 0)
+        target = _canonical_of(db, current)
         if target is None or not _is_plausible(current, target):
             return None if current is page else current.key
         current = target
     return None
+
+
+def _canonical_of(db: sqlite3.Connection, page: _Candidate) -> _Candidate | None:
+    """The other page that its canonical link names, directly or through one redirect."""
+    if page.canonical is None or page.canonical == page.key:
+        return None
+    moved = db.execute("SELECT target FROM urls WHERE key = ? AND target != ''", (page.canonical,)).fetchone()
+    key = key_of(moved[0]) if moved else page.canonical
+    return None if key == page.key else _candidate(db, key)
 
 
 def _is_plausible(page: _Candidate, target: _Candidate) -> bool:

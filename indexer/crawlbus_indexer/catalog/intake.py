@@ -58,8 +58,8 @@ class _Intake:
     def add(self, report: Outcome) -> None:
         url = catalog_url(report.url)
         key = key_of(url)
-        row = self._db.execute("SELECT version, checked, reason FROM urls WHERE key = ?", (key,)).fetchone()
-        version, checked, reason = row or (-1, -1, None)
+        row = self._db.execute("SELECT version, checked, reason, target FROM urls WHERE key = ?", (key,)).fetchone()
+        version, checked, reason, target = row or (-1, -1, None, None)
         if row is None:
             self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
         if report.version > checked or (report.version == checked and not isinstance(report, Failed)):
@@ -69,6 +69,8 @@ class _Intake:
             self._note_outcome(key, report.version, report.reason, report.detail, report.target)
             if version >= 0 and reason is None:
                 self._drop_page(key)
+            elif report.target or target:
+                self._changed.add(key)  # a canonical link may lead through it
         elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
             self._note_outcome(key, report.version, None, "", None)
             self._keep_page(key, url, report, is_tie=report.version == version)
@@ -88,7 +90,7 @@ class _Intake:
     def _note_outcome(self, key: int, version: int, reason: str | None, detail: str, target: str | None) -> None:
         self._db.execute(
             "UPDATE urls SET version = ?, reason = ?, detail = ?, target = ? WHERE key = ?",
-            (version, reason and encodable(reason), encodable(detail), target and encodable(target), key),
+            (version, reason and encodable(reason), encodable(detail), target and catalog_url(target), key),
         )
 
     def _drop_page(self, key: int) -> None:

@@ -19,6 +19,7 @@ MIGRATIONS = [
         tried_at REAL,
         failure TEXT                          -- set when that report was a failure
     );
+    CREATE INDEX urls_by_target ON urls (target) WHERE target IS NOT NULL;
 
     -- The URLs whose winning report is a page.
     CREATE TABLE pages (

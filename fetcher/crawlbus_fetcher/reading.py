@@ -17,7 +17,7 @@ from crawlbus_fetcher.scope import same_site
 from crawlbus_fetcher.screen import Screen
 from crawlbus_fetcher.settings import Limits
 from crawlbus_fetcher.web.download import Download, content_type_of
-from crawlbus_shared.items import Outlink, Unchanged, content_digest
+from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
 
@@ -83,6 +83,8 @@ class Reader:
                 return result
             case Unreadable():
                 return conclude(lease, self.policy, parsed.reason, parsed.detail)
+            case Document() if not lease.sitemap and _only_sets_a_cookie(lease, download, parsed.page):
+                return await self._redirect(lease, lease.url, False, download)
             case Document() if not lease.sitemap:
                 return await self._document(lease, download, parsed, asked_at)
             case Refresh() if not lease.sitemap:
@@ -158,6 +160,11 @@ def _is_whole(download: Download) -> bool:
     """No range is ever asked for, but some caches answer with one that covers everything."""
     covered = _RANGE_FROM_START.fullmatch(download.headers.get("content-range", ""))
     return covered is not None and int(covered[1]) + 1 == int(covered[2])
+
+
+def _only_sets_a_cookie(lease: Entry, download: Download, page: Page) -> bool:
+    """Such a page reloads itself, by a meta tag or a script, so it is asked for once more."""
+    return download.set_cookie and not (page.text or page.links) and lease.url not in lease.trail
 
 
 def _size_of(sitemap: Sitemap) -> int:

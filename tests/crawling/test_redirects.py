@@ -50,16 +50,19 @@ def test_a_cookie_that_is_set_and_bounced_back(fetcher, website):
     counter = iter(range(1000))
     site = website(
         {
-            "/": anchors("/direct", "/indirect", "/never"),
+            "/": anchors("/direct", "/indirect", "/never", "/meta", "/blank"),
             "/direct": behind("a=1", moved("/direct", 302, Set_Cookie="a=1")),
             "/indirect": behind("b=1", moved("/stamp", 302)),
+            "/meta": behind("d=1", Answer('<meta http-equiv=refresh content="0">', headers={"Set-Cookie": "d=1"})),
+            "/blank": lambda _: Answer("<title>App</title>", headers={"Set-Cookie": f"e={next(counter)}"}),
             "/stamp": moved("/indirect", 302, Set_Cookie="b=1"),
             "/never": lambda _: moved("/never", 302, Set_Cookie=f"c={next(counter)}"),
         }
     )
     for _ in range(2):
         fetcher.run(site.url)
-        assert sorted(fetcher.pages) == ["/", "/direct", "/indirect"]
+        assert sorted(fetcher.pages) == ["/", "/blank", "/direct", "/indirect", "/meta"]
+        assert fetcher.pages["/meta"] == "inside"
         assert "/never" in fetcher.failures
 
 

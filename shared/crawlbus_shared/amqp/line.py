@@ -53,6 +53,10 @@ class Line:
 
     async def close(self) -> None:
         self._progress.waiting.pop(self._name, None)
+        await self.hang_up()
+
+    async def hang_up(self) -> None:
+        """The next work gets a new connection."""
         if connection := self.connection:
             self.connection = None
             await connection.close()

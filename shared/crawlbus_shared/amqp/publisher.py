@@ -12,6 +12,7 @@ from crawlbus_shared.progress import Progress
 
 CONFIRM_SECONDS = 30.0
 _SLOWEST_BYTES_PER_SECOND = 100_000
+_REFUSALS_PER_CONNECTION = 5
 _WINDOW_MESSAGES, _WINDOW_BYTES = 1000, 8 * 1024 * 1024
 
 
@@ -31,14 +32,17 @@ class Publisher:
         self.line = Line(broker, progress, name, self._prepare, patience)
         self._turn = asyncio.Lock()
         self._are_queues_proven = False
+        self._pause = 0.0  # between tries, while a queue is full
 
     async def publish(self, messages: Iterable[Message]) -> None:
         """Messages may arrive twice or out of order, but all of one call come before any of the next."""
         pending = deque(messages)
         async with self._turn:
             try:
-                if pending:
-                    await self.line.run(lambda connection: self._send_all(connection, pending))
+                while pending:
+                    await self.line.run(lambda connection: self._send(connection, pending))
+                    if pending:  # a broker goes on refusing a channel after the queue's limit has been taken away
+                        await self.line.hang_up()
             except BaseException:
                 self.line.drop()  # its late confirmations must not count for the next call
                 raise
@@ -48,21 +52,23 @@ class Publisher:
         await connection.start_confirming()
         self._are_queues_proven = False
 
-    async def _send_all(self, connection: Connection, pending: deque[Message]) -> None:
+    async def _send(self, connection: Connection, pending: deque[Message]) -> None:
+        """Until all are confirmed, or a full queue has refused several times in a row."""
         if not self._are_queues_proven:  # not on connecting, which would hold up the start of a crawl
             await self._topology.prove(connection, self._report_queues)
             self._are_queues_proven = True
-        pause = 0.0
-        while pending:
+        refusals = 0
+        while pending and refusals < _REFUSALS_PER_CONNECTION:
             # A full queue is probed with one message, since the queues beside it take a copy of every try.
-            if await self._send_window(connection, pending, 1 if pause else _WINDOW_MESSAGES):
-                pause = 0
+            if await self._send_window(connection, pending, 1 if self._pause else _WINDOW_MESSAGES):
+                self._pause = refusals = 0
                 self.line.go_on()
             else:
                 self.line.wait_because(
                     f"a queue of {self._name} at {connection.address} is full; start its consumer, or raise its limit"
                 )
-                await asyncio.sleep(pause := longer(pause))
+                self._pause, refusals = longer(self._pause), refusals + 1
+                await asyncio.sleep(self._pause)
 
     async def _send_window(self, connection: Connection, pending: deque[Message], most: int) -> bool:
         """Tells whether the broker took them all. The others go back to the front of `pending`."""

@@ -75,7 +75,8 @@ def test_a_real_disk_that_grows_step_by_step(changing_site, machine, cleanup, en
     size, errors = 4 * KIB, []
     while (job := machine.crawl(site.url, "--engine", engine, status=None)).status:
         assert job.status == 1, job.stderr
-        errors.append(the_error_of(job))
+        # When two writers meet the full disk together, the second is named in a warning.
+        errors += [the_error_of(job), *re.findall("^warning: While closing: .*space.*", job.stderr, re.MULTILINE)]
         size += size // 4 + 20 * KIB
         subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
     assert all(name in " ".join(errors) for name in ("frontier.sqlite", "catalog.sqlite", "the index")), errors

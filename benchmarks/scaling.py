@@ -22,7 +22,7 @@ from rig import CRAWLBUS, documents, measure, pages_in, prepare, serving
 from sites import slow_hosts
 from support.redis import Redis  # rig puts the tests on the path
 
-HOSTS, PAGES, LATENCY, CONCURRENCY = 48, 40, 0.2, 8
+HOSTS, PAGES, LATENCY, CONCURRENCY = 48, 30, 0.5, 8  # slow enough that latency, not two cores, limits four fetchers
 LEAST_GAIN = 3
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 QUEUED, CARRIED, LINKS, BATCH = 50_000, 4_000, 20, 32

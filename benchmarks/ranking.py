@@ -39,7 +39,7 @@ SIGNALS = {
     "anchor and URL": ["anchor", "in_url"],
     "definition": ["definition"],
     "exact form": ["exact_form", "capitals"],
-    "proximity": ["neighbours", "nearness"],
+    "neighbours": ["neighbours"],
     "link text": ["link_text"],
     "popularity": ["popularity"],
 }
@@ -80,6 +80,7 @@ class Manual(NamedTuple):
     root: Path
     index: str  # a pattern for the names of the index pages
     entries: Callable[[html.HtmlElement], Entries]
+    one_page: str = ""  # the name of a copy of the whole manual, index included
 
 
 MANUALS = {
@@ -87,6 +88,11 @@ MANUALS = {
     "python": Manual("python3.11-doc", DOCS / "python3.11/html", "genindex*", sphinx_entries),
     "django": Manual("python-django-doc", DOCS / "python-django-doc/html", "genindex*", sphinx_entries),
     "octave": Manual("octave-doc", DOCS / "octave/octave.html", "*-Index.html", texinfo_entries),
+    # Held out: fit nothing to these two.
+    "sphinx": Manual("sphinx-doc", DOCS / "sphinx-doc/html", "genindex*", sphinx_entries),
+    "maxima": Manual(
+        "maxima-doc", DOCS / "maxima-doc/html", "maxima_377.html", texinfo_entries, "maxima_singlepage.html"
+    ),
 }
 
 
@@ -104,7 +110,8 @@ def sample_answers(manual: Manual, count: int, seed: int) -> Answers:
 def serving(manual: Manual) -> Iterator[str]:
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self) -> None:
-            if Path(urlsplit(self.path).path).match(manual.index):
+            path = Path(urlsplit(self.path).path)
+            if path.match(manual.index) or path.name == manual.one_page:
                 self.send_error(404)
             else:
                 super().do_GET()

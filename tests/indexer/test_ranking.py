@@ -31,7 +31,6 @@ SIGNALS = {
     "exact form": ("vacuuming", {"text": text("on vacuuming")}, {"text": text("on vacuums")}),
     "capitals": ("ONLY", {"text": text("the ONLY")}, {"text": text("the only")}),
     "phrase": ("hot standby", {"text": text("a hot standby")}, {"text": text("a standby hot")}),
-    "nearness": ("red hen", {"text": text("a hen is red", FILLER)}, {"text": text("a hen", FILLER, "is red")}),
     "accents": (
         "donnees",
         {"text": text("Les données"), "language": "fr", **section("Les données", "données")},

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from crawlbus_indexer.indexing.documents import heading_text
 from crawlbus_indexer.searching.matching import MAX_WORDS, Reading, find_all
 
-_WINDOW = 90  # characters to each side
 _MAX_FINDS = 30
 _PAGES_PER_TEXT = 5  # a menu that repeats one link on every page is no recommendation
 
@@ -19,7 +18,6 @@ class Evidence(NamedTuple):
     heading_spelling: float
     anchor: float
     definition: float
-    nearness: float
     capitals: float
     link_text: float
     popularity: float
@@ -37,7 +35,6 @@ def gather(page: Reading, link_texts: list[tuple[str, int]]) -> Evidence:
         heading_spelling=max([title.spelling, *(heading.spelling for heading, _ in headings)]),
         anchor=max((anchor.fit for _, anchor in headings), default=0),
         definition=_definition(page),
-        nearness=_nearness(page),
         capitals=_capitals(page),
         link_text=(max(link.fit for link in links) + max(link.spelling for link in links)) / 2 if links else 0,
         popularity=math.log1p(sum([min(pages, _PAGES_PER_TEXT) for _, pages in link_texts])),
@@ -57,17 +54,6 @@ def _definition(page: Reading) -> float:
                 break
         score += weight * merit
     return score
-
-
-def _nearness(page: Reading) -> float:
-    """The most of the query that stands within a line or two of its rarest word."""
-    best = 0.0
-    for place in find_all(page.lowered, page.sought[0].needle, _MAX_FINDS) if len(page.sought) > 1 else ():
-        window = page.lowered[max(place - _WINDOW, 0) : place + _WINDOW]
-        best = max(best, sum([weight for needle, weight, _ in page.sought if needle in window]))
-        if best > 0.99:
-            break
-    return best**2
 
 
 def _capitals(page: Reading) -> float:

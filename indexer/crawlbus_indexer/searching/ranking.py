@@ -34,7 +34,6 @@ FACTORS = {
     "heading_spelling": ("headings", 0.7),
     "anchor": ("headings", 2.0),
     "definition": ("text", 2.3),
-    "nearness": ("text", 1.7),
     "capitals": ("text", 1.6),
     "link_text": ("links", 2.0),
     "popularity": ("links", 1.1),

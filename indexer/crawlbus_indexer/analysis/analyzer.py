@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 from itertools import chain
+from operator import iadd
 from threading import Lock
 
 import Stemmer
@@ -11,10 +12,10 @@ import Stemmer
 from crawlbus_indexer.analysis.words import (
     PIECE,
     Memo,
+    chunks_of,
     find_tokens,
     lower,
     parts_in,
-    pieces_of,
     tokens_of,
     unaccent,
     words_in,
@@ -52,11 +53,14 @@ class Analyzer:
         """The terms of every token, and of its parts."""
         return chain.from_iterable(map(self._terms.__getitem__, PIECE.findall(text)))
 
-    def read(self, text: str, words: list[str], counts: Counter[str]) -> None:
+    def read(self, text: str, words: list[str], counts: dict[str, int]) -> None:
         """Adds the text's words to `words` and its terms to `counts`."""
-        for pieces in pieces_of(text):
-            words.extend(chain.from_iterable(map(_words.__getitem__, pieces)))
-            counts.update(chain.from_iterable(map(self._terms.__getitem__, pieces)))
+        for chunks in chunks_of(text):
+            reduce(iadd, map(_words.__getitem__, chunks), words)  # twice as quick as chaining the tuples
+            repeats = Counter(chunks)
+            for terms, times in zip(map(self._terms.__getitem__, repeats), repeats.values(), strict=True):
+                for term in terms:
+                    counts[term] = counts.get(term, 0) + times
 
     def locate(self, text: str, sought: set[str]) -> Iterator[tuple[int, int]]:
         """The start and end of each token that has one of these terms."""

@@ -22,6 +22,9 @@ _SLICE = 200_000
 
 # Coarse and quick: a piece holds whole tokens, and is looked up in a cache.
 PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za-z]))?")
+_SEPARATORS_TO_SPACES = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte in b"_.+#" else ord(" ") for byte in range(256)
+)
 _ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
 _VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
@@ -71,22 +74,30 @@ def find_tokens(text: str) -> Iterator[tuple[str, int, int]]:
     return ((match[0], match.start(), match.end()) for match in matches if match[0].strip("_"))
 
 
-def tokens_of(piece: str) -> list[str]:
-    if piece.isascii() and piece.isalnum():
-        return [piece]
-    pattern = _ASCII_TOKEN if piece.isascii() else _unicode_token()
-    return [token for token in pattern.findall(piece) if token.strip("_")]
+def tokens_of(chunk: str) -> list[str]:
+    if chunk.isascii() and chunk.isalnum():
+        return [chunk]
+    return [
+        token
+        for piece in PIECE.findall(chunk)
+        for token in (_ASCII_TOKEN if piece.isascii() else _unicode_token()).findall(piece)
+        if token.strip("_")
+    ]
 
 
-def pieces_of(text: str) -> Iterator[list[str]]:
-    """In slices, since a list of all the pieces of a long document would take twenty times its memory."""
+def chunks_of(text: str) -> Iterator[list[str]]:
+    """A chunk holds whole pieces, and is several times quicker to find than they are.
+
+    They come in slices, since a list of all the chunks of a long document would take twenty times its memory.
+    """
     start = 0
     while start < len(text):
         end = start + _SLICE
         if end < len(text):
             end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
             end = end if end > start + 1 else start + _SLICE
-        yield PIECE.findall(text, start, end)
+        spaced = text[start:end].encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
+        yield spaced.replace(b". ", b"  ").decode().split()
         start = end
 
 

@@ -10,6 +10,7 @@ import zstandard
 
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Outlink, Page, Section
+from crawlbus_shared.packing import compress, decompress
 from crawlbus_shared.urls import mask_passwords, normalize
 
 _UNPRINTABLE = re.compile("[\x00-\x20\x7f-\x9f\ud800-\udfff]")
@@ -86,14 +87,14 @@ def pack_links(links: Iterable[Outlink]) -> bytes:
 
 def unpack_content(packed: bytes) -> Content:
     try:
-        return _content_decoder.decode(zstandard.decompress(packed))
+        return _content_decoder.decode(decompress(packed))
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise damaged_catalog(f"a page cannot be unpacked: {error}") from None
 
 
 def unpack_links(packed: bytes) -> list[tuple[str, str]]:
     """The target and the text of each link."""
-    return _links_decoder.decode(zstandard.decompress(packed))
+    return _links_decoder.decode(decompress(packed))
 
 
 def pack(value: object) -> bytes:
@@ -101,7 +102,7 @@ def pack(value: object) -> bytes:
         encoded = msgspec.msgpack.encode(value)
     except (UnicodeEncodeError, OverflowError):
         encoded = msgspec.msgpack.encode(_mend(msgspec.to_builtins(value)))
-    return zstandard.compress(encoded, 1)
+    return compress(encoded)
 
 
 def _mend(value: object) -> object:

@@ -5,7 +5,6 @@ An impact says how strongly a page is about a term. It depends on that page alon
 
 import math
 import re
-from collections import Counter
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -62,7 +61,7 @@ def heading_text(section: Section) -> str:
 
 def _read_text(analyzer: Analyzer, texts: list[str]) -> tuple[list[str], dict[str, int]]:
     words: list[str] = []
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = {}
     for text in filter(None, texts):
         analyzer.read(text, words, counts)
         words.append(_BREAK)

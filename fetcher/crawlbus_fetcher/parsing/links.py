@@ -12,6 +12,8 @@ from crawlbus_shared.urls import normalize
 LINK_TEXT_CHARACTERS = 200
 _LONGEST_CACHED = 300
 _PLAIN_PATH = re.compile(r"[\w./-][^:]*|https?://[\w\[].*", re.S)
+# Most links of a manual: "../" any number of times, and then names in which no character needs any treatment.
+_SIMPLE_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
 _SAFE_IN_QUERY = bytes(range(0x21, 0x7F)).translate(None, b"#&")
 
@@ -21,14 +23,18 @@ _normalize_cached = lru_cache(maxsize=16384)(normalize)
 class Resolver:
     def __init__(self, url: str, base_href: str | None = None, codec: CodecInfo | None = None) -> None:
         self._legacy_codec = None if codec is None or codec.name.startswith("utf") else codec
-        self._own_url = normalize(url) or url
-        self._base = self._directory = url
-        if base_href:
-            self._base = normalize(base_href, url) or url
+        self._own_url = (own_url := normalize(url)) or url
+        base = normalize(base_href, url) if base_href else None
+        self._base = self._directory = base or url
         if self._base.count("/") >= 3:
             self._directory = self._base.partition("?")[0].rpartition("/")[0] + "/"
+        self._is_normal = bool(base) or own_url == url
+        self._depth = self._directory.count("/") - 3
 
     def resolve(self, href: str) -> str | None:
+        if self._is_normal and (simple := _SIMPLE_PATH.fullmatch(href)):
+            steps_up, path = simple.groups()
+            return f"{self._directory.rsplit('/', min(len(steps_up) // 3, self._depth) + 1)[0]}/{path}"
         if self._legacy_codec and not href.isascii():
             href = _with_query_in(self._legacy_codec, href)
         if len(href) > _LONGEST_CACHED:

@@ -17,8 +17,13 @@ _LANGUAGE = re.compile(r"\s*([a-z]{2,3}(?:-[a-z0-9]{1,8}){0,5})\s*(?:[,;.]|$)")
 
 
 def as_lines(raw: str) -> str:
-    spaced = " ".join(_INVISIBLE.sub("", raw).split())
-    return "\n".join(filter(None, map(str.strip, spaced.split(BREAK))))
+    text = _trimmed_lines(raw)
+    # The test is several times quicker than the search, and nearly every text passes it.
+    return text if text.replace("\n", " ").isprintable() else _trimmed_lines(_INVISIBLE.sub("", raw))
+
+
+def _trimmed_lines(raw: str) -> str:
+    return "\n".join(filter(None, map(str.strip, " ".join(raw.split()).split(BREAK))))
 
 
 def as_phrase(raw: str, most: int = TITLE_CHARACTERS) -> str:

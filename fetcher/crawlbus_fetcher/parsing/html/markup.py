@@ -45,6 +45,6 @@ def without_stray_end_tags(markup: bytes) -> bytes:
     return _TAG.sub(keep, markup)
 
 
-def send_events(markup: bytes, target: Any) -> None:
-    """Calls the target's `start`, `end` and `data` methods, at any depth of nesting."""
-    etree.fromstring(markup, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target))
+def event_parser(target: Any) -> Any:
+    """A parser that calls the target's `start`, `end` and `data` methods, at any depth of nesting."""
+    return etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target)

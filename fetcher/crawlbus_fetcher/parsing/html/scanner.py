@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 from typing import TypeAlias
 
+from lxml import etree
 from msgspec import Struct
 
-from crawlbus_fetcher.parsing.html.markup import send_events
+from crawlbus_fetcher.parsing.html.markup import event_parser
 from crawlbus_fetcher.parsing.html.roles import ARIA_ROLES, ROLE_OF_TAG, Role, role_of_names
 from crawlbus_fetcher.parsing.wording import BREAK
 
@@ -68,11 +69,14 @@ class TooDeepError(Exception):
 
 def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None, deepest: int) -> Scan:
     """`matches` gives the selectors that match an element, by its ordinal."""
-    scanner = _SelectingScanner(matches) if matches else _Scanner()
-    scanner.deepest = deepest
-    send_events(markup, scanner)
-    _forget_unclosed_regions(scanner.scan, markup)
-    return scanner.scan
+    if matches:
+        scanned = _SelectingScanner(matches).read(markup, deepest)
+    else:
+        scanner = _idle_scanners.pop() if _idle_scanners else _Scanner()
+        scanned = scanner.read(markup, deepest)
+        _idle_scanners.append(scanner)
+    _forget_unclosed_regions(scanned, markup)
+    return scanned
 
 
 def _forget_unclosed_regions(scan: Scan, markup: bytes) -> None:
@@ -89,13 +93,23 @@ class _Scanner:
 
     def __init__(self) -> None:
         self.scan = Scan()
-        self.deepest = 0
-        self._pieces = self.scan.pieces
+        self._deepest = 0
+        self._pieces: list[str] = []
         self.data = self._pieces.append
         self._open: list[Span | str] = []  # of an unremarkable element, only the edge that ends it
-        self._open_svgs = 0
-        self._open_pres = 0
-        self._open_unseen = 0
+        self._open_svgs = self._open_pres = self._open_unseen = 0
+        self._parser = event_parser(self)
+
+    def read(self, markup: bytes, deepest: int) -> Scan:
+        """Unless this raises, the scanner is then as good as new."""
+        self._deepest = deepest
+        etree.fromstring(markup, self._parser)
+        scanned, self.scan = self.scan, Scan()
+        scanned.pieces = self._pieces.copy()
+        self._pieces.clear()
+        self._open.clear()
+        self._open_svgs = self._open_pres = self._open_unseen = 0
+        return scanned
 
     def start(self, tag: str, attrib: Attributes) -> None:
         pieces = self._pieces
@@ -114,7 +128,7 @@ class _Scanner:
             span = span or Span(tag, attrib, len(pieces))
             opener(self, span)
         self._open.append(span or edge)
-        if len(self._open) > self.deepest:
+        if len(self._open) > self._deepest:
             raise TooDeepError
 
     def end(self, tag: str) -> None:
@@ -265,6 +279,8 @@ _CLOSERS: dict[str, _Handler] = {
 }
 _TAGS = {tag: (_EDGES.get(tag, ""), _OPENERS.get(tag)) for tag in (*_EDGES, *_OPENERS)}
 _INLINE = ("", None)
+# lxml is slow to take on a target, and ties it into a cycle that would keep the page until the next collection.
+_idle_scanners: list[_Scanner] = []
 
 
 class _SelectingScanner(_Scanner):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from cssselect import HTMLTranslator, SelectorError
 from lxml import etree
 
-from crawlbus_fetcher.parsing.html.markup import send_events
+from crawlbus_fetcher.parsing.html.markup import event_parser
 
 _DEEPEST = 1000
 
@@ -26,7 +26,7 @@ def select(markup: bytes, selectors: Iterable[str]) -> dict[int, list[str]]:
     root = etree.fromstring(markup, parser)
     if root is None or parser.error_log.filter_from_fatals():
         builder = _ShallowTreeBuilder()
-        send_events(markup, builder)
+        etree.fromstring(markup, event_parser(builder))
         root = next(iter(builder.document), builder.document)  # a page may be one long comment
     matches: dict[etree._Element, list[str]] = {}
     for css in selectors:

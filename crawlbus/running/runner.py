@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import inspect
 import logging
 import time
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 def run_job(job: Job) -> int:
     """Returns the exit status."""
     stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
+    gc.set_threshold(20_000)  # by default, what waits for a response or a parser is scanned over and over
     with stopper.listening(), hiding_secrets(job.configurator.parts), _metrics_port(job):
         with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
             runner.run(_Run(job, stopper).run())

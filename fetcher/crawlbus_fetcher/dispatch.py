@@ -16,7 +16,7 @@ from crawlbus_fetcher.tally import Tally
 from crawlbus_fetcher.visit import Later, Visitor
 from crawlbus_shared.urls import host_of
 
-_MOST_UNPARSED = 64
+_MOST_UNPARSED = 128
 _MOST_UNPARSED_BYTES = 32 * 1024 * 1024
 
 

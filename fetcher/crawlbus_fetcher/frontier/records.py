@@ -1,12 +1,12 @@
 """What the frontier stores. Records are MessagePack arrays, so a new field must come last and have a default."""
 
-import zlib
 from enum import IntEnum
 from typing import TypeAlias
 
 from msgspec import Struct
 
 from crawlbus_shared.items import Failed, Gone
+from crawlbus_shared.packing import compress, decompress
 from crawlbus_shared.urls import host_of
 
 Place: TypeAlias = tuple[str | None, float]  # a lane and a rank in it
@@ -199,11 +199,11 @@ class Links(Struct, array_like=True):
 
     @classmethod
     def pack(cls, url: str, targets: list[str]) -> "Links":
-        return cls(url, zlib.compress("\n".join(targets).encode(), 1))
+        return cls(url, compress("\n".join(targets).encode()))
 
     @property
     def targets(self) -> list[str]:
-        return zlib.decompress(self.packed).decode().split()
+        return decompress(self.packed).decode().split()
 
     @property
     def key(self) -> str:

@@ -26,8 +26,10 @@ _MOST_FAILED_STARTS = 5
 _TRIES = 2
 _TRIES_WHEN_KILLED = 4  # whoever killed one worker may have killed the next one too
 # Small pages queue at a worker, which then need not wait for the event loop between two of them.
-_MOST_QUEUED = 8
+_MOST_QUEUED = 16
 _SMALL_PAGE_BYTES = 512 * 1024
+# While pages wait for a worker, results are passed on in groups, which then share the frontier's transactions.
+_GROUP_SECONDS = 0.02
 
 _decoder: msgspec.msgpack.Decoder[Parsed] = msgspec.msgpack.Decoder(Parsed)
 
@@ -51,11 +53,11 @@ class _Request:
 class _Worker(asyncio.SubprocessProtocol):
     """The pool's end of one process."""
 
-    def __init__(self, setup: Setup, on_room: Callable[[], None]) -> None:
+    def __init__(self, setup: Setup, on_answers: Callable[[list[tuple[_Request, Parsed]]], None]) -> None:
         self.requests: deque[_Request] = deque()  # the process is at the first
         self.is_ready = False
         self._setup = setup
-        self._on_room = on_room
+        self._on_answers = on_answers
         self._received = bytearray()
         self._ended = asyncio.Event()
         self._input: asyncio.WriteTransport
@@ -96,17 +98,17 @@ class _Worker(asyncio.SubprocessProtocol):
         self._input.write(data)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        received = self._received
+        received, answers = self._received, []
         received += data
         while len(received) >= FRAME_LENGTH.size:
             end = FRAME_LENGTH.size + FRAME_LENGTH.unpack_from(received)[0]
             if len(received) < end:
                 break
             if self.is_ready:
-                self.requests.popleft().settle(_decoder.decode(received[FRAME_LENGTH.size : end]))
+                answers.append((self.requests.popleft(), _decoder.decode(received[FRAME_LENGTH.size : end])))
             self.is_ready = True
             del received[:end]
-        self._on_room()
+        self._on_answers(answers)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._ended.set()
@@ -119,6 +121,7 @@ class Parsers:
         self._most_workers = min(_usable_cores(), _MOST_WORKERS)
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
         self._waiting: deque[_Request] = deque()
+        self._group: list[tuple[_Request, Parsed]] = []
         self._failed_starts = 0
 
     async def parse(self, body: Body) -> Parsed:
@@ -138,6 +141,20 @@ class Parsers:
             task.cancel()
         await asyncio.gather(*workers.values(), return_exceptions=True)
 
+    def _collect(self, answers: list[tuple[_Request, Parsed]]) -> None:
+        is_new_group = answers and not self._group
+        self._group += answers
+        self._hand_out()
+        if not self._waiting:
+            self._pass_group_on()
+        elif is_new_group:
+            asyncio.get_running_loop().call_later(_GROUP_SECONDS, self._pass_group_on)
+
+    def _pass_group_on(self) -> None:
+        group, self._group = self._group, []
+        for request, parsed in group:
+            request.settle(parsed)
+
     def _hand_out(self) -> None:
         while self._waiting:
             request = self._waiting[0]
@@ -153,7 +170,7 @@ class Parsers:
         if len(self._workers) >= self._most_workers:
             return
         if sum(not worker.requests for worker in self._workers) < len(self._waiting):
-            worker = _Worker(self._setup, self._hand_out)
+            worker = _Worker(self._setup, self._collect)
             self._workers[worker] = asyncio.create_task(self._supervise(worker))
 
     async def _supervise(self, worker: _Worker) -> None:

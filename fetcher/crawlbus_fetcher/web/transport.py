@@ -6,6 +6,7 @@ an idle connection of its origin, or makes one, in constant time.
 
 import ssl
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import cast
 
@@ -44,12 +45,26 @@ class Trip:
 
 
 class _Connection:
+    engine: httpcore.AsyncConnectionInterface
+
     def __init__(self, route: Route, resolver: Resolver) -> None:
         self.route = route
         self.dialer = Dialer(resolver, route.allow_private or route.proxy is not None)  # the user named the proxy
-        self.engine = httpcore.AsyncConnectionPool(
-            route.ssl_context, route.proxy, keepalive_expiry=_KEEP_ALIVE_SECONDS, network_backend=self.dialer
-        ).create_connection(route.origin)
+
+    async def connect(self) -> None:
+        route, name = self.route, self.route.origin.host.decode()
+        if route.proxy:
+            self.engine = httpcore.AsyncConnectionPool(
+                route.ssl_context, route.proxy, keepalive_expiry=_KEEP_ALIVE_SECONDS, network_backend=self.dialer
+            ).create_connection(route.origin)
+            return
+        socket = await self.dialer.connect_tcp(name, route.origin.port)
+        if route.ssl_context:
+            route.ssl_context.set_alpn_protocols(["http/1.1"])
+            await socket.start_tls(route.ssl_context, name)
+        self.engine = httpcore.AsyncHTTP11Connection(route.origin, socket, _KEEP_ALIVE_SECONDS)
+        # No two requests share it, and its lock would cost each of them turns of the event loop.
+        vars(self.engine)["_state_lock"] = nullcontext()
 
     def abort(self) -> None:
         if self.dialer.socket:
@@ -118,17 +133,19 @@ class Transport(httpx.AsyncBaseTransport):
                 pass  # the server may close an idle connection just as it is used again
         if route.proxy and not route.allow_private:
             await self._vet_behind_proxy(route.origin.host.decode())
-        return await self._send(request, _Connection(route, self._resolver))
+        return await self._send(request, _Connection(route, self._resolver), is_new=True)
 
     async def aclose(self) -> None:
         self._idle.keep_only(0)
 
-    async def _send(self, request: httpx.Request, connection: _Connection) -> httpx.Response:
+    async def _send(self, request: httpx.Request, connection: _Connection, is_new: bool = False) -> httpx.Response:
         trip: Trip = request.extensions["trip"]
         trip.dialer, origin = connection.dialer, trip.route.origin
         port = request.url.port  # None for the scheme's own, which a proxy should not be told either
         url = httpcore.URL(scheme=origin.scheme, host=origin.host, port=port, target=trip.target)
         try:
+            if is_new:
+                await connection.connect()
             response = await connection.engine.handle_async_request(
                 httpcore.Request(b"GET", url, headers=request.headers.raw)
             )

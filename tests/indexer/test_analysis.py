@@ -36,6 +36,7 @@ CASES = {
     "dotted": ("", "call os.path.join", ["os.path.join", "path.join", "join"], ["join.path"]),
     "snake": ("", "max_retry_count __init__", ["max_retry_count", "retry", "max_retry", "__init__"], ["retry_max"]),
     "camel": ("", "parseHTTPHeader", ["parsehttpheader", "parseHTTPHeader", "http header", "parse"], []),
+    "humps": ("", "getOwnerNameList", ["ownerName", "getOwner", "NameList"], ["nameOwner", "getName", "wnerName"]),
     "version": ("", "since v3.11.2.", ["3.11.2", "3.11", "v3.11.2", "v3.11"], ["3.1", "11.2", "v3.1"]),
     "bare-version": ("", "Ruby 2.7.4", ["v2.7.4", "V2.7", "ruby2.7"], ["perl2.7", "ruby2.8"]),
     "stop-words": ("", "to be, The Who", ['"to be"', "the who"], []),

@@ -90,6 +90,11 @@ class Sidecar:
         bounds = (prefix, prefix + _LAST_CHARACTER, shortest, longest, limit)
         return [word for (word,) in self._db.execute(query + "ORDER BY length(word), word LIMIT ?", bounds)]
 
+    def words_holding(self, piece: str, limit: int) -> list[str]:
+        """The shortest words that have this inside them. It reads the whole vocabulary."""
+        query = "SELECT word FROM words WHERE instr(word, ?) ORDER BY length(word), word LIMIT ?"
+        return [word for (word,) in self._db.execute(query, (piece, limit))]
+
     def known(self, words: Collection[str]) -> list[str]:
         query = "SELECT word FROM words WHERE word IN (SELECT value FROM json_each(?))"
         return [word for (word,) in self._db.execute(query, (msgspec.json.encode(list(words)).decode(),))]

@@ -1,7 +1,7 @@
 """Turns a parsed query into what an engine matches, and into the concepts that ranking and snippets look for."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -46,9 +46,15 @@ class Plan(Struct):
 
 
 class Planner:
-    """For one query. `expand` gives at most so many of the index's words with a prefix."""
+    """For one query. `expand` gives at most so many of the index's words with a prefix.
 
-    def __init__(self, languages: Sequence[str], expand: Callable[[str, int], list[str]]) -> None:
+    `longer_names` are words that may stand in for a name which they hold.
+    """
+
+    def __init__(
+        self, languages: Sequence[str], expand: Callable[[str, int], list[str]], longer_names: Mapping[str, list[str]]
+    ) -> None:
+        self._longer_names = longer_names
         self._analyzers = [analyzer_for(language) for language in languages]
         self._expand = expand
         self._expansions = MAX_EXPANSIONS
@@ -108,6 +114,9 @@ class Planner:
         if parts == [whole.word] or not parts:
             return match
         self._concepts += (Concept(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
+        if longer := self._longer_names.get(whole.word):
+            each_part = (Concept(part, self._terms(part)).within(whole.mark) for part in parts)
+            match = AnyOf((match, AllOf((Words("text", tuple(longer)), *each_part))))
         spellings = {tuple(parts), tuple(words_in(token))} - {(whole.word,)}
         return AnyOf((match, *(self._in_a_row(node, words) for words in sorted(spellings) if len(words) > 1)))
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
+from crawlbus_indexer.analysis.words import humps_in
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.sidecar import Sidecar
 from crawlbus_indexer.query.exclusions import only_excludes, quote_exclusions
-from crawlbus_indexer.query.planner import Plan, Planner
+from crawlbus_indexer.query.planner import Concept, Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.query.syntax import MAX_CHARACTERS, Node, parse
 from crawlbus_indexer.searching.evidence import gather
@@ -24,6 +25,7 @@ from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
 _MAX_TITLE = 300
+_MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
 _FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
 
 
@@ -54,6 +56,10 @@ class Searcher:
 
         ranker = Ranker(self._reader, plan, self._settings.weights, fields)
         total, best = ranker.first_pass(current(plan.match), offset + limit, is_partial=False)
+        if not total and (longer_names := self._longer_names(ranker.unknown)):
+            total, best = ranker.first_pass(
+                current(self._plan(node, longer_names).match), offset + limit, is_partial=False
+            )
         is_whole = total > 0
         if not is_whole and len(plan.concepts) > 1:
             total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
@@ -68,11 +74,19 @@ class Searcher:
         literal = parse(quoted or "", map(str.lower, fields))
         return quoted if literal and self._reader.count(self._plan(literal).match) else None
 
-    def _plan(self, node: Node) -> Plan:
+    def _longer_names(self, unknown: list[Concept]) -> dict[str, list[str]]:
+        """`retryCount` may be a stretch of `maxRetryCount`. That is slow to find, so it is a last resort."""
+        names = [c.word for c in unknown if "_" not in c.word and len(humps_in(c.typed)) > 1][:_MAX_NAMES]
+        return {name: words for name in names if (words := self._sidecar.words_holding(name, _MAX_LONGER_NAMES))}
+
+    def _plan(self, node: Node, longer_names: dict[str, list[str]] | None = None) -> Plan:
         if (languages := self._sidecar.names("language")) != self._languages:
             self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
-        planner = Planner(languages, lambda prefix, most: self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most))
-        return planner.plan(self._synonyms.widen(node))
+
+        def expand(prefix: str, most: int) -> list[str]:
+            return self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most)
+
+        return Planner(languages, expand, longer_names or {}).plan(self._synonyms.widen(node))
 
     def _hits(self, ranker: Ranker, best: list[tuple[float, int]], shown: slice) -> list[Hit]:
         wanted = Wanted(ranker.importance)

@@ -4,11 +4,13 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from crawlbus import output
 from crawlbus.commands.options import add_json, configure, whole_number
 from crawlbus.config.mistakes import suggest
+from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.search import Hit, Index, Results
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
@@ -56,26 +58,39 @@ def run(args: argparse.Namespace) -> int:
     configurator = configure(args)
     typed = os.fsencode(" ".join(args.words)).decode(errors="replace")
     queries = [typed] if args.queries is None else _read_queries(args.queries)
-    with Index(configurator.service(Workspace), configurator.service(SearchSettings)) as index:
+    workspace = configurator.service(Workspace)
+    with Index(workspace, configurator.service(SearchSettings)) as index:
         for query in queries:
             results = index.search(query, limit=args.limit, offset=args.offset)
             if args.json:
                 output.show_json(results.to_dict())
+                sys.stdout.flush()
                 continue
             if args.queries is not None:
                 print(output.Pen().bold(f"Query: {query}"))
             _show(results, args.offset)
+    if not args.json:
+        _mention_backlog(workspace)
     return 0
 
 
-def _read_queries(name: str) -> list[str]:
-    from crawlbus.config.files import read_text
+def _mention_backlog(workspace: Workspace) -> None:
+    with Catalog(workspace) as catalog:
+        if waiting := catalog.backlog().pages:
+            pages = output.count(waiting, "page")
+            output.tell(f"The index is behind by {pages}. It catches up whenever `crawl` or `index` runs.")
+
+
+def _read_queries(name: str) -> Iterator[str]:
+    """Line by line, so that a person or a program can wait for each answer."""
+    from crawlbus_shared.text_files import open_text
 
     try:
-        text = read_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
+        with open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb")) as lines:
+            # A byte order mark may start a later line, where two files were joined.
+            yield from filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
     except OSError as error:
         raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
-    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _show(results: Results, offset: int) -> None:

@@ -3,6 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from crawlbus import Page, Workspace
+from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog.catalog import Catalog
 from support.command import EXECUTABLE
 
 HOSTILE = "\x1b]0;owned\x07 \x9b31m [red]marmot[/red] \u202e"
@@ -68,3 +71,20 @@ def test_in_a_process_of_its_own(cli, machine, on_terminal):
 
 def test_without_an_index(cli):
     assert "crawlbus crawl" in cli("search", "pets", status=1).stderr
+
+
+def test_each_query_on_standard_input_is_answered_at_once(cli):
+    cli.index(*PAGES)
+    command = [EXECUTABLE, "search", "--queries", "-", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as search:
+        for query, title in (("purr", "Cats"), ("bark", "Dogs")):
+            print(query, file=search.stdin, flush=True)
+            assert titles(json.loads(search.stdout.readline())) == [title]
+
+
+def test_pages_that_are_stored_and_not_yet_searchable_are_mentioned(cli):
+    cli.index(*PAGES)
+    assert "behind" not in cli("search", "pets").stderr
+    with Catalog(Workspace(Path("crawlbus-data"))) as catalog:
+        intake.record(catalog, [Page(url="http://a.example/owls", version=1, title="Owls", text="pets that hoot")])
+    assert "behind by 1 page" in cli("search", "hoot").stderr

@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
+from crawlbus_fetcher.parsing.links import Resolver
 from crawlbus_fetcher.parsing.results import Document, Refresh
+from crawlbus_shared.urls import normalize
 
 
 def pairs(page):
@@ -37,6 +41,22 @@ def test_pages_of_one_directory_do_not_share_what_depends_on_the_page(read):
     for name in ("one", "two"):
         page = read('<a href="?p=2&copy=1">x</a><a href=" ?q">y</a>', url=f"http://site.test/{name}?from=/a/b")
         assert pairs(page) == [(f"/{name}?p=2&copy=1", "x"), (f"/{name}?q", "y")]
+
+
+def test_the_short_cut_for_simple_paths_agrees_with_the_standard():
+    chance = random.Random(1)
+    parts = ["../", "../", "./", "a", "B-1", "_", ".", "..", "/", "/", "x.html", "é", "%2e", "?q", ";", "c:", " "]
+    pages = ["http://h.test/", "http://h.test/a/b/c?d=/e/", "https://h.test:8/a//b/", "HTTP://H.test/a/%7e/../b"]
+    for _ in range(20_000):
+        page, href = chance.choice(pages), "".join(chance.choices(parts, k=chance.randrange(1, 7)))
+        assert Resolver(page).resolve(href) == normalize(href, page), (page, href)
+
+
+def test_a_page_leaves_nothing_behind_for_the_next(read):
+    for broken in ("<svg><pre><template><title>One", "<b>" * 1000 + "<script>", "<a href=x><h1 id=y>"):
+        read(broken)
+        page = read("<title>Two</title><pre>a\nb</pre><script>c</script>")
+        assert (page.title, page.text, page.links, page.sections) == ("Two", "a\nb", [], [])
 
 
 def test_link_text_is_bounded(read):

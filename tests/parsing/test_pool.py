@@ -19,7 +19,7 @@ from support.waiting import eventually
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 
 # libxml2 looks through all the open elements for each stray end tag, so this takes minutes.
-ENDLESS = "<b>" * 300_000 + "</i>" * 300_000
+ENDLESS = "<b>" * 1_400_000 + "</i>" * 1_400_000  # as slow as a page within the size limit gets
 
 
 @asynccontextmanager

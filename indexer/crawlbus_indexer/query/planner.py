@@ -107,7 +107,7 @@ class Planner:
     def _token(self, node: Text, token: str, start: int) -> Match:
         """A name such as `max_retry` also matches its parts in a row, and so within `max_retry_count`."""
         whole = self._note(node, token, start)
-        match = whole.within(whole.mark)
+        match: Match = whole.within(whole.mark)
         if version := _NAMED_VERSION.fullmatch(token):
             return AnyOf((match, self._version(node, *version.groups())))
         parts = humps_in(token)

@@ -136,7 +136,7 @@ class Reader:
             offer = self.screen.seed(target)
             offer.via, result.gives_scope = lease.url, False
         else:
-            (offer,) = await self.screen.offers([target], lease.url, lease.depth)
+            (offer,) = await self.screen.offers([target], lease.url, lease.depth, redirected=True)
         offer.trail, offer.bounced = trail, bounced
         result.offers, result.links = [offer], Links.pack(lease.url, [offer.url])
         return result

@@ -32,10 +32,10 @@ class Screen:
         fresh = [url for url in urls if recent.get(url, limit + 1) > limit and older.get(url, limit + 1) > limit]
         return await self.offers(fresh, via, depth) if fresh else []
 
-    async def offers(self, urls: Sequence[str], via: str, depth: int) -> list[Offer]:
+    async def offers(self, urls: Sequence[str], via: str, depth: int, redirected: bool = False) -> list[Offer]:
         urls = [self._hosts.resolve(url) for url in urls]
         await self._scope.prepare(urls)
-        return [self._offer(Link(url, via, depth)) for url in urls]
+        return [self._offer(Link(url, via, depth, redirected)) for url in urls]
 
     def seed(self, url: str) -> Offer:
         offer = self._offer(Link(self._hosts.resolve(url)))
@@ -49,7 +49,8 @@ class Screen:
         if (main := self._hosts.resolve(entry.url)) != entry.url:
             return Drop(f"its host is a synonym, so it is crawled as {main}")
         await self._scope.prepare([entry.url])
-        return self._offer(Link(entry.url, None if entry.seed else entry.via or entry.url, entry.depth)).refusal
+        via = None if entry.seed else entry.via or entry.url
+        return self._offer(Link(entry.url, via, entry.depth, entry.redirected)).refusal
 
     def page(self, page: Page) -> Page | Drop:
         return judge(page, self._rules)

@@ -13,6 +13,7 @@ class Link(Struct, omit_defaults=True):
     url: str
     via: str | None = None
     depth: int = 0
+    redirected: bool = False  # `via` redirects to it, so this is the only way to that page
 
 
 class Outlink(Struct, omit_defaults=True, frozen=True, gc=False):

@@ -66,6 +66,16 @@ def test_a_cookie_that_is_set_and_bounced_back(fetcher, website):
         assert "/never" in fetcher.failures
 
 
+def test_a_redirect_to_a_default_view_is_no_dead_end(fetcher, website):
+    views = {"/list": "/list?sort=name", "/events": "/calendar/2031/05"}
+    links = anchors("/list?sort=name", "/list?sort=date", "/calendar/2031/06")
+    routes = {path: moved(view, 302) for path, view in views.items()} | {view: view + links for view in views.values()}
+    site = website({"/": anchors("/list?sort=name", *views), **routes})
+    for _ in range(2):
+        fetcher.run(site.url)
+        assert sorted(fetcher.pages) == ["/", "/calendar/2031/05", "/list?sort=name"]
+
+
 def test_a_seed_in_a_loop_fails_the_run(fetcher, website):
     site = website({"/a": moved("/b"), "/b": moved("/a")})
     assert "loop" in fetcher.run(site.url + "/a", status=1).stderr

@@ -113,6 +113,7 @@ _DEAD_ENDS: dict[Kind, tuple[Callable[[_Url], bool], str]] = {
     "wiki": (_is_wiki_tool, "it looks like a wiki's editor, history or other tool"),
     "actions": (_is_action, "it looks like an action, such as replying or adding to a cart, and not a page"),
 }
+_DEFAULT_VIEWS = ("calendars", "sorting")  # a list may redirect to its first order, and a calendar to this month
 
 
 @dataclass
@@ -138,7 +139,7 @@ class KnownPaths:
         url = _Url(host_of(lowered), path_of(lowered), f"&{lowered.partition('?')[2]}&")
         for kind in self.kinds:
             applies, sentence = _DEAD_ENDS[kind]
-            if applies(url):
+            if applies(url) and not (link.redirected and kind in _DEFAULT_VIEWS):
                 if kind == "calendars":
                     self._notes.add(link.url, sentence)
                 return Drop(sentence)

@@ -58,6 +58,7 @@ def admit(ledger: Ledger, policy: Policy, offers: Sequence[Offer]) -> list[str]:
             entry = _create(ledger, policy, offer)
         else:
             _update(ledger, policy, entry, offer)
+        entry.redirected |= bool(offer.trail)
         _note_lastmod(ledger, entry, offer.lastmod)
         has_moved = entry.seed and entry.latest is not None and entry.latest.target is not None
         if offer.gives_scope and not has_moved and set_gives_scope(ledger, entry, True):

@@ -86,6 +86,7 @@ class Entry(Struct, array_like=True):
     lastmod: float | None = None
     listed_in: int = 0  # the last round in which a sitemap gave `lastmod`
     is_due_again: bool = False  # it was fed while in flight, so that answer may be older than the feed
+    redirected: bool = False  # another URL has redirected to it
 
     @property
     def key(self) -> str:

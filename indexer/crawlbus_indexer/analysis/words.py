@@ -25,6 +25,7 @@ PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za
 _SEPARATORS_TO_SPACES = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"_.+#" else ord(" ") for byte in range(256)
 )
+_SEPARATING_DOT = re.compile(rb"\.(?![0-9])")
 _ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
 _VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
@@ -97,7 +98,7 @@ def chunks_of(text: str) -> Iterator[list[str]]:
             end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
             end = end if end > start + 1 else start + _SLICE
         spaced = text[start:end].encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
-        yield spaced.replace(b". ", b"  ").decode().split()
+        yield _SEPARATING_DOT.sub(b" ", spaced).decode().split()
         start = end
 
 

@@ -13,17 +13,20 @@ _LONGEST_TITLE_LINE = 120
 
 # Controls that are not white space, the soft hyphen, and marks of no width that leave a word whole.
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
+_SPACES = re.compile("  +")
 _LANGUAGE = re.compile(r"\s*([a-z]{2,3}(?:-[a-z0-9]{1,8}){0,5})\s*(?:[,;.]|$)")
 
 
 def as_lines(raw: str) -> str:
-    text = _trimmed_lines(raw)
-    # The test is several times quicker than the search, and nearly every text passes it.
-    return text if text.replace("\n", " ").isprintable() else _trimmed_lines(_INVISIBLE.sub("", raw))
+    # Most texts have no other white space and nothing invisible, and need not be split into words.
+    lines = _trimmed_lines(raw.replace("\n", " ").replace("\xa0", " "))
+    if all(map(str.isprintable, lines)):
+        return _SPACES.sub(" ", "\n".join(lines))
+    return "\n".join(_trimmed_lines(" ".join(_INVISIBLE.sub("", raw).split())))
 
 
-def _trimmed_lines(raw: str) -> str:
-    return "\n".join(filter(None, map(str.strip, " ".join(raw.split()).split(BREAK))))
+def _trimmed_lines(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(BREAK))))
 
 
 def as_phrase(raw: str, most: int = TITLE_CHARACTERS) -> str:

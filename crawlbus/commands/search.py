@@ -86,11 +86,11 @@ def _read_queries(name: str) -> Iterator[str]:
     from crawlbus_shared.text_files import open_text
 
     try:
-        with open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb")) as lines:
-            # A byte order mark may start a later line, where two files were joined.
-            yield from filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
+        lines = open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
     except OSError as error:
         raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
+    # A byte order mark may start a later line, where two files were joined.
+    return filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
 
 
 def _show(results: Results, offset: int) -> None:

@@ -108,8 +108,9 @@ class Dispatcher:
             await self._free_host(lease, owed if result.counts else result.rest)
             del self._leases[id(lease)]
         else:
+            result.rest = owed
             await self._record(lease, result)
-            await self._free_host(lease, owed)
+            self._at_hosts.discard(id(lease))
         self._unparsed.pop(id(lease), None)
         self._visiting -= 1
         self._wake()

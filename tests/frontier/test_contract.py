@@ -340,3 +340,21 @@ def test_clearing_forgets_everything(fetcher):
     fetcher.seed("a")
     fetcher.store.clear()
     assert (fetcher.lease(), fetcher.grant().crawl.round) == ([], 0)
+
+
+def test_a_lease_that_ends_frees_its_slot_in_the_same_transaction(store):
+    fetcher = Driver(store, per_host=lambda host: 1)
+    fetcher.seed("a", "b")
+    (lease,) = fetcher.lease()
+    fetcher.do(outcomes.record, fetcher.policy, lease, Result(Outcome("unsupported"), rest=Rest(100, False)))
+    assert not fetcher.lease()
+    fetcher.ahead = 101
+    assert names(fetcher.lease()) == ["b"]
+
+
+def test_a_lease_whose_record_the_store_has_lost_is_not_settled(store):
+    fetcher = Driver(store, per_host=lambda host: 1)
+    fetcher.seed("a")
+    fetcher.do(outcomes.settle, fetcher.lease())
+    fetcher.ahead = fetcher.policy.lease_seconds + 1
+    assert names(fetcher.lease()) == ["a"]

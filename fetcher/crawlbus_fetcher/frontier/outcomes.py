@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crawlbus_fetcher.frontier import brake
 from crawlbus_fetcher.frontier.admission import Offer, admit, directory_of, enqueue, pass_depth_on, set_gives_scope
-from crawlbus_fetcher.frontier.leasing import all_current, current
+from crawlbus_fetcher.frontier.leasing import Rest, all_current, current, release
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.policy import Policy
 from crawlbus_fetcher.frontier.records import Entry, Links, Outcome, State
@@ -19,6 +19,7 @@ class Result:
     offers: Sequence[Offer] = ()
     links: Links | None = None
     gives_scope: bool | None = None  # of a seed that moved away, or is back
+    rest: Rest = Rest()  # noqa: RUF009 (owed to a host that was not freed earlier)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Recorded:
 
 
 def record(ledger: Ledger, policy: Policy, leased: Entry, result: Result) -> Recorded:
+    # Only a lease that lapses frees its slot by itself, so none may end with its slot still taken.
+    release(ledger, leased, result.rest)
     if (entry := current(ledger, leased)) is None:
         return Recorded(False, admit(ledger, policy, result.offers))
     entry.pending = result.outcome
@@ -52,7 +55,8 @@ def record(ledger: Ledger, policy: Policy, leased: Entry, result: Result) -> Rec
 
 def settle(ledger: Ledger, leases: Iterable[Entry]) -> None:
     for entry, _ in all_current(ledger, leases):
-        _finish(ledger, entry)
+        if entry.pending is not None:  # or the store has lost the record and its links, and the lease must lapse
+            _finish(ledger, entry)
 
 
 def _finish(ledger: Ledger, entry: Entry) -> None:

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache
 from itertools import chain
-from operator import iadd
 from threading import Lock
 
 import Stemmer
@@ -56,7 +55,7 @@ class Analyzer:
     def read(self, text: str, words: list[str], counts: dict[str, int]) -> None:
         """Adds the text's words to `words` and its terms to `counts`."""
         for chunks in chunks_of(text):
-            reduce(iadd, map(_words.__getitem__, chunks), words)  # twice as quick as chaining the tuples
+            words.extend(chain.from_iterable(map(_words.__getitem__, chunks)))
             repeats = Counter(chunks)
             for terms, times in zip(map(self._terms.__getitem__, repeats), repeats.values(), strict=True):
                 for term in terms:

@@ -1,3 +1,4 @@
+import uuid
 from contextlib import ExitStack
 
 import pytest
@@ -48,3 +49,8 @@ def rabbit():
     node = Rabbit()
     yield node
     node.close()
+
+
+@pytest.fixture
+def task():
+    return f"t{uuid.uuid4().hex[:12]}"

@@ -1,6 +1,5 @@
 import asyncio
 import inspect
-import uuid
 
 import pytest
 import uvloop
@@ -18,11 +17,6 @@ def pytest_pyfunc_call(pyfuncitem):
         uvloop.run(asyncio.wait_for(test(**arguments), 0.9 * (pyfuncitem.config.getoption("timeout") or 300)))
         return True
     return None
-
-
-@pytest.fixture
-def task():
-    return f"t{uuid.uuid4().hex[:12]}"
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import random
-import uuid
 
 import pytest
 
@@ -28,8 +27,3 @@ def doomed_rabbit():
     node = Rabbit()
     yield node
     node.close()
-
-
-@pytest.fixture
-def task():
-    return f"t{uuid.uuid4().hex[:12]}"

@@ -1,4 +1,3 @@
-import uuid
 from contextlib import closing
 
 import pytest
@@ -12,11 +11,6 @@ from support.redis import Redis
 def redis():
     with closing(Redis()) as server:
         yield server
-
-
-@pytest.fixture
-def task():
-    return f"t{uuid.uuid4().hex[:12]}"
 
 
 @pytest.fixture(params=["memory", "sqlite", "redis"])

@@ -1,6 +1,5 @@
 import json
 import threading
-import uuid
 from contextlib import closing
 from functools import partial
 
@@ -81,8 +80,3 @@ def fleets(machines, cleanup):
 @pytest.fixture
 def fleet(fleets):
     return fleets()
-
-
-@pytest.fixture
-def task():
-    return f"t{uuid.uuid4().hex[:12]}"

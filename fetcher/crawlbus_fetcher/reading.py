@@ -16,7 +16,7 @@ from crawlbus_fetcher.parsing.results import Body, Document, Parsed, Refresh, Si
 from crawlbus_fetcher.scope import same_site
 from crawlbus_fetcher.screen import Screen
 from crawlbus_fetcher.settings import Limits
-from crawlbus_fetcher.web.download import Download, content_type_of
+from crawlbus_fetcher.web.download import Download
 from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
@@ -104,8 +104,8 @@ class Reader:
         if isinstance(verdict, Drop):
             result = conclude(lease, self.policy, verdict.reason, verdict.detail)
         else:
-            headers = download.headers
-            copy = Copy(content_digest(verdict), asked_at, headers.get("etag"), headers.get("last-modified"))
+            fields = download.fields
+            copy = Copy(content_digest(verdict), asked_at, fields.get("etag"), fields.get("last-modified"))
             outcome = Outcome("indexed", "", lease.version, asked_at, copy, audience=self.policy.audience)
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets)
@@ -143,22 +143,22 @@ class Reader:
 
 
 def _body(lease: Entry, download: Download) -> Body:
-    headers = download.headers
+    fields = download.fields
     return Body(
         lease.url,
         download.body,
-        content_type_of(headers),
-        headers.get_list("x-robots-tag"),
-        headers.get("content-language"),
-        headers.get("refresh"),
+        download.content_type,
+        download.headers.get_list("x-robots-tag") if "x-robots-tag" in fields else [],
+        fields.get("content-language"),
+        fields.get("refresh"),
         may_be_sitemap=lease.seed or lease.sitemap,
-        link=headers.get("link"),
+        link=fields.get("link"),
     )
 
 
 def _is_whole(download: Download) -> bool:
     """No range is ever asked for, but some caches answer with one that covers everything."""
-    covered = _RANGE_FROM_START.fullmatch(download.headers.get("content-range", ""))
+    covered = _RANGE_FROM_START.fullmatch(download.fields.get("content-range", ""))
     return covered is not None and int(covered[1]) + 1 == int(covered[2])
 
 

@@ -36,6 +36,11 @@ SLOPPY = {
     "chunks and a length": OK + b"Content-Length: 99999999\r\nTransfer-Encoding: Chunked" + CHUNKS,
     "chunked twice": OK + b"Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked" + CHUNKS,
     "padded chunk sizes": OK + b"Transfer-Encoding: chunked\r\n\r\n0004  \r\nbody\r\n0\r\n\r\n",
+    "a second answer": OK + FOUR + OK + FOUR,
+    "a length padded with zeros": OK + b"Content-Length: 004 \r\n" + FOUR,
+    "a control in a value": OK + b"Name: a\x01\x7fb\r\nEmpty:\r\n" + FOUR,
+    "an offer of HTTP/2": OK + b"Upgrade: h2,h2c\r\nConnection: Upgrade\r\n" + FOUR,
+    "bytes past the last chunk": OK + b"Transfer-Encoding: chunked" + CHUNKS + b"more",
     "an unknown transfer coding": OK + b"Transfer-Encoding: identity\r\n" + FOUR,
 }
 
@@ -53,6 +58,13 @@ BROKEN = {
     "half a body": (OK + b"Content-Length: 9\r\n\r\nbody", "interrupted"),
     "no last chunk": (OK + b"Transfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n", "interrupted"),
     "two lengths": (OK + b"Content-Length: 2\r\n" + FOUR, "interrupted"),
+    "a bad chunk size": (OK + b"Transfer-Encoding: chunked\r\n\r\nfour\r\nbody\r\n0\r\n\r\n", "interrupted"),
+    "a short chunk size": (OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\nbody\r\n0\r\n\r\n", "interrupted"),
+    "endless trailers": (
+        OK + b"Transfer-Encoding: chunked" + CHUNKS[:-2] + b"A: b\r\n" * 99_000 + b"\r\n",
+        "interrupted",
+    ),
+    "a switch of protocol": (b"HTTP/1.1 101 OK\r\nUpgrade: x\r\nConnection: upgrade\r\n\r\nbody", "interrupted"),
     "endless headers": (OK + b"A: b\r\n" * 50_000, "refused"),
     "a huge length": (OK + b"Content-Length: 99999999999\r\n\r\n", "too-large"),
 }
@@ -95,6 +107,39 @@ def test_a_connection_serves_again_and_is_replaced_when_the_server_drops_it(get,
 
     url = raw_server(twice)
     assert [get(url).status for _ in range(4)] == [404, 200, 404, 200]
+
+
+KEEPING = {
+    "a length": (OK + FOUR, 1),
+    "chunks": (OK + b"Transfer-Encoding: chunked" + CHUNKS, 1),
+    "not modified, with a length": (b"HTTP/1.1 304 OK\r\nContent-Length: 4\r\n\r\n", 1),
+    "no content": (b"HTTP/1.1 204 OK\r\n\r\n", 1),
+    "an error page": (b"HTTP/1.1 404 OK\r\n" + FOUR, 1),
+    "told to close": (OK + b"Connection: TE, Close\r\n" + FOUR, 3),
+    "HTTP/1.0": (b"HTTP/1.0 200 OK\r\n" + FOUR, 3),
+    "a second answer": (OK + FOUR + OK + b"Content-Length: 5\r\n\r\nother", 3),
+}
+
+
+@pytest.mark.parametrize("name", KEEPING)
+def test_a_connection_is_kept_only_when_the_next_answer_is_sure_to_be_its_own(get, raw_server, name):
+    (response, expected), connections = KEEPING[name], []
+
+    def answer_all(connection, head):
+        connections.append(connection)
+        while head:
+            connection.sendall(response)
+            head = connection.recv(65536)
+
+    url = raw_server(answer_all)
+    assert len({get(url).body for _ in range(3)}) == 1
+    assert len(connections) == expected
+
+
+@pytest.mark.parametrize("headers", [{"A": "b\r\nC: d"}, {"A": "b\nc"}, {"A": "b\0"}, {"A: b\r\nC": "d"}, {"": "a"}])
+def test_a_header_cannot_add_lines_to_a_request(get, answering, headers):
+    with pytest.raises(DownloadError, match="cannot be written as HTTP"):
+        get(answering(OK + FOUR), headers=headers)
 
 
 def test_the_target_is_sent_as_it_is_spelled(get, website):

@@ -19,7 +19,7 @@ from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.web.cookies import Cookies
 from crawlbus_fetcher.web.decoding import BodyDecoder
-from crawlbus_fetcher.web.download import Download, DownloadError, content_type_of
+from crawlbus_fetcher.web.download import Download, DownloadError
 from crawlbus_fetcher.web.identity import Identity
 from crawlbus_fetcher.web.proxies import PROXY_FORM, Proxies, parse_proxy
 from crawlbus_fetcher.web.tls import Trust
@@ -97,7 +97,8 @@ class Http:
                 response = await self._transport.handle_async_request(request)
                 try:
                     set_cookie = self._keep_cookies(url, response.headers)
-                    body = await _read_body(response, limit, truncate)
+                    download = Download(response.status_code, response.headers, set_cookie=set_cookie)
+                    download.body = await _read_body(response, download, limit, truncate)
                 finally:
                     await response.aclose()
         except (TimeoutError, *ENGINE_ERRORS) as error:
@@ -106,8 +107,8 @@ class Http:
             if site.route.proxy and trip.dialer and not trip.dialer.socket:
                 raise DownloadError(error.kind, f"the proxy is out of reach: {error.detail}") from None
             raise
-        has_cookies = self._cookies.has_any(url)
-        return Download(response.status_code, response.headers, body, set_cookie, has_cookies, site.identity.secrets)
+        download.has_cookies, download.secrets = self._cookies.has_any(url), site.identity.secrets
+        return download
 
     def _describe_site(self, origin: str, allow_private: bool) -> _Site:
         settings = self.hosts.at_origin(origin)
@@ -152,15 +153,16 @@ class Http:
         return DownloadError("unreachable", "the server closed the connection without an answer")
 
 
-async def _read_body(response: httpx.Response, limit: Callable[[str | None], int], truncate: bool) -> bytes:
-    content_type = content_type_of(response.headers)
-    length = int(response.headers.get("content-length", 0)) if "transfer-encoding" not in response.headers else 0
+async def _read_body(
+    response: httpx.Response, head: Download, limit: Callable[[str | None], int], truncate: bool
+) -> bytes:
+    content_type, length = head.content_type, int(head.fields.get("content-length", 0))
     most = limit(content_type) if response.is_success else 0
     if not most:
         if length <= _SKIM_BYTES:
             await _skim(response)
         return b""
-    decoder = BodyDecoder(response.headers.get("content-encoding", ""), content_type or "", most, truncate)
+    decoder = BodyDecoder(head.fields.get("content-encoding", ""), content_type or "", most, truncate)
     if length > most and not truncate and not decoder.is_encoded:
         raise DownloadError.too_large(most)
     async with _raw_chunks(response) as chunks:
@@ -182,4 +184,4 @@ async def _skim(response: httpx.Response) -> None:
 
 
 def _raw_chunks(response: httpx.Response) -> contextlib.aclosing[AsyncGenerator[bytes, None]]:
-    return contextlib.aclosing(cast(AsyncGenerator[bytes, None], aiter(cast(AsyncIterable[bytes], response.stream))))
+    return contextlib.aclosing(cast("AsyncGenerator[bytes]", aiter(cast("AsyncIterable[bytes]", response.stream))))

@@ -54,6 +54,10 @@ class Download:
     has_cookies: bool = False  # from this answer or an earlier one
     secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
 
+    def __post_init__(self) -> None:
+        self.fields = dict(self.headers.items())  # by lower-case name; httpx reads all headers for each look-up
+        self.content_type = content_type_of(self.headers)
+
     @property
     def is_redirect(self) -> bool:
         return 300 <= self.status < 400 and self.status != 304
@@ -72,14 +76,14 @@ class Download:
     @property
     def retry_after(self) -> float | None:
         """Seconds to wait, at most a day. A date is read against the server's own clock, if it tells it."""
-        values = self.headers.get_list("retry-after")
-        if not values:
+        if "retry-after" not in self.fields:
             return None
+        values = self.headers.get_list("retry-after")
         if _SECONDS.fullmatch(values[0]):
             return min(float(values[0]), _LONGEST_WAIT)
         if (then := parse_http_date(values[0])) is None:
             return None
-        now = parse_http_date(self.headers.get("date", "")) or time.time()
+        now = parse_http_date(self.fields.get("date", "")) or time.time()
         return min(max(then - now, 0.0), _LONGEST_WAIT)
 
     def to_response(self) -> Response:

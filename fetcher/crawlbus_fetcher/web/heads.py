@@ -1,12 +1,12 @@
-"""Mends the head of a sloppy response as browsers do. httpx's parser would refuse the whole response for one line."""
+"""Mends the head of a sloppy response as browsers do. An HTTP parser would refuse the whole response for one line."""
 
 import re
 
 _TOKEN = rb"[\w!#$%&'*+.^`|~-]+"
+_OTHER_LINES = rb"(?:(?!content-length:|transfer-encoding:)" + _TOKEN + rb":[^\x00\x0a-\x0d]*+\r\n)*+"
 _SOUND_HEAD = re.compile(
     rb"HTTP/1\.[01] \d{3}(?: [ -~]*)?\r\n"
-    rb"(?:(?:content-length: *\d{1,18}|transfer-encoding: *chunked(?!(?s:.*)\ntransfer-encoding)"
-    rb"|(?!content-length:|transfer-encoding:)" + _TOKEN + rb":[^\x00\x0a-\x0d]*)\r\n)*+\r\n",
+    rb"%b(?:(?:content-length: *\d{1,18}|transfer-encoding: *chunked)\r\n%b)?\r\n" % (_OTHER_LINES, _OTHER_LINES),
     re.I,
 )
 _STATUS_LINE = re.compile(rb"\s*HTTP/(\d(?:\.\d)?)[ \t]+(\d{3})", re.I)
@@ -22,15 +22,20 @@ def mend_head(head: bytes) -> bytes:
         return head
     lines = [b"HTTP/%b %b" % (b"1.0" if status[1] == b"1.0" else b"1.1", status[2])]
     codings: list[bytes] = []
+    lengths: set[int] = set()
     for line in _FOLD.sub(b" ", head.strip()).split(b"\n")[1:]:
         if not (header := _HEADER_LINE.match(line)):
             continue
         name, value = header[1], header[2].translate(_CONTROLS_TO_SPACES).strip()
         if name.lower() == b"transfer-encoding":
             codings += [coding.strip() for coding in value.lower().split(b",")]
-        elif name.lower() != b"content-length" or _LENGTH.fullmatch(value):
+        elif name.lower() != b"content-length":
             lines.append(b"%b: %b" % (name, value))
+        elif _LENGTH.fullmatch(value):
+            lengths.update(map(int, value.split(b",")))
     if b"chunked" in codings:
         lines.append(b"Transfer-Encoding: chunked")
+    else:  # lengths that disagree all stay, for the parser to refuse
+        lines += [b"Content-Length: %d" % length for length in lengths]
     lines += [b"Content-Encoding: " + coding for coding in codings if coding in (b"gzip", b"deflate")]
     return b"\r\n".join(lines) + b"\r\n\r\n"

@@ -1,6 +1,6 @@
-"""Sockets for httpx's engine, straight on asyncio.
+"""Sockets for both HTTP engines, straight on asyncio.
 
-Its default back end costs more CPU, and resolves names itself, so that nobody could vet the address it connects to.
+httpcore's own back end costs more CPU, and resolves names itself, so that nobody could vet the address.
 """
 
 import asyncio
@@ -118,7 +118,7 @@ class Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
             raise httpcore.ReadError("the connection was reset")
 
     def _take(self, count: int) -> bytes:
-        data = bytes(self._buffer[:count])
+        data = bytes(memoryview(self._buffer)[:count])
         del self._buffer[:count]
         return data
 

@@ -5,20 +5,19 @@ an idle connection of its origin, or makes one, in constant time.
 """
 
 import ssl
-from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import nullcontext
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import cast
+from typing import Protocol, cast
 
 import httpcore
 import httpx
 
 from crawlbus_fetcher.web.addresses import Resolver, only_public
 from crawlbus_fetcher.web.download import DownloadError
+from crawlbus_fetcher.web.exchange import KEEP_ALIVE_SECONDS, Exchange, RawHeaders
 from crawlbus_fetcher.web.network import Dialer
 
 ENGINE_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
-_KEEP_ALIVE_SECONDS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,14 @@ class Trip:
         return bool(self.dialer and self.dialer.socket and self.dialer.socket.has_answered)
 
 
+class _Stream(Protocol):
+    def __aiter__(self) -> AsyncIterator[bytes]: ...
+
+    async def aclose(self) -> None: ...
+
+
 class _Connection:
-    engine: httpcore.AsyncConnectionInterface
+    engine: Exchange | httpcore.AsyncConnectionInterface  # httpcore talks to proxies
 
     def __init__(self, route: Route, resolver: Resolver) -> None:
         self.route = route
@@ -55,16 +60,25 @@ class _Connection:
         route, name = self.route, self.route.origin.host.decode()
         if route.proxy:
             self.engine = httpcore.AsyncConnectionPool(
-                route.ssl_context, route.proxy, keepalive_expiry=_KEEP_ALIVE_SECONDS, network_backend=self.dialer
+                route.ssl_context, route.proxy, keepalive_expiry=KEEP_ALIVE_SECONDS, network_backend=self.dialer
             ).create_connection(route.origin)
             return
         socket = await self.dialer.connect_tcp(name, route.origin.port)
         if route.ssl_context:
             route.ssl_context.set_alpn_protocols(["http/1.1"])
             await socket.start_tls(route.ssl_context, name)
-        self.engine = httpcore.AsyncHTTP11Connection(route.origin, socket, _KEEP_ALIVE_SECONDS)
-        # No two requests share it, and its lock would cost each of them turns of the event loop.
-        vars(self.engine)["_state_lock"] = nullcontext()
+
+    async def send(self, request: httpx.Request, target: bytes) -> tuple[int, RawHeaders, _Stream]:
+        if not self.route.proxy:
+            assert self.dialer.socket is not None
+            self.engine = exchange = Exchange(self.dialer.socket)
+            return *await exchange.begin(target, request.headers.raw), exchange
+        assert not isinstance(self.engine, Exchange)
+        origin = self.route.origin
+        port = request.url.port  # None for the scheme's own, which a proxy should not be told either
+        url = httpcore.URL(scheme=origin.scheme, host=origin.host, port=port, target=target)
+        response = await self.engine.handle_async_request(httpcore.Request(b"GET", url, headers=request.headers.raw))
+        return response.status, response.headers, cast(_Stream, response.stream)
 
     def abort(self) -> None:
         if self.dialer.socket:
@@ -106,15 +120,15 @@ class _IdleConnections:
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: httpcore.Response, connection: _Connection, idle: _IdleConnections) -> None:
-        self._response, self._connection, self._idle = response, connection, idle
+    def __init__(self, stream: _Stream, connection: _Connection, idle: _IdleConnections) -> None:
+        self._stream, self._connection, self._idle = stream, connection, idle
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(cast(AsyncIterable[bytes], self._response.stream))
+        return aiter(self._stream)
 
     async def aclose(self) -> None:
         try:
-            await self._response.aclose()
+            await self._stream.aclose()
         finally:
             self._idle.put(self._connection)
 
@@ -140,19 +154,15 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def _send(self, request: httpx.Request, connection: _Connection, is_new: bool = False) -> httpx.Response:
         trip: Trip = request.extensions["trip"]
-        trip.dialer, origin = connection.dialer, trip.route.origin
-        port = request.url.port  # None for the scheme's own, which a proxy should not be told either
-        url = httpcore.URL(scheme=origin.scheme, host=origin.host, port=port, target=trip.target)
+        trip.dialer = connection.dialer
         try:
             if is_new:
                 await connection.connect()
-            response = await connection.engine.handle_async_request(
-                httpcore.Request(b"GET", url, headers=request.headers.raw)
-            )
+            status, headers, stream = await connection.send(request, trip.target)
         except BaseException:
             connection.abort()
             raise
-        return httpx.Response(response.status, headers=response.headers, stream=_Body(response, connection, self._idle))
+        return httpx.Response(status, headers=headers, stream=_Body(stream, connection, self._idle))
 
     async def _vet_behind_proxy(self, name: str) -> None:
         """The proxy makes the connection, so the best to be had is what the name means here."""

@@ -16,7 +16,7 @@ from crawlbus_fetcher.tally import Tally
 from crawlbus_fetcher.visit import Later, Visitor
 from crawlbus_shared.urls import host_of
 
-_MOST_UNPARSED = 128
+_MOST_UNPARSED = 256
 _MOST_UNPARSED_BYTES = 32 * 1024 * 1024
 
 
@@ -60,6 +60,8 @@ class Dispatcher:
             self._at_hosts.add(id(lease))
             self._visiting += 1
             visits.create_task(self._visit(lease))
+        if not self._visiting and not grant.crawl.counts.get("queued"):
+            self.outbox.flush()
         return grant
 
     async def renew(self) -> None:

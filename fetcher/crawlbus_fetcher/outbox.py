@@ -9,7 +9,7 @@ from crawlbus_shared.pipeline import Batch
 
 _MOST_REPORTS = 500
 _MOST_BYTES = 16 * 1024 * 1024
-_LINGER_SECONDS = 0.1  # each batch costs the storages a wait for the disk
+_LINGER_SECONDS = 0.3  # each batch costs the storages a wait for the disk
 _BYTES_PER_LINK = 200
 
 
@@ -36,6 +36,11 @@ class Outbox:
             self._bytes += len(report.response.body)
         self._has_items.set()
         if not self.room:
+            self._hurry.set()
+
+    def flush(self) -> None:
+        """For when no other report is about to come."""
+        if self._items:
             self._hurry.set()
 
     async def send_end(self) -> None:

@@ -22,7 +22,7 @@ VOCABULARY = [f"w{number}" for number in range(14)]
 
 
 def document(key, text="", title="", stamp=1, **terms):
-    return Document(key, stamp, f"http://site.test/{key}", text.split(), title.split(), terms)
+    return Document(key, stamp, f"http://site.test/{key}", text, title, terms)
 
 
 def matches(document, match):
@@ -30,9 +30,9 @@ def matches(document, match):
         case Terms(terms):
             return any(term in document.terms for term in terms)
         case Words(stream, words):
-            return not set(words).isdisjoint(getattr(document, stream))
+            return not set(words).isdisjoint(getattr(document, stream).split())
         case Phrase(stream, words):
-            return f" {' '.join(words)} " in f" {' '.join(getattr(document, stream))} "
+            return f" {' '.join(words)} " in f" {' '.join(getattr(document, stream).split())} "
         case Keys(keys):
             return document.key in keys
         case AnyOf(options):

@@ -6,16 +6,18 @@ changed pages wait along with removals until the host is done, and are judged to
 
 import zlib
 from collections import Counter
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from crawlbus_fetcher.frontier import rounds
-from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.likeness import likeness_of
 from crawlbus_fetcher.frontier.policy import Policy
 from crawlbus_fetcher.frontier.records import AT_REST, Copy, Entry, Host, Outcome, State, lane
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 from crawlbus_shared.wire import decode_report, encode_report
+
+if TYPE_CHECKING:
+    from crawlbus_fetcher.frontier.frontier import Frontier
 
 LEAST_PAGES = 20
 LEAST_SHARE = 0.2
@@ -52,7 +54,7 @@ def report_of(entry: Entry) -> Page | Gone | Failed:
     return report
 
 
-async def judge_held(frontier: Frontier, policy: Policy, final: bool) -> None:
+async def judge_held(frontier: "Frontier", policy: Policy, final: bool) -> None:
     """Lets held reports through, or keeps the old copies. Before the round's end, suspect ones stay held."""
     async for host in frontier.hosts():
         if not host.counts.get("held"):
@@ -64,7 +66,7 @@ async def judge_held(frontier: Frontier, policy: Policy, final: bool) -> None:
             await frontier.sweep(lane("held", host.name), _release)
 
 
-async def judge_hosts_at_rest(frontier: Frontier, policy: Policy) -> None:
+async def judge_hosts_at_rest(frontier: "Frontier", policy: Policy) -> None:
     """So that one host's changes need not wait for another host. What trips the brake waits for the round's end."""
     for host in await frontier.apply(_take_hosts_at_rest, policy):
         await _judge(frontier, host, is_complete=True)
@@ -86,7 +88,7 @@ def _take_hosts_at_rest(ledger: Ledger, policy: Policy) -> list[Host]:
     return [host for host in hosts if host.refreshed_in == crawl.round or not crawl.whole]
 
 
-async def _judge(frontier: Frontier, host: Host, is_complete: bool) -> "_Survey":
+async def _judge(frontier: "Frontier", host: Host, is_complete: bool) -> "_Survey":
     survey, held = _Survey(await frontier.apply(_pages_before, host)), lane("held", host.name)
     async for entries in frontier.scan(held):
         survey.add(entries)

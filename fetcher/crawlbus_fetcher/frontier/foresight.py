@@ -1,6 +1,6 @@
-"""The keys that the frequent rules will read, so that a shared store can fetch them all in one round trip.
+"""The keys that the frequent rules will read, so that a store can fetch them all at once.
 
-These are hints: a key that is left out costs another round trip, and nothing else.
+These are hints: a key that is left out costs another query, and nothing else.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -2,18 +2,20 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from msgspec import Struct
+
 from crawlbus_fetcher.frontier import leasing, rounds
+from crawlbus_fetcher.frontier.foresight import KEYS_READ_BY
 from crawlbus_fetcher.frontier.ledger import Ledger
 from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Entry, Host
+from crawlbus_fetcher.frontier.records import CRAWL_KEY, Entry, Host
 from crawlbus_fetcher.frontier.sqlite import SqliteStore
-from crawlbus_fetcher.frontier.store import Store
+from crawlbus_fetcher.frontier.store import Store, Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
@@ -39,8 +41,7 @@ def open_store(workspace: Workspace, settings: FetcherSettings) -> Store:
     return RedisStore(settings.frontier, workspace.task)
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     rule: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
@@ -49,6 +50,14 @@ class Call:
 
     def apply(self, ledger: Ledger) -> Any:
         return self.rule(ledger, *self.arguments, **self.keywords)
+
+
+def transaction_for(store: Store, calls: Sequence[Call]) -> AbstractContextManager[Transaction]:
+    expected = {CRAWL_KEY}
+    for call in calls:
+        if call.rule in KEYS_READ_BY and not call.keywords:
+            expected.update(KEYS_READ_BY[call.rule](*call.arguments))
+    return store.transaction(durable=any(call.durable for call in calls), expected=[*expected])
 
 
 class Frontier:
@@ -156,7 +165,7 @@ class Frontier:
                         call.answer.set_result(answer)
 
     def _transact(self, calls: list[Call]) -> list[Any]:
-        with self._store.transaction(durable=any(call.durable for call in calls)) as transaction:
+        with transaction_for(self._store, calls) as transaction:
             ledger = Ledger(transaction)
             answers = [call.apply(ledger) for call in calls]
             ledger.commit()

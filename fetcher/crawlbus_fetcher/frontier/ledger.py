@@ -38,7 +38,7 @@ class Ledger:
     def get(self, kind: type[R], key: str) -> R | None:
         if key not in self._records:
             self.get_all(kind, [key])
-        return cast(R | None, self._records[key])
+        return cast("R | None", self._records[key])
 
     def get_all(self, kind: type[R], keys: Iterable[str]) -> list[R]:
         keys = list(keys)

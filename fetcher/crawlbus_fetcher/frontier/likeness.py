@@ -10,6 +10,7 @@ from crawlbus_shared.urls import host_of
 
 _LONGEST_NOTICE = 2000  # characters
 _TIME_OR_ID = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?=[A-Za-z-]*\d)[A-Za-z\d-]{16,}")
+_HINT = re.compile(r"\d(?::\d|[A-Za-z\d-]{7}|(?<=[A-Za-z\d-]{9}))")  # each of those has one, and it is quicker to seek
 
 
 def likeness_of(page: Page) -> str | None:
@@ -22,7 +23,7 @@ def likeness_of(page: Page) -> str | None:
     def blank(text: str) -> str:
         for spelling in spellings:
             text = text.replace(spelling, "/")
-        return _TIME_OR_ID.sub("", text)
+        return _TIME_OR_ID.sub("", text) if _HINT.search(text) else text
 
     title, text = blank(page.title), blank(page.text)
     if (title, text) == (page.title, page.text):

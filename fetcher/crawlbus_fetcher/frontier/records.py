@@ -30,6 +30,9 @@ class State(IntEnum):
     DONE = 5
 
 
+_STATE_NAMES = {state: state.name.lower() for state in State}
+
+
 class Copy(Struct, array_like=True):
     """The version of a page that the storages hold."""
 
@@ -113,7 +116,7 @@ class Entry(Struct, array_like=True):
         """What it is counted as."""
         if self.state is State.DONE and self.outcome:
             return "sitemap" if self.lists_pages else self.outcome.reason
-        return self.state.name.lower()
+        return _STATE_NAMES[self.state]
 
     def place(self) -> Place:
         match self.state:

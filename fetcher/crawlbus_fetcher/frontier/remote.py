@@ -6,10 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from crawlbus_fetcher.frontier.foresight import KEYS_READ_BY
-from crawlbus_fetcher.frontier.frontier import Call
+from crawlbus_fetcher.frontier.frontier import Call, transaction_for
 from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.records import CRAWL_KEY
 from crawlbus_fetcher.frontier.store import OvertakenError, RewoundError, SharedStore, Store, StoreUnavailableError
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
@@ -38,11 +36,7 @@ class Remote:
         if self._in_doubt is not None and self._store.has_landed():
             return self._in_doubt
         self._in_doubt = None
-        expected = {CRAWL_KEY}
-        for call in calls:
-            if call.rule in KEYS_READ_BY and not call.keywords:
-                expected.update(KEYS_READ_BY[call.rule](*call.arguments))
-        with self._store.transaction(durable=any(call.durable for call in calls), expected=[*expected]) as transaction:
+        with transaction_for(self._store, calls) as transaction:
             ledger = Ledger(transaction)
             answers = self._in_doubt = [call.apply(ledger) for call in calls]
             ledger.commit()

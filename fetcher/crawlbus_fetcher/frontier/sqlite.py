@@ -38,7 +38,7 @@ class SqliteStore:
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
         with database.transaction(self._connection, self._path, write=write):
-            yield _Transaction(self._connection)
+            yield _Transaction(self._connection, expected)
 
     def clear(self) -> None:
         with self.transaction(durable=True):
@@ -49,11 +49,18 @@ class SqliteStore:
 
 
 class _Transaction:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, expected: Sequence[str]) -> None:
         self._connection = connection
         self.now = time.time()
+        self._expected = dict.fromkeys(expected) | self._select(expected)
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        found = {key: value for key in keys if (value := self._expected.get(key)) is not None}
+        if others := [key for key in keys if key not in self._expected]:
+            found |= self._select(others)
+        return found
+
+    def _select(self, keys: Sequence[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = keys[start : start + _KEYS_PER_QUERY]

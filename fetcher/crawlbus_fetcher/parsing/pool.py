@@ -26,10 +26,10 @@ _MOST_FAILED_STARTS = 5
 _TRIES = 2
 _TRIES_WHEN_KILLED = 4  # whoever killed one worker may have killed the next one too
 # Small pages queue at a worker, which then need not wait for the event loop between two of them.
-_MOST_QUEUED = 16
+_MOST_QUEUED = 48
 _SMALL_PAGE_BYTES = 512 * 1024
 # While pages wait for a worker, results are passed on in groups, which then share the frontier's transactions.
-_GROUP_SECONDS = 0.02
+_GROUP_SECONDS = 0.1
 
 _decoder: msgspec.msgpack.Decoder[Parsed] = msgspec.msgpack.Decoder(Parsed)
 

@@ -1,6 +1,5 @@
 """The terms of a text in one language."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
@@ -11,7 +10,6 @@ import Stemmer
 from crawlbus_indexer.analysis.words import (
     PIECE,
     Memo,
-    chunks_of,
     find_tokens,
     lower,
     parts_in,
@@ -41,7 +39,7 @@ class Analyzer:
         self._stemmer = Stemmer.Stemmer(language, 0)
         self._stemming = Lock()  # a stemmer has state
         self._stems = Memo(self._stem)
-        self._terms: Memo[tuple[str, ...]] = Memo(self._analyze)
+        self._terms: Memo[tuple[str, ...]] = Memo(self.analyze)
         self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
@@ -52,15 +50,6 @@ class Analyzer:
         """The terms of every token, and of its parts."""
         return chain.from_iterable(map(self._terms.__getitem__, PIECE.findall(text)))
 
-    def read(self, text: str, words: list[str], counts: dict[str, int]) -> None:
-        """Adds the text's words to `words` and its terms to `counts`."""
-        for chunks in chunks_of(text):
-            words.extend(chain.from_iterable(map(_words.__getitem__, chunks)))
-            repeats = Counter(chunks)
-            for terms, times in zip(map(self._terms.__getitem__, repeats), repeats.values(), strict=True):
-                for term in terms:
-                    counts[term] = counts.get(term, 0) + times
-
     def locate(self, text: str, sought: set[str]) -> Iterator[tuple[int, int]]:
         """The start and end of each token that has one of these terms."""
         for piece in PIECE.finditer(text):
@@ -69,7 +58,8 @@ class Analyzer:
                     if not sought.isdisjoint(self._terms[token]):
                         yield piece.start() + start, piece.start() + end
 
-    def _analyze(self, piece: str) -> tuple[str, ...]:
+    def analyze(self, piece: str) -> tuple[str, ...]:
+        """As `terms_of_piece`, for a caller with a cache of its own."""
         tokens = tokens_of(piece)
         if tokens != [piece]:  # in Chinese a piece is a sentence, and only its tokens recur
             return tuple(chain.from_iterable(map(self._terms.__getitem__, tokens)))
@@ -99,9 +89,9 @@ def words_of(text: str) -> list[str]:
     return list(chain.from_iterable(map(_words.__getitem__, PIECE.findall(text))))
 
 
-def _words_of_piece(piece: str) -> tuple[str, ...]:
+def words_of_piece(piece: str) -> tuple[str, ...]:
     tokens = tokens_of(piece)
     return tuple(words_in(piece) if tokens == [piece] else chain.from_iterable(map(_words.__getitem__, tokens)))
 
 
-_words: Memo[tuple[str, ...]] = Memo(_words_of_piece)
+_words: Memo[tuple[str, ...]] = Memo(words_of_piece)

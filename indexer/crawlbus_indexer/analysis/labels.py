@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.words import lower
@@ -58,5 +59,6 @@ def _sites(url: str) -> Iterator[str]:
         yield from ("/".join([site, *folders[:count]]) for count in range(len(folders) + 1))
 
 
+@lru_cache(maxsize=1024)  # neighbouring pages share all labels but one
 def _label(kind: str, value: str) -> str:
     return f"{kind}={_SPACE.sub('+', lower(value))}"

@@ -22,10 +22,11 @@ _SLICE = 200_000
 
 # Coarse and quick: a piece holds whole tokens, and is looked up in a cache.
 PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za-z]))?")
+_DOT_BEFORE_DIGIT = re.compile(rb"\.(?=[0-9])")
+_KEPT_DOT = b"\xff"  # which UTF-8 never holds
 _SEPARATORS_TO_SPACES = bytes(
-    byte if byte > 127 or chr(byte).isalnum() or byte in b"_.+#" else ord(" ") for byte in range(256)
-)
-_SEPARATING_DOT = re.compile(rb"\.(?![0-9])")
+    byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#" else ord(" ") for byte in range(256)
+).replace(_KEPT_DOT, b".")
 _ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
 _VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
@@ -97,8 +98,8 @@ def chunks_of(text: str) -> Iterator[list[str]]:
         if end < len(text):
             end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
             end = end if end > start + 1 else start + _SLICE
-        spaced = text[start:end].encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
-        yield _SEPARATING_DOT.sub(b" ", spaced).decode().split()
+        encoded = _DOT_BEFORE_DIGIT.sub(_KEPT_DOT, text[start:end].encode(errors="replace"))
+        yield encoded.translate(_SEPARATORS_TO_SPACES).decode().split()
         start = end
 
 

@@ -22,8 +22,8 @@ class Document(Struct, gc=False):
     key: int  # below 2**63
     stamp: int  # likewise
     url: str
-    text: list[str]  # words, in order
-    title: list[str]
+    text: str  # words in order, with one or more spaces between them
+    title: str
     terms: dict[str, int]  # each with its impact, from 1 to MAX_IMPACT
 
 

@@ -69,8 +69,8 @@ def _convert(document: Document) -> tantivy.Document:
     converted.add_integer("key", document.key)
     converted.add_integer("stamp", document.stamp)
     converted.add_text("url", document.url)
-    converted.add_text("text", " ".join(document.text))
-    converted.add_text("title", " ".join(document.title))
+    converted.add_text("text", document.text)
+    converted.add_text("title", document.title)
     by_impact: list[list[str]] = [[] for _ in range(MAX_IMPACT + 1)]
     for term, impact in document.terms.items():
         by_impact[impact].append(term)

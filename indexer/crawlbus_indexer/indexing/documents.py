@@ -10,12 +10,12 @@ from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
 from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.analysis.texts import Reading, TextReader
 from crawlbus_indexer.catalog.catalog import StoredPage
 from crawlbus_indexer.catalog.content import unpack_content
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
 from crawlbus_shared.items import Section
 
-_BREAK = "|"  # never a word, so no phrase runs from one field into the next
 _MAX_HEADING = 300  # characters
 _MAX_URL_PATH = 300
 _MAX_FIELDS = 100
@@ -33,12 +33,13 @@ class Prepared(NamedTuple):
     field_names: list[str]
 
 
-def prepare(page: StoredPage) -> Prepared:
+def prepare(page: StoredPage, reader: TextReader) -> Prepared:
     content = unpack_content(page.content)
     language = stemming_language(content.language)
     analyzer = analyzer_for(language)
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
-    words, terms = _read_text(analyzer, [content.title, content.text, content.description, *fields.values()])
+    reading = reader.read(analyzer, [content.title, content.text, content.description, *fields.values()])
+    terms = _impacts(reading)
 
     _add_headings(terms, analyzer, content.sections)
     folders, name = _split_path(page.url)
@@ -49,7 +50,7 @@ def prepare(page: StoredPage) -> Prepared:
         terms.update(dict.fromkeys(map(mark.__add__, zone), _brevity(len(zone))))
     terms.update(dict.fromkeys(filter_terms(page.url, content.language, content.content_type), 1))
 
-    document = Document(page.key, page.stamp, page.url, words, words_of(content.title), terms)
+    document = Document(page.key, page.stamp, page.url, reading.words, " ".join(words_of(content.title)), terms)
     return Prepared(document, language, page.links, list(fields))
 
 
@@ -59,15 +60,11 @@ def heading_text(section: Section) -> str:
     return title if section.level else title.partition("(")[0] or title
 
 
-def _read_text(analyzer: Analyzer, texts: list[str]) -> tuple[list[str], dict[str, int]]:
-    words: list[str] = []
-    counts: dict[str, int] = {}
-    for text in filter(None, texts):
-        analyzer.read(text, words, counts)
-        words.append(_BREAK)
-    half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(words) / _TYPICAL_WORDS)
+def _impacts(reading: Reading) -> dict[str, int]:
+    counts = reading.counts
+    half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * reading.length / _TYPICAL_WORDS)
     impacts = {count: math.ceil(MAX_IMPACT * count / (count + half)) for count in set(counts.values())}
-    return words, dict(zip(counts, map(impacts.__getitem__, counts.values()), strict=True))
+    return dict(zip(counts, map(impacts.__getitem__, counts.values()), strict=True))
 
 
 def _add_headings(terms: dict[str, int], analyzer: Analyzer, sections: list[Section]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Self
 
+from crawlbus_indexer.analysis.texts import TextReader
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, Access, ServerAwayError, is_server
@@ -29,6 +30,8 @@ class _Output:
 
     def __init__(self, workspace: Workspace, generation: Generation, access: Access, *, create: bool = False) -> None:
         self.generation = generation
+        self._new_words: set[str] = set()
+        self._reader = TextReader(self._new_words)
         owner = generations.owner_name(workspace) if is_server(generation.engine) else ""
         self._engine = engine = load_engine(generation.engine, access, owner)
         self._folder = folder = generation.engine_folder(workspace)
@@ -41,9 +44,10 @@ class _Output:
             self.close = stack.pop_all().close
 
     def stage(self, changes: Changes) -> list[Document]:
-        pages = [prepare(page) for page in changes.pages]
+        pages = [prepare(page, self._reader) for page in changes.pages]
         # The sidecar goes first, so that it knows every page that a search can find.
-        self._sidecar.update(pages, changes.dropped)
+        self._sidecar.update(pages, changes.dropped, self._new_words)
+        self._new_words.clear()
         return [page.document for page in pages]
 
     def announce(self) -> None:

@@ -7,7 +7,6 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -56,9 +55,8 @@ class Sidecar:
     def close(self) -> None:
         self._db.close()
 
-    def update(self, pages: Sequence[Prepared], dropped: Collection[int]) -> None:
+    def update(self, pages: Sequence[Prepared], dropped: Collection[int], words: Collection[str]) -> None:
         documents = [page.document for page in pages]
-        words = set(chain.from_iterable(document.text for document in documents))
         names = {("language", page.language) for page in pages}
         names.update(("field", name) for page in pages for name in page.field_names)
         with self._db as db:

@@ -88,8 +88,8 @@ def _indexing(document: Document) -> _Action:
         "key": document.key,
         "stamp": document.stamp,
         "url": document.url,
-        "text": " ".join(document.text),
-        "title": " ".join(document.title),
+        "text": document.text,
+        "title": document.title,
         "terms": " ".join([f"{impact}{term}" for term, impact in document.terms.items()]),
     }
     return _Action(b'{"index":{"_id":"%d"}}\n%b\n' % (document.key, msgspec.json.encode(source)), document.url)

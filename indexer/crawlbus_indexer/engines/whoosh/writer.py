@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import accumulate, chain, compress, groupby
 from operator import itemgetter
@@ -73,12 +73,11 @@ class WhooshWriter:
                     segment.delete_document(number)
         segments = [segment for segment in self._toc.segments if segment.doc_count()]
         if documents:
-            rows = (Row(d.key, d.stamp, d.url, len(d.text), len(d.title)) for d in documents)
-            terms = chain(
-                _invert_terms(documents),
-                self._invert_words("text", [document.text for document in documents]),
-                self._invert_words("title", [document.title for document in documents]),
-            )
+            texts, text_lengths = self._invert_words(document.text for document in documents)
+            titles, title_lengths = self._invert_words(document.title for document in documents)
+            measured = zip(documents, text_lengths, title_lengths, strict=True)
+            rows = (Row(document.key, document.stamp, document.url, *lengths) for document, *lengths in measured)
+            terms = chain(_invert_terms(documents), _word_postings("text", texts), _word_postings("title", titles))
             segments.append(write_segment(self._folder, self._toc.schema, rows, terms))
         self._publish(segments)
 
@@ -98,10 +97,12 @@ class WhooshWriter:
         self._toc.write(self._storage, INDEX_NAME)
         clean_files(self._storage, INDEX_NAME, self._toc.generation, segments)
 
-    def _invert_words(self, field: str, streams: list[list[str]]) -> Iterator[tuple[bytes, Postings]]:
-        singles = self._single_positions
+    def _invert_words(self, streams: Iterable[str]) -> tuple[dict[str, list[Any]], list[int]]:
+        """For each word its documents, counts and positions; and the length of each stream."""
+        singles, lengths = self._single_positions, []
         inverted: defaultdict[str, list[Any]] = defaultdict(list)  # flat, since small tuples cost time and memory
-        for number, words in enumerate(streams):
+        for number, words in enumerate(map(str.split, streams)):
+            lengths.append(len(words))
             places = defaultdict(list)
             for position, word in enumerate(words):
                 places[word].append(position)
@@ -110,9 +111,13 @@ class WhooshWriter:
                     inverted[word] += (number, 1, singles[positions[0]])
                 else:
                     inverted[word] += (number, len(positions), encode_positions(positions))
-        for word in sorted(inverted):
-            flat = inverted.pop(word)
-            yield PREFIXES[field] + word.encode(), Postings(flat[::3], flat[1::3], flat[2::3])
+        return inverted, lengths
+
+
+def _word_postings(field: str, inverted: dict[str, list[Any]]) -> Iterator[tuple[bytes, Postings]]:
+    for word in sorted(inverted):
+        flat = inverted.pop(word)
+        yield PREFIXES[field] + word.encode(), Postings(flat[::3], flat[1::3], flat[2::3])
 
 
 def _invert_terms(documents: Sequence[Document]) -> Iterator[tuple[bytes, Postings]]:

@@ -11,6 +11,7 @@ from crawlbus_shared.urls import normalize
 
 LINK_TEXT_CHARACTERS = 200
 _LONGEST_CACHED = 300
+_MOST_STEPS_UP = 12
 _PLAIN_PATH = re.compile(r"[\w./-][^:]*|https?://[\w\[].*", re.S)
 # Most links of a manual: "../" any number of times, and then names in which no character needs any treatment.
 _SIMPLE_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
@@ -28,13 +29,11 @@ class Resolver:
         self._base = self._directory = base or url
         if self._base.count("/") >= 3:
             self._directory = self._base.partition("?")[0].rpartition("/")[0] + "/"
-        self._is_normal = bool(base) or own_url == url
-        self._depth = self._directory.count("/") - 3
+        self._folders = _folders_above(self._directory) if base or own_url == url else {}
 
     def resolve(self, href: str) -> str | None:
-        if self._is_normal and (simple := _SIMPLE_PATH.fullmatch(href)):
-            steps_up, path = simple.groups()
-            return f"{self._directory.rsplit('/', min(len(steps_up) // 3, self._depth) + 1)[0]}/{path}"
+        if (simple := _SIMPLE_PATH.fullmatch(href)) and (folder := self._folders.get(simple[1])):
+            return folder + simple[2]
         if self._legacy_codec and not href.isascii():
             href = _with_query_in(self._legacy_codec, href)
         if len(href) > _LONGEST_CACHED:
@@ -44,16 +43,20 @@ class Resolver:
 
     def outlinks(self, found: Iterable[tuple[str, str]]) -> list[Outlink]:
         """The distinct links to other pages among pairs of href and text, in their order."""
-        links: dict[tuple[str, str], None] = {}
-        for href, text in found:
-            target = self.resolve(href)
-            if target is not None and target != self._own_url:
-                links[target, text] = None
-        return [Outlink(target, text) for target, text in links]
+        resolve, own_url = self.resolve, self._own_url
+        links = [Outlink(target, text) for href, text in found if (target := resolve(href)) and target != own_url]
+        return list(dict.fromkeys(links))
 
     def other_page(self, href: str) -> str | None:
         target = self.resolve(href)
         return None if target == self._own_url else target
+
+
+@lru_cache(maxsize=256)
+def _folders_above(directory: str) -> dict[str, str]:
+    """Where no "../" leads, and one, and two, and so on."""
+    depth = min(directory.count("/") - 3, _MOST_STEPS_UP)
+    return {"../" * steps: directory.rsplit("/", steps + 1)[0] + "/" for steps in range(depth + 1)}
 
 
 def _with_query_in(codec: CodecInfo, href: str) -> str:

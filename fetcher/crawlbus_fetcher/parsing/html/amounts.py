@@ -24,12 +24,18 @@ class Amounts:
         self._pieces = pieces
         self._links = links
         self._allowance = _MOST_COUNTED_DIRECTLY
+        self._plain_in: dict[Range, int] = {}
 
     def links(self, start: int, end: int) -> int:
         return bisect_left(self._links, end, key=_start_of) - bisect_left(self._links, start, key=_start_of)
 
     def plain(self, start: int, end: int) -> int:
         """The characters outside links."""
+        if (start, end) not in self._plain_in:
+            self._plain_in[start, end] = self._count_plain(start, end)
+        return self._plain_in[start, end]
+
+    def _count_plain(self, start: int, end: int) -> int:
         self._allowance -= end - start + 1
         if self._allowance < 0:
             return self._plain_before[end] - self._plain_before[start]

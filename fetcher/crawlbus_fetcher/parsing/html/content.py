@@ -46,7 +46,7 @@ class _Layout:
         if not self._mains and not has_text(kept):  # all that a page has is its content, however it is marked
             kept = without(self._pieces, self._ranges_of(Role.MENU))
             return kept if has_text(kept) else self._pieces
-        if self._titles and not any(has_text(kept[start:end]) for start, end in self._titles):
+        if self._titles and not any(has_text(kept, start, end) for start, end in self._titles):
             start, end = self._titles[-1]
             kept[start:end] = self._pieces[start:end]
         return kept
@@ -55,7 +55,7 @@ class _Layout:
         return covered_by(span for role, span in self._scan.regions if role in roles)
 
     def _with_text(self, ranges: list[Range]) -> list[Range]:
-        return [(start, end) for start, end in ranges if has_text(self._pieces[start:end])]
+        return [(start, end) for start, end in ranges if has_text(self._pieces, start, end)]
 
     @cached_property
     def _headings(self) -> list[Range]:
@@ -161,7 +161,7 @@ class _Layout:
 
     def _beside_main(self, kept: list[str]) -> list[Range]:
         """What is left outside <main> goes too, if it is mostly links or slight, and has no prose."""
-        beside = [(start, end) for start, end in gaps(self._mains, len(kept)) if has_text(kept[start:end])]
+        beside = [(start, end) for start, end in gaps(self._mains, len(kept)) if has_text(kept, start, end)]
         if not beside:
             return []
         amounts = Amounts(kept, self._scan.links)

@@ -7,8 +7,9 @@ from typing import Any
 
 from lxml import etree
 
-# Browsers read on after the first two, and take the third for <br>.
-_MISLEADING_END_TAGS = re.compile(rb"</(?:html|body|(br))(?:\s[^<>]*+)?>", re.I)
+# Browsers read on after </html> and </body>, take </br> for <br>, and end a word even at a stray </p>.
+_MISLEADING_END_TAGS = re.compile(rb"</(?:(p)>|(?:[hH](?i:tml)|[bB](?i:ody|(r)))(?:\s[^<>]*+)?>)")
+_MENDED_BY_GROUP = {None: b"", 1: b"</p> ", 2: b"<br>"}
 _TITLE_END = re.compile(rb"</title", re.I)
 _TITLE = re.compile(rb"<title>[^<]*", re.I)
 _IFRAME = re.compile(rb"<iframe\b[^<>]*+>", re.I)
@@ -22,8 +23,7 @@ def repaired(html: str, *, is_xml: bool) -> bytes:
     if is_xml:
         html = _CDATA.sub(lambda section: escape(section[1]), html)
     markup = html.encode(errors="replace").replace(b"\0", b"")
-    markup = _MISLEADING_END_TAGS.sub(lambda tag: b"<br>" if tag[1] else b"", markup)
-    markup = markup.replace(b"</p>", b"</p> ")  # even a stray one ends a word
+    markup = _MISLEADING_END_TAGS.sub(lambda tag: _MENDED_BY_GROUP[tag.lastindex], markup)
     if not _TITLE_END.search(markup):
         markup = _TITLE.sub(rb"\g<0></title>", markup, count=1)
     if _IFRAME.search(markup) and not _IFRAME_END.search(markup):

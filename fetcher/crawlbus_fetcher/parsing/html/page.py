@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from codecs import CodecInfo
-from collections.abc import Iterator
 
 from crawlbus_fetcher.parsing.directives import Directives, read_refresh
 from crawlbus_fetcher.parsing.fields import ExtraField
@@ -40,8 +39,9 @@ def read_html(
         for content in contents:
             directives.read_meta(name, content)
     resolver = Resolver(job.body.url, head.base, codec)
-    links = resolver.outlinks(_link_texts(scanned))
-    _erase_permalinks(scanned)
+    found, inner_links = _link_texts(scanned)
+    links = resolver.outlinks(found)
+    _erase_permalinks(inner_links, scanned.pieces)
     chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
     text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
 
@@ -92,18 +92,24 @@ def _refreshes_only_without_scripts(scanned: Scan) -> bool:
     return any(lies_in(span, noscripts) for span in metas)
 
 
-def _link_texts(scanned: Scan) -> Iterator[tuple[str, str]]:
-    """Each href without its fragment, and its text. Reference pages repeat the same link many times."""
-    pieces = scanned.pieces
+def _link_texts(scanned: Scan) -> tuple[list[tuple[str, str]], list[Span]]:
+    """Each href without its fragment, with its text; and the links within the page. Reference pages repeat links."""
+    pieces, found, inner = scanned.pieces, [], []
     seen = set()
     for link in scanned.links:
-        if href := link.attributes["href"].partition("#")[0]:
-            start, end = link.start, link.end
-            raw = pieces[start] if end == start + 1 else "".join(pieces[start : min(end, start + _MOST_LINK_PIECES)])
-            if (href, raw) not in seen:
-                if text := as_phrase(raw, LINK_TEXT_CHARACTERS):
-                    seen.add((href, raw))
-                yield href, text or _label(link, scanned)
+        href, is_fragment, _ = link.attributes["href"].partition("#")
+        if not href:
+            if is_fragment:
+                inner.append(link)
+            continue
+        start, end = link.start, link.end
+        raw = pieces[start] if end == start + 1 else "".join(pieces[start : min(end, start + _MOST_LINK_PIECES)])
+        if (href, raw) not in seen:
+            is_word = len(raw) <= LINK_TEXT_CHARACTERS and raw.isalnum()
+            if text := raw if is_word else as_phrase(raw, LINK_TEXT_CHARACTERS):
+                seen.add((href, raw))
+            found.append((href, text or _label(link, scanned)))
+    return found, inner
 
 
 def _label(link: Span, scanned: Scan) -> str:
@@ -114,11 +120,10 @@ def _label(link: Span, scanned: Scan) -> str:
     return next(filter(None, (as_phrase(candidate, LINK_TEXT_CHARACTERS) for candidate in candidates)), "")
 
 
-def _erase_permalinks(scanned: Scan) -> None:
+def _erase_permalinks(inner_links: list[Span], pieces: list[str]) -> None:
     """Along with "skip to content" links."""
-    pieces = scanned.pieces
-    for link in scanned.links:
-        if link.attributes["href"].startswith("#") and link.end - link.start < _MOST_LINK_PIECES:
+    for link in inner_links:
+        if link.end - link.start < _MOST_LINK_PIECES:
             is_glyph = "".join(pieces[link.start : link.end]).strip() in _PERMALINK_GLYPHS
             if is_glyph or not _SKIP_LINK_CLASSES.isdisjoint(link.attributes.get("class", "").split()):
                 pieces[link.start : link.end] = [""] * (link.end - link.start)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import repeat
 from typing import TypeAlias
 
 from crawlbus_fetcher.parsing.html.scanner import Span
@@ -10,7 +9,7 @@ from crawlbus_fetcher.parsing.wording import BREAK
 
 Range: TypeAlias = tuple[int, int]
 
-_BLANKS = BREAK + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_PIECES_AT_ONCE = 50
 
 
 def covered_by(spans: Iterable[Span]) -> list[Range]:
@@ -41,12 +40,19 @@ def lies_in(span: Span, ranges: list[Range]) -> bool:
 
 
 def without(pieces: list[str], ranges: Iterable[Range]) -> list[str]:
-    """A copy with those ranges blanked, so that positions still hold."""
-    kept = pieces.copy()
+    """With those ranges blanked, so that positions still hold. It is a copy unless there are none."""
+    kept = pieces
     for start, end in ranges:
+        if kept is pieces:
+            kept = pieces.copy()
         kept[start:end] = [BREAK] * (end - start)
     return kept
 
 
-def has_text(pieces: list[str]) -> bool:
-    return any(map(str.strip, pieces, repeat(_BLANKS)))
+def has_text(pieces: list[str], start: int = 0, end: int | None = None) -> bool:
+    end = len(pieces) if end is None else end
+    while start < end:
+        if "".join(pieces[start : min(start + _PIECES_AT_ONCE, end)]).replace(BREAK, " ").strip():
+            return True
+        start += _PIECES_AT_ONCE
+    return False

@@ -51,7 +51,7 @@ def _own_anchor(start: int, end: int, scan: Scan) -> str:
     first = bisect_left(scan.anchors, (start,))
     names = [name for position, name in scan.anchors[first : first + _MOST_ANCHORS] if position <= end]
     for position, name in reversed(scan.anchors[max(0, first - _MOST_ANCHORS) : first]):
-        if start - position > _MOST_PIECES or has_text(scan.pieces[position:start]):
+        if start - position > _MOST_PIECES or has_text(scan.pieces, position, start):
             break
         names.append(name)
     if len(names) > 1:

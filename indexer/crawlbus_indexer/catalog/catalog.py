@@ -17,6 +17,7 @@ _FILE = "catalog.sqlite"
 BATCH_PAGES = 1000
 BATCH_CHARACTERS = 6_000_000
 _DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK = 500, 300
+LISTED = "(SELECT value FROM json_each(?1))"
 
 
 class StoredPage(NamedTuple):
@@ -159,11 +160,14 @@ class Catalog:
             yield Changes(pages, [])
 
 
-def mark_dirty(db: sqlite3.Connection, key: int, *, withdrawn: bool = False) -> None:
-    db.execute(
-        "REPLACE INTO dirty (key, characters, withdrawn) SELECT key, characters * shown, ? FROM pages WHERE key = ?",
-        (withdrawn, key),
-    )
+def listing(numbers: Iterable[int]) -> tuple[str]:
+    """The parameter of LISTED, with which one statement serves a whole batch."""
+    return (str(list(numbers)),)
+
+
+def mark_dirty(db: sqlite3.Connection, keys: Iterable[int], *, withdrawn: bool = False) -> None:
+    rows = f"SELECT key, characters * shown, ?2 FROM pages WHERE key IN {LISTED}"
+    db.execute(f"REPLACE INTO dirty (key, characters, withdrawn) {rows}", (*listing(keys), withdrawn))
 
 
 def _one_batch(rows: list[tuple[int, ...]]) -> list[tuple[int, ...]]:

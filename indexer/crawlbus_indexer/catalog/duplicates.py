@@ -8,7 +8,7 @@ import re
 import sqlite3
 from typing import NamedTuple
 
-from crawlbus_indexer.catalog.catalog import mark_dirty
+from crawlbus_indexer.catalog.catalog import LISTED, listing, mark_dirty
 from crawlbus_indexer.catalog.content import key_of
 
 _MAX_HOPS = 4
@@ -26,27 +26,28 @@ class _Candidate(NamedTuple):
 
 def settle(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
     """Follows a change to the pages `keys`. `digests` are those that they had before it."""
-    digests = set(digests)
-    for key in _with_referrers(db, keys):
-        page = _candidate(db, key)
-        defers_to = _end_of_chain(db, page) if page else None
-        update = "UPDATE pages SET defers_to = ?, contends = ? WHERE key = ? RETURNING digest"
-        rows = db.execute(update, (defers_to, page is not None and defers_to is None, key))
-        digests.update(digest for (digest,) in rows)
-    for digest in digests:
-        _elect(db, digest)
+    affected = _with_referrers(db, keys)
+    update = f"""
+        UPDATE pages SET defers_to = NULL, contends = key NOT IN removed WHERE key IN {LISTED}
+        RETURNING key, digest, contends AND canonical != key
+    """
+    rows = db.execute(update, listing(affected)).fetchall()
+    for key, _, may_defer in rows:
+        if may_defer and (page := _candidate(db, key)) and (defers_to := _end_of_chain(db, page)) is not None:
+            db.execute("UPDATE pages SET defers_to = ?, contends = 0 WHERE key = ?", (defers_to, key))
+    _elect(db, digests.union(digest for _, digest, _ in rows))
 
 
 def _with_referrers(db: sqlite3.Connection, keys: set[int]) -> set[int]:
-    query = """
-        SELECT key FROM pages WHERE canonical = ?1 AND canonical != key
+    query = f"""
+        SELECT key FROM pages WHERE canonical IN {LISTED} AND canonical != key
         UNION ALL
-        SELECT pages.key FROM urls JOIN urls moved ON moved.target = urls.url JOIN pages ON canonical = moved.key
-        WHERE urls.key = ?1 AND canonical != pages.key
+        SELECT pages.key FROM urls CROSS JOIN urls moved ON moved.target = urls.url
+        CROSS JOIN pages ON canonical = moved.key WHERE urls.key IN {LISTED} AND canonical != pages.key
     """
     found, latest = set(keys), keys
     for _ in range(_MAX_HOPS + 1):
-        latest = {referrer for key in latest for (referrer,) in db.execute(query, (key,))} - found
+        latest = {referrer for (referrer,) in db.execute(query, listing(latest))} - found
         found |= latest
     return found
 
@@ -95,13 +96,16 @@ def _path(url: str) -> str:
     return _INDEX_FILE.sub("", "/" + url.partition("?")[0].partition("://")[2].partition("/")[2])
 
 
-def _elect(db: sqlite3.Connection, digest: int) -> None:
+def _elect(db: sqlite3.Connection, digests: set[int]) -> None:
     """Of identical pages, shows one that calls itself canonical, or else the one with the shortest URL."""
-    best = db.execute(
-        "SELECT key FROM pages WHERE digest = ? AND contends ORDER BY canonical IS NOT key, length(url), url LIMIT 1",
-        (digest,),
-    ).fetchall()
-    shown = db.execute("SELECT key FROM pages WHERE digest = ? AND shown", (digest,)).fetchall()
-    for (key,) in set(best) ^ set(shown):
-        db.execute("UPDATE pages SET shown = NOT shown WHERE key = ?", (key,))
-        mark_dirty(db, key)
+    query = """
+        SELECT (
+            SELECT key FROM pages WHERE digest = value AND contends
+            ORDER BY canonical IS NOT key, length(url), url LIMIT 1
+        ) FROM json_each(?)
+    """
+    best = {key for (key,) in db.execute(query, listing(digests)) if key is not None}
+    query = f"SELECT key FROM pages WHERE digest IN {LISTED} AND shown"
+    shown = {key for (key,) in db.execute(query, listing(digests))}
+    db.execute(f"UPDATE pages SET shown = NOT shown WHERE key IN {LISTED}", listing(best ^ shown))
+    mark_dirty(db, best ^ shown)

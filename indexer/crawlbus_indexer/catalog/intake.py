@@ -44,8 +44,7 @@ def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[st
     with catalog.writing() as db:
         changed = {key_of(url): url for url in urls if db.execute(statement, (key_of(url),)).rowcount}
         duplicates.settle(db, set(changed), set())
-        for key in changed:
-            mark_dirty(db, key, withdrawn=removed)
+        mark_dirty(db, changed, withdrawn=removed)
     return list(changed.values())
 
 
@@ -59,6 +58,9 @@ class _Intake:
         url = catalog_url(report.url)
         key = key_of(url)
         row = self._db.execute("SELECT version, checked, reason, target FROM urls WHERE key = ?", (key,)).fetchone()
+        if row is None and isinstance(report, Page) and report.version >= 0:
+            self._add_new_page(key, url, report)
+            return
         version, checked, reason, target = row or (-1, -1, None, None)
         if row is None:
             self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
@@ -78,6 +80,15 @@ class _Intake:
     def finish(self) -> None:
         duplicates.settle(self._db, self._changed, self._old_digests)
 
+    def _add_new_page(self, key: int, url: str, page: Page) -> None:
+        """What the steps of `add` come to for a URL that is new, as nearly all are in a first crawl."""
+        via = None if page.depth == 0 else page.via and encodable(page.via)
+        self._db.execute(
+            "INSERT INTO urls (key, url, version, checked, tried_at, via, depth) VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)",
+            (key, url, page.version, page.fetched_at, via, page.depth and storable(page.depth)),
+        )
+        self._keep_page(key, url, page, is_tie=False)
+
     def _note_attempt(self, key: int, report: Outcome) -> None:
         failure = encodable(report.detail) if isinstance(report, Failed) else None
         depth = report.depth and storable(report.depth)
@@ -94,7 +105,7 @@ class _Intake:
         )
 
     def _drop_page(self, key: int) -> None:
-        mark_dirty(self._db, key, withdrawn=True)
+        mark_dirty(self._db, [key], withdrawn=True)
         for body, digest in self._db.execute(
             "DELETE FROM pages WHERE key = ? RETURNING body, digest", (key,)
         ).fetchall():
@@ -124,7 +135,7 @@ class _Intake:
             _KEEP_PAGE, (key, url, body, stamp, digest, canonical, *described, characters, images, len(page.links))
         )
         if was_shown:
-            mark_dirty(self._db, key)
+            mark_dirty(self._db, [key])
         if old:
             self._old_digests.add(old_digest)
         self._changed.add(key)

@@ -22,13 +22,18 @@ VOCABULARY = [f"w{number}" for number in range(14)]
 
 
 def document(key, text="", title="", stamp=1, **terms):
-    return Document(key, stamp, f"http://site.test/{key}", text, title, terms)
+    by_impact = {impact: " ".join(term for term in terms if terms[term] == impact) for impact in terms.values()}
+    return Document(key, stamp, f"http://site.test/{key}", text, title, by_impact)
+
+
+def impacts(document):
+    return {term: impact for impact, terms in document.terms.items() for term in terms.split()}
 
 
 def matches(document, match):
     match match:
         case Terms(terms):
-            return any(term in document.terms for term in terms)
+            return any(term in impacts(document) for term in terms)
         case Words(stream, words):
             return not set(words).isdisjoint(getattr(document, stream).split())
         case Phrase(stream, words):
@@ -43,7 +48,7 @@ def matches(document, match):
 
 def points(document, boost):
     if isinstance(boost.match, Terms):
-        return boost.points * max((document.terms.get(term, 0) for term in boost.match.terms), default=0)
+        return boost.points * max((impacts(document).get(term, 0) for term in boost.match.terms), default=0)
     return boost.points * matches(document, boost.match)
 
 

@@ -113,7 +113,7 @@ def test_keys_and_stamps_keep_all_their_bits(rig):
 
 
 def test_odd_terms_are_kept_as_they_are(rig):
-    rig.commit([Document(n, 1, f"http://é.test/{n}", f"a  {t}", t, {t: 5}) for n, t in enumerate(ODD_TERMS)])
+    rig.commit([Document(n, 1, f"http://é.test/{n}", f"a  {t}", t, {5: t}) for n, t in enumerate(ODD_TERMS)])
     for key, term in enumerate(ODD_TERMS):
         for match in (Terms((term,)), Words("text", (term,)), Words("title", (term,)), Phrase("text", ("a", term))):
             assert rig.keys(match) == [key], ascii(term[:20])

@@ -17,14 +17,17 @@ Stream: TypeAlias = Literal["text", "title"]
 
 
 class Document(Struct, gc=False):
-    """No word or term is empty, holds white space or is longer than MAX_TERM_CHARACTERS."""
+    """Spaces part the words and the terms, none of which is longer than MAX_TERM_CHARACTERS.
+
+    A batch of lists would take several times the memory, and be slow to walk through.
+    """
 
     key: int  # below 2**63
     stamp: int  # likewise
     url: str
-    text: str  # words in order, with one or more spaces between them
+    text: str  # words, in order
     title: str
-    terms: dict[str, int]  # each with its impact, from 1 to MAX_IMPACT
+    terms: dict[int, str]  # by impact, from 1 to MAX_IMPACT; each term occurs once
 
 
 class Terms(Struct, frozen=True):

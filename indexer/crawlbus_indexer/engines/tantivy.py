@@ -71,11 +71,8 @@ def _convert(document: Document) -> tantivy.Document:
     converted.add_text("url", document.url)
     converted.add_text("text", document.text)
     converted.add_text("title", document.title)
-    by_impact: list[list[str]] = [[] for _ in range(MAX_IMPACT + 1)]
-    for term, impact in document.terms.items():
-        by_impact[impact].append(term)
-    for impact, field in _IMPACT_FIELDS.items():
-        converted.add_text(field, " ".join(by_impact[impact]))
+    for impact, terms in document.terms.items():
+        converted.add_text(_IMPACT_FIELDS[impact], terms)
     return converted
 
 

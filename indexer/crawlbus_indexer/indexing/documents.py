@@ -5,7 +5,8 @@ An impact says how strongly a page is about a term. It depends on that page alon
 
 import math
 import re
-from typing import NamedTuple
+from collections import defaultdict
+from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
@@ -25,6 +26,8 @@ _SATURATION = 2.0
 _LENGTH_EFFECT = 0.5
 _TYPICAL_WORDS = 1000
 
+_TermsByImpact: TypeAlias = defaultdict[int, list[str]]
+
 
 class Prepared(NamedTuple):
     document: Document
@@ -39,18 +42,19 @@ def prepare(page: StoredPage, reader: TextReader) -> Prepared:
     analyzer = analyzer_for(language)
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
     reading = reader.read(analyzer, [content.title, content.text, content.description, *fields.values()])
-    terms = _impacts(reading)
-
+    terms: _TermsByImpact = defaultdict(list)
+    _add_text(terms, reading)
     _add_headings(terms, analyzer, content.sections)
     folders, name = _split_path(page.url)
     zones = {ZONE_MARKS["title"]: content.title, ZONE_MARKS["description"]: content.description}
     zones |= {ZONE_MARKS["url"]: name, FOLDER_MARK: folders}
     for mark, text in (zones | {field_mark(name): text for name, text in fields.items()}).items():
-        zone = set(analyzer.terms(text))
-        terms.update(dict.fromkeys(map(mark.__add__, zone), _brevity(len(zone))))
-    terms.update(dict.fromkeys(filter_terms(page.url, content.language, content.content_type), 1))
+        if zone := set(analyzer.terms(text)):
+            terms[_brevity(len(zone))] += map(mark.__add__, zone)
+    terms[1] += set(filter_terms(page.url, content.language, content.content_type))
 
-    document = Document(page.key, page.stamp, page.url, reading.words, " ".join(words_of(content.title)), terms)
+    joined = {impact: " ".join(alike) for impact, alike in terms.items()}
+    document = Document(page.key, page.stamp, page.url, reading.words, " ".join(words_of(content.title)), joined)
     return Prepared(document, language, page.links, list(fields))
 
 
@@ -60,19 +64,21 @@ def heading_text(section: Section) -> str:
     return title if section.level else title.partition("(")[0] or title
 
 
-def _impacts(reading: Reading) -> dict[str, int]:
+def _add_text(terms: _TermsByImpact, reading: Reading) -> None:
     counts = reading.counts
     half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * reading.length / _TYPICAL_WORDS)
-    impacts = {count: math.ceil(MAX_IMPACT * count / (count + half)) for count in set(counts.values())}
-    return dict(zip(counts, map(impacts.__getitem__, counts.values()), strict=True))
+    by_count = {count: terms[math.ceil(MAX_IMPACT * count / (count + half))] for count in set(counts.values())}
+    for term, count in counts.items():
+        by_count[count].append(term)
 
 
-def _add_headings(terms: dict[str, int], analyzer: Analyzer, sections: list[Section]) -> None:
-    best: dict[str, int] = {}
-    headings = [list(analyzer.terms(text)) for text in set(map(heading_text, sections))]
-    for found in sorted(headings, key=len, reverse=True):
-        best.update(dict.fromkeys(found, _brevity(len(found))))
-    terms.update(zip(map(ZONE_MARKS["headings"].__add__, best), best.values(), strict=True))
+def _add_headings(terms: _TermsByImpact, analyzer: Analyzer, sections: list[Section]) -> None:
+    """A term has the impact of the shortest heading that holds it."""
+    mark, seen = ZONE_MARKS["headings"], set[str]()
+    for found in sorted([list(analyzer.terms(text)) for text in set(map(heading_text, sections))], key=len):
+        if new := set(found) - seen:
+            seen |= new
+            terms[_brevity(len(found))] += map(mark.__add__, new)
 
 
 def _brevity(terms: int) -> int:

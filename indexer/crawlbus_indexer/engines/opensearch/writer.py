@@ -90,7 +90,7 @@ def _indexing(document: Document) -> _Action:
         "url": document.url,
         "text": document.text,
         "title": document.title,
-        "terms": " ".join([f"{impact}{term}" for term, impact in document.terms.items()]),
+        "terms": " ".join([f"{impact}{term}" for impact, terms in document.terms.items() for term in terms.split()]),
     }
     return _Action(b'{"index":{"_id":"%d"}}\n%b\n' % (document.key, msgspec.json.encode(source)), document.url)
 

@@ -123,8 +123,10 @@ def _word_postings(field: str, inverted: dict[str, list[Any]]) -> Iterator[tuple
 def _invert_terms(documents: Sequence[Document]) -> Iterator[tuple[bytes, Postings]]:
     inverted: defaultdict[str, list[int]] = defaultdict(list)
     for number, document in enumerate(documents):
-        for term, impact in document.terms.items():
-            inverted[term] += (number, impact)
+        for impact, terms in document.terms.items():
+            posting = (number, impact)
+            for term in terms.split():
+                inverted[term] += posting
     for term in sorted(inverted):
         flat = inverted.pop(term)
         yield PREFIXES["terms"] + term.encode(), Postings(flat[::2], flat[1::2], None)

@@ -30,6 +30,24 @@ def merged(rig):
     return rig
 
 
+def test_merges_give_way_to_waiting_pages_until_segments_pile_up(rig):
+    from whoosh import index
+
+    def segments():
+        return len(index.open_dir(str(rig.folder))._segments())
+
+    counts = []
+    for key in range(31):
+        rig.commit([document(key, "a")])
+        rig.writer.tidy(pages_wait=True)
+        counts.append(segments())
+    assert max(counts) == 20 and counts[:20] == list(range(1, 21))
+    rig.writer.tidy()
+    assert segments() < 10
+    rig.reader.refresh()
+    assert len(rig.reader.audit()) == 31
+
+
 def found_by(searcher, query):
     return sorted(int(hit["url"].rpartition("/")[2]) for hit in searcher.search(query, limit=None))
 

@@ -105,8 +105,8 @@ class Writer(Protocol):
         After a failure a server may hold a part of it, so the caller sends the same keys again.
         """
 
-    def tidy(self) -> None:
-        """Does housekeeping that no search waits for."""
+    def tidy(self, *, pages_wait: bool = False) -> None:
+        """Does housekeeping that no search waits for. While pages wait for a commit, only what is pressing."""
 
     def close(self) -> None: ...
 

@@ -57,7 +57,7 @@ class TantivyWriter:
         self._writer.commit()
         sync_path(self._folder)  # Tantivy does not sync the rename that publishes a commit
 
-    def tidy(self) -> None:
+    def tidy(self, *, pages_wait: bool = False) -> None:
         """Tantivy merges in threads of its own."""
 
     def close(self) -> None:

@@ -124,9 +124,9 @@ class Follower:
         while self.follow(_COMMAND_PATIENCE_SECONDS):
             self.tidy()
 
-    def tidy(self) -> None:
+    def tidy(self, *, pages_wait: bool = False) -> None:
         with translating_errors(self._workspace):
-            self._opened().writer.tidy()
+            self._opened().writer.tidy(pages_wait=pages_wait)
 
     def _apply(self, changes: Changes, patience: float) -> None:
         """Waits for a server that is away, for up to `patience` seconds."""

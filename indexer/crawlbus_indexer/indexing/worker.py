@@ -59,11 +59,11 @@ def _follow(catalog: Catalog, follower: Follower, hurry: threading.Event) -> Non
         _wait_for_batch(catalog, hurry)
         followed = follower.follow()
         _tell(News(followed))
-        if not catalog.backlog().pages:
+        if not (waiting := catalog.backlog().pages):
             hurry.clear()
         elif hurry.is_set():
             continue
-        follower.tidy()
+        follower.tidy(pages_wait=waiting > 0)
 
 
 def _wait_for_batch(catalog: Catalog, hurry: threading.Event) -> None:

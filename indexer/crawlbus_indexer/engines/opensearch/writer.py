@@ -48,7 +48,7 @@ class OpenSearchWriter:
                 raise CrawlbusError(f"{error} {_way_round(actions[0].url)}".strip())
         self._make_visible()
 
-    def tidy(self) -> None:
+    def tidy(self, *, pages_wait: bool = False) -> None:
         """The server merges."""
 
     def close(self) -> None:

@@ -26,6 +26,7 @@ from crawlbus_indexer.engines.whoosh.segments import (
 from crawlbus_shared.files import sync_path
 
 _MERGE_FACTOR = 10
+_MOST_SEGMENTS_WHILE_BUSY = 2 * _MERGE_FACTOR  # a merge keeps new pages out of searches for many seconds
 _SMALLEST_TIER_BYTES = 200_000
 _MAX_MERGE_BYTES = 120_000_000  # bounds the memory and the time of one merge
 _MAX_DELETED_SHARE = 0.4
@@ -81,8 +82,9 @@ class WhooshWriter:
             segments.append(write_segment(self._folder, self._toc.schema, rows, terms))
         self._publish(segments)
 
-    def tidy(self) -> None:
-        while chosen := _choose_merge(self._toc.segments):
+    def tidy(self, *, pages_wait: bool = False) -> None:
+        tolerated = _MOST_SEGMENTS_WHILE_BUSY if pages_wait else 0
+        while len(self._toc.segments) > tolerated and (chosen := _choose_merge(self._toc.segments)):
             with ExitStack() as stack:
                 readers = [stack.enter_context(closing(SegmentReader(self._folder, old))) for old in chosen]
                 rows = chain.from_iterable(reader.rows() for reader in readers)

@@ -2,12 +2,15 @@
 
 import re
 import string
+from functools import lru_cache
 
 import ada_url
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _UNFINISHED_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
+# Most URLs that come back from a crawl: no character of the path needs any treatment.
+_PLAIN_URL = re.compile(r"(https?://[\w.:-]{1,300}+/)(?:[\w-][\w.-]*+/?)*+", re.ASCII)
 
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*|/\((?:[AFS]\([\w-]{20,}\))+\)(?=/)", re.I)
 _NOISE_PARAMETER = re.compile(
@@ -63,6 +66,8 @@ def absolute(url: str, base: str | None = None) -> str | None:
 
 def normalize(url: str, base: str | None = None) -> str | None:
     """As `absolute`, in its one spelling, and without tracking or session parameters."""
+    if base is None and (plain := _PLAIN_URL.fullmatch(url)) and _is_normal_root(plain[1]):
+        return url
     if (href := absolute(url, base)) is None:
         return None
     # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
@@ -71,6 +76,11 @@ def normalize(url: str, base: str | None = None) -> str | None:
     if "?" in href or ";" in href or "/(" in href:
         return _without_noise(href)
     return href
+
+
+@lru_cache(maxsize=1024)
+def _is_normal_root(root: str) -> bool:
+    return absolute(root) == root
 
 
 def _respell_escape(escape: re.Match[str]) -> str:

@@ -97,3 +97,11 @@ def test_passwords_are_masked_even_when_badly_encoded(password):
 
 def test_a_port_is_not_a_password():
     assert mask_passwords("http://site.test:81/@ann") == "http://site.test:81/@ann"
+
+
+def test_the_shortcut_for_plain_urls_agrees_with_the_url_parser():
+    chance = random.Random(5)
+    roots = ["http://a.test", "http://A.test", "https://a.test:443", "http://a.test:81", "http://0x7f.1", "http://a:b"]
+    for _ in range(5000):
+        url = chance.choice(roots) + "".join(chance.choices([*"///..aZ-_~é ", "%2e"], k=chance.randrange(8)))
+        assert normalize(url) == normalize(url, BASE), url

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -102,11 +103,13 @@ def _prescan(head: bytes) -> str | None:
     for tag in _MARKUP.finditer(head):
         if tag.start() > last_mention:
             break
-        if tag["meta"] and tag["end"] and (name := _encoding_of_meta(tag["attributes"])):
+        is_candidate = tag["meta"] and tag["end"] and b"charset" in tag["attributes"].lower()
+        if is_candidate and (name := _encoding_of_meta(tag["attributes"])):
             return name
     return None
 
 
+@lru_cache(maxsize=16)  # a site declares it the same way on every page
 def _encoding_of_meta(source: bytes) -> str | None:
     attributes: dict[bytes, bytes] = {}
     for name, *value in _ATTRIBUTE.findall(source):

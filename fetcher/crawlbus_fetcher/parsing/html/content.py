@@ -19,6 +19,7 @@ _FEWEST_MENU_ITEMS = 3
 _FEWEST_COLUMN_ITEMS = 8
 _SLIGHT_SHARE = 0.25  # of what <main> holds
 _NAMED = (Role.NAMED_MENU, Role.NAMED_HEADER, Role.SIDEBAR)
+_NEVER_FURNITURE = (Role.PART, Role.MAIN, Role.ARTICLE)
 
 
 def content_pieces(scan: Scan, chosen: Sequence[Span], ignored: Sequence[Span]) -> list[str]:
@@ -69,7 +70,8 @@ class _Layout:
         reached = 0
         for role, span in self._scan.regions:
             if (
-                span.start >= reached
+                role not in _NEVER_FURNITURE
+                and span.start >= reached
                 and not holds(span.start, span.end, self._mains)
                 and self._is_furniture(role, span)
             ):

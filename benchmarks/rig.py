@@ -7,11 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 TOP = Path(__file__).resolve().parents[1]
 CRAWLBUS = Path(sys.executable).with_name("crawlbus")
@@ -20,6 +21,13 @@ sys.path.append(str(TOP / "tests"))  # the tests' private servers serve here too
 from support.waiting import accepts_connections, eventually, unused_port  # noqa: E402
 
 _SAMPLE_SECONDS = 0.2
+_WORKERS = {b"parsing.worker": "parsers", b"indexing.worker": "index worker"}
+
+
+class _Usage(NamedTuple):
+    kind: str
+    ticks: int  # of CPU time
+    resident_bytes: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Cost:
     seconds: float
     cpu_seconds: float
     megabytes: float  # the peak of the resident memory of all processes together
+    shares: dict[str, float]  # of the CPU time, by kind of process
 
 
 def prepare() -> None:
@@ -65,12 +74,15 @@ def measure(*commands: Sequence[object]) -> Cost:
     """Runs the commands side by side, until all have ended well."""
     with tempfile.TemporaryFile("w+") as log:
         before, started, peak = os.times(), time.perf_counter(), 0
+        used: dict[int, _Usage] = {}
         running = [subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) for command in commands]
         try:
             while alive := [process for process in running if process.poll() is None]:
                 if any(process.returncode for process in running):
                     break
-                peak = max(peak, sum(_resident_bytes(process.pid) for process in alive))
+                now = {pid: usage for process in alive for pid, usage in _family(process.pid)}
+                peak = max(peak, sum(usage.resident_bytes for usage in now.values()))
+                used |= now
                 with suppress(subprocess.TimeoutExpired):
                     alive[0].wait(_SAMPLE_SECONDS)
         finally:
@@ -81,7 +93,10 @@ def measure(*commands: Sequence[object]) -> Cost:
             sys.exit(f"One of {commands} failed:\n{log.read()[-3000:]}")
     after = os.times()
     cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
-    return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6)
+    shares, ticks = defaultdict[str, float](float), sum(usage.ticks for usage in used.values()) or 1
+    for usage in used.values():
+        shares[usage.kind] += usage.ticks / ticks
+    return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6, dict(shares))
 
 
 def ask(*arguments: object) -> Any:
@@ -97,10 +112,17 @@ def pages_in(file: Path) -> int:
         return sum(json.loads(line).get("kind", "page") == "page" for line in lines)
 
 
-def _resident_bytes(pid: int) -> int:
+def _family(pid: int) -> Iterator[tuple[int, _Usage]]:
+    """A process and its descendants."""
     try:
-        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        command = Path(f"/proc/{pid}/cmdline").read_bytes()
+        status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        resident_pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
         children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
     except OSError:  # it has just ended
-        return 0
-    return own + sum(_resident_bytes(int(child)) for child in children.split())
+        return
+    if command:  # a zombie has none
+        kind = next((kind for module, kind in _WORKERS.items() if module in command), "main process")
+        yield pid, _Usage(kind, int(status[11]) + int(status[12]), resident_pages * os.sysconf("SC_PAGESIZE"))
+    for child in children.split():
+        yield from _family(int(child))

@@ -4,6 +4,7 @@ import argparse
 import json
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,29 +24,32 @@ from rig import CRAWLBUS, Cost
 JDK = Path("/usr/share/doc/openjdk-17-jre-headless/api")
 FAST = ("--delay", 0, "--per-host", 16)
 ENGINES = ("whoosh", "tantivy")
+TIMES_THE_PEER = {"jsonl": 3, "whoosh": 2.5, "tantivy": 5}
 
 
 class Bench:
-    def __init__(self, work: Path, seed: str) -> None:
-        self.work, self.seed, self.missed = work, seed, list[str]()
-        self.crawled = cache(self._crawl)
+    def __init__(self, work: Path, seed: str, rounds: int) -> None:
+        self.work, self.seed, self.rounds, self.missed = work, seed, rounds, list[str]()
+        self._latest: dict[str, tuple[int, Cost]] = {}
 
     def peer(self) -> None:
-        """The manual, by Scrapy and by crawlbus."""
-        program = [sys.executable, "-W", "ignore", Path(__file__).with_name("peer.py"), self.seed]
-        into_file = rig.measure([*program, self.work / "peer.jsonl"])
-        pages = rig.pages_in(self.work / "peer.jsonl")
-        _show(f"Scrapy {version('scrapy')} into JSON Lines", pages, into_file)
-        into_whoosh = rig.measure([*program, self.work / "peer"])
-        _show("Scrapy into Whoosh", pages, into_whoosh)
-        for target, theirs, times in (
-            ("jsonl", into_file, 3),
-            ("whoosh", into_whoosh, 2.5),
-            ("tantivy", into_whoosh, 5),
-        ):
-            found, ours = self.crawled(target)
-            self._check(f"{target}, share of the peer's pages", found / pages, least=0.98)
-            self._check(f"{target}, times the peer's rate", theirs.seconds / ours.seconds, least=times)
+        """The manual, by Scrapy and by crawlbus in turns, so that a machine's drift touches both alike."""
+        ratios: dict[str, list[float]] = {target: [] for target in TIMES_THE_PEER}
+        for _ in range(self.rounds):
+            into_file = self._run_peer("peer.jsonl")
+            pages = rig.pages_in(self.work / "peer.jsonl")
+            _show(f"Scrapy {version('scrapy')} into JSON Lines", pages, into_file)
+            self._crawl("jsonl")
+            self._crawl("whoosh")
+            into_whoosh = self._run_peer("peer")
+            _show("Scrapy into Whoosh", pages, into_whoosh)
+            self._crawl("tantivy")
+            for target, (found, ours) in self._latest.items():
+                self._check(f"{target}, share of the peer's pages", found / pages, least=0.98)
+                ratios[target].append((into_file if target == "jsonl" else into_whoosh).seconds / ours.seconds)
+        for target, times in TIMES_THE_PEER.items():
+            each = ", ".join(f"{ratio:.2f}" for ratio in ratios[target])
+            self._check(f"{target}, times the peer's rate ({each}), median", statistics.median(ratios[target]), times)
 
     def shapes(self) -> None:
         """The manual through RabbitMQ, and a refresh of it."""
@@ -123,12 +126,22 @@ class Bench:
         small, large = (microseconds_per_lease(self.work / f"{n}.sqlite", n, 10_000) for n in (10_000, 1_000_000))
         self._check(f"leasing, {small:.0f} and {large:.0f} µs a URL, growth", large / small, most=2)
 
+    def crawled(self, target: str) -> tuple[int, Cost]:
+        """The pages and the cost of the latest first crawl of the manual."""
+        return self._latest.get(target) or self._crawl(target)
+
+    def _run_peer(self, name: str) -> Cost:
+        output = _cleared(self.work / name)
+        return rig.measure([sys.executable, "-W", "ignore", Path(__file__).with_name("peer.py"), self.seed, output])
+
     def _crawl(self, target: str) -> tuple[int, Cost]:
-        data, file = self.work / target, self.work / "pages.jsonl"
-        job = ["fetch", "--to", file] if target == "jsonl" else ["crawl", "--engine", target]
+        data, file = _cleared(self.work / target), self.work / "pages.jsonl"
+        job = ["fetch", "--to", _cleared(file)] if target == "jsonl" else ["crawl", "--engine", target]
         cost = rig.measure([CRAWLBUS, *job, self.seed, *FAST, "--data", data])
         pages = rig.pages_in(file) if target == "jsonl" else rig.documents(data)
         _show(f"crawlbus into {target}", pages, cost)
+        print("  CPU time:", ", ".join(f"{kind} {share:.0%}" for kind, share in sorted(cost.shares.items())))
+        self._latest[target] = pages, cost
         return pages, cost
 
     def _check(self, name: str, value: float, least: float | None = None, most: float | None = None) -> None:
@@ -145,6 +158,13 @@ def _show(name: str, pages: int, cost: Cost) -> None:
         f"{1000 * cost.cpu_seconds / pages:.1f} ms of CPU a page, {cost.megabytes:.0f} MB",
         flush=True,
     )
+
+
+def _cleared(path: Path) -> Path:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+    return path
 
 
 def _sample_queries(file: Path, count: int, seed: int = 0) -> list[str]:
@@ -179,13 +199,16 @@ def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; by default all")
     parser.add_argument("--manual", type=Path, default=JDK, help="a folder with an index.html; by default the JDK API")
+    parser.add_argument("--rounds", type=int, default=3, help="of the comparison with Scrapy; by default 3")
     options = parser.parse_args(arguments)
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     rig.prepare()
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        bench = Bench(work, stack.enter_context(rig.serving(options.manual)) + "index.html")
+        bench = Bench(work, stack.enter_context(rig.serving(options.manual)) + "index.html", options.rounds)
         for part in options.parts or PARTS:
             print(f"\n{getattr(bench, part).__doc__}", flush=True)
             getattr(bench, part)()

@@ -8,8 +8,9 @@ from crawlbus_indexer.analysis.analyzer import Analyzer, words_of_piece
 from crawlbus_indexer.analysis.words import chunks_of
 
 _BREAK = "|"  # never a word, so no phrase runs from one text into the next
-_MOST_REMEMBERED = 12_000_000  # bytes, roughly
-_BYTES_PER_CHUNK, _BYTES_PER_CHARACTER = 120, 6
+_MOST_REMEMBERED = 16_000_000  # bytes, roughly
+_BYTES_PER_CHUNK = 160
+_BYTES_PER_WORD = 20  # in Chinese a chunk is a sentence
 
 
 class Reading(NamedTuple):
@@ -63,4 +64,4 @@ class TextReader:
         self._vocabulary.update(words)
         if not chunk.isascii() or words != (chunk.lower(),):
             self._respelled[chunk] = words
-        self._remembered += _BYTES_PER_CHUNK + _BYTES_PER_CHARACTER * len(chunk)
+        self._remembered += _BYTES_PER_CHUNK + len(chunk) + _BYTES_PER_WORD * len(words)

@@ -53,7 +53,6 @@ async def _run(task: Task, listener: socket.socket, stopper: Stopper) -> None:
         log_config=None,
         access_log=False,
         lifespan="off",
-        http="h11",  # httptools would put no limit on the size of a request's head
         ws="none",
         proxy_headers=False,
         server_header=False,

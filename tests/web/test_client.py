@@ -11,6 +11,7 @@ from support.website import Answer, moved
 
 OK = b"HTTP/1.1 200 OK\r\n"
 FOUR = b"Content-Length: 4\r\n\r\nbody"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 CHUNKS = b"\r\n\r\n1;note=x\r\nb\r\n3\r\nody\r\n0\r\nTrailer: x\r\n\r\n"
 
 
@@ -35,8 +36,14 @@ SLOPPY = {
     "bytes past the length": OK + FOUR + b" and more",
     "chunks and a length": OK + b"Content-Length: 99999999\r\nTransfer-Encoding: Chunked" + CHUNKS,
     "chunked twice": OK + b"Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked" + CHUNKS,
-    "padded chunk sizes": OK + b"Transfer-Encoding: chunked\r\n\r\n0004  \r\nbody\r\n0\r\n\r\n",
+    "padded chunk sizes": CHUNKED + b"0004  \r\nbody\r\n0\r\n\r\n",
     "a second answer": OK + FOUR + OK + FOUR,
+    **{
+        f"the chunk extension {extension}": CHUNKED + b"4%b\r\nbody\r\n0\r\n\r\n" % extension
+        for extension in (b"; a=b", b";a=b; c = d ", b" ;a", b";", b";a=x/y==,\xe9")
+    },
+    "bare line feeds around chunks": CHUNKED + b"4\nbody\n0\nA: b\n\n",
+    "a length in a trailer": CHUNKED + b"4\r\nbody\r\n0\r\nContent-Length: 9\r\n\r\n",
     "a length padded with zeros": OK + b"Content-Length: 004 \r\n" + FOUR,
     "a control in a value": OK + b"Name: a\x01\x7fb\r\nEmpty:\r\n" + FOUR,
     "an offer of HTTP/2": OK + b"Upgrade: h2,h2c\r\nConnection: Upgrade\r\n" + FOUR,
@@ -51,15 +58,34 @@ def test_what_a_browser_reads_is_read(get, answering, name):
     assert [get(url).body for _ in range(2)] == [b"body", b"body"]
 
 
+@pytest.mark.parametrize("response", [OK + FOUR, OK + b"Transfer-Encoding: chunked" + CHUNKS], ids=["length", "chunks"])
+def test_an_answer_may_come_a_byte_at_a_time(get, raw_server, response):
+    def drip(connection, _):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for byte in response:
+            connection.sendall(bytes([byte]))
+            time.sleep(0.001)
+
+    assert get(raw_server(drip)).body == b"body"
+
+
+def test_a_fault_past_the_part_that_is_wanted_does_no_harm(get, answering):
+    assert get(answering(CHUNKED + b"4\r\nbody\r\nnonsense\r\n"), limit=3, truncate=True).body == b"bod"
+
+
 BROKEN = {
     "silence": (b"", "unreachable"),
     "another protocol": (b"SSH-2.0-OpenSSH\r\n\r\n", "interrupted"),
+    "a protocol like HTTP": (b"RTSP/1.0 200 OK\r\n" + FOUR, "interrupted"),
+    "half a chunk": (CHUNKED + b"9\r\nbody", "interrupted"),
+    "a negative chunk size": (CHUNKED + b"-4\r\nbody\r\n0\r\n\r\n", "interrupted"),
+    "an endless chunk size": (CHUNKED + b"4;" + b"a" * 300_000 + b"\r\nbody\r\n0\r\n\r\n", "interrupted"),
     "half a head": (OK + b"Content-Le", "interrupted"),
     "half a body": (OK + b"Content-Length: 9\r\n\r\nbody", "interrupted"),
-    "no last chunk": (OK + b"Transfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n", "interrupted"),
+    "no last chunk": (CHUNKED + b"4\r\nbody\r\n", "interrupted"),
     "two lengths": (OK + b"Content-Length: 2\r\n" + FOUR, "interrupted"),
-    "a bad chunk size": (OK + b"Transfer-Encoding: chunked\r\n\r\nfour\r\nbody\r\n0\r\n\r\n", "interrupted"),
-    "a short chunk size": (OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\nbody\r\n0\r\n\r\n", "interrupted"),
+    "a bad chunk size": (CHUNKED + b"four\r\nbody\r\n0\r\n\r\n", "interrupted"),
+    "a short chunk size": (CHUNKED + b"2\r\nbody\r\n0\r\n\r\n", "interrupted"),
     "endless trailers": (
         OK + b"Transfer-Encoding: chunked" + CHUNKS[:-2] + b"A: b\r\n" * 99_000 + b"\r\n",
         "interrupted",

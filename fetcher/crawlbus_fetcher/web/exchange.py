@@ -1,4 +1,8 @@
-"""HTTP/1.1 on a direct connection. llhttp frames the responses, for a fraction of the CPU that httpcore takes."""
+"""HTTP/1.1 on a direct connection, for heads that `heads` has mended.
+
+httpcore and h11 take a quarter of the event loop's time for this. llhttp is quick, but refuses chunk extensions that
+are valid.
+"""
 
 import re
 import time
@@ -6,7 +10,6 @@ from collections.abc import AsyncIterator
 from typing import TypeAlias
 
 import httpcore
-import httptools
 import httpx
 
 from crawlbus_fetcher.web.network import Socket
@@ -15,27 +18,15 @@ RawHeaders: TypeAlias = list[tuple[bytes, bytes]]
 
 KEEP_ALIVE_SECONDS = 30
 _READ_BYTES = 64 * 1024
-_LONGEST_FRAMING = 256 * 1024  # between two pieces of a body: chunk extensions, or trailers
-_CLOSES = re.compile(rb"\nconnection:.*close")
+_LONGEST_FRAMING = 100 * 1024  # a chunk's size line, or all trailers together
 _SOUND_TARGET = re.compile(rb"[!-~]+")
 _SOUND_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 _SOUND_VALUE = re.compile(rb"[^\x00\x0a-\x0d]*")
-
-
-class _Message:
-    """What llhttp has read of one response."""
-
-    def __init__(self) -> None:
-        self.pieces: list[bytes] = []
-        self.on_body = self.pieces.append
-        self.is_complete = False
-
-    def on_message_begin(self) -> None:
-        if self.is_complete:
-            raise httptools.HttpParserError("a second response, which nothing asked for")
-
-    def on_message_complete(self) -> None:
-        self.is_complete = True
+_FINAL_STATUS = re.compile(rb"http/1\.([01]) ([2-9]\d\d)")
+_LENGTH = re.compile(rb"\ncontent-length: *(\d+)")
+_CLOSES = re.compile(rb"\nconnection:.*close")
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,20})[ \t]*(?:;.*|\r?)\n")
+_WITHOUT_BODY = (204, 304)
 
 
 class Exchange(httpx.AsyncByteStream):
@@ -43,58 +34,77 @@ class Exchange(httpx.AsyncByteStream):
 
     def __init__(self, socket: Socket) -> None:
         self._socket = socket
-        self._message = _Message()
-        self._parser = httptools.HttpResponseParser(self._message)
-        self._parser.set_dangerous_leniencies(lenient_headers=True, lenient_spaces_after_chunk_size=True)
-        self._ends_at_close = False
-        self._keeps_alive = False
+        self._is_chunked = self._keeps_alive = False
+        self._unread: int | None = None  # of the body; None while its end is unknown
         self._expires_at = 0.0
 
     async def begin(self, target: bytes, headers: RawHeaders) -> tuple[int, RawHeaders]:
         """Sends the request, and returns the response's status and headers."""
         await self._socket.write(_request(target, headers))
         head = await self._socket.read(_READ_BYTES)
-        self._feed(head)
-        if (status := self._parser.get_status_code()) < 200:
-            raise httpcore.RemoteProtocolError("no response")
-        lines = [line.partition(b":") for line in head.split(b"\r\n")[1:-2]]
         lowered = head.lower()
-        self._ends_at_close = b"\ncontent-length:" not in lowered and b"\ntransfer-encoding:" not in lowered
-        self._keeps_alive = head.startswith(b"HTTP/1.1") and not _CLOSES.search(lowered)
+        lengths = _LENGTH.findall(lowered)
+        if not (start := _FINAL_STATUS.match(lowered)) or len(lengths) > 1:
+            raise httpcore.RemoteProtocolError("not a valid head")
+        status = int(start[2])
+        self._keeps_alive = start[1] == b"1" and not _CLOSES.search(lowered)
+        if status in _WITHOUT_BODY:
+            self._unread = 0
+        elif lengths:
+            self._unread = int(lengths[0])
+        else:
+            self._is_chunked = b"\ntransfer-encoding:" in lowered
+        lines = [line.partition(b":") for line in head.split(b"\r\n")[1:-2]]
         return status, [(name, value.strip(b" \t")) for name, _, value in lines]
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        message, framing = self._message, 0
-        while not message.is_complete:
-            if not (data := await self._socket.read(_READ_BYTES)):
-                if self._ends_at_close:
-                    return
-                raise httpcore.RemoteProtocolError("the body is cut short")
-            self._feed(data)
-            if message.pieces:
-                piece, framing = b"".join(message.pieces), 0
-                message.pieces.clear()
-                yield piece
-            elif (framing := framing + len(data)) > _LONGEST_FRAMING:
-                raise httpcore.RemoteProtocolError("the framing of the body has no end")
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        if self._is_chunked:
+            return self._read_chunks()
+        return self._read_until_close() if self._unread is None else self._read_length()
 
     async def aclose(self) -> None:
         self._expires_at = time.monotonic() + KEEP_ALIVE_SECONDS
 
     def is_available(self) -> bool:
         """Whether the connection can take another request."""
-        return self._message.is_complete and self._keeps_alive
+        return self._unread == 0 and self._keeps_alive
 
     def has_expired(self) -> bool:
         return time.monotonic() > self._expires_at or self._socket.get_extra_info("is_readable")
 
-    def _feed(self, data: bytes) -> None:
-        try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._keeps_alive = False
-            if not self._message.is_complete:  # what follows a whole response spoils only the connection
-                raise httpcore.RemoteProtocolError("not valid HTTP") from None
+    async def _read_until_close(self) -> AsyncIterator[bytes]:
+        while piece := await self._socket.read(_READ_BYTES):
+            yield piece
+
+    async def _read_length(self) -> AsyncIterator[bytes]:
+        while self._unread:
+            piece = await self._read_some(self._unread)
+            self._unread -= len(piece)
+            yield piece
+
+    async def _read_chunks(self) -> AsyncIterator[bytes]:
+        while size := _chunk_size(await self._socket.read_line(_LONGEST_FRAMING)):
+            while size:
+                piece = await self._read_some(size)
+                size -= len(piece)
+                yield piece
+            if (await self._socket.read_line(len(b"\r\n"))).strip():
+                raise httpcore.RemoteProtocolError("a chunk is longer than its size")
+        room = _LONGEST_FRAMING
+        while (trailer := await self._socket.read_line(room)).strip():
+            room -= len(trailer)
+        self._unread = 0
+
+    async def _read_some(self, most: int) -> bytes:
+        if not (piece := await self._socket.read(min(most, _READ_BYTES))):
+            raise httpcore.RemoteProtocolError("the body is cut short")
+        return piece
+
+
+def _chunk_size(line: bytes) -> int:
+    if not (size := _CHUNK_SIZE.fullmatch(line)):
+        raise httpcore.RemoteProtocolError("not the size of a chunk")
+    return int(size[1], 16)
 
 
 def _request(target: bytes, headers: RawHeaders) -> bytes:

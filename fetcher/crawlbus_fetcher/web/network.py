@@ -64,6 +64,15 @@ class Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
             await self._receive()
         return self._take(max_bytes)
 
+    async def read_line(self, max_bytes: int) -> bytes:
+        """With its line feed."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched, max_bytes)) < 0:
+            if (searched := len(self._buffer)) >= max_bytes or self._has_ended:
+                raise httpcore.RemoteProtocolError("a line has no end")
+            await self._receive()
+        return self._take(end + 1)
+
     async def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
     ) -> "Socket":

@@ -18,8 +18,8 @@ _LEASES = 6400
 _OFFERS_AT_ONCE = 20_000
 
 
-def microseconds_per_lease(file: Path, urls: int, hosts: int) -> float:
-    """Covers leasing a URL, freeing its host and recording its outcome."""
+def microseconds_per_lease(file: Path, urls: int, hosts: int) -> tuple[float, float]:
+    """For leasing alone, and with freeing the URL's host and recording its outcome."""
     policy, numbers = Policy(), random.Random(0).sample(range(urls), urls)
     with closing(SqliteStore(file)) as store:
         for start in range(0, urls, _OFFERS_AT_ONCE):
@@ -27,16 +27,18 @@ def microseconds_per_lease(file: Path, urls: int, hosts: int) -> float:
             with _ledger(store) as ledger:
                 rounds.begin(ledger, policy)
                 admit(ledger, policy, [Offer(f"http://host{n % hosts}.invalid/docs/page{n}.html", 1) for n in some])
-        leased, started = 0, time.perf_counter()
+        leased, in_leasing, started = 0, 0.0, time.perf_counter()
         while leased < _LEASES:
+            asked = time.perf_counter()
             with _ledger(store) as ledger:
                 leases = leasing.lease(ledger, policy, _AT_ONCE, 0).to_fetch
+            in_leasing += time.perf_counter() - asked
             with _ledger(store) as ledger:
                 for lease in leases:
                     leasing.release(ledger, lease, leasing.Rest(0, False))
                     outcomes.record(ledger, policy, lease, outcomes.Result(Outcome("indexed")))
             leased += len(leases)
-        return (time.perf_counter() - started) / leased * 1e6
+        return in_leasing / leased * 1e6, (time.perf_counter() - started) / leased * 1e6
 
 
 @contextmanager

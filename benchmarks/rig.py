@@ -36,6 +36,7 @@ class Cost:
     cpu_seconds: float
     megabytes: float  # the peak of the resident memory of all processes together
     shares: dict[str, float]  # of the CPU time, by kind of process
+    output: str
 
 
 def prepare() -> None:
@@ -88,15 +89,16 @@ def measure(*commands: Sequence[object]) -> Cost:
         finally:
             for process in running:
                 process.kill()
+        log.seek(0)
+        output = log.read()
         if any(process.returncode != 0 for process in running):
-            log.seek(0)
-            sys.exit(f"One of {commands} failed:\n{log.read()[-3000:]}")
+            sys.exit(f"One of {commands} failed:\n{output[-3000:]}")
     after = os.times()
     cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
     shares, ticks = defaultdict[str, float](float), sum(usage.ticks for usage in used.values()) or 1
     for usage in used.values():
         shares[usage.kind] += usage.ticks / ticks
-    return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6, dict(shares))
+    return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6, dict(shares), output)
 
 
 def ask(*arguments: object) -> Any:

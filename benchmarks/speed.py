@@ -56,9 +56,11 @@ class Bench:
         from support.rabbit import Rabbit
 
         for engine in ENGINES:
-            _, first = self.crawled(engine)
+            pages, first = self.crawled(engine)
             again = rig.measure([CRAWLBUS, "crawl", self.seed, *FAST, "--data", self.work / engine])
             self._check(f"{engine}, refresh in {again.seconds:.1f} s, share", again.seconds / first.seconds, most=1 / 3)
+            unchanged = re.search(r"([\d,]+) unchanged", again.output)
+            self._check_pages(int(unchanged[1].replace(",", "")) if unchanged else 0, pages)
         with closing(Rabbit()) as rabbit:
             for engine in ENGINES:
                 shared = ["--broker", rabbit.url, "--task", engine, "--data", self.work / "split"]
@@ -69,6 +71,7 @@ class Bench:
                 pages = rig.ask("status", *shared[2:])["index"]["documents"]
                 _show(f"crawlbus through RabbitMQ into {engine}", pages, split)
                 alone, first = self.crawled(engine)
+                self._check_pages(pages, alone)
                 self._check("share of the one-process rate", pages / split.seconds / (alone / first.seconds), least=0.7)
 
     def queries(self) -> None:
@@ -101,6 +104,7 @@ class Bench:
                 reports = map(json.loads, file.read_bytes().splitlines())
                 times = [report["fetched_at"] + latency for report in reports if report["kind"] == "page"]
                 _show(f"200 hosts, {name}", len(times), cost)
+                self._check_pages(len(times), 200 * 60)
                 # The troubled run itself lasts until the silent host's deadline.
                 seconds = cost.seconds if name == "healthy" else max(times) - started
                 self._check(f"{name}, pages/s", len(times) / seconds, least=400)
@@ -114,7 +118,8 @@ class Bench:
                 for engine in ENGINES:
                     data = self.work / f"{engine}{size}"
                     cost = rig.measure([CRAWLBUS, "crawl", f"{site}p0.html", *FAST, "--engine", engine, "--data", data])
-                    _show(f"made-up site into {engine}", rig.documents(data), cost)
+                    _show(f"made-up site into {engine}", pages := rig.documents(data), cost)
+                    self._check_pages(pages, size)
                     costs[engine].append(cost)
         for engine, (small, large) in costs.items():
             self._check(f"{engine}, growth of the time per page", large.seconds / 10 / small.seconds, most=1.5)
@@ -124,7 +129,8 @@ class Bench:
     def frontier(self) -> None:
         """Leasing from 10,000 and from 1,000,000 URLs, on 10,000 hosts."""
         small, large = (microseconds_per_lease(self.work / f"{n}.sqlite", n, 10_000) for n in (10_000, 1_000_000))
-        self._check(f"leasing, {small:.0f} and {large:.0f} µs a URL, growth", large / small, most=2)
+        for name, few, many in zip(("leasing", "with release and record"), small, large, strict=True):
+            self._check(f"{name}, {few:.0f} and {many:.0f} µs a URL, growth", many / few, most=2)
 
     def crawled(self, target: str) -> tuple[int, Cost]:
         """The pages and the cost of the latest first crawl of the manual."""
@@ -141,8 +147,14 @@ class Bench:
         pages = rig.pages_in(file) if target == "jsonl" else rig.documents(data)
         _show(f"crawlbus into {target}", pages, cost)
         print("  CPU time:", ", ".join(f"{kind} {share:.0%}" for kind, share in sorted(cost.shares.items())))
+        self._check("MB", cost.megabytes, most=600)
         self._latest[target] = pages, cost
         return pages, cost
+
+    def _check_pages(self, found: int, expected: int) -> None:
+        """A run that loses pages would look quick."""
+        if found < expected:
+            self._check("pages", found, least=expected)
 
     def _check(self, name: str, value: float, least: float | None = None, most: float | None = None) -> None:
         is_met = (least is None or value >= least) and (most is None or value <= most)
@@ -192,7 +204,7 @@ def _median_seconds(job: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
-PARTS = ("peer", "shapes", "queries", "hosts", "growth", "frontier")
+PARTS = ("peer", "queries", "shapes", "hosts", "growth", "frontier")
 
 
 def main(arguments: Sequence[str]) -> int:

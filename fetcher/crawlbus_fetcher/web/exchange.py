@@ -12,6 +12,7 @@ from typing import TypeAlias
 import httpcore
 import httpx
 
+from crawlbus_fetcher.web.heads import HEADER_NAME
 from crawlbus_fetcher.web.network import Socket
 
 RawHeaders: TypeAlias = list[tuple[bytes, bytes]]
@@ -20,7 +21,7 @@ KEEP_ALIVE_SECONDS = 30
 _READ_BYTES = 64 * 1024
 _LONGEST_FRAMING = 100 * 1024  # a chunk's size line, or all trailers together
 _SOUND_TARGET = re.compile(rb"[!-~]+")
-_SOUND_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
+_SOUND_NAME = re.compile(HEADER_NAME)
 _SOUND_VALUE = re.compile(rb"[^\x00\x0a-\x0d]*")
 _FINAL_STATUS = re.compile(rb"http/1\.([01]) ([2-9]\d\d)")
 _LENGTH = re.compile(rb"\ncontent-length: *(\d+)")

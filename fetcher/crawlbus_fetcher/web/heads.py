@@ -2,15 +2,15 @@
 
 import re
 
-_TOKEN = rb"[\w!#$%&'*+.^`|~-]+"
-_OTHER_LINES = rb"(?:(?!content-length:|transfer-encoding:)" + _TOKEN + rb":[^\x00\x0a-\x0d]*+\r\n)*+"
+HEADER_NAME = rb"[\w!#$%&'*+.^`|~-]+"
+_OTHER_LINES = rb"(?:(?!content-length:|transfer-encoding:)" + HEADER_NAME + rb":[^\x00\x0a-\x0d]*+\r\n)*+"
 _SOUND_HEAD = re.compile(
     rb"HTTP/1\.[01] \d{3}(?: [ -~]*)?\r\n"
     rb"%b(?:(?:content-length: *\d{1,18}|transfer-encoding: *chunked)\r\n%b)?\r\n" % (_OTHER_LINES, _OTHER_LINES),
     re.I,
 )
 _STATUS_LINE = re.compile(rb"\s*HTTP/(\d(?:\.\d)?)[ \t]+(\d{3})", re.I)
-_HEADER_LINE = re.compile(rb"(" + _TOKEN + rb")[ \t]*:(.*)", re.S)
+_HEADER_LINE = re.compile(rb"(" + HEADER_NAME + rb")[ \t]*:(.*)", re.S)
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _LENGTH = re.compile(rb"\d{1,18}(?: *, *\d{1,18})*")
 _CONTROLS_TO_SPACES = bytes.maketrans(b"\x00\x0b\x0c\r", b"    ")

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from crawlbus_fetcher.frontier import leasing, outcomes, rounds
-from crawlbus_fetcher.frontier.admission import Offer, admit
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Outcome
-from crawlbus_fetcher.frontier.sqlite import SqliteStore
+from crawlbus_fetcher.frontier import leases as leasing
+from crawlbus_fetcher.frontier import results, rounds
+from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
+from crawlbus_fetcher.frontier.enqueue import Offer, admit
+from crawlbus_fetcher.frontier.models import Outcome, Policy
+from crawlbus_fetcher.frontier.transaction import Ledger
 
 _AT_ONCE = 64
 _LEASES = 6400
@@ -36,7 +36,7 @@ def microseconds_per_lease(file: Path, urls: int, hosts: int) -> tuple[float, fl
             with _ledger(store) as ledger:
                 for lease in leases:
                     leasing.release(ledger, lease, leasing.Rest(0, False))
-                    outcomes.record(ledger, policy, lease, outcomes.Result(Outcome("indexed")))
+                    results.record(ledger, policy, lease, results.Result(Outcome("indexed")))
             leased += len(leases)
         return in_leasing / leased * 1e6, (time.perf_counter() - started) / leased * 1e6
 

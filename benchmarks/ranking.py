@@ -24,7 +24,7 @@ from urllib.parse import quote, unquote, urldefrag, urlsplit
 from lxml import html
 
 from crawlbus import open_index
-from crawlbus_indexer.searching.ranking import FACTORS
+from crawlbus_indexer.search.ranking import FACTORS
 
 Entries = Iterator[tuple[str, str]]  # a query, and the target of one of its links
 Answers = dict[str, set[str]]  # for each query, the paths of the right pages

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import uvloop
 
-from crawlbus_fetcher.frontier import admission, leasing, outcomes, rounds
+from crawlbus_fetcher.frontier import enqueue, results, rounds
+from crawlbus_fetcher.frontier import leases as leasing
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Copy, Entry, Links, Outcome
+from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.items import Page
 from crawlbus_shared.progress import Progress
@@ -62,21 +62,21 @@ async def carry(server: Redis) -> None:
     await frontier.open()
     await frontier.apply(rounds.begin, policy)
     for start in range(0, QUEUED, 1000):
-        offers = [admission.Offer(url(number), 1, url(number + 500)) for number in range(start, start + 1000)]
-        await frontier.apply(admission.admit, policy, offers)
+        offers = [enqueue.Offer(url(number), 1, url(number + 500)) for number in range(start, start + 1000)]
+        await frontier.apply(enqueue.admit, policy, offers)
     print(f"Redis: {bytes_in(server) / QUEUED:.0f} bytes per queued URL of {len(url(0))} characters")
 
     async def visit(lease: Entry, number: int) -> None:
         targets = [url((number * LINKS + link) * 500 % QUEUED + number % 500) for link in range(1, LINKS)]
         targets.append(url(QUEUED + number))
-        result = outcomes.Result(
+        result = results.Result(
             Outcome("indexed", version=lease.version, copy=Copy("0" * 32, 0)),
             Page(url=lease.url, version=lease.version, title="", text=""),
-            [admission.Offer(target, 2, lease.url) for target in targets],
+            [enqueue.Offer(target, 2, lease.url) for target in targets],
             Links.pack(lease.url, targets),
         )
         await frontier.apply(leasing.release, lease, leasing.Rest(0, False))
-        await frontier.apply(outcomes.record, policy, lease, result)
+        await frontier.apply(results.record, policy, lease, result)
 
     def cpu_seconds() -> float:
         used = server.ask("INFO", "cpu")
@@ -86,7 +86,7 @@ async def carry(server: Redis) -> None:
     while done < CARRIED:
         leases = (await frontier.apply(leasing.lease, policy, BATCH, 0, True)).to_fetch
         await asyncio.gather(*(visit(lease, number) for number, lease in enumerate(leases, done)))
-        await frontier.apply(outcomes.settle, leases)
+        await frontier.apply(results.settle, leases)
         done += len(leases)
     rate, cpu = done / (time.perf_counter() - started), (cpu_seconds() - cpu_before) / done
     print(f"The frontier alone: {rate:.0f} pages/s of {LINKS} links each, {1000 * cpu:.2f} ms of CPU a page")

@@ -4,8 +4,8 @@ import os
 
 from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
+from crawlbus.config.errors import Mistakes
 from crawlbus.config.layers import Key, dotted
-from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.registry import COMPONENTS, HALVES, KINDS, SERVICES, is_built_in, name_of
 
 

@@ -5,8 +5,8 @@ import re
 import sys
 from typing import NamedTuple
 
+from crawlbus.config.errors import Mistake, MistakesError, suggest, suggest_or_list
 from crawlbus.config.layers import Config, Origin, Typed
-from crawlbus.config.mistakes import Mistake, MistakesError, suggest, suggest_or_list
 from crawlbus.config.registry import COMPONENTS, OWN_SERVICES, load_class
 from crawlbus.config.values import read_value
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast, get_args
 
 from crawlbus.config.components import Wire, class_of, is_enabled
+from crawlbus.config.errors import Mistakes, MistakesError, suggest, suggest_or_list
 from crawlbus.config.layers import Config, Key, dotted, split_key
-from crawlbus.config.mistakes import Mistakes, MistakesError, suggest, suggest_or_list
 from crawlbus.config.parameters import (
     REQUIRED,
     Parameter,

@@ -5,9 +5,9 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+from crawlbus.config.errors import Mistake, MistakesError
 from crawlbus.config.layers import Config, Key, Origin
 from crawlbus.config.lines import find_lines
-from crawlbus.config.mistakes import Mistake, MistakesError
 from crawlbus_shared.text_files import BinaryStream, open_text
 
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")

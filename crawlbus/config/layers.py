@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from crawlbus.config.mistakes import Mistake, MistakesError
+from crawlbus.config.errors import Mistake, MistakesError
 
 Key: TypeAlias = tuple[str | int, ...]
 

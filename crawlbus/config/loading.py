@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from crawlbus.config.errors import Mistake, Mistakes, MistakesError
 from crawlbus.config.layers import Config, Origin, Typed, split_key
-from crawlbus.config.mistakes import Mistake, Mistakes, MistakesError
 
 _VARIABLES = {
     "CRAWLBUS_DATA": ("data",),

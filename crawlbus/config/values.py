@@ -8,8 +8,8 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 
+from crawlbus.config.errors import Mistakes, MistakesError, suggest
 from crawlbus.config.layers import Config, Key, Typed
-from crawlbus.config.mistakes import Mistakes, MistakesError, suggest
 from crawlbus.config.parameters import (
     alternatives,
     anchor_of,

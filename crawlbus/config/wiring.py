@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from crawlbus.config.components import Wire, class_of, is_enabled, type_of, wires_of
 from crawlbus.config.configurator import Configurator, Part
+from crawlbus.config.errors import Mistakes
 from crawlbus.config.layers import DEFAULT
-from crawlbus.config.mistakes import Mistakes
 from crawlbus.config.parameters import alternatives, resolve_annotation
 from crawlbus.config.registry import STANDING_FILTERS
 from crawlbus_shared.items import REPORT_TYPES, Link, Page
-from crawlbus_shared.pump import Rule
+from crawlbus_shared.pipeline import Rule
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from starlette.routing import Route
 
 from crawlbus.failures import explain_failure
 from crawlbus.output import one_line
-from crawlbus.web import add_pages, monitor_pages, probes, search_pages, shape_pages, sign_in
-from crawlbus.web.access import RefusedError
+from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import STATIC_TYPES, static_file
-from crawlbus.web.replies import is_operator, page, session_of, task_of
 from crawlbus.web.task import Task
+from crawlbus.web.views import add, graph, health, monitor, search, sign_in
+from crawlbus.web.views.base import is_operator, page, session_of, task_of
 
 log = logging.getLogger(__name__)
 
@@ -43,20 +43,20 @@ def make_app(task: Task) -> Starlette:
         return Route(path, endpoint, methods=methods or ["GET"])
 
     routes = [
-        route("/", search_pages.search_page, is_open=True),
+        route("/", search.search_page, is_open=True),
         route(_SEARCH_API, _search_api, "GET", "OPTIONS", is_open=True),
         route("/static/{name}", _static, is_open=True),
         route("/login", sign_in.sign_in, "GET", "POST", is_open=True),
         route("/logout", sign_in.sign_out, "POST", is_open=True),
-        route("/monitor", monitor_pages.monitor_page),
-        route("/broken", monitor_pages.broken_links_page),
-        route("/why", monitor_pages.why_page),
-        route("/add", add_pages.add_page, "GET", "POST"),
-        route("/api/urls", add_pages.add_api, "POST"),
-        route("/tree", shape_pages.tree_page),
-        route("/graph", shape_pages.graph_page),
-        route("/metrics", probes.metrics),
-        route("/healthz", probes.health),
+        route("/monitor", monitor.monitor_page),
+        route("/broken", monitor.broken_links_page),
+        route("/why", monitor.why_page),
+        route("/add", add.add_page, "GET", "POST"),
+        route("/api/urls", add.add_api, "POST"),
+        route("/tree", graph.tree_page),
+        route("/graph", graph.graph_page),
+        route("/metrics", health.metrics),
+        route("/healthz", health.health),
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
     app.router.redirect_slashes = False  # its redirects are built from the Host header
@@ -98,7 +98,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
 
 
 async def _search_api(request: Request) -> Response:
-    return Response(status_code=204) if request.method == "OPTIONS" else await search_pages.search_api(request)
+    return Response(status_code=204) if request.method == "OPTIONS" else await search.search_api(request)
 
 
 async def _static(request: Request) -> Response:

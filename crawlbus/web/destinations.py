@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-from crawlbus.inspection.status import crawl_status
+from crawlbus.diagnostics.status import crawl_status
 from crawlbus.web.task import Task
-from crawlbus_fetcher.adding import add_seeds
+from crawlbus_fetcher.crawl.seeds import add_seeds
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.urls import UrlQueueStorage

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from crawlbus_indexer.catalog.catalog import has_catalog
-from crawlbus_indexer.search import Index, Results
+from crawlbus_indexer.search.index import Index, Results
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 

@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 import uvicorn
 
 from crawlbus.config.configurator import Configurator
-from crawlbus.running.logs import say
-from crawlbus.running.signals import GRACE_SECONDS, Stopper
-from crawlbus.web.access import Gate
+from crawlbus.runtime.logs import say
+from crawlbus.runtime.signals import GRACE_SECONDS, Stopper
 from crawlbus.web.app import make_app
+from crawlbus.web.auth import Gate
 from crawlbus.web.listening import address_of, listen
 from crawlbus.web.settings import ServeSettings
 from crawlbus.web.task import Task

@@ -9,17 +9,17 @@ from typing import Any
 from prometheus_client import Histogram
 
 from crawlbus.config.configurator import Configurator
-from crawlbus.inspection.status import gather_status
-from crawlbus.shape.forest import Forest
-from crawlbus.web.access import Gate
+from crawlbus.diagnostics.status import gather_status
+from crawlbus.graph.forest import Forest
+from crawlbus.web.auth import Gate
 from crawlbus.web.caching import Cached
 from crawlbus.web.live_index import LiveIndex
 from crawlbus.web.plot import SPANS, Plot, plot_rate
 from crawlbus.web.settings import ServeSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
-from crawlbus_indexer.links import LinkGraph, pages_linking_to, read_link_graph
-from crawlbus_indexer.overview import commonest_failures, read_facets, recent_fetches
+from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
+from crawlbus_indexer.catalog.stats import commonest_failures, read_facets, recent_fetches
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from starlette.requests import Request
 from starlette.types import Message
 
-from crawlbus.web.access import RefusedError
+from crawlbus.web.auth import RefusedError
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
-from crawlbus_fetcher.sources.seeds import looks_like_url, quoted, to_seed
+from crawlbus_fetcher.sources.url_list import looks_like_url, quoted, to_seed
 
 LARGEST_BODY = 2 * 1024 * 1024
 MOST_URLS = 10_000

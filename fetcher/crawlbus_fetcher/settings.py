@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from crawlbus_fetcher.frontier.redis_address import RedisAddress
+from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.extras import require_extra

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
-from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.content import catalog_url, damaged_catalog, stamp_of
+from crawlbus_indexer.catalog.models import catalog_url, damaged_catalog, stamp_of
 from crawlbus_indexer.engines import check_engine, check_installed, load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, Access
 from crawlbus_indexer.indexing import generations
-from crawlbus_indexer.indexing.follower import Follower
-from crawlbus_indexer.indexing.sidecar import Sidecar
+from crawlbus_indexer.indexing.lexicon import Sidecar
+from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
@@ -116,7 +116,7 @@ def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access
     """Takes pages out at once and keeps them out, or lets them back in. Returns the URLs that changed."""
     with Catalog(workspace) as catalog, ExitStack() as stack:
         generations.current_if_readable(workspace)  # a newer format is refused before anything is written
-        changed = intake.set_removed(catalog, map(catalog_url, urls), not undo)
+        changed = writer.set_removed(catalog, map(catalog_url, urls), not undo)
         try:
             stack.enter_context(workspace.lock("index"))
         except CrawlbusError:

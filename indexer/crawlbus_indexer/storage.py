@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from typing import TypeVar
 
-from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Backlog, Catalog
 from crawlbus_indexer.engines import DEFAULT_ENGINE, check_installed
 from crawlbus_indexer.indexing.generations import current_if_readable
@@ -71,7 +71,7 @@ class IndexStorage:
 
     async def _store(self, batch: Batch) -> None:
         self._worker.check()
-        outcomes = [item for item in batch.items if isinstance(item, intake.Outcome)]
+        outcomes = [item for item in batch.items if isinstance(item, writer.Outcome)]
         if outcomes:
             self._note(await self._in_thread(lambda: self._record(outcomes)))
         for outcome in outcomes:
@@ -83,8 +83,8 @@ class IndexStorage:
         elif self._backlog.batches > _MAX_LAG_BATCHES:
             await self._let_worker_gain()
 
-    def _record(self, outcomes: list[intake.Outcome]) -> Backlog:
-        intake.record(self._catalog, outcomes)
+    def _record(self, outcomes: list[writer.Outcome]) -> Backlog:
+        writer.record(self._catalog, outcomes)
         return self._catalog.backlog()
 
     async def _let_worker_gain(self) -> None:

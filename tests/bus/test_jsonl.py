@@ -14,7 +14,7 @@ from crawlbus_shared.items import End
 from crawlbus_shared.jsonl import JsonlSource, JsonlStorage, lines
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
-from crawlbus_shared.wire import encode_report
+from crawlbus_shared.serialization import encode_report
 
 REPORTS = [page(0, text="naïve 日本語 😀 \u2028 \u010a"), page(1), End()]
 TEXT = "".join(encode_report(report).decode() + "\n" for report in REPORTS)

@@ -4,12 +4,12 @@ import json
 import pytest
 
 from bus.parts import Bus, opened, page, pages, store
-from crawlbus_shared.amqp import consumer, inbox, reports
+from crawlbus_shared.amqp import buffer, consumer, reports
 from crawlbus_shared.amqp.dead_letters import list_dead_letters, replay_dead_letters
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.items import End, Failed, Gone, Outlink, Response, Section
 from crawlbus_shared.pipeline import Batch
-from crawlbus_shared.wire import encode_report
+from crawlbus_shared.serialization import encode_report
 
 GONE, FAILED = Gone(url="http://site.test/gone", version=2), Failed(url="http://site.test/failed", version=3)
 
@@ -93,7 +93,7 @@ async def test_dozens_of_restarts_lose_nothing(bus):
 
 async def test_batches_are_bounded_in_bytes_and_the_overflow_waits_on_disk(bus, monkeypatch):
     monkeypatch.setattr(consumer, "BATCH_BYTES", 25_000)
-    monkeypatch.setattr(inbox, "MEMORY_BYTES", 35_000)
+    monkeypatch.setattr(buffer, "MEMORY_BYTES", 35_000)
     sent, batches = [*pages(20, text="x" * 10_000), End()], []
     await bus.send(sent)
     async with opened(bus.source()) as source:

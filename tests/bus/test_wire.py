@@ -5,7 +5,7 @@ import pytest
 from bus.parts import page
 from crawlbus_shared.errors import BadMessageError, NewerFormatError
 from crawlbus_shared.items import End, Failed, Gone, Link
-from crawlbus_shared.wire import decode_link, decode_report, encode_link, encode_report
+from crawlbus_shared.serialization import decode_link, decode_report, encode_link, encode_report
 
 SHORTEST = {"format": 1, "kind": "gone", "url": "http://site.test/", "version": 7}
 

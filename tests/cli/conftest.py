@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from crawlbus.cli import main
+from crawlbus.cli.app import main
 from support.command import EXECUTABLE
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from crawlbus import __version__
-from crawlbus.cli import COMMANDS
+from crawlbus.cli.app import COMMANDS
 from crawlbus_fetcher.settings import FetcherSettings
 
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from crawlbus import Page, Workspace
-from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
 from support.command import EXECUTABLE
 
@@ -86,5 +86,5 @@ def test_pages_that_are_stored_and_not_yet_searchable_are_mentioned(cli):
     cli.index(*PAGES)
     assert "behind" not in cli("search", "pets").stderr
     with Catalog(Workspace(Path("crawlbus-data"))) as catalog:
-        intake.record(catalog, [Page(url="http://a.example/owls", version=1, title="Owls", text="pets that hoot")])
+        writer.record(catalog, [Page(url="http://a.example/owls", version=1, title="Owls", text="pets that hoot")])
     assert "behind by 1 page" in cli("search", "hoot").stderr

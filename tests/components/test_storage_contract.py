@@ -21,8 +21,7 @@ from crawlbus.config.registry import COMPONENTS
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Link, Outlink, Unchanged
-from crawlbus_shared.pipeline import Batch
-from crawlbus_shared.pump import pump
+from crawlbus_shared.pipeline import Batch, pump
 
 
 def task_folder(bench):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from components.driving import drain, opened, run
 from crawlbus_fetcher.sources.url_file import UrlFile
-from crawlbus_fetcher.sources.urls import UrlList
+from crawlbus_fetcher.sources.url_list import UrlList
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.progress import Progress
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from crawlbus.config.loading import load_config
-from crawlbus.running.job import plan_job
+from crawlbus.runtime.job import plan_job
 from crawlbus_shared.errors import ConfigError
 
 

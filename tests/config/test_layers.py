@@ -6,7 +6,7 @@ import pytest
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.lines import find_lines
 from crawlbus.config.loading import load_config
-from crawlbus.running.job import plan_job
+from crawlbus.runtime.job import plan_job
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.logs import Logs

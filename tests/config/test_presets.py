@@ -4,7 +4,7 @@ from crawlbus.config.components import wires_of
 from crawlbus.config.layers import Origin
 from crawlbus.config.loading import load_config
 from crawlbus.config.presets import preset_crawl, preset_feed, preset_fetch, preset_index
-from crawlbus.running.job import plan_job
+from crawlbus.runtime.job import plan_job
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_shared.errors import ConfigError
 

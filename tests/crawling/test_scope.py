@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus_fetcher.scope import same_site
+from crawlbus_fetcher.filters.scope import same_site
 from support.website import anchors, moved, tree
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.indexing.follower import Follower
 from crawlbus_indexer.indexing.generations import current_generation
+from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.command import EXECUTABLE, Job
 
-WORKERS = {"parser": b"crawlbus_fetcher.parsing", "index worker": b"crawlbus_indexer.indexing"}
+WORKERS = {"parser": b"crawlbus_fetcher.parsers", "index worker": b"crawlbus_indexer.indexing"}
 
 
 def children(job, module=b""):

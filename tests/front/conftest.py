@@ -8,7 +8,7 @@ import httpx
 import lxml.html
 import pytest
 
-from crawlbus.cli import main
+from crawlbus.cli.app import main
 from support.command import Machine
 from support.waiting import eventually
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus.web.access import Gate
+from crawlbus.web.auth import Gate
 from crawlbus.web.settings import ServeSettings
 
 TOKEN = "0123456789abcdef"

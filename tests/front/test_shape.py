@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from crawlbus.shape.forest import Forest
-from crawlbus_indexer.links import LinkGraph, Node
+from crawlbus.graph.forest import Forest
+from crawlbus_indexer.catalog.link_graph import LinkGraph, Node
 from support.command import Machine
 from support.website import Website, anchors, moved
 

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from crawlbus_fetcher.frontier.redis import RedisStore
-from crawlbus_fetcher.frontier.sqlite import SqliteStore
+from crawlbus_fetcher.frontier.backends.redis import RedisStore
+from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
 from support.redis import Redis
 
 

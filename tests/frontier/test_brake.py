@@ -7,11 +7,10 @@ import shutil
 
 import pytest
 
-from crawlbus_fetcher.frontier import admission, brake, leasing, outcomes, rounds
-from crawlbus_fetcher.frontier.admission import Offer
+from crawlbus_fetcher.frontier import enqueue, leases, removal_guard, results, rounds
+from crawlbus_fetcher.frontier.enqueue import Offer
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import OUTBOX, Copy, Outcome
+from crawlbus_fetcher.frontier.models import OUTBOX, Copy, Outcome, Policy
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.items import Page
 from crawlbus_shared.progress import Progress
@@ -48,20 +47,20 @@ def crawl(ledger, digests):
     """A round in which each page has one of these contents, or is missing."""
     ledger.crawl.finished = True
     rounds.begin(ledger, POLICY)
-    admission.admit(ledger, POLICY, [Offer(f"http://a.test/{number}", again=True) for number in range(PAGES)])
-    for lease, digest in zip(leasing.lease(ledger, POLICY, PAGES, 0).to_fetch, digests, strict=True):
-        leasing.release(ledger, lease, leasing.Rest())
+    enqueue.admit(ledger, POLICY, [Offer(f"http://a.test/{number}", again=True) for number in range(PAGES)])
+    for lease, digest in zip(leases.lease(ledger, POLICY, PAGES, 0).to_fetch, digests, strict=True):
+        leases.release(ledger, lease, leases.Rest())
         outcome = Outcome("indexed", copy=Copy(digest, 0)) if digest else Outcome("not-found")
         report = Page(url=lease.url, version=1, title="", text=digest) if digest else outcome.as_report(lease)
-        if outcomes.record(ledger, POLICY, lease, outcomes.Result(outcome, report)).stands:
-            outcomes.settle(ledger, [lease])
+        if results.record(ledger, POLICY, lease, results.Result(outcome, report)).stands:
+            results.settle(ledger, [lease])
 
 
 @pytest.mark.parametrize("night", [None, "wall"])
 def test_a_crash_in_mid_verdict_lets_no_loss_through(tmp_path, night):
     async def judge(folder, rules_left=math.inf):
         async with Mortal(folder, rules_left) as frontier:
-            await brake.judge_held(frontier, POLICY, final=True)
+            await removal_guard.judge_held(frontier, POLICY, final=True)
 
     async def crash_everywhere():
         async with Mortal(tmp_path / "held") as frontier:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from crawlbus_fetcher.frontier import admission, leasing, outcomes, rounds
-from crawlbus_fetcher.frontier.admission import Offer
-from crawlbus_fetcher.frontier.leasing import Rest
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.outcomes import Result
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Copy, Entry, Links, Outcome, State, entry_key
+from crawlbus_fetcher.frontier import enqueue, results, rounds
+from crawlbus_fetcher.frontier import leases as leasing
+from crawlbus_fetcher.frontier.enqueue import Offer
+from crawlbus_fetcher.frontier.leases import Rest
+from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy, State, entry_key
+from crawlbus_fetcher.frontier.results import Result
+from crawlbus_fetcher.frontier.transaction import Ledger
 from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import Drop
 
@@ -44,7 +44,7 @@ class Driver:
         self.offer(*(Offer(url(name), seed=True, gives_scope=True) for name in seeds))
 
     def offer(self, *offers):
-        return self.do(admission.admit, self.policy, offers)
+        return self.do(enqueue.admit, self.policy, offers)
 
     def grant(self, most=100):
         return self.do(leasing.lease, self.policy, most, 100)
@@ -61,11 +61,11 @@ class Driver:
             [Offer(target, lease.depth + 1, lease.url) for target in targets],
             Links.pack(lease.url, targets),
         )
-        return self.do(outcomes.record, self.policy, lease, result)
+        return self.do(results.record, self.policy, lease, result)
 
     def fetch(self, lease, *links):
         self.record(lease, *links)
-        self.do(outcomes.settle, [lease])
+        self.do(results.settle, [lease])
 
     def claim_end(self):
         self.serial = self.do(lambda ledger: ledger.crawl.serial)
@@ -138,7 +138,7 @@ def test_a_lapsed_lease_passes_on_and_its_late_settlement_counts_for_nothing(sto
     (new,) = heir.lease()
     assert new.version > old.version
     assert not dead.record(old).stands
-    dead.do(outcomes.settle, [old])
+    dead.do(results.settle, [old])
     assert heir.entry("a").state is State.LEASED
 
 
@@ -187,7 +187,7 @@ def test_a_url_that_is_fed_while_in_flight_is_fetched_once_more(fetcher):
     (first,) = fetcher.lease()
     fetcher.offer(*[Offer(url("a"), seed=True, again=True)] * 2)
     assert fetcher.lease() == [] and fetcher.record(first).stands
-    fetcher.do(outcomes.settle, [first])
+    fetcher.do(results.settle, [first])
     (second,) = fetcher.lease()
     fetcher.fetch(second)
     assert second.version > first.version and fetcher.lease() == []
@@ -207,7 +207,7 @@ def test_a_shorter_route_found_late_brings_deep_pages_within_the_limit(store):
         [(url("d"), "depth")],
     )
     fetcher.fetch(slow, "c")
-    fetcher.do(outcomes.settle, grant.to_report)
+    fetcher.do(results.settle, grant.to_report)
     assert [(lease.url, lease.depth) for lease in fetcher.lease()] == [(url("d"), 3)]
 
 
@@ -224,7 +224,7 @@ def test_a_refusal_is_reported_until_acknowledged_and_displaces_no_page(fetcher)
     fetcher.offer(Offer("http://b.test/x", 1, url("a"), Drop("elsewhere", "scope")))
     assert fetcher.grant().to_report[0].pending.version == 1
     fetcher.ahead = fetcher.policy.lease_seconds + 1
-    fetcher.do(outcomes.settle, fetcher.grant().to_report)
+    fetcher.do(results.settle, fetcher.grant().to_report)
     assert fetcher.grant().crawl.counts == {"scope": 1}
 
 
@@ -233,8 +233,8 @@ def test_a_directory_is_in_scope_while_any_seed_lies_in_it(fetcher):
 
     def leave(ledger, name):
         entry = ledger.get(Entry, entry_key(url(name)))
-        admission.set_gives_scope(ledger, entry, False)
-        return admission.known_scope(ledger, [], ["a.test/docs/", "a.test/"])
+        enqueue.set_gives_scope(ledger, entry, False)
+        return enqueue.known_scope(ledger, [], ["a.test/docs/", "a.test/"])
 
     assert [fetcher.do(leave, "docs/a"), fetcher.do(leave, "docs/b")] == [{"a.test/docs/"}, set()]
 
@@ -317,7 +317,7 @@ def test_a_refresh_holds_changed_pages_of_a_large_host(fetcher):
 
 def test_a_failed_transaction_changes_nothing(fetcher):
     def fail(ledger):
-        admission.admit(ledger, fetcher.policy, [Offer(url("a"))])
+        enqueue.admit(ledger, fetcher.policy, [Offer(url("a"))])
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
@@ -330,7 +330,7 @@ def test_rules_in_one_transaction_see_each_other(fetcher):
 
     def several(ledger):
         first = leasing.lease(ledger, fetcher.policy, 1, 0).to_fetch
-        admission.admit(ledger, fetcher.policy, [Offer(url("c"))])
+        enqueue.admit(ledger, fetcher.policy, [Offer(url("c"))])
         return first + leasing.lease(ledger, fetcher.policy, 5, 0).to_fetch
 
     assert names(fetcher.do(several)) == ["a", "b", "c"]
@@ -346,7 +346,7 @@ def test_a_lease_that_ends_frees_its_slot_in_the_same_transaction(store):
     fetcher = Driver(store, per_host=lambda host: 1)
     fetcher.seed("a", "b")
     (lease,) = fetcher.lease()
-    fetcher.do(outcomes.record, fetcher.policy, lease, Result(Outcome("unsupported"), rest=Rest(100, False)))
+    fetcher.do(results.record, fetcher.policy, lease, Result(Outcome("unsupported"), rest=Rest(100, False)))
     assert not fetcher.lease()
     fetcher.ahead = 101
     assert names(fetcher.lease()) == ["b"]
@@ -355,6 +355,6 @@ def test_a_lease_that_ends_frees_its_slot_in_the_same_transaction(store):
 def test_a_lease_whose_record_the_store_has_lost_is_not_settled(store):
     fetcher = Driver(store, per_host=lambda host: 1)
     fetcher.seed("a")
-    fetcher.do(outcomes.settle, fetcher.lease())
+    fetcher.do(results.settle, fetcher.lease())
     fetcher.ahead = fetcher.policy.lease_seconds + 1
     assert names(fetcher.lease()) == ["a"]

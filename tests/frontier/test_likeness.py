@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlbus_fetcher.frontier.likeness import likeness_of
+from crawlbus_fetcher.frontier.removal_guard import likeness_of
 from crawlbus_shared.items import Page
 
 

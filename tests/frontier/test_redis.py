@@ -8,16 +8,17 @@ from contextlib import closing
 import pytest
 import trustme
 
-from crawlbus_fetcher.frontier import admission, leasing, outcomes, rounds
-from crawlbus_fetcher.frontier import redis as redis_store
-from crawlbus_fetcher.frontier.admission import Offer
+from crawlbus_fetcher.frontier import enqueue, rounds
+from crawlbus_fetcher.frontier import leases as leasing
+from crawlbus_fetcher.frontier import results as outcomes
+from crawlbus_fetcher.frontier.backends import redis as redis_store
+from crawlbus_fetcher.frontier.backends.base import OvertakenError, RewoundError, StoreUnavailableError, Write
+from crawlbus_fetcher.frontier.backends.redis import RedisStore
+from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
+from crawlbus_fetcher.frontier.enqueue import Offer
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import Outcome
-from crawlbus_fetcher.frontier.redis import RedisStore
-from crawlbus_fetcher.frontier.redis_address import RedisAddress
-from crawlbus_fetcher.frontier.store import OvertakenError, RewoundError, StoreUnavailableError, Write
+from crawlbus_fetcher.frontier.models import Outcome, Policy
+from crawlbus_fetcher.frontier.transaction import Ledger
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError, SettingError
 from crawlbus_shared.progress import Progress
@@ -126,7 +127,7 @@ def test_round_trips_do_not_grow_with_the_batch(relay, task):
         seeds = [Offer(f"http://{hosts}-{number}.test/") for number in range(hosts)]
         await frontier.apply(rounds.begin, policy)
         before = relay.round_trips
-        await frontier.apply(admission.admit, policy, seeds)
+        await frontier.apply(enqueue.admit, policy, seeds)
         leases = (await frontier.apply(leasing.lease, policy, hosts, 0, True)).to_fetch
         results = [outcomes.Result(Outcome("noindex"), offers=[Offer(seeds[0].url, 1)]) for _ in leases]
         await asyncio.gather(*(frontier.apply(leasing.release, lease, leasing.Rest()) for lease in leases))

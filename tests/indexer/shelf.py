@@ -3,10 +3,10 @@
 from itertools import count
 
 from crawlbus import Page, Workspace
-from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.indexing.follower import Follower
-from crawlbus_indexer.search import Index
+from crawlbus_indexer.indexing.updater import Follower
+from crawlbus_indexer.search.index import Index
 from crawlbus_indexer.settings import SearchSettings
 
 SITE = "http://docs.example/"
@@ -37,7 +37,7 @@ class Shelf:
         self.search = self.index.search
 
     def add(self, *reports):
-        intake.record(self.catalog, reports)
+        writer.record(self.catalog, reports)
         with Follower(self.workspace, self.catalog) as follower:
             follower.open(self.engine)
             follower.catch_up()

@@ -4,8 +4,8 @@ import pytest
 
 from crawlbus import Failed, Gone
 from crawlbus_indexer import maintenance
-from crawlbus_indexer.catalog import intake
-from crawlbus_indexer.inspection import explain_url, index_status
+from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.catalog.stats import explain_url, index_status
 from indexer.shelf import SITE, page, url_of
 
 
@@ -34,7 +34,7 @@ def test_the_highest_version_wins_in_any_order(shelf):
             Failed(url=url_of(name), version=4),
         ]
         for place in order * 2:
-            intake.record(shelf.catalog, [reports[place]])
+            writer.record(shelf.catalog, [reports[place]])
     shelf.add()
     assert (len(shelf.find("new")), shelf.find("old")) == (24, [])
 
@@ -46,7 +46,7 @@ def test_a_late_report_does_not_revive_a_page(shelf):
 
 def test_an_unchanged_page_costs_no_index_work(shelf):
     shelf.add(page("a", "fox"))
-    intake.record(shelf.catalog, [page("a", "fox")])
+    writer.record(shelf.catalog, [page("a", "fox")])
     assert shelf.catalog.backlog().pages == 0
 
 
@@ -77,7 +77,7 @@ def test_copies_give_one_hit_and_no_page_vanishes(shelves, pages, shown):
     for order in (pages, pages[::-1]):
         shelf = shelves()
         for name, text, canonical in order:
-            intake.record(shelf.catalog, [page(name, text, canonical=canonical)])
+            writer.record(shelf.catalog, [page(name, text, canonical=canonical)])
         assert shelf.add().everything() == shown
 
 
@@ -98,7 +98,7 @@ def test_a_canonical_link_is_followed_through_a_redirect_while_that_lasts(shelve
     for order in permutations([page("copy", "fox, to print", canonical="v"), moved, page("w", "fox", canonical="v")]):
         shelf = shelves()
         for report in order:
-            intake.record(shelf.catalog, [report])
+            writer.record(shelf.catalog, [report])
         assert shelf.add().everything() == ["w"]
     assert shelf.add(Gone(url=url_of("v"), version=2, reason="not-found")).everything() == ["copy", "w"]
 
@@ -120,8 +120,8 @@ def test_a_removed_page_stays_out_until_it_is_let_back(shelf):
 
 def test_a_page_leaves_the_results_before_the_engine_follows(shelf):
     shelf.add(page("a", "fox one"), page("b", "fox two"), page("c", "fox three"))
-    intake.record(shelf.catalog, [gone("a")])
-    intake.set_removed(shelf.catalog, [url_of("b")], True)
+    writer.record(shelf.catalog, [gone("a")])
+    writer.set_removed(shelf.catalog, [url_of("b")], True)
     assert (shelf.find("fox"), index_status(shelf.workspace)["documents"]) == (["c"], 1)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from crawlbus import CrawlbusError, Gone
 from crawlbus_indexer import maintenance
-from crawlbus_indexer.catalog import intake
+from crawlbus_indexer.catalog import writer
 from crawlbus_shared.progress import Progress
 from indexer.shelf import page, url_of
 
@@ -72,7 +72,7 @@ def test_verify_finds_one_wrong_byte(shelf):
 
 def test_verify_names_each_disagreement(shelf):
     shelf.add(*PAGES)
-    intake.record(shelf.catalog, [page("a", "hen"), page("d", "owl"), Gone(url=url_of("b"), version=10**9)])
+    writer.record(shelf.catalog, [page("a", "hen"), page("d", "owl"), Gone(url=url_of("b"), version=10**9)])
     assert verify(shelf) == []  # they only wait for the indexer
     with shelf.catalog.writing() as db:
         db.execute("DELETE FROM dirty")

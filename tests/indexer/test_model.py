@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from crawlbus import Failed, Gone, Page
 from crawlbus_indexer import maintenance
-from crawlbus_indexer.catalog import intake
-from crawlbus_indexer.indexing.follower import Follower
+from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.progress import Progress
 from indexer.shelf import SITE, Shelf, page, url_of
 
@@ -75,7 +75,7 @@ def run_indexer(shelf, action, meanwhile):
     with Follower(shelf.workspace, shelf.catalog) as follower:
         follower.open(shelf.engine)
         changes = shelf.catalog.next_changes()
-        intake.record(shelf.catalog, meanwhile)
+        writer.record(shelf.catalog, meanwhile)
         if action in ("reindex", "while rebuilding"):
             follower.rebuild(on_batch=crash if action in CRASHES else lambda pages: None)
             return
@@ -98,12 +98,12 @@ def test_the_index_ends_as_the_model_says(engine, examples):
                 with suppress(Crash):
                     if action in ("remove", "restore"):
                         (removed.add if action == "remove" else removed.discard)(url_of(subject))
-                        intake.set_removed(shelf.catalog, [url_of(subject)], action == "remove")
+                        writer.set_removed(shelf.catalog, [url_of(subject)], action == "remove")
                     elif action == "torn batch":
-                        intake.record(shelf.catalog, torn(subject))
+                        writer.record(shelf.catalog, torn(subject))
                     elif action == "record":
                         delivered += subject
-                        intake.record(shelf.catalog, subject)
+                        writer.record(shelf.catalog, subject)
                     else:
                         delivered += subject
                         run_indexer(shelf, action, subject)

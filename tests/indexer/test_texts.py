@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlbus_indexer.analysis import texts, words
+from crawlbus_indexer.analysis import term_counts, tokenizer
 from crawlbus_indexer.analysis.analyzer import analyzer_for, words_of
-from crawlbus_indexer.analysis.texts import TextReader
+from crawlbus_indexer.analysis.term_counts import TextReader
 
 BITS = [*"aZ19_.+#| \n\0\xa0\xffÉßİ中ꭰ\u212a\u0301", "C++", "v1.2.3", "maxRetry", "MAX_VALUE", "Häuser", "x" * 90]
 TEXTS = st.lists(st.lists(st.sampled_from(BITS), max_size=30).map("".join) | st.text(max_size=20), max_size=3)
@@ -38,8 +38,8 @@ def test_words_terms_and_vocabulary_are_those_of_the_plain_analysis(pages):
 
 @pytest.mark.parametrize("most", [0, 1000])
 def test_forgetting_in_the_middle_of_a_long_text_changes_nothing(monkeypatch, most):
-    monkeypatch.setattr(texts, "_MOST_REMEMBERED", most)
-    monkeypatch.setattr(words, "_SLICE", 100)
+    monkeypatch.setattr(term_counts, "_MOST_REMEMBERED", most)
+    monkeypatch.setattr(tokenizer, "_SLICE", 100)
     vocabulary = set()
     text = " ".join(f"Größe MAX_{number} word{number % 7} C#" for number in range(200))
     assert check(TextReader(vocabulary), "de", [text, text]) == vocabulary

@@ -6,9 +6,9 @@ import random
 import msgspec
 import pytest
 
-from crawlbus_fetcher.parsing.fields import ExtraField
-from crawlbus_fetcher.parsing.media import Media
-from crawlbus_fetcher.parsing.results import Document, Parsed, Unreadable
+from crawlbus_fetcher.parsers.base import Document, Parsed, Unreadable
+from crawlbus_fetcher.parsers.fields import ExtraField
+from crawlbus_fetcher.parsers.mime import Media
 from support.documents import docx, paragraph, pdf
 
 TAGS = """a aside base body br dd div dt footer frame h1 h2 head header html iframe img link main meta nav noscript

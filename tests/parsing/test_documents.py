@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus_fetcher.parsing.media import Media
+from crawlbus_fetcher.parsers.mime import Media
 from crawlbus_fetcher.settings import Limits
 from support.documents import docx, paragraph, pdf, zipped
 

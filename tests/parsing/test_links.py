@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from crawlbus_fetcher.parsing.links import Resolver
-from crawlbus_fetcher.parsing.results import Document, Refresh
+from crawlbus_fetcher.parsers.base import Document, Refresh
+from crawlbus_fetcher.parsers.links import Resolver
 from crawlbus_shared.urls import normalize
 
 

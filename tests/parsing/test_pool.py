@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from crawlbus_fetcher.hosts import Hosts, HostSettings
-from crawlbus_fetcher.parsing.fields import ExtraField, ExtraFields
-from crawlbus_fetcher.parsing.pool import Parsers
-from crawlbus_fetcher.parsing.results import Body
+from crawlbus_fetcher.parsers.base import Body
+from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
+from crawlbus_fetcher.parsers.pool import Parsers
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.errors import CrawlbusError
 from support.waiting import eventually
@@ -151,7 +151,7 @@ def test_a_process_that_cannot_start_is_an_error_of_the_run(monkeypatch, tmp_pat
 def test_a_busy_worker_dies_with_its_parent(cleanup):
     script = """if True:
         import asyncio
-        from crawlbus_fetcher.parsing import pool
+        from crawlbus_fetcher.parsers import pool
 
         async def main():
             limits = pool.Limits(parse_seconds=200)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from crawlbus_fetcher.parsing.results import Document, Listed, Sitemap
+from crawlbus_fetcher.parsers.base import Document, Listed, Sitemap
 from crawlbus_fetcher.settings import Limits
 
 A, B = "http://site.test/a", "http://site.test/b?x=1&copy=2"

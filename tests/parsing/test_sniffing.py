@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlbus_fetcher.parsing.media import Media, size_limit
+from crawlbus_fetcher.parsers.mime import Media, size_limit
 from crawlbus_fetcher.settings import Limits
 from support.documents import docx, paragraph, pdf, zipped
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from crawlbus_fetcher.frontier.inspection import frontier_status
+from crawlbus_fetcher.frontier.status import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.workspace import Workspace
 from support.redis import Redis

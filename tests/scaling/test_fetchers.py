@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from crawlbus_fetcher.frontier import rounds
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.redis import RedisStore
+from crawlbus_fetcher.frontier.backends.redis import RedisStore
+from crawlbus_fetcher.frontier.models import Policy
+from crawlbus_fetcher.frontier.transaction import Ledger
 from support.command import QUICK
 from support.waiting import eventually, unused_port
 from support.website import Answer, text, tree

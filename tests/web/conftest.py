@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pytest
 
+from crawlbus_fetcher.downloader.http import Http
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
-from crawlbus_fetcher.web.client import Http
 from support.command import QUICK
 
 try:

@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from crawlbus_fetcher.web.download import DownloadError, content_type_of
+from crawlbus_fetcher.downloader.response import DownloadError, content_type_of
 from support.website import Answer, moved
 
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -10,8 +10,8 @@ import brotli
 import pytest
 import zstandard
 
-from crawlbus_fetcher.web.decoding import BodyDecoder
-from crawlbus_fetcher.web.download import DownloadError
+from crawlbus_fetcher.downloader.compression import BodyDecoder
+from crawlbus_fetcher.downloader.response import DownloadError
 from support.website import Answer
 
 MIB = 2**20

@@ -8,9 +8,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from crawlbus_fetcher.filters.dead_ends import KnownPaths
 from crawlbus_fetcher.filters.length import Length
-from crawlbus_fetcher.filters.paths import KnownPaths
-from crawlbus_fetcher.filters.traps import Traps
+from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.progress import Progress

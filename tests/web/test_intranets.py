@@ -8,10 +8,10 @@ import ssl
 import pytest
 import trustme
 
+from crawlbus_fetcher.downloader.dns import is_public
+from crawlbus_fetcher.downloader.proxies import Proxies
+from crawlbus_fetcher.downloader.response import DownloadError
 from crawlbus_fetcher.hosts import Hosts, HostSettings
-from crawlbus_fetcher.web.addresses import is_public
-from crawlbus_fetcher.web.download import DownloadError
-from crawlbus_fetcher.web.proxies import Proxies
 from crawlbus_shared.errors import ConfigError, SettingError
 from support.website import Answer, anchors, moved, text
 

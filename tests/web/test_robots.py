@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlbus_fetcher.robots.rules import RobotsRules
+from crawlbus_fetcher.robots.parser import RobotsRules
 from support.website import Answer, anchors, moved, text
 
 ALL = "User-agent: *\n"

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
 
-from crawlbus_fetcher.frontier import leasing, rounds
-from crawlbus_fetcher.frontier.foresight import KEYS_READ_BY
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import CRAWL_KEY, Entry, Host
-from crawlbus_fetcher.frontier.sqlite import SqliteStore
-from crawlbus_fetcher.frontier.store import Store, Transaction
+from crawlbus_fetcher.frontier import leases, rounds
+from crawlbus_fetcher.frontier.backends.base import Store, Transaction
+from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
+from crawlbus_fetcher.frontier.models import CRAWL_KEY, Entry, Host, Policy
+from crawlbus_fetcher.frontier.prefetch import KEYS_READ_BY
+from crawlbus_fetcher.frontier.transaction import Ledger
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
@@ -36,7 +35,7 @@ def file_of(workspace: Workspace) -> Path:
 def open_store(workspace: Workspace, settings: FetcherSettings) -> Store:
     if settings.frontier in ("memory", "sqlite"):
         return SqliteStore(None if settings.frontier == "memory" else file_of(workspace))
-    from crawlbus_fetcher.frontier.redis import RedisStore
+    from crawlbus_fetcher.frontier.backends.redis import RedisStore
 
     return RedisStore(settings.frontier, workspace.task)
 
@@ -110,7 +109,7 @@ class Frontier:
     async def recover(self, policy: Policy) -> None:
         """Takes back the leases of an earlier run at once, where no other fetcher can be holding them."""
         if not self.shared:
-            while await self.apply(leasing.expire, policy, math.inf):
+            while await self.apply(leases.expire, policy, math.inf):
                 pass
             await self.apply(rounds.take_over)
 

@@ -6,9 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+from crawlbus_fetcher.frontier.backends.base import (
+    OvertakenError,
+    RewoundError,
+    SharedStore,
+    Store,
+    StoreUnavailableError,
+)
 from crawlbus_fetcher.frontier.frontier import Call, transaction_for
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.store import OvertakenError, RewoundError, SharedStore, Store, StoreUnavailableError
+from crawlbus_fetcher.frontier.transaction import Ledger
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
 

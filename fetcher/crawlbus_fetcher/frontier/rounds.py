@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from crawlbus_fetcher.frontier.ledger import Ledger
-from crawlbus_fetcher.frontier.policy import Policy
-from crawlbus_fetcher.frontier.records import HOSTS, Host, HostName, host_key
+from crawlbus_fetcher.frontier.models import HOSTS, Host, HostName, Policy, host_key
+from crawlbus_fetcher.frontier.transaction import Ledger
 
 _AT_ONCE = 500
 

@@ -11,12 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_fetcher.frontier.brake import LEAST_PAGES, LEAST_SHARE
+from crawlbus_fetcher.frontier.removal_guard import LEAST_PAGES, LEAST_SHARE
 from crawlbus_fetcher.sources.file_urls import escaped
 from crawlbus_fetcher.sources.folder_memory import FolderMemory
 from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
-from crawlbus_fetcher.sources.seeds import quoted, to_seed
+from crawlbus_fetcher.sources.url_list import quoted, to_seed
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.items import Failed, Gone, Response
 from crawlbus_shared.responses import media_types

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import structs
 
-from crawlbus_fetcher.parsing.pool import Parsers
-from crawlbus_fetcher.parsing.results import Body, Document, Parsed, Refresh, Unreadable
+from crawlbus_fetcher.filters.scope import exclusion
+from crawlbus_fetcher.parsers.base import Body, Document, Parsed, Refresh, Unreadable
+from crawlbus_fetcher.parsers.pool import Parsers
 from crawlbus_fetcher.settings import FetcherSettings, Limits
-from crawlbus_fetcher.sources.exclusion import exclusion
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Page, Response
 from crawlbus_shared.pipeline import Batch

@@ -12,7 +12,7 @@ from typing import Annotated
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
-from crawlbus_fetcher.sources.seeds import is_file_name, looks_like_url, quoted, to_seed
+from crawlbus_fetcher.sources.url_list import is_file_name, looks_like_url, quoted, to_seed
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch

@@ -12,17 +12,17 @@ from typing import Annotated
 
 import httpx
 
+from crawlbus_fetcher.downloader.compression import BodyDecoder
+from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
 from crawlbus_fetcher.sources.warc_file import BrokenWarcError, Record, check_start, read_records
-from crawlbus_fetcher.web.decoding import BodyDecoder
-from crawlbus_fetcher.web.download import Download, DownloadError
 from crawlbus_shared.errors import BadMessageError, ConfigError, CrawlbusError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.items import End, Failed, Response, next_version
+from crawlbus_shared.serialization import MAX_VERSION, decode_report
 from crawlbus_shared.settings import setting
 from crawlbus_shared.storages.warc_records import REPORT_TYPE, VERSION_FIELD, check_format
 from crawlbus_shared.urls import normalize, path_of
-from crawlbus_shared.wire import MAX_VERSION, decode_report
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from threading import Lock
 
 import Stemmer
 
-from crawlbus_indexer.analysis.words import (
+from crawlbus_indexer.analysis.tokenizer import (
     PIECE,
     Memo,
     find_tokens,

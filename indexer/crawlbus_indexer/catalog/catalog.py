@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
-from crawlbus_indexer.catalog.content import Content, unpack_content
+from crawlbus_indexer.catalog.models import Content, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
 from crawlbus_shared import database
 from crawlbus_shared.errors import CrawlbusError

@@ -9,7 +9,7 @@ import sqlite3
 from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import LISTED, listing, mark_dirty
-from crawlbus_indexer.catalog.content import key_of
+from crawlbus_indexer.catalog.models import key_of
 
 _MAX_HOPS = 4
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
-from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
-from crawlbus_indexer.analysis.texts import Reading, TextReader
+from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.analysis.term_counts import Reading, TextReader
 from crawlbus_indexer.catalog.catalog import StoredPage
-from crawlbus_indexer.catalog.content import unpack_content
+from crawlbus_indexer.catalog.models import unpack_content
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
 from crawlbus_shared.items import Section
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.indexing.follower import Follower
 from crawlbus_indexer.indexing.generations import DamagedIndexError
 from crawlbus_indexer.indexing.news import News
+from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
-from crawlbus_indexer.analysis.labels import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
-from crawlbus_indexer.analysis.words import find_tokens, fold, humps_in, is_unspaced, words_in
+from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
+from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, humps_in, is_unspaced, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Stream, Terms, Words
-from crawlbus_indexer.query.syntax import And, Filter, Node, Not, Or, Text, conjuncts
+from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
 _PART_SHARE = 0.3

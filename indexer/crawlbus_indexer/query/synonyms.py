@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
-from crawlbus_indexer.analysis.words import find_tokens
-from crawlbus_indexer.query.syntax import And, Node, Not, Or, Text
+from crawlbus_indexer.analysis.tokenizer import find_tokens
+from crawlbus_indexer.query.parser import And, Node, Not, Or, Text
 
 _MAX_WORDS = 6
 _MAX_SYNONYMS = 20  # of one word

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from crawlbus_shared import __version__
 from crawlbus_shared.amqp.connection import Connection, QueueState
-from crawlbus_shared.amqp.failures import NotFoundError, UnavailableError
+from crawlbus_shared.amqp.errors import NotFoundError, UnavailableError
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, Topology, check_queue_name
 from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
 from crawlbus_shared.settings import setting

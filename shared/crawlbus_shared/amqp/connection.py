@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from crawlbus_shared.amqp.failures import UnavailableError, translate
+from crawlbus_shared.amqp.errors import UnavailableError, translate
 from crawlbus_shared.errors import CrawlbusError
 
 _ANSWER_SECONDS = 30

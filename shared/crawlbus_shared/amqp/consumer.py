@@ -6,12 +6,12 @@ import logging
 from collections.abc import Callable, Sequence
 
 from crawlbus_shared.amqp.broker import Broker
+from crawlbus_shared.amqp.buffer import Inbox
 from crawlbus_shared.amqp.connection import Connection, Message
 from crawlbus_shared.amqp.dead_letters import as_dead_letter
-from crawlbus_shared.amqp.failures import UnavailableError
-from crawlbus_shared.amqp.inbox import Inbox
-from crawlbus_shared.amqp.line import Line
+from crawlbus_shared.amqp.errors import UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
+from crawlbus_shared.amqp.reconnect import Line
 from crawlbus_shared.errors import BadMessageError, NewerFormatError
 from crawlbus_shared.items import End, Item
 from crawlbus_shared.pipeline import Batch

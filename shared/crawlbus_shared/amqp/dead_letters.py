@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.connection import Connection, Delivery, Message
-from crawlbus_shared.amqp.failures import UnavailableError
+from crawlbus_shared.amqp.errors import UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.amqp.topology import Topology
 from crawlbus_shared.progress import Progress

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.connection import Connection, Message
-from crawlbus_shared.amqp.failures import UnavailableError
-from crawlbus_shared.amqp.line import Line, longer
+from crawlbus_shared.amqp.errors import UnavailableError
+from crawlbus_shared.amqp.reconnect import Line, longer
 from crawlbus_shared.progress import Progress
 
 CONFIRM_SECONDS = 30.0

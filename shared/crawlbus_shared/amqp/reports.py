@@ -8,15 +8,15 @@ from typing import Annotated
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.connection import Message
 from crawlbus_shared.amqp.consumer import Consumer
-from crawlbus_shared.amqp.failures import TooLargeError, UnavailableError
-from crawlbus_shared.amqp.fitting import smaller_forms
+from crawlbus_shared.amqp.errors import TooLargeError, UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, check_queue_name
+from crawlbus_shared.amqp.truncate import smaller_forms
 from crawlbus_shared.items import REPORT_TYPES, End, Report
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
+from crawlbus_shared.serialization import decode_report, encode_report
 from crawlbus_shared.settings import RunMode, setting
-from crawlbus_shared.wire import decode_report, encode_report
 
 log = logging.getLogger(__name__)
 

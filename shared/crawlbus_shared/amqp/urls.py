@@ -7,7 +7,7 @@ from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
-from crawlbus_shared.wire import decode_link, encode_link
+from crawlbus_shared.serialization import decode_link, encode_link
 
 PATIENCE_SECONDS = 15.0
 

@@ -15,7 +15,7 @@ from crawlbus_shared.errors import BadMessageError, CrawlbusError, NewerFormatEr
 from crawlbus_shared.files import make_folder, sync_path
 from crawlbus_shared.jsonl import lines
 from crawlbus_shared.jsonl.repair import repair_gzip, repair_plain
-from crawlbus_shared.wire import decode_report
+from crawlbus_shared.serialization import decode_report
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from crawlbus_shared.jsonl import lines
 from crawlbus_shared.jsonl.background import in_background
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
+from crawlbus_shared.serialization import decode_report
 from crawlbus_shared.settings import setting
-from crawlbus_shared.wire import decode_report
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from crawlbus_shared.items import REPORT_TYPES
 from crawlbus_shared.jsonl.appender import FileAppender, StreamAppender
 from crawlbus_shared.jsonl.background import in_background
 from crawlbus_shared.pipeline import Batch
+from crawlbus_shared.serialization import encode_report
 from crawlbus_shared.settings import setting
-from crawlbus_shared.wire import encode_report
 
 _REMEDIES = dict.fromkeys(
     (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space on that disk and run again; what was stored is safe."

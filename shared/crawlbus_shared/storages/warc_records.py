@@ -15,7 +15,7 @@ from crawlbus_shared import __version__
 from crawlbus_shared.errors import NewerFormatError
 from crawlbus_shared.items import Failed, Gone, Page, Response
 from crawlbus_shared.responses import header, response_to_keep
-from crawlbus_shared.wire import encode_report
+from crawlbus_shared.serialization import encode_report
 
 FORMAT = 1
 VERSION_FIELD = "Crawlbus-Version"

@@ -8,7 +8,7 @@ from itertools import islice
 
 from crawlbus_fetcher.sources.lists.lines import is_comment
 from crawlbus_fetcher.sources.lists.tables import Row
-from crawlbus_fetcher.sources.seeds import unwrap
+from crawlbus_fetcher.sources.url_list import unwrap
 
 Line = tuple[int, str]  # with its number
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TextIO
 
 from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label, scan
-from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.url_list import certainty, has_web_scheme, looks_like_url, unwrap
 
 _TOKEN = re.compile(
     r"""  "(?:[^"\\\n]++|\\.?)*+"?  |  '(?:[^'\\\n]++|\\.?)*+'?  |  //.*  |  /\*.*?(?:\*/|$)

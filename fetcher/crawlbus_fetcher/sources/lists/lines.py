@@ -2,7 +2,7 @@
 
 import re
 
-from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.url_list import certainty, has_web_scheme, looks_like_url, unwrap
 
 _COMMENT = re.compile(r"#|```|//(\s|$|https?:)")
 _TRAILING_COMMENT = re.compile(r"\s(#|//\s).*")

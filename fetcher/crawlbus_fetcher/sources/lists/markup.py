@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from crawlbus_fetcher.sources.lists.entries import Entry, scan
-from crawlbus_fetcher.sources.seeds import unwrap
+from crawlbus_fetcher.sources.url_list import unwrap
 
 _TOKEN = re.compile(
     r"""  <!--.*?(?:-->|\Z)  |  <!\[CDATA\[.*?(?:\]\]>|\Z)

@@ -8,7 +8,7 @@ from crawlbus_fetcher.sources.lists.delimited import Line, split_rows
 from crawlbus_fetcher.sources.lists.entries import is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment
 from crawlbus_fetcher.sources.lists.tables import Layout, Row, is_header
-from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url, unwrap
+from crawlbus_fetcher.sources.url_list import certainty, has_web_scheme, looks_like_url, unwrap
 
 _SEPARATORS = "\t;,|^~"
 _MOST_TITLE_LINES = 20

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment, urls_in_line
-from crawlbus_fetcher.sources.seeds import certainty, has_web_scheme, looks_like_url
+from crawlbus_fetcher.sources.url_list import certainty, has_web_scheme, looks_like_url
 
 SAMPLE_ROWS = 200
 

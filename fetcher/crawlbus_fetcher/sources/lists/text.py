@@ -10,7 +10,7 @@ from crawlbus_fetcher.sources.lists.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.lists.lines import is_comment, urls_in_line
 from crawlbus_fetcher.sources.lists.separators import find_separator, holds_url, rejoined
 from crawlbus_fetcher.sources.lists.tables import find_layout
-from crawlbus_fetcher.sources.seeds import looks_like_url, unwrap
+from crawlbus_fetcher.sources.url_list import looks_like_url, unwrap
 
 _LONGEST_LINE = 1024 * 1024
 _TOO_LONG = "(a line of more than a million characters)"

@@ -12,7 +12,7 @@ import openpyxl
 
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.tables import SAMPLE_ROWS, Row, find_layout
-from crawlbus_fetcher.sources.seeds import has_web_scheme, unwrap
+from crawlbus_fetcher.sources.url_list import has_web_scheme, unwrap
 
 _LINK_FORMULA = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 

@@ -1,0 +1,19 @@
+import argparse
+
+from crawlbus.cli.crawl_options import add_crawl_options
+from crawlbus.cli.options import add_engine, add_monitoring, read_config
+from crawlbus.config.presets import preset_crawl
+from crawlbus.runtime.job import plan_job
+from crawlbus.runtime.runner import run_job
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_crawl_options(parser)
+    add_engine(parser)
+    add_monitoring(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = read_config(args)
+    preset_crawl(config, args.seeds, args.urls)
+    return run_job(plan_job(config, ["fetcher", "indexer"]))

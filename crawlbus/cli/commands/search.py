@@ -1,0 +1,142 @@
+"""Start-up time counts here: nothing on this path imports asyncio, rich or the fetcher."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from crawlbus import output
+from crawlbus.cli.options import add_json, configure, whole_number
+from crawlbus.config.errors import suggest
+from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.search.index import Hit, Index, Results
+from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.workspace import Workspace
+
+_INDENT = "    "
+_WIDEST = 110
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s QUERY [options]"
+    parser.epilog = 'A query may hold "a phrase", OR, NOT, -word, (groups), prefix*, title:, site:, lang: and type:.'
+    add = parser.add_argument
+    add("words", nargs="*", metavar="QUERY", help="Several words need no quotes. All that follows -- is query.")
+    add("--limit", type=whole_number(1, 10_000), default=10, metavar="N", help="Show this many hits. Default: 10.")
+    add("--offset", type=whole_number(0, 10**9), default=0, metavar="N", help="Skip this many hits.")
+    add("--queries", metavar="FILE", help="One query a line; - is standard input.")
+    add_json(parser)
+
+
+def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+    """Only this command's own options are options, so that -draft and --force can be searched for."""
+    known, options, words = parser._option_string_actions, list[str](), list[str]()
+    rest = iter(arguments)
+    for argument in rest:
+        if argument == "--":
+            words += rest
+        elif argument in known:
+            value = None if known[argument].nargs == 0 else next(rest, None)
+            options.append(argument if value is None else f"{argument}={value}")
+        elif argument.partition("=")[0] in known or re.match(r"-D[\w.]+=", argument):
+            options.append(argument)
+        else:
+            if argument.startswith("--") and (hint := suggest(argument, known)):
+                output.tell(f"warning: searching for {argument}, which is not an option.{hint}")
+            words.append(argument)
+    args = parser.parse_args(options)
+    args.words = words
+    if bool(words) == (args.queries is not None):
+        parser.error("give a query, or --queries FILE")
+    return args
+
+
+def run(args: argparse.Namespace) -> int:
+    configurator = configure(args)
+    typed = os.fsencode(" ".join(args.words)).decode(errors="replace")
+    queries = [typed] if args.queries is None else _read_queries(args.queries)
+    workspace = configurator.service(Workspace)
+    with Index(workspace, configurator.service(SearchSettings)) as index:
+        for query in queries:
+            results = index.search(query, limit=args.limit, offset=args.offset)
+            if args.json:
+                output.show_json(results.to_dict())
+                sys.stdout.flush()
+                continue
+            if args.queries is not None:
+                print(output.Pen().bold(f"Query: {query}"))
+            _show(results, args.offset)
+    if not args.json:
+        _mention_backlog(workspace)
+    return 0
+
+
+def _mention_backlog(workspace: Workspace) -> None:
+    with Catalog(workspace) as catalog:
+        if waiting := catalog.backlog().pages:
+            pages = output.count(waiting, "page")
+            output.tell(f"The index is behind by {pages}. It catches up whenever `crawl` or `index` runs.")
+
+
+def _read_queries(name: str) -> Iterator[str]:
+    """Line by line, so that a person or a program can wait for each answer."""
+    from crawlbus_shared.text_files import open_text
+
+    try:
+        lines = open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
+    except OSError as error:
+        raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
+    # A byte order mark may start a later line, where two files were joined.
+    return filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
+
+
+def _show(results: Results, offset: int) -> None:
+    """Hits go to standard output and remarks to standard error, so that a pipe gets nothing else."""
+    pen = output.Pen()
+    if results.partial and results.hits:
+        output.tell("No page has all of the words. These are the best partial matches.")
+    for number, hit in enumerate(results.hits, offset + 1):
+        print(pen.dim(f"{number}.".ljust(len(_INDENT) - 1)), f"\n{_INDENT}".join(_hit_lines(hit, pen)), end="\n\n")
+    sys.stdout.flush()
+    last = offset + len(results.hits)
+    if not results.total:
+        output.tell("No page matches.")
+    elif not results.hits:
+        output.tell(f"Only {output.count(results.total, 'hit')}; give a lower --offset.")
+    elif last < results.total:
+        output.tell(f"Hits {offset + 1} to {last} of {results.total:,}. For more, add --offset {last}.")
+    else:
+        output.tell(f"{output.count(results.total, 'hit')}.")
+    if results.suggestion:
+        output.tell(f"Did you mean: {output.one_line(results.suggestion)}")
+
+
+def _hit_lines(hit: Hit, pen: output.Pen) -> list[str]:
+    title, section = pen.bold(hit.title or hit.url), hit.section
+    if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
+        lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]
+        return [title, *(output.one_line(line) for line in lines if line)]
+    if section and section.title and section.title != hit.title:
+        title += pen.dim(f"  § {section.title}")
+    return [title, pen.link(section.url if section else hit.url), *_snippet_lines(hit, pen)]
+
+
+def _snippet_lines(hit: Hit, pen: output.Pen) -> list[str]:
+    snippet = output.one_line(hit.snippet)
+    width = max(min(os.get_terminal_size().columns or _WIDEST, _WIDEST) - len(_INDENT), 20)
+    highlights = sorted(hit.highlights) if len(snippet) == len(hit.snippet) else []
+    rows = re.finditer(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", snippet)
+    return [_highlight(snippet, row.start(), row.end(), highlights, pen) for row in rows]
+
+
+def _highlight(text: str, start: int, end: int, highlights: list[tuple[int, int]], pen: output.Pen) -> str:
+    pieces = []
+    for first, last in highlights:
+        first, last = max(first, start), min(last, end)
+        if first < last:
+            pieces += [text[start:first], pen.mark(text[first:last])]
+            start = last
+    return "".join(pieces) + text[start:end]

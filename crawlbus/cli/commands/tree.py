@@ -1,0 +1,78 @@
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+
+from crawlbus.cli.options import configure, whole_number
+from crawlbus.graph.forest import Forest
+from crawlbus.output import Pen, count, one_line, tell
+from crawlbus.web.highlights import Piece, snippet_pieces, title_pieces
+from crawlbus_indexer.catalog.link_graph import read_link_graph
+from crawlbus_indexer.search.index import MAX_LIMIT, Hit, Index
+from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.workspace import Workspace
+
+_DEEPEST_INDENT = 30
+_LINES = ("├── ", "└── ", "│   ")
+_ASCII_LINES = ("|-- ", "`-- ", "|   ")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--match", metavar="QUERY", help="Highlight the pages that match, and their keywords.")
+    add("--prune", action="store_true", help="With --match, leave out the branches that hold no match.")
+    add("--depth", type=whole_number(0, 10**9), metavar="N", help="Show only this many levels below the seeds.")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.prune and args.match is None:
+        raise ConfigError("--prune leaves out what does not match, so it needs --match QUERY.")
+    configurator = configure(args)
+    workspace = configurator.service(Workspace)
+    forest, hits = Forest(read_link_graph(workspace)), dict[str, Hit]()
+    query, summary = os.fsencode(args.match or "").decode(errors="replace"), count(len(forest.nodes), "page")
+    if args.match is not None:
+        with Index(workspace, configurator.service(SearchSettings)) as index:
+            results = index.search(query, limit=MAX_LIMIT)
+        hits = {hit.url: hit for hit in results.hits}
+        summary += f"; none has all of the words, and {results.total:,} some" if results.partial else ""
+        summary += "" if results.partial else f"; {results.total:,} matching"
+        summary += f", of which the best {MAX_LIMIT:,} are marked" if results.total > MAX_LIMIT else ""
+        summary += f". Did you mean: {one_line(results.suggestion)}" if results.suggestion else ""
+    matching = (page for page, node in enumerate(forest.nodes) if node.url in hits)
+    kept = forest.with_ancestors(matching) if args.prune else set(range(len(forest.nodes)))
+    for line in _lines(forest, kept, args.depth, hits, query):
+        print(line)
+    sys.stdout.flush()
+    tell(summary + ".")
+    return 0
+
+
+def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hit], query: str) -> Iterator[str]:
+    pen = Pen()
+    fork, last_fork, stem = _LINES if (sys.stdout.encoding or "").lower() == "utf-8" else _ASCII_LINES
+    stack = [(root, 0, "", "") for root in reversed(forest.roots) if root in kept]
+    while stack:
+        page, level, lead, indent = stack.pop()
+        node, children = forest.nodes[page], [child for child in forest.children[page] if child in kept]
+        facts = f"{count(node.links, 'link')}, {count(node.images, 'image')}, {count(node.characters, 'character')}"
+        if level == depth and children:
+            facts, children = f"{facts}; {count(forest.below[page], 'page')} below", []
+        if level > _DEEPEST_INDENT:
+            facts += f"; level {level}"
+        hit = hits.get(node.url)
+        title = _marked(title_pieces(hit, query), pen) if hit else one_line(node.title)
+        label = f"{pen.mark('*') + ' ' if hit else ''}{title + '  ' if node.title else ''}{pen.link(node.url)}"
+        yield f"{pen.dim(lead)}{label}  {pen.dim(f'({facts})')}"
+        if hit and hit.snippet:
+            yield f"{pen.dim(indent + (stem if children else '    '))}{_marked(snippet_pieces(hit), pen)}"
+        for child in reversed(children):
+            own_fork, own_stem = (last_fork, "    ") if child == children[-1] else (fork, stem)
+            stack.append((child, level + 1, indent + own_fork, indent + own_stem * (level + 1 < _DEEPEST_INDENT)))
+
+
+def _marked(pieces: list[Piece], pen: Pen) -> str:
+    """Where there is no colour, asterisks stand in for it."""
+    is_coloured = pen.mark("") != ""
+    return "".join((pen.mark(text) if is_coloured else f"*{text}*") if marked else text for text, marked in pieces)

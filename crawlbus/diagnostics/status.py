@@ -1,0 +1,71 @@
+"""The state of a task, from whichever of its frontier, index and broker can be reached."""
+
+import asyncio
+import fcntl
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crawlbus.config.configurator import Configurator
+from crawlbus.config.registry import BROKER
+from crawlbus_fetcher.frontier.status import frontier_status
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_indexer.catalog.stats import index_status
+from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.workspace import Workspace
+
+if TYPE_CHECKING:
+    from crawlbus_shared.amqp.broker import Broker
+
+
+def gather_status(configurator: Configurator) -> dict[str, Any]:
+    """The JSON of `status`."""
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+    workspace.check_format()
+    unchecked = []
+    try:
+        frontier = crawl_status(workspace, settings)
+    except NewerFormatError:
+        raise
+    except CrawlbusError as error:  # a shared frontier may be away
+        frontier = None
+        unchecked.append(f"the frontier ({error})")
+    if index := index_status(workspace):
+        index["running"] = _is_locked(workspace.folder / "index.lock")
+    return {"frontier": frontier, "index": index, "broker": _broker_status(configurator), "unchecked": unchecked}
+
+
+def crawl_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:
+    if crawl := frontier_status(workspace, settings):
+        is_local = settings.frontier == "sqlite"
+        crawl["running"] = _is_locked(workspace.folder / "frontier.lock") if is_local else bool(crawl.get("fetchers"))
+    return crawl
+
+
+def other_tasks(workspace: Workspace) -> list[str]:
+    return sorted(path.name for path in workspace.folder.parent.glob("*/") if path != workspace.folder)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _broker_status(configurator: Configurator) -> dict[str, Any] | None:
+    if not configurator.config.get(("broker", "url")):
+        return None
+    broker = configurator.service_part(BROKER).instance
+    try:
+        return asyncio.run(_ask_broker(broker))
+    except CrawlbusError as error:  # the rest of the status is worth most when the broker is away
+        return {"error": str(error)}
+
+
+async def _ask_broker(broker: "Broker") -> dict[str, Any]:
+    """A queue with no consumer is stuck, however short. Of several report queues, the least served counts."""
+    states = await broker.inspect([broker.topology.urls, *map(broker.topology.documents, broker.queues)])
+    fetchers, *indexers = (state.consumers if state else 0 for state in states)
+    return {**await broker.queue_depths(), "fetchers": fetchers, "indexers": min(indexers)}

@@ -1,0 +1,169 @@
+"""Why a URL is or is not in the index, from the catalog and the frontier together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawlbus.config.configurator import Configurator
+from crawlbus.config.errors import Mistakes
+from crawlbus.config.layers import Origin
+from crawlbus.config.wiring import Wiring
+from crawlbus.diagnostics.lookalikes import lookalikes
+from crawlbus.diagnostics.status import crawl_status
+from crawlbus.output import count, duration
+from crawlbus_fetcher.filters.scope import exclusion
+from crawlbus_fetcher.frontier import status as frontier
+from crawlbus_fetcher.hosts import Hosts
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_indexer.catalog import stats as catalog
+from crawlbus_indexer.catalog.catalog import has_catalog
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.items import Link
+from crawlbus_shared.pipeline import Drop, judge
+from crawlbus_shared.settings import Origins
+from crawlbus_shared.urls import host_of
+from crawlbus_shared.workspace import Workspace
+
+_NOT_FETCHED = ("scope", "filtered", "depth", "robots")  # verdicts that are void once the URL is queued
+
+
+@dataclass
+class Answer:
+    """The JSON of `why`."""
+
+    url: str
+    indexed: bool = False
+    reason: str = "unknown"
+    detail: str = "no crawled page links to it, and it was never a seed"
+    via: str | None = None
+    tried_at: float | None = None
+    notes: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+def explain(configurator: Configurator, url: str) -> Answer:
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+    workspace.check_format()
+    answer = Answer(url)
+    _apply_synonyms(answer, configurator)
+    stored = catalog.explain_url(workspace, answer.url)
+    has_index = has_catalog(workspace)
+    if not has_index:
+        answer.unchecked.append(f"the index, since task '{workspace.task}' has none in {workspace.data}")
+    crawled, crawl = _ask_frontier(answer, workspace, settings)
+    if crawled and crawl:
+        answer.notes += _hindrances(crawl, host_of(answer.url))
+    if stored or crawled:
+        _merge(answer, stored, crawled, has_index)
+    else:
+        if answer.unchecked:
+            answer.detail = "there is no record of it here"
+        if answer.url.startswith("http"):
+            _predict(answer, configurator)
+            answer.notes += _indexed_lookalike(answer.url, workspace) or _prospects(crawl, host_of(answer.url))
+    return answer
+
+
+def _apply_synonyms(answer: Answer, configurator: Configurator) -> None:
+    try:
+        main = configurator.service(Hosts).resolve(answer.url)
+    except CrawlbusError as error:  # the indexer's machine need not hold the fetcher's secrets
+        answer.unchecked.append(f"host synonyms ({error})")
+        return
+    if main != answer.url:
+        answer.notes.append(f"The host of {answer.url} is a synonym, so this is about the main host.")
+        answer.url = main
+
+
+def _ask_frontier(
+    answer: Answer, workspace: Workspace, settings: FetcherSettings
+) -> tuple[frontier.Explanation | None, dict[str, Any] | None]:
+    """Its record of the URL and, unless that is a verdict, the state of the crawl."""
+    try:
+        crawled = frontier.explain_url(workspace, settings, answer.url)
+        if crawled and crawled.reason != "queued":
+            return crawled, None
+        crawl = crawl_status(workspace, settings)
+    except CrawlbusError as error:
+        answer.unchecked.append(f"the frontier ({error})")
+        return None, None
+    if crawl is None:
+        answer.unchecked.append("the frontier, which knows what is queued, since there is none here")
+    return crawled, crawl
+
+
+def _indexed_lookalike(url: str, workspace: Workspace) -> list[str]:
+    for other in lookalikes(url):
+        if (stored := catalog.explain_url(workspace, other)) and stored.indexed:
+            return [f"Did you mean {other}? That is indexed."]
+    return []
+
+
+def _prospects(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
+    """What keeps the crawl from a URL that it has not met."""
+    if crawl is None:
+        return
+    if all(known["host"] != host for known in crawl["hosts"]):
+        yield f"The crawl has fetched nothing from {host}. Give it a seed there, or --allow-host."
+    elif crawl["queued"]:
+        yield f"The crawl is unfinished, with {count(crawl['queued'], 'URL')} queued, and may yet find it."
+    else:
+        yield "To bring it in, give it as a seed."
+
+
+def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:
+    for pause in crawl["backing_off"]:
+        if pause["host"] == host:
+            yield f"Its host is left alone for {duration(pause['seconds'])} more, since {pause['cause']}."
+    if not crawl["running"]:
+        yield "No crawl is running. Run `crawlbus crawl` or `crawlbus fetch` again to go on."
+
+
+def _merge(
+    answer: Answer, stored: catalog.Explanation | None, crawled: frontier.Explanation | None, has_index: bool
+) -> None:
+    known = [record for record in (stored, crawled) if record]
+    verdict = known[-1] if _frontier_knows_better(stored, crawled) else known[0]
+    answer.reason, answer.detail = verdict.reason, verdict.detail
+    answer.indexed = bool(stored and stored.indexed)
+    answer.via = verdict.via or next((record.via for record in known if record.via), None)
+    answer.tried_at = max((record.tried_at for record in known if record.tried_at), default=None)
+    if verdict is crawled and crawled.reason == "indexed":
+        if has_index:
+            answer.reason, answer.detail = "queued", "it was fetched, and its report has not reached this index"
+        else:
+            answer.indexed, answer.detail = True, "it was fetched and handed on to be indexed"
+    elif stored and crawled and stored.indexed and crawled.reason != "indexed":
+        answer.notes.append(f"The fetcher's last word on it is '{crawled.reason}': {crawled.detail}.")
+
+
+def _frontier_knows_better(stored: catalog.Explanation | None, crawled: frontier.Explanation | None) -> bool:
+    if not stored or not crawled or stored.indexed or stored.reason == "removed":
+        return False
+    if crawled.reason == "queued":
+        return stored.reason in _NOT_FETCHED
+    # A page that the indexer holds back, as a duplicate or by a filter, stays so while it is unchanged.
+    return crawled.version > stored.version and (
+        crawled.reason != "indexed" or stored.reason in ("failed", "not-found")
+    )
+
+
+def _predict(answer: Answer, configurator: Configurator) -> None:
+    try:
+        settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
+        refusal = exclusion(answer.url, settings, origins) or _filtered(answer.url, configurator)
+    except CrawlbusError as error:
+        answer.unchecked.append(f"the filters ({error})")
+        return
+    if refusal:
+        answer.detail += f"; a crawl would refuse it: {refusal}"
+
+
+def _filtered(url: str, configurator: Configurator) -> str | None:
+    # Scope depends on the seeds, which only a crawl reads.
+    configurator.config.set(("filters", "scope", "enabled"), False, Origin("crawlbus why"))
+    mistakes = Mistakes()
+    rules = Wiring(configurator, mistakes).rules("fetcher", standing=True)
+    mistakes.raise_any()
+    verdict = judge(Link(url, via=url, depth=1), rules)  # as a link, since seeds pass some filters
+    return verdict.detail if isinstance(verdict, Drop) else None

@@ -1,0 +1,76 @@
+"""The pages as trees by discovery. Nothing here recurses, since a depth-first crawl is one long chain."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from crawlbus_indexer.catalog.link_graph import LinkGraph
+
+
+class Forest:
+    """Each page hangs under the one that led to it, and seeds are roots. Every page appears exactly once."""
+
+    def __init__(self, graph: LinkGraph) -> None:
+        self.nodes = graph.nodes
+        self.parents = _without_cycles(graph.finders)
+        self._adopt(graph)
+        self.roots = [page for page, parent in enumerate(self.parents) if parent is None]
+        self.children: list[list[int]] = [[] for _ in self.nodes]
+        for page, parent in enumerate(self.parents):
+            if parent is not None:
+                self.children[parent].append(page)
+        for page, children in enumerate(self.children):
+            if len(children) > 1:  # in the order of their links, which is the site's own
+                order = {target: place for place, target in enumerate(graph.targets[page])}
+                children.sort(key=lambda child: order.get(child, len(order)))
+        self.below = [0] * len(self.nodes)
+        for page, _ in reversed(list(self.walk(self.roots))):
+            if (parent := self.parents[page]) is not None:
+                self.below[parent] += self.below[page] + 1
+
+    def walk(self, roots: list[int]) -> Iterator[tuple[int, int]]:
+        """Each page with its level, parents first."""
+        stack = [(root, 0) for root in reversed(roots)]
+        while stack:
+            page, level = stack.pop()
+            yield page, level
+            stack += [(child, level + 1) for child in reversed(self.children[page])]
+
+    def with_ancestors(self, pages: Iterable[int]) -> set[int]:
+        found: set[int] = set()
+        for start in pages:
+            page: int | None = start
+            while page is not None and page not in found:
+                found.add(page)
+                page = self.parents[page]
+        return found
+
+    def _adopt(self, graph: LinkGraph) -> None:
+        """A sitemap leads to all of its pages at once. Those hang under the nearest page that links to them."""
+        orphans = {page for page, node in enumerate(self.nodes) if self.parents[page] is None and node.depth != 0}
+        reached = {page for page, parent in enumerate(self.parents) if parent is None} - orphans
+        waiting = deque(sorted(reached))
+        while waiting and orphans:
+            page = waiting.popleft()
+            for target in graph.targets[page]:
+                if target not in reached and (target in orphans or self.parents[target] in reached):
+                    if target in orphans:
+                        orphans.remove(target)
+                        self.parents[target] = page
+                    reached.add(target)
+                    waiting.append(target)
+
+
+def _without_cycles(finders: list[int | None]) -> list[int | None]:
+    """Refreshes can leave pages that each led to the other. The shallowest of them becomes a root."""
+    parents, settled = list(finders), set[int]()
+    for start in range(len(parents)):
+        route: dict[int, None] = {}
+        page: int | None = start
+        while page is not None and page not in settled and page not in route:
+            route[page] = None
+            page = parents[page]
+        if page is not None and page in route:
+            pages = list(route)
+            parents[min(pages[pages.index(page) :])] = None
+        settled.update(route)
+    return parents

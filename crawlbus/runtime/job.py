@@ -1,0 +1,106 @@
+"""A job: the halves that a command runs, built and checked but not yet started."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawlbus.config.checking import check_tables
+from crawlbus.config.components import is_enabled, type_of, wires_of
+from crawlbus.config.configurator import Configurator, Part
+from crawlbus.config.errors import Mistakes
+from crawlbus.config.layers import Config
+from crawlbus.config.registry import BROKER, HALVES
+from crawlbus.config.seeds import move_passwords_to_hosts
+from crawlbus.config.wiring import Half, Wired, Wiring
+from crawlbus.runtime.settings import MonitorSettings
+from crawlbus_shared.progress import Progress
+from crawlbus_shared.settings import RunMode
+
+CRAWLER = "crawlbus_fetcher.crawl.crawler:Crawler"
+
+
+@dataclass
+class Job:
+    configurator: Configurator
+    halves: list[Half]
+
+    @property
+    def progress(self) -> Progress:
+        return self.configurator.service(Progress)
+
+    @property
+    def crawls(self) -> bool:
+        return any(half.crawls for half in self.halves)
+
+    @property
+    def indexes(self) -> bool:
+        config = self.configurator.config
+        return any(type_of(config, storage.wire) == "index" for half in self.halves for storage in half.storages)
+
+    @property
+    def is_service(self) -> bool:
+        """Whether it is meant to run until it is stopped."""
+        config = self.configurator.config
+        if self.crawls and config.get(("fetcher", "every")):
+            return True
+        return not self.configurator.service(RunMode).until_done and any(
+            getattr(source.part.instance, "endless", False) or type_of(config, source.wire) == "amqp"
+            for half in self.halves
+            for source in half.sources
+        )
+
+    @property
+    def serves_metrics(self) -> bool:
+        """A feed may share its configuration with the fetcher beside it, and must leave it the port."""
+        is_feed = all(half.name == "feeder" for half in self.halves)
+        return not is_feed and self.configurator.service(MonitorSettings).metrics_port is not None
+
+    @property
+    def opening_order(self) -> list[Part]:
+        """Dependency order, with the broker last: a missing file or a second writer must not wait for it."""
+        return sorted(self.configurator.parts, key=lambda part: BROKER in part.needs)
+
+
+def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = False, needs_storages: bool = True) -> Job:
+    """Wires every half that has sources, or `only` the first of those named. The others lend it their filters."""
+    configurator, mistakes = Configurator(config, [RunMode(until_done)]), Mistakes()
+    with mistakes.gathering(of_machine=False):
+        move_passwords_to_hosts(config)
+    wiring = Wiring(configurator, mistakes)
+    job = Job(configurator, [])
+    for name in only[:1] or [half for half in HALVES if _lists(config, half, "sources", mistakes)]:
+        if needs_storages and not _lists(config, name, "storages", mistakes):
+            example = "url-queue" if name == "feeder" else "index"
+            mistakes.add(
+                config.mistake((name, "sources"), f'nothing stores their items. Add storages = ["{example}"].')
+            )
+        job.halves.append(wiring.half(name))
+    for name in only[1:]:
+        job.halves[0].rules += wiring.rules(name)
+    _refuse_loops(job, mistakes)
+    if job.crawls:
+        with mistakes.gathering():
+            configurator.service_part(CRAWLER)
+    check_tables(configurator, mistakes, for_this_machine=not only)
+    mistakes.raise_any()
+    return job
+
+
+def _refuse_loops(job: Job, mistakes: Mistakes) -> None:
+    """A source would miss the end of a file that is still being written, or never reach it."""
+    written = {_path_of(storage): storage for half in job.halves for storage in half.storages}
+    for source in (source for half in job.halves for source in half.sources):
+        if (path := _path_of(source)) and path in written:
+            problem = f"the {source.wire} reads the file that the {written[path].wire} writes."
+            mistakes.add(source.wire.mistake(f"{problem} Use two files, or two runs."))
+
+
+def _path_of(wired: Wired) -> str | None:
+    path = wired.part.settings.get("path") if wired.part.is_built_in else None
+    return os.path.realpath(path) if path and str(path) != "-" else None
+
+
+def _lists(config: Config, half: str, kind: str, mistakes: Mistakes) -> bool:
+    with mistakes.gathering():
+        return any(is_enabled(config, wire) for wire in wires_of(config, half, kind))
+    return kind == "storages"  # the list is wrong, and that has been said: whatever causes no second complaint

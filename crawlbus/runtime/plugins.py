@@ -1,0 +1,127 @@
+"""Stands between the pumps and a user's own components, so that a fault in one is named in a sentence."""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import ValidationError, convert, structs
+
+from crawlbus.config.configurator import Part
+from crawlbus.config.registry import is_built_in, name_of
+from crawlbus.config.secrets import scrub
+from crawlbus.config.wiring import Wired
+from crawlbus.failures import explain_failure
+from crawlbus_shared.errors import ConfigError, CrawlbusError
+from crawlbus_shared.items import REPORT_TYPES, Item, Link, Page
+from crawlbus_shared.pipeline import Batch, Rule
+from crawlbus_shared.serialization import MAX_VERSION
+from crawlbus_shared.urls import normalize_typed
+
+log = logging.getLogger(__name__)
+
+Checked = TypeVar("Checked", bound=Item)
+
+
+@contextmanager
+def blaming(part: Part, label: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        # A task group takes a stray cancellation for success, and the batch would be acknowledged unstored.
+        if part.is_built_in or isinstance(error, CrawlbusError) or _is_being_stopped(error):
+            raise
+        frames = list(traceback.walk_tb(error.__traceback__))
+        own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == part.cls.__module__]
+        where = "".join(f" at {Path(frame.f_code.co_filename).name}:{line}" for frame, line in own[-1:])
+        cause = f"{type(error).__name__}: {error}".rstrip(".: ")
+        raise CrawlbusError(f"The {label}, failed{where}: {cause}. Mend it and run again.") from error
+
+
+def _is_being_stopped(error: BaseException) -> bool:
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
+
+
+@contextmanager
+def hiding_secrets(parts: Iterable[Part]) -> Iterator[None]:
+    """A user's code may quote its token in an error."""
+    try:
+        yield
+    except Exception as error:
+        if failure := explain_failure(error):
+            secrets = [secret for part in parts if not part.is_built_in for secret in part.secrets]
+            if (scrubbed := scrub(str(failure), secrets)) != str(failure):
+                raise (ConfigError if isinstance(failure, ConfigError) else CrawlbusError)(scrubbed) from None
+        raise
+
+
+def guard(wired: Wired, *, yields_links: bool = False) -> Any:
+    return wired.part.instance if wired.part.is_built_in else _Guarded(wired, yields_links)
+
+
+def guard_rule(rule: Rule) -> Rule:
+    def checking(item: Link | Page) -> object:
+        verdict = rule.filter(item)
+        return _well_formed(verdict) if isinstance(verdict, Page) else verdict
+
+    return rule if is_built_in(type(rule.filter)) or Page not in rule.takes else replace(rule, filter=checking)
+
+
+def _well_formed(item: Checked) -> Checked:
+    """Items check nothing when they are made, so a title of None would fail far from its cause."""
+    kind = type(item)
+    try:
+        checked = convert(structs.asdict(item), kind)
+    except ValidationError as error:
+        raise TypeError(f"it gave a {kind.__name__} with a wrong value: {error}".replace("`$.", "`")) from None
+    if not 0 <= getattr(checked, "version", 0) <= MAX_VERSION:
+        raise ValueError(f"it gave a {kind.__name__} whose version is not from 0 to {MAX_VERSION}")
+    return checked
+
+
+class _Guarded:
+    def __init__(self, wired: Wired, yields_links: bool) -> None:
+        self._part, self._label = wired.part, wired.label
+        self._item_types = (Link,) if yields_links else REPORT_TYPES
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._part.instance, name)
+
+    @property
+    def identity(self) -> str:
+        """Without one of its own, a storage counts as new when its class or its settings change."""
+        own: str | None = getattr(self._part.instance, "identity", None)
+        return own or f"{name_of(self._part.cls)} {self._part.table} {self._part.settings}"
+
+    async def store(self, batch: Batch) -> None:
+        with blaming(self._part, self._label):
+            await self._part.instance.store(batch)
+
+    async def acknowledge(self) -> None:
+        if acknowledge := getattr(self._part.instance, "acknowledge", None):
+            with blaming(self._part, self._label):
+                await acknowledge()
+
+    async def read(self) -> Batch | None:
+        with blaming(self._part, self._label):
+            batch = await self._part.instance.read()
+            if batch is not None and not isinstance(batch, Batch):
+                raise TypeError(f"read() must return a Batch or None, not {type(batch).__name__}")
+            return None if batch is None else Batch([item for raw in batch.items if (item := self._checked(raw))])
+
+    def _checked(self, item: Item) -> Item | None:
+        if not isinstance(item, self._item_types):
+            expected = " or ".join(kind.__name__ for kind in self._item_types)
+            raise TypeError(f"it gave a {type(item).__name__}, where its `produces` or its half calls for {expected}")
+        item = _well_formed(item)
+        if not isinstance(item, Link):
+            return item
+        if url := normalize_typed(item.url):
+            return structs.replace(item, url=url)
+        log.warning("Skipped %s from the %s: it is not an http(s) URL.", item.url, self._label)
+        return None

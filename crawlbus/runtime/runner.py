@@ -1,0 +1,141 @@
+"""Runs a job: opens its parts, runs its pumps until they end or a signal comes, and closes the parts in reverse."""
+
+import asyncio
+import contextlib
+import gc
+import inspect
+import logging
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+from crawlbus.config.configurator import Part
+from crawlbus.config.layers import dotted
+from crawlbus.config.wiring import Half
+from crawlbus.failures import explain_failure
+from crawlbus.runtime.counter import Tally
+from crawlbus.runtime.job import CRAWLER, Job
+from crawlbus.runtime.logs import say
+from crawlbus.runtime.monitor import monitoring
+from crawlbus.runtime.plugins import blaming, guard, guard_rule, hiding_secrets
+from crawlbus.runtime.signals import GRACE_SECONDS, Stopper
+from crawlbus.runtime.summary import summarize
+from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.pipeline import pump
+
+log = logging.getLogger(__name__)
+
+
+def run_job(job: Job) -> int:
+    """Returns the exit status."""
+    stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
+    gc.set_threshold(20_000)  # by default, what waits for a response or a parser is scanned over and over
+    with stopper.listening(), hiding_secrets(job.configurator.parts), _metrics_port(job):
+        with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
+            runner.run(_Run(job, stopper).run())
+        for line in summarize(progress, time.monotonic() - started, crawls=job.crawls, stopped=bool(stopper.signal)):
+            say(line)
+        for failure in progress.failures:
+            say(failure, "error")
+        if stopper.signal:
+            say("Stopped. Run the same command again to go on.")
+    if stopper.signal:
+        return stopper.exit_status
+    return 1 if progress.failures else 0
+
+
+def _metrics_port(job: Job) -> contextlib.AbstractContextManager[None]:
+    if not job.serves_metrics:
+        return contextlib.nullcontext()
+    from crawlbus.runtime.metrics import serving_metrics
+
+    return serving_metrics(job.configurator)
+
+
+def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop
+    return uvloop.new_event_loop
+
+
+class _Run:
+    def __init__(self, job: Job, stopper: Stopper) -> None:
+        self._job, self._stopper, self._stop = job, stopper, asyncio.Event()
+        self._opened: list[Part] = []
+
+    async def run(self) -> None:
+        self._stopper.attach(self._begin_stop)
+        try:
+            await self._until_stopped(self._open(), grace=0)
+            if not self._stop.is_set():
+                await self._until_stopped(self._pump(), grace=GRACE_SECONDS)
+        except BaseException:
+            await self._close(after_failure=True)
+            raise
+        await self._close(after_failure=False)
+
+    def _begin_stop(self) -> None:
+        # Also tells a storage that is closing to leave what can wait to the next run.
+        self._job.progress.waiting["stop"] = "stopping; Ctrl-C again quits at once"
+        self._stop.set()
+
+    async def _until_stopped(self, work: Coroutine[Any, Any, None], grace: float) -> None:
+        task, stopping = asyncio.create_task(work), asyncio.create_task(self._stop.wait())
+        await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        if not task.done():
+            await asyncio.wait([task], timeout=grace)
+            task.cancel()  # what was not acknowledged comes again in the next run
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    async def _open(self) -> None:
+        for part in self._job.opening_order:
+            try:
+                await self._call(part, "open")
+            except ConfigError as error:
+                raise self._job.configurator.refusal(part, error) from None
+            self._opened.append(part)
+
+    async def _close(self, after_failure: bool) -> None:
+        """Closes every part, and lets no later error hide the first."""
+        errors = []
+        for part in reversed(self._opened):
+            try:
+                await self._call(part, "close")
+            except Exception as error:
+                errors.append(error)
+        for later in errors[0 if after_failure else 1 :]:
+            log.warning("While closing: %s", explain_failure(later) or repr(later))
+        if errors and not after_failure:
+            raise errors[0]
+
+    async def _call(self, part: Part, name: str) -> None:
+        if method := getattr(part.instance, name, None):
+            table = part.table or ()
+            with blaming(part, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"):
+                if inspect.isawaitable(result := method()):
+                    await result
+
+    async def _pump(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for half in self._job.halves:
+                for work in self._work_of(half):
+                    group.create_task(work)
+
+    def _work_of(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
+        storages = [guard(storage) for storage in half.storages]
+        rules = [guard_rule(rule) for rule in half.rules]
+        link_sources = [guard(source, yields_links=True) for source in half.link_sources]
+        pumped = [guard(source) for source in half.report_sources]
+        if half.crawls:
+            crawler = self._job.configurator.service_part(CRAWLER).instance
+            yield crawler.run(link_sources, rules, storages, self._stop)
+        else:
+            pumped += link_sources
+        # Only the last half, since the same reports may pass through two.
+        tally = [Tally(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
+        for source in pumped:
+            yield pump(source, rules, storages + tally, self._stop)

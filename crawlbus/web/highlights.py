@@ -1,0 +1,40 @@
+"""The words that made a page match, for highlighting."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crawlbus.output import one_line
+from crawlbus_indexer.search.index import Hit
+
+_OPERATORS = re.compile(r"\b(?:OR|AND|NOT|title:|(?:site|lang|type):\S+)(?!\B)|(?<!\S)-\S+")
+
+
+class Piece(NamedTuple):
+    text: str
+    is_marked: bool
+
+
+def snippet_pieces(hit: Hit) -> list[Piece]:
+    snippet = one_line(hit.snippet)
+    return _split(snippet, hit.highlights if len(snippet) == len(hit.snippet) else [])  # unless a password was masked
+
+
+def title_pieces(hit: Hit, query: str) -> list[Piece]:
+    """A hit has no offsets for its title, so the words of the query and those marked in the snippet are sought."""
+    title = one_line(hit.title or hit.url)
+    words = {hit.snippet[start:end] for start, end in hit.highlights}
+    words.update(re.findall(r"\w+", _OPERATORS.sub(" ", query)))
+    if not words:
+        return [Piece(title, False)]
+    pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return _split(title, [match.span() for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", title, re.IGNORECASE)])
+
+
+def _split(text: str, marks: Iterable[tuple[int, int]]) -> list[Piece]:
+    pieces, done = [], 0
+    for start, end in sorted(marks):
+        if end > (start := max(start, done)):
+            pieces += [Piece(text[done:start], False), Piece(text[start:end], True)]
+            done = end
+    return [piece for piece in (*pieces, Piece(text[done:], False)) if piece.text]

@@ -1,0 +1,1 @@
+"""Handles the routes, one module for each group of pages."""

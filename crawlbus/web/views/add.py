@@ -1,0 +1,78 @@
+"""The form for adding URLs, and /api/urls."""
+
+import logging
+from typing import Any
+
+from markupsafe import escape
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from crawlbus import output
+from crawlbus.web.auth import RefusedError
+from crawlbus.web.destinations import deliver, describe_destination
+from crawlbus.web.task import Task
+from crawlbus.web.uploads import LARGEST_BODY, MOST_URLS, SeedList, buffered
+from crawlbus.web.views.base import page, task_of
+from crawlbus_shared.errors import CrawlbusError
+
+log = logging.getLogger(__name__)
+
+_NO_URL = "That holds no URL to add. Put one on each line, such as https://example.org/docs/"
+_Lists = list[tuple[bytes, str]]  # the content of each, and its name if it is a file
+
+
+async def add_page(request: Request) -> Response:
+    task, status, typed = task_of(request), 200, ""
+    answer: dict[str, Any] = {}
+    if request.method == "POST":
+        try:
+            lists = await _lists_in_form(await buffered(request))
+            typed = "\n".join(content.decode() for content, name in lists if not name)
+            answer = await _add(task, lists)
+            status = 400 if "error" in answer else 200
+        except (RefusedError, CrawlbusError) as error:
+            answer, status = {"error": str(error)}, error.status if isinstance(error, RefusedError) else 503
+    return page(
+        request,
+        "add.html",
+        status,
+        answer=answer,
+        typed=escape(output.clean(typed.replace("\r\n", "\n")) if status != 200 else ""),  # keeps its line breaks
+        fetched_by=answer.get("fetched_by") or (await describe_destination(task)).sentence,
+        largest=LARGEST_BODY,
+        most=MOST_URLS,
+    )
+
+
+async def add_api(request: Request) -> Response:
+    request = await buffered(request)
+    kind, body = request.headers.get("content-type", "").lower(), await request.body()
+    # curl calls any body a form.
+    is_form = kind.startswith("multipart/form-data") or ("urlencoded" in kind and body.startswith((b"urls=", b"url=")))
+    answer = await _add(task_of(request), await _lists_in_form(request) if is_form else [(body, "")])
+    return JSONResponse(answer, 400 if "error" in answer else 202)
+
+
+async def _lists_in_form(request: Request) -> _Lists:
+    lists = []
+    async with request.form(max_files=20, max_fields=MOST_URLS, max_part_size=LARGEST_BODY) as form:
+        for name, value in form.multi_items():
+            if not isinstance(value, str):
+                lists.append((await value.read(), output.one_line(value.filename or "the file")[:200]))
+            elif name in ("urls", "url"):
+                lists.append((value.encode(errors="replace"), ""))
+    return [(content, name) for content, name in lists if content.strip()]
+
+
+async def _add(task: Task, lists: _Lists) -> dict[str, Any]:
+    seeds = SeedList(task.fetcher.exclude)
+    for content, name in lists:
+        await run_in_threadpool(seeds.read, content, name)
+    answer = {"added": len(seeds.urls), "skipped": seeds.skipped, "problems": seeds.problems}
+    if not seeds.urls:
+        return answer | {"error": _NO_URL}
+    await deliver(task, list(seeds.urls))
+    kind, is_attended, sentence = await describe_destination(task)
+    log.info("Added %s to the %s.", output.count(len(seeds.urls), "URL"), kind)
+    return answer | {"destination": kind, "fetcher_running": is_attended, "fetched_by": sentence}

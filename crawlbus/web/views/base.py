@@ -1,0 +1,57 @@
+"""What every handler needs: the task, checked parameters, and a page to answer with."""
+
+import hashlib
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from crawlbus.web.auth import RefusedError
+from crawlbus.web.rendering import render
+from crawlbus.web.task import Task
+
+
+def task_of(request: Request) -> Task:
+    task: Task = request.app.state.task
+    return task
+
+
+def session_cookie(task: Task) -> str:
+    """Its name. Browsers share cookies among a host's ports, where other tasks may be served."""
+    return f"crawlbus-{hashlib.sha256(bytes(task.workspace.folder.absolute())).hexdigest()[:8]}"
+
+
+def session_of(request: Request) -> str:
+    return request.cookies.get(session_cookie(task_of(request)), "")
+
+
+def is_operator(request: Request) -> bool:
+    return task_of(request).gate.is_operator(request.headers, session_of(request))
+
+
+def text_parameter(request: Request, name: str, longest: int) -> str:
+    text = request.query_params.get(name, "")
+    if len(text) > longest:
+        raise RefusedError(400, f"'{name}' has {len(text):,} characters. Shorten it to {longest:,}.")
+    return text
+
+
+def number_parameter(request: Request, name: str, default: int, least: int, most: int) -> int:
+    text = request.query_params.get(name, "").strip() or str(default)
+    if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
+        raise RefusedError(400, f"Give '{name}' a whole number from {least} to {most:,}.")
+    return int(text)
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    task = task_of(request)
+    html = render(
+        template,
+        brand=task.settings.title,
+        task_name=task.workspace.task,
+        root="../" * (request.scope["path"].count("/") - 1),
+        is_operator=is_operator(request),
+        has_token=task.gate.has_token,
+        **values,
+    )
+    return HTMLResponse(html.encode(errors="replace"), status)

@@ -1,0 +1,71 @@
+"""The tree and the graph."""
+
+from collections import Counter
+from itertools import accumulate
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from crawlbus.graph.exports import FORMATS, drawing_data
+from crawlbus.graph.forest import Forest
+from crawlbus.web.auth import RefusedError
+from crawlbus.web.highlights import snippet_pieces, title_pieces
+from crawlbus.web.views.base import page, task_of, text_parameter
+from crawlbus.web.views.search import LONGEST_QUERY
+
+_MOST_MATCHES = 300
+_MOST_ROWS = 3000
+_MOST_LEVELS = 12
+_LONGEST_URL = 8192
+
+
+async def tree_page(request: Request) -> Response:
+    task, query = task_of(request), text_parameter(request, "q", LONGEST_QUERY).strip()
+    _, forest = await task.shape.get()
+    top = text_parameter(request, "from", _LONGEST_URL)
+    roots = [place for place, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
+    if top and not roots:
+        raise RefusedError(404, "That page is not in the index.")
+    results = await task.index.search(query, _MOST_MATCHES) if query else None
+    hits = {hit.url: hit for hit in results.hits} if results else {}
+
+    def answer() -> Response:
+        matching = (place for place, node in enumerate(forest.nodes) if node.url in hits)
+        kept = forest.with_ancestors(matching) if query else set(range(len(forest.nodes)))
+        shown = _first_levels(forest, roots, kept)
+        return page(
+            request,
+            "tree.html",
+            forest=forest,
+            roots=roots,
+            kept=kept,
+            shown=shown,
+            top=top,
+            query=query,
+            longest=LONGEST_QUERY,
+            results=results,
+            marks={url: (title_pieces(hit, query), snippet_pieces(hit)) for url, hit in hits.items()},
+        )
+
+    return await run_in_threadpool(answer)
+
+
+async def graph_page(request: Request) -> Response:
+    graph, _ = await task_of(request).shape.get()
+    if not (name := text_parameter(request, "format", 20)):
+        return await run_in_threadpool(lambda: page(request, "graph.html", graph=drawing_data(graph), formats=FORMATS))
+    if name not in FORMATS:
+        raise RefusedError(400, f"Give 'format' one of {', '.join(FORMATS)}.")
+    document = await run_in_threadpool(lambda: "".join(FORMATS[name](graph)))
+    headers = {"Content-Disposition": f'attachment; filename="graph.{name}"'}
+    return Response(document, headers=headers, media_type="application/octet-stream")
+
+
+def _first_levels(forest: Forest, roots: list[int], kept: set[int]) -> set[int]:
+    """As many whole levels as a browser shows with ease. The rest is a link away."""
+    levels = {place: level for place, level in forest.walk(roots) if place in kept}
+    sizes = Counter(levels.values())
+    fitting = sum(rows <= _MOST_ROWS for rows in accumulate(sizes[level] for level in range(_MOST_LEVELS)))
+    by_level = sorted(levels, key=levels.__getitem__)
+    return {place for place in by_level[:_MOST_ROWS] if levels[place] < max(fitting, 2)}

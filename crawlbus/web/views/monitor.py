@@ -1,0 +1,85 @@
+"""The monitor, its list of broken links, and `why`."""
+
+import time
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from crawlbus.cli.urls import spellings
+from crawlbus.diagnostics.why import Answer, explain
+from crawlbus.web.auth import RefusedError
+from crawlbus.web.plot import SPANS
+from crawlbus.web.task import Task, broken_links_in, reasons_in
+from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
+from crawlbus_shared.errors import ConfigError
+
+_LONGEST_URL = 4096
+_MOST_HOSTS = 50
+_MEANINGS = {
+    "indexed": "a search can find it",
+    "scope": "outside the seeds' directories",
+    "depth": "too many links from a seed",
+    "filtered": "refused by a rule",
+    "robots": "forbidden by robots.txt",
+    "noindex": "the page asks to stay out",
+    "redirect": "leads to another URL",
+    "duplicate": "a copy of another page",
+    "not-found": "there is no such page",
+    "too-large": "over the size limit",
+    "unsupported": "a type that is not read",
+    "failed": "no usable answer",
+    "removed": "taken out",
+}
+
+
+async def monitor_page(request: Request) -> Response:
+    task, span = task_of(request), number_parameter(request, "span", min(SPANS), min(SPANS), max(SPANS))
+    if span not in SPANS:
+        raise RefusedError(400, f"Give 'span' one of {', '.join(map(str, SPANS))}.")
+    status, now = await task.status.get(), time.time()
+    hosts = _hosts(status)
+    return page(
+        request,
+        "monitor.html",
+        **status,
+        now=now,
+        span=span,
+        spans=SPANS,
+        plot=await task.plots[span].get(),
+        hosts=hosts[:_MOST_HOSTS],
+        more_hosts=len(hosts[_MOST_HOSTS:]),
+        reasons=reasons_in(status).most_common(),
+        meanings=_MEANINGS,
+        failures=await task.failures.get(),
+        broken=broken_links_in(status),
+    )
+
+
+async def broken_links_page(request: Request) -> Response:
+    return page(request, "broken.html", links=await task_of(request).broken_links.get())
+
+
+async def why_page(request: Request) -> Response:
+    typed = text_parameter(request, "url", _LONGEST_URL).strip()
+    try:
+        urls = spellings(typed) if typed else []
+    except ConfigError as error:
+        return page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
+    answer = await run_in_threadpool(_explain, task_of(request), urls) if urls else None
+    return page(request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_MEANINGS)
+
+
+def _explain(task: Task, urls: list[str]) -> Answer:
+    answers = [explain(task.configurator(), url) for url in urls]
+    return next((answer for answer in answers if answer.reason != "unknown"), answers[0])
+
+
+def _hosts(status: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those that are backing off come first, then the busiest."""
+    if not (frontier := status["frontier"]):
+        return [{"host": host, "done": pages} for host, pages in (status["index"] or {}).get("hosts", {}).items()]
+    pauses = {pause["host"]: pause for pause in frontier["backing_off"]}
+    hosts = [host | {"pause": pauses.get(host["host"])} for host in frontier["hosts"]]
+    return sorted(hosts, key=lambda host: (not host["pause"], -host["queued"], -host["done"] - host["failed"]))

@@ -1,0 +1,124 @@
+"""The search page and /api/search."""
+
+import json
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from crawlbus.web.auth import RefusedError
+from crawlbus.web.highlights import snippet_pieces, title_pieces
+from crawlbus.web.rendering import address
+from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
+from crawlbus_indexer.catalog.stats import Facets
+from crawlbus_indexer.search.index import Results
+from crawlbus_shared.urls import mask_passwords
+
+LONGEST_QUERY = 500
+MOST_HITS = 100
+DEEPEST_OFFSET = 10_000
+_HITS_A_PAGE = 10
+_PAGE_LINKS = 5
+_MOST_CHOICES = 200
+_LONGEST_FILTERS = {"site": 260, "lang": 40, "type": 100}  # with the query, within what the parser reads
+_FILTER_VALUE = re.compile(r"[\w.:/@%~+*\[\]-]+")
+_TYPES = {
+    "text/html": ("html", "HTML"),
+    "application/xhtml+xml": ("html", "HTML"),
+    "application/pdf": ("pdf", "PDF"),
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ("docx", "Word"),
+    "text/markdown": ("md", "Markdown"),
+    "text/plain": ("text", "Text"),
+}
+
+
+class Menu(NamedTuple):
+    name: str
+    label: str
+    anything: str
+    chosen: str
+    choices: dict[str, str]
+
+
+async def search_api(request: Request) -> Response:
+    if "q" not in request.query_params:
+        raise RefusedError(400, "Give a query, as in /api/search?q=some+words")
+    limit = number_parameter(request, "limit", _HITS_A_PAGE, 1, MOST_HITS)
+    offset = number_parameter(request, "offset", 0, 0, DEEPEST_OFFSET)
+    results = await _search(request, text_parameter(request, "q", LONGEST_QUERY), _filters(request), limit, offset)
+    return Response(json.dumps(_masked(results.to_dict())), media_type="application/json")
+
+
+async def search_page(request: Request) -> Response:
+    query, filters = text_parameter(request, "q", LONGEST_QUERY).strip(), _filters(request)
+    most_pages = DEEPEST_OFFSET // _HITS_A_PAGE
+    number = number_parameter(request, "page", 1, 1, most_pages)
+    facets = await task_of(request).facets.get()
+    common = {"query": query, "longest": LONGEST_QUERY, "facets": facets}
+    if not query:
+        return page(request, "home.html", filters=filters, **common)
+    results = await _search(request, query, filters, _HITS_A_PAGE, (number - 1) * _HITS_A_PAGE)
+    last = min(math.ceil(results.total / _HITS_A_PAGE), most_pages)
+    if number > last > 0:  # a shared address may outlive its pages
+        number, results = last, await _search(request, query, filters, _HITS_A_PAGE, (last - 1) * _HITS_A_PAGE)
+    first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
+    return page(
+        request,
+        "search.html",
+        results=results,
+        hits=[(hit, title_pieces(hit, query), snippet_pieces(hit)) for hit in results.hits],
+        first=(number - 1) * _HITS_A_PAGE + 1,
+        number=number,
+        last=last,
+        numbers=range(first_link, min(first_link + _PAGE_LINKS, last + 1)),
+        at_page=lambda to: address("", q=query, **filters, page=to if to > 1 else None),
+        filters=filters,
+        menus=_menus(facets, filters),
+        **common,
+    )
+
+
+def _filters(request: Request) -> dict[str, str]:
+    filters = {name: text_parameter(request, name, longest).strip() for name, longest in _LONGEST_FILTERS.items()}
+    for name, value in filters.items():
+        if value and not (_FILTER_VALUE.fullmatch(value) and any(map(str.isalnum, value))):
+            raise RefusedError(400, f"Give '{name}' one value, as in site=example.org, lang=en or type=pdf.")
+    return {name: value for name, value in filters.items() if value}
+
+
+async def _search(request: Request, query: str, filters: dict[str, str], limit: int, offset: int) -> Results:
+    # The filters come first and the bracket stays open, so that no quote or operator in the query can swallow them.
+    prefix = "".join(f'{name}:"{value}" ' for name, value in filters.items()) + "(" * bool(filters)
+    task = task_of(request)
+    with task.search_seconds.time():
+        results = await task.index.search(prefix + query, limit, offset)
+    return replace(results, query=query, suggestion=results.suggestion and results.suggestion.removeprefix(prefix))
+
+
+def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:
+    def choices(counts: Counter[str]) -> dict[str, str]:
+        common = (value for value, _ in counts.most_common(_MOST_CHOICES))
+        return {value: value for value in sorted(common) if _FILTER_VALUE.fullmatch(value)}
+
+    types = dict(_TYPES.get(kind, (kind, kind)) for kind in choices(facets.types))
+    menus = []
+    for name, label, anything, known in (
+        ("site", "Site", "Any site", choices(facets.sites)),
+        ("lang", "Language", "Any language", choices(facets.languages)),
+        ("type", "Type", "Any type", types),
+    ):
+        chosen = filters.get(name, "")
+        menus.append(Menu(name, label, anything, chosen, ({chosen: chosen} if chosen else {}) | known))
+    return menus
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_masked(inner) for inner in value]
+    return mask_passwords(value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Runs a crawl: leases URLs, fetches them and reports the results."""

@@ -1,0 +1,103 @@
+"""Counts outcomes for the summary, and notices when no seed could be fetched."""
+
+import logging
+from collections import Counter
+
+from crawlbus_fetcher.frontier.enqueue import directory_of
+from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Outcome
+from crawlbus_fetcher.frontier.results import Result
+from crawlbus_shared.progress import Progress
+
+log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 10
+_MOST_SEEDS_NAMED = 5
+
+
+class Tally:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self.start_round()
+
+    def start_round(self) -> None:
+        self.pages = 0
+        self._warnings = self._moves = self._bad_seeds = 0
+        self._seed_problems: list[str] = []
+        self._any_seed_fetched = False
+
+    def visited(self, lease: Entry, result: Result) -> None:
+        outcome = result.outcome
+        if lease.sitemap:
+            if lease.via and outcome.reason in ("failed", "not-found", "too-large"):
+                self._warn(f"The sitemap {lease.url} could not be read: {outcome.detail}")
+            return
+        is_page = outcome.reason == "indexed" and result.report is not None
+        self.pages += is_page
+        self._progress.pages += is_page
+        self._progress.fetched += outcome.reason not in REFUSALS
+        if lease.seed:
+            self._seed_visited(lease, result)
+        elif outcome.reason == "failed":
+            self._warn(f"{lease.url} failed: {outcome.detail}")
+
+    def concluded(self, lease: Entry, outcome: Outcome) -> None:
+        """For an outcome that the brake does not hold, or holds no longer."""
+        if lease.sitemap or outcome.is_sitemap:
+            return
+        progress, old, new = self._progress, lease.copy, outcome.copy
+        if outcome.reason == "failed":
+            progress.failed += 1
+        elif outcome.reason != "indexed" or new is None:
+            progress.skipped[outcome.reason] += 1
+            if old and not new:
+                progress.changes["removed"] += 1
+            if outcome.reason == "not-found" and lease.via:
+                progress.changes["broken links"] += 1
+        else:
+            progress.changes["new" if not old else "unchanged" if old.digest == new.digest else "changed"] += 1
+
+    def links_mended(self, count: int) -> None:
+        """For missing pages that were counted as broken links before it was known that nothing links to them."""
+        self._progress.changes -= Counter({"broken links": count})
+
+    @property
+    def any_seed_fetched(self) -> bool:
+        return self._any_seed_fetched
+
+    def seed_failure(self) -> str | None:
+        """A sentence if seeds were tried and none could be fetched."""
+        if self._any_seed_fetched or not self._bad_seeds:
+            return None
+        more = self._bad_seeds - len(self._seed_problems)
+        lines = self._seed_problems + [f"and {more} more"] * bool(more)
+        return "No seed could be fetched. Mend the cause and run again:" + "".join(f"\n  {line}" for line in lines)
+
+    def _seed_visited(self, lease: Entry, result: Result) -> None:
+        outcome = result.outcome
+        problem = outcome.detail
+        if outcome.target is not None:
+            (offer,) = result.offers
+            if offer.refusal is None:
+                if offer.seed and not directory_of(lease.url).startswith(directory_of(offer.url)):
+                    self._note_move(lease.url, offer.url)
+                return
+            problem += f", which is not crawled: {offer.refusal.detail}. Give that URL as the seed if you want it"
+        elif outcome.reason in ("indexed", "noindex") or outcome.is_sitemap or result.links is not None:
+            self._any_seed_fetched = True
+            return
+        self._bad_seeds += 1
+        if len(self._seed_problems) < _MOST_SEEDS_NAMED:
+            self._seed_problems.append(f"{lease.url}: {problem}")
+        self._warn(f"The seed {lease.url} gave no page: {problem}")
+
+    def _note_move(self, seed: str, target: str) -> None:
+        self._moves += 1
+        if self._moves <= _MOST_SEEDS_NAMED:
+            log.info("%s redirects to %s, so its scope is now %s", seed, target, directory_of(target))
+
+    def _warn(self, message: str) -> None:
+        self._warnings += 1
+        if self._warnings <= _MOST_WARNINGS:
+            log.warning("%s", message)
+        elif self._warnings == _MOST_WARNINGS + 1:
+            log.warning("Further failures are only counted. `crawlbus why URL` explains each.")

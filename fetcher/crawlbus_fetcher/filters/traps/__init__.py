@@ -1,0 +1,1 @@
+"""Detects crawler traps: sites that generate URLs without end."""

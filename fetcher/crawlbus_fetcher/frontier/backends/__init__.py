@@ -1,0 +1,1 @@
+"""Stores the frontier in SQLite or Redis."""

@@ -1,0 +1,115 @@
+"""One connection to Redis. It repeats nothing by itself, and tells passing faults from those that need the user."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from crawlbus_fetcher.frontier.backends.base import StoreUnavailableError
+from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
+from crawlbus_shared.errors import CrawlbusError
+
+_SCRIPT = files(__package__).joinpath("redis.lua").read_bytes()
+SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
+
+_CONNECT_SECONDS, _ANSWER_SECONDS = 3, 10
+_PASSING_REFUSALS = re.compile(
+    r"BUSY|MISCONF|MASTERDOWN|NOREPLICAS|OOM|maxmemory|read only replica|No matching script|max number of clients"
+)
+
+
+class RedisLink:
+    def __init__(self, address: RedisAddress) -> None:
+        self._address = address
+        options: dict[str, Any] = {
+            "host": address.host,
+            "port": address.port,
+            "db": address.database,
+            "username": address.user,
+            "password": address.password,
+            "protocol": 2,
+            "socket_connect_timeout": _CONNECT_SECONDS,
+            "socket_timeout": _ANSWER_SECONDS,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        if address.tls:
+            address.check_files()
+            options |= {"ssl_cert_reqs": "required", "ssl_check_hostname": True, **address.tls_files}
+        self._connection: Any = (redis.SSLConnection if address.tls else redis.Connection)(**options)
+        self.is_up = self._is_closed = False
+
+    def ask(self, *commands: Sequence[object]) -> Any:
+        """Sends the commands together, and returns the last one's answer."""
+        if self._is_closed:
+            raise StoreUnavailableError(f"The connection to {self._address} is closed.")
+        if not self.is_up:
+            commands = (("SCRIPT", "LOAD", _SCRIPT), *commands)
+        self.is_up = False
+        try:
+            self._connection.send_packed_command(self._connection.pack_commands(commands))
+            answers = [self._connection.read_response() for _ in commands]
+        except (redis.RedisError, OSError) as error:
+            self._connection.disconnect()
+            raise self._explain(error) from None
+        self.is_up = True
+        return answers[-1]
+
+    def warnings(self) -> list[str]:
+        """About settings of the server that put the crawl's progress at risk."""
+        info = dict(re.findall(r"^(\w+):(\S*)", (self._ask_if_allowed("INFO") or b"").decode(errors="replace"), re.M))
+        found = []
+        if info.get("aof_enabled") == "0":
+            if self._ask_if_allowed("CONFIG", "GET", "save") == [b"save", b""]:
+                risk = "keeps nothing on disk, so its restart loses the crawl's progress"
+            else:
+                risk = "has no append-only file on disk, so its crash loses all progress since its last snapshot"
+            found.append(f"{self._address} {risk}. For persistence, set `appendonly yes` in redis.conf.")
+        if info.get("maxmemory", "0") != "0" and info.get("maxmemory_policy", "").startswith("allkeys"):
+            found.append(
+                f"{self._address} may evict keys when it is full, which would ruin the frontier. "
+                "Set `maxmemory-policy noeviction` in redis.conf."
+            )
+        return found
+
+    def close(self) -> None:
+        """Also wakes a thread that waits for an answer."""
+        self._is_closed = True
+        self._connection.disconnect()
+
+    def _ask_if_allowed(self, *command: str) -> Any:
+        """Hosted servers withhold some commands."""
+        try:
+            return self.ask(command)
+        except CrawlbusError:
+            return None
+
+    def _explain(self, error: Exception) -> Exception:
+        address, cause = self._address, str(error).partition(" script: ")[0].rstrip(". ")
+        if isinstance(error, redis.AuthenticationError) or re.search("AUTH|WRONGPASS", cause):
+            problem = "refused the user name or password" if address.password else "wants a password"
+            return CrawlbusError(f"{address} {problem}. Write it like redis://:PASSWORD@host:6379/0.")
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return CrawlbusError(
+                f"The certificate of {address} is not trusted: {cause}. "
+                "For a private authority, add ?ssl_ca_certs=FILE to the URL."
+            )
+        if isinstance(error, redis.InvalidResponse) or "Protocol error" in cause:
+            return CrawlbusError(f"What answers at {address.host}:{address.port} is not Redis. Check the port.")
+        if _PASSING_REFUSALS.search(cause) or isinstance(error, redis.BusyLoadingError):
+            return StoreUnavailableError(f"{address} refuses for now: {cause}.")
+        if isinstance(error, redis.ResponseError):
+            if address.password:  # a server quotes the arguments of a command that it does not know
+                cause = cause.replace(address.password, "***")
+            return CrawlbusError(
+                f"{address} refused a command: {cause}. The frontier needs a database of Redis 6 or later, "
+                "outside a cluster, and the right to run scripts on the keys crawlbus:*."
+            )
+        return StoreUnavailableError(
+            f"Cannot reach {address}: {cause}. Check that it runs there, and that the URL starts with "
+            "rediss:// if and only if it uses TLS."
+        )

@@ -1,0 +1,86 @@
+"""What goes into a parser, and what comes out."""
+
+import struct
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from crawlbus_fetcher.parsers.fields import ExtraField
+from crawlbus_fetcher.settings import Limits
+from crawlbus_shared.items import Page
+
+
+class Body(Struct):
+    url: str
+    content: bytes  # with any Content-Encoding undone
+    content_type: str | None = None  # the whole header
+    robots_tags: list[str] = []  # the X-Robots-Tag headers
+    language: str | None = None  # the Content-Language header
+    refresh: str | None = None  # the Refresh header
+    may_be_sitemap: bool = False  # true for seeds and for URLs that were named as sitemaps
+    link: str | None = None  # the Link headers
+
+
+class Document(Struct, tag=True):
+    page: Page  # with version 0, and with no links when the page says nofollow
+    noindex: str | None = None  # a sentence that names the directive
+
+
+class Refresh(Struct, tag=True):
+    """A page that does nothing but send its reader on."""
+
+    target: str
+
+
+class Listed(Struct):
+    url: str
+    lastmod: float | None = None  # Unix time; the end of the day for a date without a time
+
+
+class Sitemap(Struct, tag=True):
+    pages: list[Listed] = []
+    sitemaps: list[Listed] = []
+
+
+class Unreadable(Struct, tag=True):
+    reason: str  # "unsupported", "too-large", or "failed" when the file is broken or its parser hung or crashed
+    detail: str
+
+
+Parsed: TypeAlias = Document | Refresh | Sitemap | Unreadable
+
+
+class Refusal(Exception):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.unreadable = Unreadable(reason, detail)
+
+
+def too_large(key: str, limit: int) -> Refusal:
+    return Refusal("too-large", f"It holds more than {limit:,} bytes (limits.{key}).")
+
+
+FRAME_LENGTH = struct.Struct("<Q")
+
+
+class Setup(Struct):
+    limits: Limits
+    agent: str
+    fields: dict[str, ExtraField] = {}
+
+
+class Job(Struct):
+    body: Body
+    content: str | None = None  # the host's CSS selectors
+    ignore: str | None = None
+
+
+def frame(message: object) -> bytearray:
+    buffer = bytearray(FRAME_LENGTH.size)
+    _encoder.encode_into(message, buffer, FRAME_LENGTH.size)
+    FRAME_LENGTH.pack_into(buffer, 0, len(buffer) - FRAME_LENGTH.size)
+    return buffer
+
+
+_encoder = msgspec.msgpack.Encoder()

@@ -1,0 +1,37 @@
+"""The `[fields.NAME]` tables."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from crawlbus_shared.errors import SettingError
+from crawlbus_shared.settings import setting
+
+
+@dataclass
+class ExtraField:
+    """A further searchable field, taken from each HTML page. Set either `css` or `meta`."""
+
+    css: Annotated[str, setting("Take the text of the elements that this CSS selector matches.")] | None = None
+    meta: Annotated[str, setting("Take the content of the meta tags with this name or property.")] | None = None
+
+
+@dataclass
+class ExtraFields:
+    tables: dict[str, ExtraField] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, extra in self.tables.items():
+            if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
+                raise SettingError(name, "start a field's name with a letter, and use only letters, digits, _ and -")
+            if bool(extra.css) == bool(extra.meta):
+                raise SettingError(name, 'set either css or meta, such as css = ".byline" or meta = "author"')
+            if extra.css:
+                _check_selector(f"{name}.css", extra.css)
+
+
+def _check_selector(key: str, css: str) -> None:
+    from crawlbus_fetcher.parsers.html.selectors import selector_problem
+
+    if problem := selector_problem(css):
+        raise SettingError(key, f"'{css}' is not a usable CSS selector: {problem}")

@@ -1,0 +1,185 @@
+"""Sitemaps: XML, indexes, text, RSS and Atom.
+
+The XML is read with a tolerant tokeniser. A bare "&" or a missing end tag then costs nothing, where a recovering XML
+parser would damage the URL, and there is no machinery that could resolve an entity.
+"""
+
+import gzip
+import html
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from html.entities import html5
+
+from crawlbus_fetcher.parsers.base import Listed, Refusal, Sitemap, too_large
+from crawlbus_shared.urls import absolute, host_of, normalize
+
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_MOST_GZIP_LAYERS = 8
+_CHUNK_BYTES = 65536
+_LAST_SECOND = 86399
+
+_TOKEN = re.compile(
+    r"<!DOCTYPE[^<>\[]*+\[.*?(?:\]\s*+>|\Z)|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+    r"|<(?P<slash>/?)(?P<name>[A-Za-z_][\w:.-]*+)(?P<attributes>[^<>]*+)>|<[!?][^<>]*+>|(?P<text>[^<]+)",
+    re.S,
+)
+_ATTRIBUTE = re.compile(r"""(?<![\w:-])([\w:-]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+))""")
+_REFERENCE = re.compile(r"&(?:\w++|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_ENTITY = re.compile(r"&([A-Za-z_][\w.-]*+;)")
+_ABSOLUTE = re.compile(r"https?://\S+", re.I)
+_SPACE_IN_PATH = re.compile(r"https?://[^\s/]+/(?:(?!://)[^\t])+", re.I)
+_PREFIXED_ENTRY = re.compile(r"<([\w.-]++:)(?:url|sitemap)>\s*+<\1loc>")
+_SITEMAP_ROOT = re.compile(r"<(?:urlset|sitemapindex)[\s>]")
+_ENTRIES = {  # by root element
+    "urlset": ("url", "sitemap"),
+    "sitemapindex": ("sitemap", "url"),
+    "rss": ("item",),
+    "rdf": ("item",),
+    "feed": ("entry",),
+}
+_DATES = ("lastmod", "updated", "atom:updated", "pubdate", "dc:date", "published")  # the best first
+
+
+def gunzip(content: bytes, limit: int) -> bytes:
+    """Undoes every layer of gzip, none of which may grow past the limit."""
+    for _ in range(_MOST_GZIP_LAYERS):
+        if not content.startswith(_GZIP_SIGNATURE):
+            return content
+        content = _gunzip_layer(content, limit)
+    raise Refusal("failed", "It is compressed over and over again.")
+
+
+def _gunzip_layer(content: bytes, limit: int) -> bytes:
+    unpacked = bytearray()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+            while len(unpacked) <= limit and (chunk := stream.read1(_CHUNK_BYTES)):
+                unpacked += chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        if not (unpacked and "Not a gzipped file" in str(error)):  # stray bytes after the end do no harm
+            raise Refusal("failed", f"Its gzip data is damaged: {error}.") from None
+    if len(unpacked) > limit:
+        raise too_large("document_bytes", limit)
+    return bytes(unpacked)
+
+
+def read_text_sitemap(text: str, url: str) -> Sitemap | None:
+    """None for an ordinary text file. Only a file that is called a sitemap may have many lines that are not URLs."""
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    is_named = "sitemap" in url.rpartition("/")[2].lower()
+    found = [line for line in lines if _ABSOLUTE.fullmatch(line) or (is_named and _SPACE_IN_PATH.fullmatch(line))]
+    least_share = 0.25 if is_named else 0.75
+    if not found or len(found) < least_share * len(lines):
+        return None
+    return Sitemap(pages=[Listed(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
+
+
+def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
+    """None for XML of any other kind."""
+    late_root = _SITEMAP_ROOT.search(text, 0, 4096)  # a server's warnings may come first
+    tags = _tags(text, late_root.start() if late_root else 0)
+    name, attributes, _ = next(tags, ("", "", ""))
+    prefix, colon, root = name.rpartition(":")
+    if root not in _ENTRIES:
+        return None
+    if not prefix and (first := _PREFIXED_ENTRY.search(text, 0, 4096)):
+        prefix = first[1].lower()
+    base = absolute(_unescape(_attributes(attributes).get("xml:base", "")), url) or url
+    own_host = f"{host_of(url)}/"
+    pages: dict[str, Listed] = {}
+    sitemaps: dict[str, Listed] = {}
+    for entry in _entries(tags, prefix + colon, _ENTRIES[root]):
+        location = entry.location()
+        if location and location.startswith(own_host):  # only its scheme is missing
+            location = f"//{location}"
+        if location and (target := normalize(location, base)):
+            listing = sitemaps if entry.kind == "sitemap" or root == "sitemapindex" else pages
+            listing.setdefault(target, Listed(target, entry.lastmod()))
+    return Sitemap(list(pages.values()), list(sitemaps.values()))
+
+
+@dataclass
+class _Entry:
+    kind: str
+    values: dict[str, str] = field(default_factory=dict)  # the first text of each element, its own included
+
+    def location(self) -> str | None:
+        stand_in = self.values.get("guid") or self.values.get(self.kind) or ""
+        return self.values.get("loc") or self.values.get("link") or (stand_in if _ABSOLUTE.match(stand_in) else None)
+
+    def lastmod(self) -> float | None:
+        return next((parse_date(self.values[name]) for name in _DATES if name in self.values), None)
+
+
+def _entries(tags: Iterator[tuple[str, str, str]], prefix: str, kinds: tuple[str, ...]) -> Iterator[_Entry]:
+    entry: _Entry | None = None
+    is_in_source = False  # which describes the feed that an Atom entry was copied from
+    for name, attributes, text in tags:
+        name = name.replace(prefix, "", 1)
+        if name == "source" and kinds == ("entry",):
+            is_in_source = not attributes.endswith("/")
+        elif is_in_source and name in ("/source", "/entry", "entry"):
+            is_in_source = False
+        is_orphan = name == "loc" and (entry is None or "loc" in entry.values)
+        if name.lstrip("/") in kinds or is_orphan:
+            if entry is not None:
+                yield entry
+            entry = None if name.startswith("/") else _Entry(kinds[0] if is_orphan else name)
+        if entry is not None and not is_in_source:
+            if name == "link" and "href" in attributes:
+                text = _alternate(attributes) if entry.kind in ("entry", "item") else ""
+            if text:
+                entry.values.setdefault(name, text)
+    if entry is not None:
+        yield entry
+
+
+def _attributes(source: str) -> dict[str, str]:
+    return {name: "".join(value) for name, *value in _ATTRIBUTE.findall(source)}
+
+
+def _alternate(source: str) -> str:
+    """The target of an Atom link, if that is the entry's own page."""
+    attributes = _attributes(source)
+    return _unescape(attributes.get("href", "")) if attributes.get("rel", "alternate") == "alternate" else ""
+
+
+def _tags(xml: str, start: int) -> Iterator[tuple[str, str, str]]:
+    """Each tag's name in lower case (after a slash for an end tag), its attributes, and the text that follows it."""
+    name, attributes, texts = "", "", list[str]()
+    for token in _TOKEN.finditer(xml, start):
+        if token["name"]:
+            if name:
+                yield name, attributes, "".join(texts).strip()
+            name, attributes, texts = token["slash"] + token["name"].lower(), token["attributes"], []
+        elif token["text"]:
+            texts.append(_unescape(token["text"]))
+        elif token["cdata"]:
+            texts.append(token["cdata"])
+    if name:
+        yield name, attributes, ""  # the file was cut off, perhaps in the middle of a URL
+
+
+def _unescape(text: str) -> str:
+    """A reference needs its semicolon: "&copy=1" is part of a query. Text with a declared entity is unknowable."""
+    if "&" not in text:
+        return text
+    if any(name not in html5 for name in _ENTITY.findall(text)):
+        return ""
+    return _REFERENCE.sub(lambda match: html.unescape(match[0]), text)
+
+
+def parse_date(text: str) -> float | None:
+    """The latest moment that a W3C or RFC 822 date can mean. A year or a month is too vague to be of use."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            moment = parse(text.upper())
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return seconds if ":" in text else seconds + _LAST_SECOND
+    return None

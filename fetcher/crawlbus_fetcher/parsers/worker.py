@@ -1,0 +1,82 @@
+"""A parser process. It answers the jobs on its standard input in order, until that closes."""
+
+import ctypes
+import gc
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+from typing import BinaryIO
+
+import msgspec
+
+from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Job, Setup, frame
+from crawlbus_fetcher.parsers.registry import parse
+from crawlbus_fetcher.settings import Limits
+
+_MIB = 1024 * 1024
+_RETIRING_GROWTH = 128 * _MIB
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    _die_with_parent()
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # so that a library that prints cannot corrupt a frame
+    with suppress(EOFError, ConnectionError), answers:
+        _serve(sys.stdin.buffer, answers)
+
+
+def _serve(jobs: BinaryIO, answers: BinaryIO) -> None:
+    setup = msgspec.msgpack.decode(_read_frame(jobs), type=Setup)
+    _bound_memory(setup.limits)
+    decoder = msgspec.msgpack.Decoder(Job)
+    gc.freeze()
+    gc.set_threshold(20_000)  # a page's many small objects are freed by their reference counts
+    retire_at = _peak_memory() + _RETIRING_GROWTH
+    answers.write(FRAME_LENGTH.pack(0))
+    answers.flush()
+    # Memory that a huge file took is seldom given back, so the process leaves, and the pool starts another.
+    while _peak_memory() < retire_at:
+        job = decoder.decode(_read_frame(jobs))
+        # The alarm's default action ends the process, even in the middle of C code.
+        signal.setitimer(signal.ITIMER_REAL, min(setup.limits.parse_seconds, 1e8))
+        parsed = parse(job, setup)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        answers.write(frame(parsed))
+        answers.flush()
+
+
+def _read_frame(stream: BinaryIO) -> bytes:
+    return _read_exactly(stream, FRAME_LENGTH.unpack(_read_exactly(stream, FRAME_LENGTH.size))[0])
+
+
+def _read_exactly(stream: BinaryIO, size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+def _die_with_parent() -> None:
+    """Elsewhere than on Linux, the end of its input or its deadline ends an orphan."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def _bound_memory(limits: Limits) -> None:
+    most = 512 * _MIB + max(100 * limits.page_bytes, 20 * limits.document_bytes)
+    with suppress(ValueError, OSError, OverflowError):  # a lower limit is in force, or the system has none
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""Fetches and caches robots.txt, and gives up on servers that are dead.
+
+The two go together: when a server stops answering, asking again for its robots.txt tells a dead server from a few
+bad URLs.
+"""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from crawlbus_fetcher.downloader.http import Http
+from crawlbus_fetcher.downloader.response import DownloadError
+from crawlbus_fetcher.filters.scope import Scope, name_of
+from crawlbus_fetcher.frontier.politeness import LONGEST_RETRY_AFTER, backoff
+from crawlbus_fetcher.robots.parser import RobotsRules
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_shared.urls import host_of, normalize, origin_of
+
+log = logging.getLogger(__name__)
+
+_MOST_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB
+_MOST_REDIRECTS = 5
+_RULES_SECONDS = 24 * 3600
+_GIVEN_UP_SECONDS = 3600  # for a service, whose run never ends
+_MOST_SERVERS = 20_000
+_SILENCES_BEFORE_DOUBT = 3
+_NOTABLE_DELAY = 10  # a crawl this slow looks stuck
+
+
+@dataclass(frozen=True)
+class Shut:
+    """No page of the server may be fetched now."""
+
+    cause: str
+    retry_in: float | None = None  # None when it is given up
+
+
+@dataclass(frozen=True)
+class Open:
+    rules: RobotsRules
+    waited: float | None = None  # for robots.txt, when it was not in the cache
+    fetched_here: bool = False
+
+
+@dataclass
+class _Server:
+    rules: RobotsRules | None = None
+    given_up: Shut | None = None
+    expires: float = 0
+    failures: int = 0  # of robots.txt
+    silences: int = 0  # in a row
+    overloads: int = 0
+    fetching: "asyncio.Future[Open | Shut] | None" = None
+
+
+class RobotsGate:
+    def __init__(self, settings: FetcherSettings, http: Http, scope: Scope) -> None:
+        self._settings, self._http, self._scope = settings, http, scope
+        self._servers: OrderedDict[str, _Server] = OrderedDict()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._servers) >= _MOST_SERVERS
+
+    def forget(self) -> None:
+        self._servers.clear()
+
+    async def enter(self, url: str, named: bool) -> Open | Shut:
+        server, started = self._server(url), time.monotonic()
+        if started < server.expires:
+            if server.given_up:
+                return server.given_up
+            if server.rules:
+                return Open(server.rules)
+        if server.fetching:
+            answer = await asyncio.shield(server.fetching)
+            return Open(answer.rules, answer.waited) if isinstance(answer, Open) else answer
+        server.fetching = fetching = asyncio.get_running_loop().create_future()
+        try:
+            found = await self._fetch(origin_of(url), named)
+            answer = self._remember(server, found, time.monotonic() - started)
+            fetching.set_result(answer)
+            return answer
+        finally:
+            server.fetching = None
+            fetching.cancel()
+
+    def note_answer(self, url: str) -> None:
+        server = self._server(url)
+        server.silences = server.overloads = 0
+
+    def note_silence(self, url: str) -> None:
+        server = self._server(url)
+        server.silences += 1
+        if server.silences >= _SILENCES_BEFORE_DOUBT:
+            server.rules, server.silences = None, 0
+
+    def note_overload(self, url: str, status: int, retry_after: float) -> None:
+        server = self._server(url)
+        server.overloads += 1
+        if retry_after > LONGEST_RETRY_AFTER:
+            _give_up(server, f"{host_of(url)} answered {status} and asked for a pause of {retry_after:.0f} s")
+        elif server.overloads > 20 + 5 * self._settings.retries:
+            _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
+
+    def _server(self, url: str) -> _Server:
+        origin = origin_of(url)
+        if (server := self._servers.get(origin)) is None:
+            if self.is_full:
+                self._servers.popitem(last=False)
+            server = self._servers[origin] = _Server()
+        self._servers.move_to_end(origin)
+        return server
+
+    def _remember(self, server: _Server, found: RobotsRules | Shut, seconds: float) -> Open | Shut:
+        if isinstance(found, RobotsRules):
+            server.rules, server.given_up, server.failures = found, None, 0
+            server.expires = time.monotonic() + _RULES_SECONDS
+            return Open(found, seconds, fetched_here=True)
+        if found.retry_in is None or found.retry_in > LONGEST_RETRY_AFTER or server.failures >= self._settings.retries:
+            return _give_up(server, found.cause)
+        server.failures += 1
+        return Shut(found.cause, max(found.retry_in, backoff(server.failures - 1)))
+
+    async def _fetch(self, origin: str, named: bool) -> RobotsRules | Shut:
+        url: str | None = f"{origin}/robots.txt"
+        name = name_of(host_of(f"{origin}/"))
+        for _ in range(_MOST_REDIRECTS + 1):
+            if url is None:
+                break
+            host = host_of(url)
+            private = (named and name_of(host) == name) or self._scope.is_named(host)
+            try:
+                download = await self._http.get(url, limit=lambda _: _MOST_BYTES, allow_private=private, truncate=True)
+            except DownloadError as error:
+                return Shut(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
+            if download.status >= 500 or download.status == 429:
+                cause = f"{url} answered {download.status}, and nothing may be crawled while robots.txt is unreachable"
+                return Shut(cause, download.retry_after or 0)
+            if 200 <= download.status < 300:
+                return self._read(download.body, url)
+            url = normalize(download.location, url) if download.location and download.status < 400 else None
+        return RobotsRules(b"", self._settings.user_agent)
+
+    def _read(self, content: bytes, url: str) -> RobotsRules:
+        if len(content) == _MOST_BYTES:  # half a rule would match more than the whole
+            content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
+        rules = RobotsRules(content, self._settings.user_agent)
+        if (rules.crawl_delay or 0) >= _NOTABLE_DELAY:
+            log.info("%s asks for %g s between requests (Crawl-delay)", url, rules.crawl_delay)
+        return rules
+
+
+def _give_up(server: _Server, cause: str) -> Shut:
+    server.rules, server.failures, server.overloads = None, 0, 0
+    server.given_up, server.expires = Shut(cause), time.monotonic() + _GIVEN_UP_SECONDS
+    return server.given_up

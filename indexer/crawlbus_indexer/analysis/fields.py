@@ -1,0 +1,64 @@
+"""The terms that say where a word is, and those behind `site:`, `lang:` and `type:`."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from urllib.parse import unquote
+
+from crawlbus_indexer.analysis.tokenizer import lower
+from crawlbus_shared.urls import normalize_typed
+
+# A zone's terms start with its mark. Unmarked terms cover all that a page says, and decide whether it matches.
+ZONE_MARKS = {"text": "", "title": "t/", "headings": "h/", "description": "d/", "url": "u/"}
+FOLDER_MARK = "p/"
+
+_MAX_FOLDERS = 8
+_SPACE = re.compile(r"\s")
+_TYPE_NAMES = {
+    "application/xhtml+xml": ["html"],
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ["docx", "word"],
+    "text/plain": ["text", "txt"],
+    "text/markdown": ["md"],
+}
+
+
+def field_mark(name: str) -> str:
+    return f"{_label('f', name)}/"
+
+
+def filter_term(kind: str, value: str) -> str:
+    """The term for what a person typed after `site:`, `lang:` or `type:`."""
+    if kind == "site":
+        address = value.lstrip("*.").split("://", 1)[-1]
+        host, _, path = (normalize_typed(f"http://{address}") or f"http://{address}").partition("://")[2].partition("/")
+        port = ":80" if address.partition("/")[0].endswith(":80") else ""  # normalising drops it
+        return _label(kind, unquote(f"{host}{port}/{path}".rstrip("/")))
+    return _label(kind, value.replace("_", "-") if kind == "lang" else value.lstrip("."))
+
+
+def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:
+    yield from (_label("site", site) for site in _sites(url))
+    if language:
+        subtags = language.split("-", 3)
+        yield from (_label("lang", "-".join(subtags[: count + 1])) for count in range(len(subtags)))
+    for name in (content_type, content_type.partition("/")[2], *_TYPE_NAMES.get(content_type, ())):
+        yield _label("type", name)
+
+
+def _sites(url: str) -> Iterator[str]:
+    """The host with and without its port, the domains above it, and the folders down to the page."""
+    host, _, path = url.partition("://")[2].partition("?")[0].partition("/")
+    name = re.sub(r":\d+$", "", host)
+    if name == host:
+        host += ":443" if url.startswith("https:") else ":80"
+    if not name[-1:].isdigit():
+        labels = name.split(".")[-_MAX_FOLDERS:]
+        yield from (".".join(labels[start:]) for start in range(len(labels)))
+    folders = [folder for folder in unquote(path).split("/") if folder][:_MAX_FOLDERS]
+    for site in {host, name}:
+        yield from ("/".join([site, *folders[:count]]) for count in range(len(folders) + 1))
+
+
+@lru_cache(maxsize=1024)  # neighbouring pages share all labels but one
+def _label(kind: str, value: str) -> str:
+    return f"{kind}={_SPACE.sub('+', lower(value))}"

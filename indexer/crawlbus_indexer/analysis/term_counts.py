@@ -1,0 +1,67 @@
+"""Reads whole texts for the index. Only a text's distinct chunks cost a step in Python, and only new ones analysis."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crawlbus_indexer.analysis.analyzer import Analyzer, words_of_piece
+from crawlbus_indexer.analysis.tokenizer import chunks_of
+
+_BREAK = "|"  # never a word, so no phrase runs from one text into the next
+_MOST_REMEMBERED = 16_000_000  # bytes, roughly
+_BYTES_PER_CHUNK = 160
+_BYTES_PER_WORD = 20  # in Chinese a chunk is a sentence
+
+
+class Reading(NamedTuple):
+    words: str  # in order, with spaces between them
+    length: int  # in words
+    counts: dict[str, int]  # of terms
+
+
+class TextReader:
+    """Adds each word that it reads to `vocabulary` at least once, so the set's owner may empty it at any time."""
+
+    def __init__(self, vocabulary: set[str]) -> None:
+        self._vocabulary = vocabulary
+        self._terms: dict[Analyzer, dict[str, tuple[str, ...]]] = {}  # by chunk
+        self._respelled: dict[str, tuple[str, ...]] = {}  # the words of chunks that need more than ASCII's lower case
+        self._remembered = 0
+
+    def read(self, analyzer: Analyzer, texts: Iterable[str]) -> Reading:
+        streams: list[str] = []
+        counts: dict[str, int] = {}
+        length = 0
+        for text in filter(None, texts):
+            for chunks in chunks_of(text):
+                repeats = Counter(chunks)
+                self._count_terms(analyzer, repeats, counts)
+                spellings = {}
+                for chunk in repeats.keys() & self._respelled.keys():
+                    words = self._respelled[chunk]
+                    spellings[chunk] = " ".join(words)
+                    length += repeats[chunk] * (len(words) - 1)
+                streams.append(" ".join(map(spellings.get, chunks, chunks) if spellings else chunks))
+                length += len(chunks)
+            streams.append(_BREAK)
+            length += 1
+        # Lowering bytes touches only ASCII, and so leaves alone what is folded already.
+        return Reading(" ".join(streams).encode().lower().decode(), length, counts)
+
+    def _count_terms(self, analyzer: Analyzer, repeats: Counter[str], counts: dict[str, int]) -> None:
+        if self._remembered > _MOST_REMEMBERED:
+            self._terms, self._respelled, self._remembered = {}, {}, 0
+        known = self._terms.setdefault(analyzer, {})
+        for chunk, times in repeats.items():
+            if (terms := known.get(chunk)) is None:
+                terms = known[chunk] = analyzer.analyze(chunk)
+                self._learn_words(chunk)
+            for term in terms:
+                counts[term] = counts.get(term, 0) + times
+
+    def _learn_words(self, chunk: str) -> None:
+        words = words_of_piece(chunk)
+        self._vocabulary.update(words)
+        if not chunk.isascii() or words != (chunk.lower(),):
+            self._respelled[chunk] = words
+        self._remembered += _BYTES_PER_CHUNK + len(chunk) + _BYTES_PER_WORD * len(words)

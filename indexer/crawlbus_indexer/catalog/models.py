@@ -1,0 +1,122 @@
+"""How the catalog names a URL and packs a page."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+import msgspec
+import zstandard
+
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.items import Outlink, Page, Section
+from crawlbus_shared.serialization import compress, decompress
+from crawlbus_shared.urls import mask_passwords, normalize
+
+_UNPRINTABLE = re.compile("[\x00-\x20\x7f-\x9f\ud800-\udfff]")
+
+
+class Content(msgspec.Struct, omit_defaults=True):
+    """What a search needs of a page. The sections are in order, and start within the text."""
+
+    title: str
+    text: str
+    description: str = ""
+    language: str = ""
+    content_type: str = ""
+    sections: list[Section] = []
+    fields: dict[str, str] = {}
+
+
+_content_decoder = msgspec.msgpack.Decoder(Content)
+_links_decoder = msgspec.msgpack.Decoder(list[tuple[str, str]])
+
+
+def damaged_catalog(cause: str) -> CrawlbusError:
+    return CrawlbusError(
+        f"The task's catalog is damaged ({cause}). Restore catalog.sqlite from a backup and run `crawlbus reindex`, "
+        "or move the task's folder away and crawl again."
+    )
+
+
+def stamp_of(content: bytes, links: bytes, canonical: int | None) -> int:
+    """Changes with anything that is stored of a page, so it also serves as its checksum."""
+    return fingerprint(b"%b%b%d" % (content, links, canonical or 0))
+
+
+def catalog_url(url: str) -> str:
+    """Other programs may spell a URL in any way, or use a scheme that the fetcher does not."""
+    url = encodable(url)
+    return normalize(url) or _UNPRINTABLE.sub(lambda odd: quote(odd[0]), mask_passwords(url))
+
+
+def key_of(url: str) -> int:
+    """The URL's name in the catalog and in every engine. Unlike a row number, it is the same in any crawl order."""
+    return fingerprint(url.encode())
+
+
+def fingerprint(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest()) >> 1
+
+
+def site_of(url: str) -> str:
+    """The host, or "" for a URL without one."""
+    return url.partition("://")[2].partition("/")[0]
+
+
+def encodable(text: str) -> str:
+    """A filter may leave half of a surrogate pair behind, which nothing can store."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def content_of(page: Page) -> Content:
+    return Content(
+        page.title,
+        page.text,
+        page.description,
+        encodable(page.language).strip().lower().replace("_", "-"),
+        encodable(page.content_type).partition(";")[0].strip().lower(),
+        sorted((s for s in page.sections if 0 <= s.start <= len(page.text)), key=lambda section: section.start),
+        dict(sorted(page.fields.items())),
+    )
+
+
+def pack_links(links: Iterable[Outlink]) -> bytes:
+    return pack([(link.url, link.text) for link in links])
+
+
+def unpack_content(packed: bytes) -> Content:
+    try:
+        return _content_decoder.decode(decompress(packed))
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged_catalog(f"a page cannot be unpacked: {error}") from None
+
+
+def unpack_links(packed: bytes) -> list[tuple[str, str]]:
+    """The target and the text of each link."""
+    return _links_decoder.decode(decompress(packed))
+
+
+def pack(value: object) -> bytes:
+    try:
+        encoded = msgspec.msgpack.encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        encoded = msgspec.msgpack.encode(_mend(msgspec.to_builtins(value)))
+    return compress(encoded)
+
+
+def _mend(value: object) -> object:
+    match value:
+        case str():
+            return encodable(value)
+        case int():
+            return storable(value)
+        case list() | tuple():
+            return [_mend(item) for item in value]
+        case dict():
+            return {_mend(key): _mend(item) for key, item in value.items()}
+    return value
+
+
+def storable(number: int) -> int:
+    return max(-(2**63), min(number, 2**63 - 1))

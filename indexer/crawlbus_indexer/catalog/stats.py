@@ -1,0 +1,160 @@
+"""What the front end shows of the catalog as a whole."""
+
+import sqlite3
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
+from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
+from crawlbus_indexer.engines import DEFAULT_ENGINE
+from crawlbus_indexer.indexing.generations import current_if_readable
+from crawlbus_shared.workspace import Workspace
+
+
+class Facets(NamedTuple):
+    """How many searchable pages there are, in all and for each value that a search can be narrowed to."""
+
+    documents: int
+    sites: Counter[str]
+    languages: Counter[str]
+    types: Counter[str]
+
+
+class Failures(NamedTuple):
+    """The URLs whose last attempt failed for one cause."""
+
+    cause: str
+    urls: int
+    latest: str
+
+
+def read_facets(workspace: Workspace) -> Facets:
+    sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
+    if has_catalog(workspace):
+        with Catalog(workspace) as catalog, catalog.reading() as db:
+            for url, language, kind in db.execute(
+                "SELECT url, language, content_type FROM pages WHERE indexed AND shown"
+            ):
+                sites[site_of(url)] += 1
+                languages[language.partition("-")[0]] += 1
+                types[kind] += 1
+    return Facets(sites.total(), sites, languages, types)
+
+
+def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tuple[float, int]] | None:
+    """How many URLs were last tried in each second, for so long before the latest of them. None with no catalog."""
+    if not has_catalog(workspace):
+        return None
+    query = """
+        SELECT CAST(tried_at AS INTEGER) AS second, count(*) FROM urls
+        WHERE tried_at BETWEEN (SELECT max(tried_at) FROM urls WHERE tried_at <= ?1) - ?2 AND ?1 GROUP BY second
+    """
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        return db.execute(query, (now, seconds)).fetchall()
+
+
+def commonest_failures(workspace: Workspace, limit: int) -> list[Failures]:
+    if not has_catalog(workspace):
+        return []
+    query = """
+        SELECT failure, count(*) AS urls, url, max(checked) FROM urls WHERE failure NOT NULL
+        GROUP BY failure ORDER BY urls DESC, failure LIMIT ?
+    """
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        return [Failures(cause, urls, url) for cause, urls, url, _ in db.execute(query, (limit,))]
+
+
+_BROKEN_LINKS = 1000
+
+
+@dataclass(frozen=True)
+class Explanation:
+    indexed: bool
+    reason: str
+    detail: str
+    via: str | None = None
+    tried_at: float | None = None  # Unix time
+    version: int = 0  # of the newest report
+
+
+def index_status(workspace: Workspace) -> dict[str, Any] | None:
+    if not has_catalog(workspace):
+        return None
+    generation = current_if_readable(workspace)
+    with Catalog(workspace) as catalog:
+        documents, backlog, duplicates = catalog.documents(), catalog.backlog(), catalog.duplicates()
+        with catalog.reading() as db:
+            reasons = _count_reasons(db) + Counter(duplicate=duplicates)
+            hosts = Counter(site_of(url) for (url,) in db.execute("SELECT url FROM pages WHERE indexed AND shown"))
+            broken = db.execute(
+                "SELECT url, via, detail FROM urls WHERE reason = 'not-found' ORDER BY url LIMIT ?", (_BROKEN_LINKS,)
+            ).fetchall()
+    return {
+        "documents": documents,
+        "engine": generation.engine if generation else DEFAULT_ENGINE,
+        "unindexed": backlog.pages,
+        "reasons": dict(reasons.most_common()),
+        "hosts": dict(hosts.most_common()),
+        "broken_links": [{"url": url, "via": via, "detail": detail} for url, via, detail in broken],
+    }
+
+
+def _count_reasons(db: sqlite3.Connection) -> Counter[str]:
+    """Why URLs are not in the index, duplicates apart."""
+    query = """
+        SELECT CASE WHEN key IN removed THEN 'removed' WHEN version < 0 AND failure NOT NULL THEN 'failed' ELSE reason
+            END AS verdict, count(*)
+        FROM urls WHERE verdict NOT NULL GROUP BY verdict
+    """
+    return Counter(dict(db.execute(query).fetchall()))
+
+
+def explain_url(workspace: Workspace, url: str) -> Explanation | None:
+    """None when the catalog has never heard of the URL."""
+    if not has_catalog(workspace):
+        return None
+    key = key_of(catalog_url(url))
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        query = "SELECT reason, detail, target, failure, via, tried_at, checked FROM urls WHERE key = ?"
+        row = db.execute(query, (key,)).fetchone()
+        reason, detail, target, failure, via, tried_at, version = row or (None, "", None, None, None, None, 0)
+        if db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone():
+            reason, detail = "removed", "taken out with `crawlbus remove`; `crawlbus remove --undo` lets it back in"
+        elif verdict := _explain_page(db, key):
+            reason, detail = verdict
+            if failure is not None and reason == "indexed":
+                detail = f"the last try failed ({failure or 'no answer'}), so the earlier copy is kept"
+        elif failure is not None:
+            reason, detail = "failed", failure
+        elif reason is None:
+            return None
+        elif target and not detail:
+            detail = f"leads to {target}"
+    return Explanation(reason == "indexed", reason, detail, via, tried_at, version)
+
+
+def copies_of(workspace: Workspace, url: str) -> list[str]:
+    """The URLs that are left out of the index as duplicates of this page."""
+    query = """
+        SELECT url FROM pages WHERE NOT shown AND key NOT IN removed AND (
+            defers_to = ?1 OR contends AND digest = (SELECT digest FROM pages WHERE key = ?1 AND shown)
+        ) ORDER BY url
+    """
+    with Catalog(workspace) as catalog, catalog.reading() as db:
+        return [copy for (copy,) in db.execute(query, (key_of(catalog_url(url)),))]
+
+
+def _explain_page(db: sqlite3.Connection, key: int) -> tuple[str, str] | None:
+    page = db.execute("SELECT shown, indexed, defers_to FROM pages WHERE key = ?", (key,)).fetchone()
+    if page is None:
+        return None
+    shown, indexed, defers_to = page
+    if shown:
+        return ("indexed", "") if indexed else ("queued", "stored, and waiting for the indexer to make it searchable")
+    query = "SELECT url FROM pages WHERE shown AND digest = (SELECT digest FROM pages WHERE key = ?)"
+    (original,) = db.execute(query, (key if defers_to is None else defers_to,)).fetchone()
+    return (
+        "duplicate",
+        f"{'has the same content as' if defers_to is None else 'its canonical link leads to'} {original}",
+    )

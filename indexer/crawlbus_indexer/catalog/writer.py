@@ -1,0 +1,141 @@
+"""Writes reports and removals to the catalog."""
+
+import sqlite3
+from collections.abc import Iterable
+
+from crawlbus_indexer.catalog import duplicates
+from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
+from crawlbus_indexer.catalog.models import (
+    catalog_url,
+    content_of,
+    encodable,
+    fingerprint,
+    key_of,
+    pack,
+    pack_links,
+    stamp_of,
+    storable,
+)
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
+
+Outcome = Page | Gone | Failed | Unchanged
+_TITLE_CHARACTERS = 300
+_KEEP_PAGE = """
+    INSERT INTO pages
+        (key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+    ON CONFLICT (key) DO UPDATE SET (stamp, digest, canonical, title, language, content_type, characters, images, links)
+        = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+"""
+
+
+def record(catalog: Catalog, reports: Iterable[Outcome]) -> None:
+    """Keeps what is newer, in one durable transaction."""
+    with catalog.writing() as db:
+        intake = _Intake(db)
+        for report in reports:
+            intake.add(report)
+        intake.finish()
+
+
+def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[str]:
+    """Returns the URLs for which this is a change."""
+    statement = "INSERT OR IGNORE INTO removed VALUES (?)" if removed else "DELETE FROM removed WHERE key = ?"
+    with catalog.writing() as db:
+        changed = {key_of(url): url for url in urls if db.execute(statement, (key_of(url),)).rowcount}
+        duplicates.settle(db, set(changed), set())
+        mark_dirty(db, changed, withdrawn=removed)
+    return list(changed.values())
+
+
+class _Intake:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._changed: set[int] = set()
+        self._old_digests: set[int] = set()
+
+    def add(self, report: Outcome) -> None:
+        url = catalog_url(report.url)
+        key = key_of(url)
+        row = self._db.execute("SELECT version, checked, reason, target FROM urls WHERE key = ?", (key,)).fetchone()
+        if row is None and isinstance(report, Page) and report.version >= 0:
+            self._add_new_page(key, url, report)
+            return
+        version, checked, reason, target = row or (-1, -1, None, None)
+        if row is None:
+            self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
+        if report.version > checked or (report.version == checked and not isinstance(report, Failed)):
+            self._note_attempt(key, report)
+        # Equal versions are settled by kind and content, so that the order of arrival never matters.
+        if isinstance(report, Gone) and report.version >= version:
+            self._note_outcome(key, report.version, report.reason, report.detail, report.target)
+            if version >= 0 and reason is None:
+                self._drop_page(key)
+            elif report.target or target:
+                self._changed.add(key)  # a canonical link may lead through it
+        elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
+            self._note_outcome(key, report.version, None, "", None)
+            self._keep_page(key, url, report, is_tie=report.version == version)
+
+    def finish(self) -> None:
+        duplicates.settle(self._db, self._changed, self._old_digests)
+
+    def _add_new_page(self, key: int, url: str, page: Page) -> None:
+        """What the steps of `add` come to for a URL that is new, as nearly all are in a first crawl."""
+        via = None if page.depth == 0 else page.via and encodable(page.via)
+        self._db.execute(
+            "INSERT INTO urls (key, url, version, checked, tried_at, via, depth) VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)",
+            (key, url, page.version, page.fetched_at, via, page.depth and storable(page.depth)),
+        )
+        self._keep_page(key, url, page, is_tie=False)
+
+    def _note_attempt(self, key: int, report: Outcome) -> None:
+        failure = encodable(report.detail) if isinstance(report, Failed) else None
+        depth = report.depth and storable(report.depth)
+        self._db.execute(
+            "UPDATE urls SET checked = ?, failure = ?, tried_at = coalesce(?, tried_at), "
+            "via = iif(? = 0, NULL, coalesce(?, via)), depth = coalesce(?, depth) WHERE key = ?",
+            (report.version, failure, report.fetched_at, depth, report.via and encodable(report.via), depth, key),
+        )
+
+    def _note_outcome(self, key: int, version: int, reason: str | None, detail: str, target: str | None) -> None:
+        self._db.execute(
+            "UPDATE urls SET version = ?, reason = ?, detail = ?, target = ? WHERE key = ?",
+            (version, reason and encodable(reason), encodable(detail), target and catalog_url(target), key),
+        )
+
+    def _drop_page(self, key: int) -> None:
+        mark_dirty(self._db, [key], withdrawn=True)
+        for body, digest in self._db.execute(
+            "DELETE FROM pages WHERE key = ? RETURNING body, digest", (key,)
+        ).fetchall():
+            self._db.execute("DELETE FROM bodies WHERE id = ?", (body,))
+            self._old_digests.add(digest)
+            self._changed.add(key)
+
+    def _keep_page(self, key: int, url: str, page: Page, is_tie: bool) -> None:
+        content = content_of(page)
+        packed, links = pack(content), pack_links(page.links)
+        canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
+        stamp = stamp_of(packed, links, canonical)
+        images = storable(page.images)
+        old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
+        old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)
+        if stamp == old_stamp:
+            self._db.execute("UPDATE pages SET images = ?1 WHERE key = ?2 AND images != ?1", (images, key))
+            return
+        if is_tie and stamp < old_stamp:
+            return
+        body = self._db.execute("REPLACE INTO bodies VALUES (?, ?, ?)", (old_body, packed, links)).lastrowid
+        characters = len(page.text.strip())
+        # Pages without text, such as framesets and scans, are alike without being copies.
+        digest = fingerprint(content_digest(page).encode()) if characters else key
+        described = (encodable(page.title[:_TITLE_CHARACTERS]), content.language, content.content_type)
+        self._db.execute(
+            _KEEP_PAGE, (key, url, body, stamp, digest, canonical, *described, characters, images, len(page.links))
+        )
+        if was_shown:
+            mark_dirty(self._db, [key])
+        if old:
+            self._old_digests.add(old_digest)
+        self._changed.add(key)

@@ -1,0 +1,121 @@
+"""What ranking and spelling need beside the engine, in SQLite: link texts and the vocabulary.
+
+Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing.
+"""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import msgspec
+
+from crawlbus_indexer.catalog.models import key_of, unpack_links
+from crawlbus_indexer.indexing.documents import Prepared
+from crawlbus_shared import database
+from crawlbus_shared.errors import CrawlbusError
+
+FILE = "sidecar.sqlite"
+_MIGRATIONS = [
+    """
+    CREATE TABLE pages (
+        id INTEGER PRIMARY KEY,
+        key INTEGER NOT NULL UNIQUE,
+        url TEXT NOT NULL,
+        links BLOB NOT NULL  -- what this page added to link_texts
+    );
+    CREATE TABLE link_texts (
+        target INTEGER, text TEXT, pages INTEGER NOT NULL, PRIMARY KEY (target, text)
+    ) WITHOUT ROWID;
+    -- These two only grow. Whether a page still has a word is for the engine to say.
+    CREATE TABLE words (word TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE names (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID
+    """
+]
+_MAX_LINK_TEXT = 100
+_LINK_TEXTS = 20
+_OPTIONAL_ENDING = re.compile(r"/(?:index\.\w+)?$")
+_LAST_CHARACTER = "\U0010ffff"
+
+
+class Sidecar:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self._path = folder / FILE
+        if not create and not self._path.stat().st_size:
+            raise ValueError(f"{FILE} is empty")
+        try:
+            self._db = database.connect(self._path, _MIGRATIONS)
+        except CrawlbusError as error:
+            raise (error.__cause__ or error) from None
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute("PRAGMA cache_size = -16000")
+        self._db.execute("PRAGMA journal_size_limit = 67108864")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def update(self, pages: Sequence[Prepared], dropped: Collection[int], words: Collection[str]) -> None:
+        documents = [page.document for page in pages]
+        names = {("language", page.language) for page in pages}
+        names.update(("field", name) for page in pages for name in page.field_names)
+        with self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            links: Counter[tuple[str, str]] = Counter()
+            for key in [*dropped, *(document.key for document in documents)]:
+                for url, old in db.execute("DELETE FROM pages WHERE key = ? RETURNING url, links", (key,)).fetchall():
+                    links.subtract(_link_texts(url, old))
+            for page in pages:
+                key, url = page.document.key, page.document.url
+                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", (key, url, page.links))
+                links.update(_link_texts(url, page.links))
+            _count_links(db, links)
+            db.executemany("INSERT OR IGNORE INTO words VALUES (?)", zip(sorted(words)))
+            db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", names)
+
+    def names(self, kind: str) -> list[str]:
+        """The names of every "language" or extra "field" that a page has had."""
+        return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
+
+    def link_texts(self, url: str) -> list[tuple[str, int]]:
+        """The commonest texts of links to a page, each with the number of pages that use it."""
+        query = "SELECT text, pages FROM link_texts WHERE target = ? ORDER BY pages DESC, text LIMIT ?"
+        return self._db.execute(query, (_target_key(url), _LINK_TEXTS)).fetchall()
+
+    def words_from(self, prefix: str, shortest: int, longest: int, limit: int) -> list[str]:
+        """The shortest words with this prefix."""
+        query = "SELECT word FROM words WHERE word >= ? AND word < ? AND length(word) BETWEEN ? AND ? "
+        bounds = (prefix, prefix + _LAST_CHARACTER, shortest, longest, limit)
+        return [word for (word,) in self._db.execute(query + "ORDER BY length(word), word LIMIT ?", bounds)]
+
+    def words_holding(self, piece: str, limit: int) -> list[str]:
+        """The shortest words that have this inside them. It reads the whole vocabulary."""
+        query = "SELECT word FROM words WHERE instr(word, ?) ORDER BY length(word), word LIMIT ?"
+        return [word for (word,) in self._db.execute(query, (piece, limit))]
+
+    def known(self, words: Collection[str]) -> list[str]:
+        query = "SELECT word FROM words WHERE word IN (SELECT value FROM json_each(?))"
+        return [word for (word,) in self._db.execute(query, (msgspec.json.encode(list(words)).decode(),))]
+
+    def audit(self) -> set[int]:
+        """Checks the file, and returns the keys of its pages."""
+        if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise ValueError(f"{FILE}: {verdict}")
+        return {key for (key,) in self._db.execute("SELECT key FROM pages")}
+
+
+def _target_key(url: str) -> int:
+    """Links often spell a page in a way that redirects to it: with the other scheme, or as a folder's index file."""
+    return key_of(_OPTIONAL_ENDING.sub("", url.partition("://")[2]))
+
+
+def _link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
+    return {link for link in unpack_links(packed) if 0 < len(link[1]) <= _MAX_LINK_TEXT and link[0] != url}
+
+
+def _count_links(db: sqlite3.Connection, links: Counter[tuple[str, str]]) -> None:
+    keys = {url: _target_key(url) for url in {url for url, _ in links}}
+    rows = sorted((keys[url], text, change) for (url, text), change in links.items() if change)
+    db.executemany("INSERT INTO link_texts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET pages = pages + ?3", rows)
+    lowered = (row[:2] for row in rows if row[2] < 0)
+    db.executemany("DELETE FROM link_texts WHERE target = ? AND text = ? AND pages = 0", lowered)

@@ -1,0 +1,188 @@
+"""Parses what a person types. Nothing is an error: an operator that has nothing to work on is a word."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from crawlbus_indexer.analysis.tokenizer import find_tokens
+
+MAX_CHARACTERS = 1000
+MAX_TOKENS = 64
+_MAX_DEPTH = 10
+FILTERS = ("site", "lang", "type")
+
+_QUOTES = '"“”„‟«»＂「」『』'
+# A hyphen and one letter, as in `tar -x`, is a command's option and no exclusion.
+_LEXEME = re.compile(
+    rf"""(?P<minus>(?<![^\s(])[-−](?![A-Za-z](?![^\s)]))(?=[\w({_QUOTES}]))
+       | (?P<field>[\w.-]+):(?=[^\s:)])
+       | [{_QUOTES}](?P<phrase>[^{_QUOTES}]*)[{_QUOTES}]?
+       | (?<!\w)[‘‚](?P<single>[^‘’]*)[’‘](?!\w)
+       | (?P<bracket>[()])
+       | (?P<text>[^\s(){_QUOTES}]+)""",
+    re.VERBOSE,
+)
+_TEXT = re.compile(rf"[^\s(){_QUOTES}]+")
+# An English possessive, or an elided article or pronoun of French, Italian or Catalan, as in `l'école`.
+_CLITIC = re.compile(r"(?<=\w)['’]s\b|\b(?i:[dl]|qu|un|(?:a|da|de|ne|su)ll)['’](?=[^\W\d_]{3})")
+
+
+class Text(Struct, frozen=True):
+    """Characters with no space between them, or a phrase."""
+
+    text: str
+    start: int  # in the query
+    field: str = ""
+    is_phrase: bool = False
+
+
+class Filter(Struct, frozen=True):
+    kind: str
+    value: str
+
+
+class Not(Struct, frozen=True):
+    operand: "Node"
+
+
+class And(Struct, frozen=True):
+    operands: tuple["Node", ...]
+
+
+class Or(Struct, frozen=True):
+    operands: tuple["Node", ...]
+
+
+Node: TypeAlias = Text | Filter | Not | And | Or
+
+
+class _Lexeme(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+
+def parse(query: str, fields: Iterable[str] = ()) -> Node | None:
+    """None when there is nothing to look for. `fields` are the extra fields, which work like `title:`."""
+    parser = _Parser(_scan(query[:MAX_CHARACTERS], {"title", *FILTERS, *fields}))
+    return parser.sequence("")
+
+
+def conjuncts(node: Node) -> Iterator[Node]:
+    if isinstance(node, And):
+        for operand in node.operands:
+            yield from conjuncts(operand)
+    else:
+        yield node
+
+
+def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
+    lexemes, position, depth, ignored = [], 0, 0, 0
+    while match := _LEXEME.search(query, position):
+        kind = match.lastgroup or ""
+        text, start, position = match[kind], match.start(kind), match.end()
+        if kind == "field" and text.lower() not in fields:
+            match = _TEXT.match(query, start) or match
+            kind, text, position = "text", match[0], match.end()
+        if text == "(" and kind == "bracket":
+            if depth == _MAX_DEPTH:
+                ignored += 1
+                continue
+            depth += 1
+        elif kind == "bracket":
+            if ignored or not depth:
+                ignored = max(ignored - 1, 0)
+                continue
+            depth -= 1
+        lexemes.append(_Lexeme({"bracket": text, "single": "phrase"}.get(kind, kind), text, start))
+    return lexemes
+
+
+def _without_clitics(text: str) -> str:
+    """The other characters keep their places, for suggestions."""
+    return _CLITIC.sub(lambda clitic: " " * len(clitic[0]), text)
+
+
+class _Parser:
+    """OR binds more tightly than the implied AND, as on the web's search engines."""
+
+    def __init__(self, lexemes: list[_Lexeme]) -> None:
+        self._rest = lexemes[::-1]
+        self._tokens_left = MAX_TOKENS
+
+    def sequence(self, field: str) -> Node | None:
+        operands: list[Node] = []
+        while self._rest and self._rest[-1].kind != ")":
+            if operands:
+                self._take_operator("AND")
+            if node := self._alternatives(field):
+                operands.append(node)
+        if self._rest:
+            self._rest.pop()
+        return And(tuple(operands)) if len(operands) > 1 else next(iter(operands), None)
+
+    def _alternatives(self, field: str) -> Node | None:
+        options = [self._negation(field)]
+        while self._take_operator("OR"):
+            options.append(self._negation(field))
+        found = tuple(option for option in options if option is not None)
+        return Or(found) if len(found) > 1 else next(iter(found), None)
+
+    def _negation(self, field: str) -> Node | None:
+        is_negated = False
+        while self._take_operator("NOT") or self._take("minus"):
+            is_negated = not is_negated
+        node = self._operand(field)
+        return Not(node) if node and is_negated else node
+
+    def _operand(self, field: str) -> Node | None:
+        while named := self._take("field"):
+            field = named.text.lower()
+        if self._take("("):
+            return self.sequence(field)
+        lexeme = self._take("text") or self._take("phrase")
+        return self._leaf(lexeme, field) if lexeme else None
+
+    def _leaf(self, lexeme: _Lexeme, field: str) -> Node | None:
+        is_phrase = lexeme.kind == "phrase"
+        text = lexeme.text if is_phrase or field in FILTERS else _without_clitics(lexeme.text)
+        ends = [end for _, _, end in find_tokens(text)]
+        if not ends or self._tokens_left <= 0:
+            return None
+        if field in FILTERS:
+            self._tokens_left -= 1
+            return Filter(field, text.strip())
+        if len(ends) > self._tokens_left:
+            text = text[: ends[self._tokens_left - 1]]
+        self._tokens_left -= len(ends)
+        return Text(text, lexeme.start, field, is_phrase)
+
+    def _take(self, kind: str) -> _Lexeme | None:
+        return self._rest.pop() if self._rest and self._rest[-1].kind == kind else None
+
+    def _take_operator(self, name: str) -> bool:
+        """Only when something follows for it to work on."""
+        if len(self._rest) < 2 or self._rest[-1][:2] != ("text", name) or self._rest[-2].kind == ")":
+            return False
+        self._rest.pop()
+        return True
+
+
+_OPERATOR = re.compile(r"(?:[-−]|NOT\s+)\Z")
+
+
+def only_excludes(node: Node) -> bool:
+    return all(isinstance(operand, Not) for operand in conjuncts(node))
+
+
+def quote_exclusions(query: str, node: Node) -> str | None:
+    """The query with each excluded word and its operator in quotes. None when it excludes no word."""
+    quoted = query
+    for operand in reversed(list(conjuncts(node))):
+        word = operand.operand if isinstance(operand, Not) else None
+        if isinstance(word, Text) and (operator := _OPERATOR.search(query, 0, word.start)):
+            start, end = operator.start(), word.start + len(word.text)
+            quoted = f'{quoted[:start]}"{quoted[start:end]}"{quoted[end:]}'
+    return None if quoted == query else quoted

@@ -1,0 +1,93 @@
+"""Orders the matches in two passes, which every engine shares.
+
+The engine adds up impacts for all matches. The best few are then read, for evidence that no posting list holds.
+The factors were fitted to the indexes of several manuals: see docs/ranking.md.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
+
+from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
+from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
+from crawlbus_indexer.query.planner import Concept, Plan
+from crawlbus_indexer.search.features import Evidence
+
+# The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
+SHORTLIST, REREAD = 24, 12
+_POINTS = 1000  # engines add whole numbers, so that they all round alike
+_MAX_PAIRS = 8
+_MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
+
+# For each signal: the configurable weight that scales it, and its factor.
+FACTORS = {
+    "in_text": ("text", 3.3),
+    "in_title": ("title", 1.0),
+    "in_headings": ("headings", 0.8),
+    "in_description": ("description", 0.5),
+    "in_url": ("url", 1.1),
+    "exact_form": ("text", 1.8),
+    "neighbours": ("text", 1.4),
+    # The second pass: see Evidence.
+    "title": ("title", 1.3),
+    "heading": ("headings", 1.3),
+    "heading_spelling": ("headings", 0.7),
+    "anchor": ("headings", 2.0),
+    "definition": ("text", 2.3),
+    "capitals": ("text", 1.6),
+    "link_text": ("links", 2.0),
+    "popularity": ("links", 1.1),
+}
+WEIGHT_NAMES = (*ZONE_MARKS, "links")
+_COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
+
+
+class Ranker:
+    """For one query."""
+
+    def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
+        self._reader = reader
+        weights = {name.lower(): weight for name, weight in weights.items()}
+        self._factors = {name: factor * weights.get(weight, 1) for name, (weight, factor) in FACTORS.items()}
+        self._zones = {mark: self._factors[f"in_{zone}"] for zone, mark in ZONE_MARKS.items()}
+        self._zones |= {field_mark(name): weights.get(name.lower(), 1) for name in fields}
+        pages = reader.count(AllOf(()))
+        self._pages = {concept: reader.count(Terms(concept.terms)) for concept in plan.concepts}
+        self.unknown = [concept for concept, count in self._pages.items() if not count]
+        rarities = {c: c.share * math.log(1 + pages / count) for c, count in self._pages.items() if count}
+        # A rare synonym must not outrank the word that was typed.
+        ceiling = max((rarity for c, rarity in rarities.items() if c.start >= 0), default=math.inf)
+        rarities = {c: rarity if c.start >= 0 else min(rarity, c.share * ceiling) for c, rarity in rarities.items()}
+        self.importance = {concept: rarity / sum(rarities.values()) for concept, rarity in rarities.items()}
+
+    def first_pass(self, match: Match, limit: int, *, is_partial: bool) -> tuple[int, list[tuple[float, int]]]:
+        """The number of matches, and the scores and keys of the best."""
+        factors = [*self._word_factors(is_partial), *self._pair_factors()]
+        boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
+        ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST))
+        return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
+
+    def bonus(self, evidence: Evidence) -> float:
+        """Never negative, so a page that was read stays ahead of those that were not."""
+        return sum([self._factors[name] * value for name, value in zip(evidence._fields, evidence, strict=True)])
+
+    def _word_factors(self, is_partial: bool) -> Iterator[tuple[Match, float]]:
+        for concept, importance in self.importance.items():
+            for mark, factor in self._zones.items():
+                yield concept.within(mark), importance * factor / MAX_IMPACT
+            yield _exact_form(concept), importance * self._factors["exact_form"]
+            if is_partial:
+                yield AllOf((concept.within(concept.mark),)), importance * _COVERAGE_FACTOR
+
+    def _pair_factors(self) -> Iterator[tuple[Match, float]]:
+        typed = [concept for concept in self.importance if concept.start >= 0]
+        pairs = list(islice(pairwise(typed), _MAX_PAIRS))
+        for first, second in pairs:
+            words = (*first.word.split("_"), *second.word.split("_"))
+            if min(self._pages[first], self._pages[second]) <= _MAX_PAIR_PAGES:
+                yield Phrase("text", tuple(filter(None, words))), self._factors["neighbours"] / len(pairs)
+
+
+def _exact_form(concept: Concept) -> Match:
+    """A name with underscores is never stemmed, and is not among the words."""
+    return AllOf((Terms(concept.terms),)) if "_" in concept.word else Words("text", (concept.word,))

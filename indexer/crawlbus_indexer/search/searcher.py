@@ -1,0 +1,126 @@
+"""Answers queries from one generation of the index."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from urllib.parse import quote
+
+from crawlbus_indexer.analysis.tokenizer import humps_in
+from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.engines import load_engine
+from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
+from crawlbus_indexer.indexing.generations import Generation
+from crawlbus_indexer.indexing.lexicon import Sidecar
+from crawlbus_indexer.query.parser import MAX_CHARACTERS, Node, only_excludes, parse, quote_exclusions
+from crawlbus_indexer.query.planner import Concept, Plan, Planner
+from crawlbus_indexer.query.synonyms import Synonyms
+from crawlbus_indexer.search.features import Reading, Wanted, gather
+from crawlbus_indexer.search.ranking import REREAD, SHORTLIST, WEIGHT_NAMES, Ranker
+from crawlbus_indexer.search.results import Hit, HitSection, Results
+from crawlbus_indexer.search.snippets import Snippets, plain
+from crawlbus_indexer.search.spelling import suggest
+from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.workspace import Workspace
+
+_MAX_TITLE = 300
+_MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
+_FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
+
+
+class Searcher:
+    def __init__(self, workspace: Workspace, generation: Generation, settings: SearchSettings) -> None:
+        self.generation, self._settings = generation, settings
+        self._languages: list[str] = []
+        self._synonyms = Synonyms([], [])
+        engine = load_engine(generation.engine, settings.indexer.access)
+        with ExitStack() as stack:
+            self._catalog = stack.enter_context(Catalog(workspace))
+            self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
+            self._sidecar = stack.enter_context(closing(Sidecar(generation.folder(workspace))))
+            _warn_of_unknown_weights(settings.weights, self._sidecar.names("field"))
+            self.close = stack.pop_all().close
+
+    def search(self, query: str, limit: int, offset: int) -> Results:
+        # In this order, a page that the engine still holds is always among the withdrawn.
+        withdrawn = self._catalog.withdrawn()
+        self._reader.refresh()
+        fields = self._sidecar.names("field")
+        if (node := parse(query, map(str.lower, fields))) is None:
+            return Results(query, 0, False, None, [])
+        plan = self._plan(node)
+
+        def current(match: Match) -> Match:
+            return AllOf((match,), (Keys(withdrawn),)) if withdrawn else match
+
+        ranker = Ranker(self._reader, plan, self._settings.weights, fields)
+        total, best = ranker.first_pass(current(plan.match), offset + limit, is_partial=False)
+        if not total and (longer_names := self._longer_names(ranker.unknown)):
+            total, best = ranker.first_pass(
+                current(self._plan(node, longer_names).match), offset + limit, is_partial=False
+            )
+        is_whole = total > 0
+        if not is_whole and len(plan.concepts) > 1:
+            total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
+        suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._sidecar)
+        if not suggestion and (not is_whole or only_excludes(node)):
+            suggestion = self._suggest_quotes(query[:MAX_CHARACTERS], node, fields)
+        hits = self._hits(ranker, best, slice(offset, offset + limit)) if limit else []
+        return Results(query, total, total > 0 and not is_whole, suggestion and plain(suggestion), hits)
+
+    def _suggest_quotes(self, query: str, node: Node, fields: list[str]) -> str | None:
+        quoted = quote_exclusions(query, node)
+        literal = parse(quoted or "", map(str.lower, fields))
+        return quoted if literal and self._reader.count(self._plan(literal).match) else None
+
+    def _longer_names(self, unknown: list[Concept]) -> dict[str, list[str]]:
+        """`retryCount` may be a stretch of `maxRetryCount`. That is slow to find, so it is a last resort."""
+        names = [c.word for c in unknown if "_" not in c.word and len(humps_in(c.typed)) > 1][:_MAX_NAMES]
+        return {name: words for name in names if (words := self._sidecar.words_holding(name, _MAX_LONGER_NAMES))}
+
+    def _plan(self, node: Node, longer_names: dict[str, list[str]] | None = None) -> Plan:
+        if (languages := self._sidecar.names("language")) != self._languages:
+            self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
+
+        def expand(prefix: str, most: int) -> list[str]:
+            return self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most)
+
+        return Planner(languages, expand, longer_names or {}).plan(self._synonyms.widen(node))
+
+    def _hits(self, ranker: Ranker, best: list[tuple[float, int]], shown: slice) -> list[Hit]:
+        wanted = Wanted(ranker.importance)
+
+        def read(key: int) -> Reading | None:
+            page = self._catalog.page(key)  # None when it went during this search
+            return Reading(*page, wanted) if page else None
+
+        pages = {}
+        if ranker.importance and shown.start < SHORTLIST:
+            # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
+            directories = self._catalog.directories([key for _, key in best[:SHORTLIST]])
+            worth_reading = [place for place, (_, key) in enumerate(best[:SHORTLIST]) if key not in directories]
+            for place in worth_reading[:REREAD]:
+                score, key = best[place]
+                if page := read(key):
+                    pages[key] = page
+                    best[place] = (score + ranker.bonus(gather(page, self._sidecar.link_texts(page.url))), key)
+        best.sort(key=lambda entry: (-entry[0], entry[1]))
+        snippets = Snippets(wanted)
+        return [_hit(page, score, snippets) for score, key in best[shown] if (page := pages.get(key) or read(key))]
+
+
+def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:
+    """No error, since the first page with an extra field may be yet to come."""
+    known = [*WEIGHT_NAMES, *map(str.lower, fields)]
+    for name in weights:
+        if name.lower() not in known:
+            import logging  # slow to load
+
+            message = "search.weights.%s has no effect, since no page has such a field. There are: %s."
+            logging.getLogger(__name__).warning(message, name, plain(", ".join(known)))
+
+
+def _hit(page: Reading, score: float, snippets: Snippets) -> Hit:
+    snippet, highlights, found = snippets.passage(page)
+    section = None
+    if found:
+        section = HitSection(plain(found.title[:_MAX_TITLE]), f"{page.url}#{quote(found.anchor, _FRAGMENT_SAFE)}")
+    return Hit(page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)

@@ -1,0 +1,121 @@
+"""Reports and fed URLs as JSON: the body of a message, and a line of a JSON Lines file."""
+
+import codecs
+import json
+import threading
+from typing import TypeVar
+
+import msgspec
+import zstandard
+
+from crawlbus_shared.errors import BadMessageError, NewerFormatError
+from crawlbus_shared.items import End, Link, Page, Report
+from crawlbus_shared.urls import normalize
+
+FORMAT = 1
+MAX_VERSION = 2**63 - 1  # what SQLite can hold
+
+Decoded = TypeVar("Decoded")
+
+
+class _Envelope(msgspec.Struct):
+    format: int
+
+
+class _FedUrl(msgspec.Struct):
+    url: str
+
+
+_encoder = msgspec.json.Encoder()
+# Not strict, since other programs write a large whole number as 1.79e15 or in quotes.
+_envelope_decoder = msgspec.json.Decoder(_Envelope, strict=False)
+_report_decoder: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report, strict=False)
+_url_decoder = msgspec.json.Decoder(_FedUrl)
+
+
+def encode_report(report: Report) -> bytes:
+    try:
+        encoded = _encoder.encode(report)
+    except UnicodeEncodeError:  # half a surrogate pair, which UTF-8 cannot hold
+        encoded = json.dumps(msgspec.to_builtins(report), ensure_ascii=False).encode(errors="replace")
+    return b'{"format":%d,%b' % (FORMAT, encoded[1:])
+
+
+def decode_report(data: bytes) -> Report:
+    """Raises NewerFormatError for a later release's report, and BadMessageError for anything else that is wrong."""
+    try:
+        report = _decode(data, _report_decoder, "A report")
+    except BadMessageError as error:
+        if "`null`" not in str(error):
+            raise
+        report = _decode(_without_nulls(data), _report_decoder, "A report")
+    if not isinstance(report, End):
+        if not report.url:
+            raise BadMessageError("`url` is empty")
+        numbers = {"version": report.version, "depth": report.depth, "status": report.status}
+        if isinstance(report, Page):
+            numbers |= {"size": report.size, "images": report.images}
+        for name, number in numbers.items():
+            if not 0 <= (number or 0) <= MAX_VERSION:
+                raise BadMessageError(f"`{name}` must be from 0 to {MAX_VERSION}")
+    return report
+
+
+def _without_nulls(data: bytes) -> bytes:
+    """Other programs write null for what a page lacks."""
+    try:
+        keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return data
+    blanks = {name: "" for name in ("title", "text") if name in keys}
+    return _encoder.encode(blanks | {name: value for name, value in keys.items() if bytes(value) != b"null"})
+
+
+def encode_link(link: Link) -> bytes:
+    return _encoder.encode({"format": FORMAT, "url": link.url})
+
+
+def decode_link(data: bytes) -> Link:
+    """Takes JSON or a bare URL, and raises as `decode_report` does."""
+    data = data.removeprefix(codecs.BOM_UTF8).strip()
+    try:
+        text = _decode(data, _url_decoder, "A fed URL").url if data.startswith(b"{") else data.decode()
+    except UnicodeDecodeError:
+        raise BadMessageError("it is not UTF-8") from None
+    if len(text.splitlines()) > 1:
+        raise BadMessageError("it has several lines, and a message holds one URL")
+    if (url := normalize(text)) is None:
+        raise BadMessageError("it is not a URL that starts with http:// or https://")
+    return Link(url)
+
+
+def _decode(data: bytes, decoder: msgspec.json.Decoder[Decoded], what: str) -> Decoded:
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        found = _envelope_decoder.decode(data).format
+        if found > FORMAT:
+            raise NewerFormatError.about(what, found, FORMAT)
+        if found < 1:
+            raise BadMessageError(f"there is no format {found}")
+        return decoder.decode(data)
+    except UnicodeDecodeError:
+        raise BadMessageError("it is not UTF-8") from None
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise BadMessageError(str(error)) from None
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
+def compress(data: bytes) -> bytes:
+    return _codecs.compressor.compress(data)
+
+
+def decompress(packed: bytes) -> bytes:
+    return _codecs.decompressor.decompress(packed)

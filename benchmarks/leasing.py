@@ -35,7 +35,7 @@ def microseconds_per_lease(file: Path, urls: int, hosts: int) -> tuple[float, fl
             in_leasing += time.perf_counter() - asked
             with _ledger(store) as ledger:
                 for lease in leases:
-                    leasing.release(ledger, lease, leasing.Rest(0, False))
+                    leasing.release(ledger, lease, leasing.HostDelay(0, False))
                     results.record(ledger, policy, lease, results.Result(Outcome("indexed")))
             leased += len(leases)
         return in_leasing / leased * 1e6, (time.perf_counter() - started) / leased * 1e6

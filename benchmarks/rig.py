@@ -21,7 +21,7 @@ sys.path.append(str(TOP / "tests"))  # the tests' private servers serve here too
 from support.waiting import accepts_connections, eventually, unused_port  # noqa: E402
 
 _SAMPLE_SECONDS = 0.2
-_WORKERS = {b"parsing.worker": "parsers", b"indexing.worker": "index worker"}
+_WORKERS = {b"parsers.worker": "parsers", b"indexing.worker": "index worker"}
 
 
 class _Usage(NamedTuple):

@@ -75,7 +75,7 @@ async def carry(server: Redis) -> None:
             [enqueue.Offer(target, 2, lease.url) for target in targets],
             Links.pack(lease.url, targets),
         )
-        await frontier.apply(leasing.release, lease, leasing.Rest(0, False))
+        await frontier.apply(leasing.release, lease, leasing.HostDelay(0, False))
         await frontier.apply(results.record, policy, lease, result)
 
     def cpu_seconds() -> float:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from crawlbus.config.configurator import Configurator
-from crawlbus.config.layers import Config, Origin, Typed, split_key
+from crawlbus.config.layers import Config, Origin, RawText, split_key
 from crawlbus.config.loading import load_config
 from crawlbus.runtime import logs
 from crawlbus_shared.errors import ConfigError
@@ -79,7 +79,7 @@ def read_config(args: argparse.Namespace) -> Config:
         if name.startswith(_FLAG) and value is not None:
             _, flag, key = name.split(":")
             origin = Origin(flag, is_argument=True)
-            config.set(split_key(key), Typed(value) if isinstance(value, str) else value, origin)
+            config.set(split_key(key), RawText(value) if isinstance(value, str) else value, origin)
     if hasattr(args, _LOG_FORMAT) and config.get(("monitor", "log_format")) is not None:
         _apply_log_format(config)
     return config

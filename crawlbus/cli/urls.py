@@ -1,6 +1,6 @@
 """URLs that are typed as arguments."""
 
-from crawlbus_fetcher.sources.file_urls import respelled
+from crawlbus_fetcher.sources.file_urls import normalize_file_url
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.urls import normalize_typed
 
@@ -18,7 +18,7 @@ def spellings(text: str) -> list[str]:
     """What the text may mean, the likeliest first: without a scheme it could be either."""
     url = typed_url(text)
     if url.startswith("file:"):  # another program's report may have the typed spelling
-        return list(dict.fromkeys([respelled(url), url]))
+        return list(dict.fromkeys([normalize_file_url(url), url]))
     if "://" in text:
         return [url]
     scheme, _, rest = url.partition(":")

@@ -4,12 +4,12 @@ import os
 
 from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
 from crawlbus.config.configurator import Configurator
-from crawlbus.config.errors import Mistakes
+from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Key, dotted
 from crawlbus.config.registry import COMPONENTS, HALVES, KINDS, SERVICES, is_built_in, name_of
 
 
-def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_machine: bool) -> None:
+def check_tables(configurator: Configurator, mistakes: ProblemList, *, for_this_machine: bool) -> None:
     """Unless `for_this_machine`, an unset variable or a missing module passes: the other half may have them."""
     config = configurator.config
     spare = Configurator(config)  # what it builds is never opened
@@ -27,7 +27,7 @@ def check_tables(configurator: Configurator, mistakes: Mistakes, *, for_this_mac
             _check_component(spare, wire, mistakes, for_this_machine)
 
 
-def _refuse_shared_files(configurator: Configurator, mistakes: Mistakes) -> None:
+def _refuse_shared_files(configurator: Configurator, mistakes: ProblemList) -> None:
     writers: dict[str, Key] = {}
     indexes = [part.table or () for part in configurator.parts if name_of(part.cls) == COMPONENTS["storages"]["index"]]
     for table in indexes[1:]:
@@ -41,7 +41,7 @@ def _refuse_shared_files(configurator: Configurator, mistakes: Mistakes) -> None
             mistakes.add(configurator.config.mistake((*table, "path"), problem))
 
 
-def _all_wires(spare: Configurator, mistakes: Mistakes, for_this_machine: bool) -> list[Wire]:
+def _all_wires(spare: Configurator, mistakes: ProblemList, for_this_machine: bool) -> list[Wire]:
     config, wires = spare.config, []
     for kind in KINDS:
         for half in HALVES if kind in COMPONENTS else ():
@@ -52,7 +52,7 @@ def _all_wires(spare: Configurator, mistakes: Mistakes, for_this_machine: bool) 
     return wires
 
 
-def _check_component(spare: Configurator, wire: Wire, mistakes: Mistakes, for_this_machine: bool) -> None:
+def _check_component(spare: Configurator, wire: Wire, mistakes: ProblemList, for_this_machine: bool) -> None:
     table, cls = (wire.kind, wire.name), None
     with mistakes.gathering(of_machine=False):
         for_this_machine = is_enabled(spare.config, wire) and for_this_machine

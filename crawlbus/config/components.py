@@ -5,8 +5,8 @@ import re
 import sys
 from typing import NamedTuple
 
-from crawlbus.config.errors import Mistake, MistakesError, suggest, suggest_or_list
-from crawlbus.config.layers import Config, Origin, Typed
+from crawlbus.config.errors import InvalidConfigError, Problem, suggest, suggest_or_list
+from crawlbus.config.layers import Config, Origin, RawText
 from crawlbus.config.registry import COMPONENTS, OWN_SERVICES, load_class
 from crawlbus.config.values import read_value
 
@@ -28,8 +28,8 @@ class Wire(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind.removesuffix('s')} {self.name}"
 
-    def mistake(self, problem: str) -> MistakesError:
-        return MistakesError(Mistake(f"{self.origin.label}: {problem}"))
+    def mistake(self, problem: str) -> InvalidConfigError:
+        return InvalidConfigError(Problem(f"{self.origin.label}: {problem}"))
 
 
 def wires_of(config: Config, half: str, kind: str) -> list[Wire]:
@@ -38,7 +38,7 @@ def wires_of(config: Config, half: str, kind: str) -> list[Wire]:
     if written is None:
         return []
     names = read_value(config, key, list[str])
-    if isinstance(written, Typed):  # -D fetcher.storages=[index,archive], whose quotes a shell took
+    if isinstance(written, RawText):  # -D fetcher.storages=[index,archive], whose quotes a shell took
         names = re.findall(r"[^][,\s]+", names[0])
     wires = {name: Wire(kind, name, config.nearest_origin((*key, place))) for place, name in enumerate(names)}
     return list(wires.values())
@@ -84,8 +84,8 @@ def _import_class(config: Config, wire: Wire, name: str) -> type:
     origin = wire.origin if config.get(key) is None else config.origin(key)
     module, _, attribute = name.partition(":")
 
-    def mistake(problem: str, of_machine: bool = False) -> MistakesError:
-        return MistakesError(Mistake(f"{origin.label}: {wire}: {problem}", of_machine))
+    def mistake(problem: str, of_machine: bool = False) -> InvalidConfigError:
+        return InvalidConfigError(Problem(f"{origin.label}: {wire}: {problem}", of_machine))
 
     if not re.fullmatch(r"\w[\w.-]*:\w+", name) or module.endswith(".py"):
         raise mistake("write the type as module:Class, such as my_filters:NoDrafts for a class in my_filters.py.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast, get_args
 
 from crawlbus.config.components import Wire, class_of, is_enabled
-from crawlbus.config.errors import Mistakes, MistakesError, suggest, suggest_or_list
+from crawlbus.config.errors import InvalidConfigError, ProblemList, suggest, suggest_or_list
 from crawlbus.config.layers import Config, Key, dotted, split_key
 from crawlbus.config.parameters import (
     REQUIRED,
@@ -96,7 +96,7 @@ class Configurator:
         return {name: it for name, it in settings_of(cls).items() if not self._own_services_for(cls, it)}
 
     def read_settings(self, cls: type, table: Key, reserved: Iterable[str] = ()) -> dict[str, Any]:
-        declared, mistakes, settings = self.settings_of(cls), Mistakes(), {}
+        declared, mistakes, settings = self.settings_of(cls), ProblemList(), {}
         if "tables" in declared and name_of(cls) in SERVICES:
             return {"tables": self._named_tables(declared["tables"], table)}
         given = self.config.table(table)
@@ -115,7 +115,7 @@ class Configurator:
         mistakes.raise_any()
         return settings
 
-    def unknown_key(self, key: Key, known: list[str]) -> MistakesError:
+    def unknown_key(self, key: Key, known: list[str]) -> InvalidConfigError:
         name = str(key[-1])
         if name in ("data", "task"):
             hint = " Move it above the first [table] of the file."
@@ -151,7 +151,7 @@ class Configurator:
         found = {}
         for name in self.config.table((OWN_SERVICES,)) if kinds and not is_built_in(owner) else ():
             wire = Wire(OWN_SERVICES, name, self.config.origin((OWN_SERVICES, name)))
-            with suppress(MistakesError):  # named when that table is checked
+            with suppress(InvalidConfigError):  # named when that table is checked
                 if is_enabled(self.config, wire) and set(kinds) & set((cls := class_of(self.config, wire)).__mro__):
                     found[name] = cls
         return {parameter.name: found[parameter.name]} if parameter.name in found else found
@@ -167,7 +167,7 @@ class Configurator:
 
     def _named_tables(self, parameter: Parameter, table: Key) -> dict[str, Any]:
         cls = get_args(alternatives(parameter.annotation)[0])[1]
-        tables, mistakes = {}, Mistakes()
+        tables, mistakes = {}, ProblemList()
         for name in self.config.table(table):
             with mistakes.gathering():
                 self._refuse_split_name(cls, (*table, name))
@@ -184,7 +184,7 @@ class Configurator:
                 raise self.config.mistake((*table, name), f"put a name with dots in quotes, as in [{example}].")
 
     def _build(self, cls: type, table: Key | None, reserved: Iterable[str] = ()) -> Part:
-        part, services, mistakes = Part(cls, table), {}, Mistakes()
+        part, services, mistakes = Part(cls, table), {}, ProblemList()
         parameters = parameters_of(cls)
         for name, parameter in parameters.items():
             with mistakes.gathering():

@@ -7,23 +7,23 @@ from typing import NamedTuple
 from crawlbus_shared.errors import ConfigError
 
 
-class Mistake(NamedTuple):
+class Problem(NamedTuple):
     text: str
     of_machine: bool = False  # an unset variable or a missing module: the same file may be right elsewhere
 
 
-class MistakesError(ConfigError):
-    def __init__(self, *mistakes: Mistake) -> None:
+class InvalidConfigError(ConfigError):
+    def __init__(self, *mistakes: Problem) -> None:
         self.mistakes = list(dict.fromkeys(mistakes))
         texts = [mistake.text for mistake in self.mistakes]
         super().__init__(texts[0] if len(texts) == 1 else "\n  ".join([f"{len(texts)} mistakes:", *texts]))
 
 
-class Mistakes:
+class ProblemList:
     def __init__(self) -> None:
-        self.found: list[Mistake] = []
+        self.found: list[Problem] = []
 
-    def add(self, error: MistakesError) -> None:
+    def add(self, error: InvalidConfigError) -> None:
         self.found += error.mistakes
 
     @contextmanager
@@ -31,12 +31,12 @@ class Mistakes:
         """Goes on after the block, whatever was wrong in it."""
         try:
             yield
-        except MistakesError as error:
+        except InvalidConfigError as error:
             self.found += [mistake for mistake in error.mistakes if of_machine or not mistake.of_machine]
 
     def raise_any(self) -> None:
         if self.found:
-            raise MistakesError(*self.found)
+            raise InvalidConfigError(*self.found)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from crawlbus.config.errors import Mistake, MistakesError
+from crawlbus.config.errors import InvalidConfigError, Problem
 from crawlbus.config.layers import Config, Key, Origin
 from crawlbus.config.lines import find_lines
 from crawlbus_shared.text_files import BinaryStream, open_text
@@ -40,11 +40,11 @@ def add_file(config: Config, name: str) -> None:
     try:
         text = read_text(path.open("rb"))
     except OSError as error:
-        raise MistakesError(Mistake(f"Cannot read the configuration file {name}: {error.strerror}.")) from None
+        raise InvalidConfigError(Problem(f"Cannot read the configuration file {name}: {error.strerror}.")) from None
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise MistakesError(_syntax_mistake(name, text, str(error))) from None
+        raise InvalidConfigError(_syntax_mistake(name, text, str(error))) from None
     lines = find_lines(text)
 
     def origin_of(key: Key) -> Origin:
@@ -65,7 +65,7 @@ def _start_of_statement(lines: list[str], number: int) -> int:
     return 1 if "=" in lines[0] else number
 
 
-def _syntax_mistake(name: str, text: str, message: str) -> Mistake:
+def _syntax_mistake(name: str, text: str, message: str) -> Problem:
     lines = text.rstrip("\n").split("\n")
     position = _POSITION.search(message)
     number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
@@ -76,4 +76,4 @@ def _syntax_mistake(name: str, text: str, message: str) -> Mistake:
         hint, number = f"The value that starts here is not closed, or lacks a comma, by line {number}.", start
     else:
         hint = next((hint for pattern, hint in _HINTS if re.search(pattern, lines[number - 1])), "")
-    return Mistake(f"{name}:{number}: this is not valid TOML: {_POSITION.sub('', message)}. {hint}".rstrip())
+    return Problem(f"{name}:{number}: this is not valid TOML: {_POSITION.sub('', message)}. {hint}".rstrip())

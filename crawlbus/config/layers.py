@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from crawlbus.config.errors import Mistake, MistakesError
+from crawlbus.config.errors import InvalidConfigError, Problem
 
 Key: TypeAlias = tuple[str | int, ...]
 
@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 DEFAULT = Origin("default")
 
 
-class Typed(str):
+class RawText(str):
     """Text from a flag or a variable, where quotes do not tell a string from a number. The setting's type decides."""
 
 
@@ -81,13 +81,13 @@ class Config:
         """Of the key or, when that is not set, of the table around it."""
         return next((self._origins[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self._origins), DEFAULT)
 
-    def mistake(self, key: Key, problem: str, *, of_machine: bool = False) -> MistakesError:
+    def mistake(self, key: Key, problem: str, *, of_machine: bool = False) -> InvalidConfigError:
         origin = self.nearest_origin(key)
         if origin is DEFAULT:
             where = dotted(key)
         else:
             where = origin.label if origin.is_argument else f"{origin.label}: {dotted(key)}"
-        return MistakesError(Mistake(f"{where}: {problem}", of_machine))
+        return InvalidConfigError(Problem(f"{where}: {problem}", of_machine))
 
 
 def dotted(key: Key) -> str:

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from crawlbus.config.errors import Mistake, Mistakes, MistakesError
-from crawlbus.config.layers import Config, Origin, Typed, split_key
+from crawlbus.config.errors import InvalidConfigError, Problem, ProblemList
+from crawlbus.config.layers import Config, Origin, RawText, split_key
 
 _VARIABLES = {
     "CRAWLBUS_DATA": ("data",),
@@ -19,7 +19,7 @@ _TABLES_OF_A_HOST = ("headers", "cookies")
 
 
 def load_config(files: Iterable[str] = (), defines: Iterable[str] = ()) -> Config:
-    config, mistakes = Config(), Mistakes()
+    config, mistakes = Config(), ProblemList()
     for name in files:
         from crawlbus.config.files import add_file  # most searches name no file
 
@@ -40,7 +40,7 @@ def _add_define(config: Config, define: str) -> None:
     key = split_key(name)
     if not equals or not key:
         shown = re.split(r"[\s:]", name)[0]  # what follows may be a secret
-        raise MistakesError(Mistake(f"-D {shown}: write it as dotted.key=value, such as fetcher.depth=2."))
+        raise InvalidConfigError(Problem(f"-D {shown}: write it as dotted.key=value, such as fetcher.depth=2."))
     config.set(_rejoin_host(key), _parse_value(text.strip()), Origin("-D", has_variables=True))
 
 
@@ -60,4 +60,4 @@ def _parse_value(text: str) -> object:
             return tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             pass  # a regex may start like a list
-    return Typed(text)
+    return RawText(text)

@@ -8,8 +8,8 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 
-from crawlbus.config.errors import Mistakes, MistakesError, suggest
-from crawlbus.config.layers import Config, Key, Typed
+from crawlbus.config.errors import InvalidConfigError, ProblemList, suggest
+from crawlbus.config.layers import Config, Key, RawText
 from crawlbus.config.parameters import (
     alternatives,
     anchor_of,
@@ -36,7 +36,7 @@ def read_value(config: Config, key: Key, annotation: Any) -> Any:
         return value
 
 
-def _refusal(config: Config, key: Key, value: object, annotation: Any, message: str) -> MistakesError:
+def _refusal(config: Config, key: Key, value: object, annotation: Any, message: str) -> InvalidConfigError:
     """Names the entry at fault, since a list or a table may run over many lines."""
     kinds = alternatives(annotation)
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
@@ -65,7 +65,7 @@ def expand_variables(config: Config, key: Key, text: str) -> str:
         return os.environ[name]
 
     if config.nearest_origin(key).has_variables and VARIABLE.search(text):
-        return Typed(VARIABLE.sub(replace, text))
+        return RawText(VARIABLE.sub(replace, text))
     return text
 
 
@@ -85,11 +85,11 @@ def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
         raise config.mistake(key, "in \"…\", \\b is a backspace. Write a regex in 'single quotes'.")
     if anchor := anchor_of(annotation):
         return anchor(str(text), config.nearest_origin(key).folder)
-    if not isinstance(text, Typed) or str in kinds:
+    if not isinstance(text, RawText) or str in kinds:
         return str(text)
     if any(map(is_list, kinds)):
         return _prepare_each(config, key, [(0, value)], kinds)
-    return _within_range(config, key, _as_scalar(str(text), kinds, may_guess=isinstance(value, Typed)))
+    return _within_range(config, key, _as_scalar(str(text), kinds, may_guess=isinstance(value, RawText)))
 
 
 def _within_range(config: Config, key: Key, value: object) -> object:
@@ -99,7 +99,7 @@ def _within_range(config: Config, key: Key, value: object) -> object:
 
 
 def _prepare_each(config: Config, key: Key, entries: Iterable[tuple[str | int, Any]], kinds: list[Any]) -> list[Any]:
-    prepared, mistakes = [], Mistakes()
+    prepared, mistakes = [], ProblemList()
     for name, value in entries:
         with mistakes.gathering():
             prepared.append(_prepare(config, (*key, name), value, _inner_type(config, (*key, name), kinds)))

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from crawlbus.config.components import Wire, class_of, is_enabled, type_of, wires_of
 from crawlbus.config.configurator import Configurator, Part
-from crawlbus.config.errors import Mistakes
+from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import DEFAULT
 from crawlbus.config.parameters import alternatives, resolve_annotation
 from crawlbus.config.registry import STANDING_FILTERS
 from crawlbus_shared.items import REPORT_TYPES, Link, Page
-from crawlbus_shared.pipeline import Rule
+from crawlbus_shared.pipeline import NamedFilter
 
 log = logging.getLogger(__name__)
 
 
-class Wired(NamedTuple):
+class WiredComponent(NamedTuple):
     wire: Wire
     part: Part
     label: str  # such as "storage archive, site.toml:12"
@@ -27,13 +27,13 @@ class Wired(NamedTuple):
 @dataclass
 class Half:
     name: str
-    link_sources: list[Wired] = field(default_factory=list)
-    report_sources: list[Wired] = field(default_factory=list)
-    rules: list[Rule] = field(default_factory=list)
-    storages: list[Wired] = field(default_factory=list)
+    link_sources: list[WiredComponent] = field(default_factory=list)
+    report_sources: list[WiredComponent] = field(default_factory=list)
+    rules: list[NamedFilter] = field(default_factory=list)
+    storages: list[WiredComponent] = field(default_factory=list)
 
     @property
-    def sources(self) -> list[Wired]:
+    def sources(self) -> list[WiredComponent]:
         return self.link_sources + self.report_sources
 
     @property
@@ -45,7 +45,7 @@ class Half:
 class Wiring:
     """Gathers in `mistakes` whatever is wrong, and goes on."""
 
-    def __init__(self, configurator: Configurator, mistakes: Mistakes) -> None:
+    def __init__(self, configurator: Configurator, mistakes: ProblemList) -> None:
         self._configurator, self._config, self._mistakes = configurator, configurator.config, mistakes
 
     def half(self, name: str) -> Half:
@@ -61,7 +61,7 @@ class Wiring:
                     self._check_fit(half, source, storage)
         return half
 
-    def rules(self, half: str, *, standing: bool = False) -> list[Rule]:
+    def rules(self, half: str, *, standing: bool = False) -> list[NamedFilter]:
         first = [Wire("filters", name, DEFAULT) for name in STANDING_FILTERS] if standing else []
         rules = []
         for wire, part, label in self._build_all(half, "filters", first):
@@ -71,10 +71,10 @@ class Wiring:
                 self._mistakes.add(
                     wire.mistake(f"the {wire} takes {noun}, and [{half}] has none. Move it to [fetcher].")
                 )
-            rules.append(Rule(part.instance, label, takes))
+            rules.append(NamedFilter(part.instance, label, takes))
         return rules
 
-    def _build_all(self, half: str, kind: str, first: Sequence[Wire] = ()) -> list[Wired]:
+    def _build_all(self, half: str, kind: str, first: Sequence[Wire] = ()) -> list[WiredComponent]:
         wires, built = {wire.name: wire for wire in first}, []
         with self._mistakes.gathering():
             wires |= {wire.name: wire for wire in wires_of(self._config, half, kind)}
@@ -84,16 +84,16 @@ class Wiring:
                     built.append(self._build(wire))
         return built
 
-    def _build(self, wire: Wire) -> Wired:
+    def _build(self, wire: Wire) -> WiredComponent:
         table = (wire.kind, wire.name)
         cls = class_of(self._config, wire)
         if self._config.get(table) is None and wire.origin is not DEFAULT:
             self._config.set(table, {}, wire.origin)  # so that a missing key is blamed on the line that names it
         origin = self._config.origin(table)
         label = f"built-in {wire}" if origin is DEFAULT else f"{wire}, {origin.label}"
-        return Wired(wire, self._configurator.component(cls, table), label)
+        return WiredComponent(wire, self._configurator.component(cls, table), label)
 
-    def _check_fit(self, half: Half, source: Wired, storage: Wired) -> None:
+    def _check_fit(self, half: Half, source: WiredComponent, storage: WiredComponent) -> None:
         gives: Sequence[type] = getattr(source.part.instance, "produces", REPORT_TYPES)
         if source in half.link_sources:
             gives = REPORT_TYPES if half.name == "fetcher" else (Link,)
@@ -110,7 +110,7 @@ class Wiring:
         if getattr(storage.part.instance, "wants_responses", False) and half.name != "feeder":
             self._check_bodies(source, storage, pair)
 
-    def _check_bodies(self, source: Wired, storage: Wired, pair: str) -> None:
+    def _check_bodies(self, source: WiredComponent, storage: WiredComponent, pair: str) -> None:
         """Reports carry bodies only if their sender says so, and the sender may be configured elsewhere."""
         carrier = type_of(self._config, source.wire)
         if carrier not in ("amqp", "jsonl") or type_of(self._config, storage.wire) == "amqp":

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawlbus.config.configurator import Configurator
-from crawlbus.config.errors import Mistakes
+from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Origin
 from crawlbus.config.wiring import Wiring
 from crawlbus.diagnostics.lookalikes import lookalikes
 from crawlbus.diagnostics.status import crawl_status
 from crawlbus.output import count, duration
-from crawlbus_fetcher.filters.scope import exclusion
+from crawlbus_fetcher.filters.scope import exclusion_reason
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
@@ -19,7 +19,7 @@ from crawlbus_indexer.catalog import stats as catalog
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link
-from crawlbus_shared.pipeline import Drop, judge
+from crawlbus_shared.pipeline import Drop, apply_filters
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of
 from crawlbus_shared.workspace import Workspace
@@ -151,7 +151,7 @@ def _frontier_knows_better(stored: catalog.Explanation | None, crawled: frontier
 def _predict(answer: Answer, configurator: Configurator) -> None:
     try:
         settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
-        refusal = exclusion(answer.url, settings, origins) or _filtered(answer.url, configurator)
+        refusal = exclusion_reason(answer.url, settings, origins) or _filtered(answer.url, configurator)
     except CrawlbusError as error:
         answer.unchecked.append(f"the filters ({error})")
         return
@@ -162,8 +162,8 @@ def _predict(answer: Answer, configurator: Configurator) -> None:
 def _filtered(url: str, configurator: Configurator) -> str | None:
     # Scope depends on the seeds, which only a crawl reads.
     configurator.config.set(("filters", "scope", "enabled"), False, Origin("crawlbus why"))
-    mistakes = Mistakes()
+    mistakes = ProblemList()
     rules = Wiring(configurator, mistakes).rules("fetcher", standing=True)
     mistakes.raise_any()
-    verdict = judge(Link(url, via=url, depth=1), rules)  # as a link, since seeds pass some filters
+    verdict = apply_filters(Link(url, via=url, depth=1), rules)  # as a link, since seeds pass some filters
     return verdict.detail if isinstance(verdict, Drop) else None

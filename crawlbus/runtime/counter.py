@@ -5,7 +5,7 @@ from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 
 
-class Tally:
+class ReportCounter:
     accepts = (Page, Gone, Failed)
 
     def __init__(self, progress: Progress) -> None:

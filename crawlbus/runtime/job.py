@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from crawlbus.config.checking import check_tables
 from crawlbus.config.components import is_enabled, type_of, wires_of
 from crawlbus.config.configurator import Configurator, Part
-from crawlbus.config.errors import Mistakes
+from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Config
 from crawlbus.config.registry import BROKER, HALVES
 from crawlbus.config.seeds import move_passwords_to_hosts
-from crawlbus.config.wiring import Half, Wired, Wiring
+from crawlbus.config.wiring import Half, WiredComponent, Wiring
 from crawlbus.runtime.settings import MonitorSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import RunMode
@@ -63,7 +63,7 @@ class Job:
 
 def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = False, needs_storages: bool = True) -> Job:
     """Wires every half that has sources, or `only` the first of those named. The others lend it their filters."""
-    configurator, mistakes = Configurator(config, [RunMode(until_done)]), Mistakes()
+    configurator, mistakes = Configurator(config, [RunMode(until_done)]), ProblemList()
     with mistakes.gathering(of_machine=False):
         move_passwords_to_hosts(config)
     wiring = Wiring(configurator, mistakes)
@@ -86,7 +86,7 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
     return job
 
 
-def _refuse_loops(job: Job, mistakes: Mistakes) -> None:
+def _refuse_loops(job: Job, mistakes: ProblemList) -> None:
     """A source would miss the end of a file that is still being written, or never reach it."""
     written = {_path_of(storage): storage for half in job.halves for storage in half.storages}
     for source in (source for half in job.halves for source in half.sources):
@@ -95,12 +95,12 @@ def _refuse_loops(job: Job, mistakes: Mistakes) -> None:
             mistakes.add(source.wire.mistake(f"{problem} Use two files, or two runs."))
 
 
-def _path_of(wired: Wired) -> str | None:
+def _path_of(wired: WiredComponent) -> str | None:
     path = wired.part.settings.get("path") if wired.part.is_built_in else None
     return os.path.realpath(path) if path and str(path) != "-" else None
 
 
-def _lists(config: Config, half: str, kind: str, mistakes: Mistakes) -> bool:
+def _lists(config: Config, half: str, kind: str, mistakes: ProblemList) -> bool:
     with mistakes.gathering():
         return any(is_enabled(config, wire) for wire in wires_of(config, half, kind))
     return kind == "storages"  # the list is wrong, and that has been said: whatever causes no second complaint

@@ -14,11 +14,11 @@ from msgspec import ValidationError, convert, structs
 from crawlbus.config.configurator import Part
 from crawlbus.config.registry import is_built_in, name_of
 from crawlbus.config.secrets import scrub
-from crawlbus.config.wiring import Wired
+from crawlbus.config.wiring import WiredComponent
 from crawlbus.failures import explain_failure
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, Item, Link, Page
-from crawlbus_shared.pipeline import Batch, Rule
+from crawlbus_shared.pipeline import Batch, NamedFilter
 from crawlbus_shared.serialization import MAX_VERSION
 from crawlbus_shared.urls import normalize_typed
 
@@ -60,11 +60,11 @@ def hiding_secrets(parts: Iterable[Part]) -> Iterator[None]:
         raise
 
 
-def guard(wired: Wired, *, yields_links: bool = False) -> Any:
+def guard(wired: WiredComponent, *, yields_links: bool = False) -> Any:
     return wired.part.instance if wired.part.is_built_in else _Guarded(wired, yields_links)
 
 
-def guard_rule(rule: Rule) -> Rule:
+def guard_rule(rule: NamedFilter) -> NamedFilter:
     def checking(item: Link | Page) -> object:
         verdict = rule.filter(item)
         return _well_formed(verdict) if isinstance(verdict, Page) else verdict
@@ -85,7 +85,7 @@ def _well_formed(item: Checked) -> Checked:
 
 
 class _Guarded:
-    def __init__(self, wired: Wired, yields_links: bool) -> None:
+    def __init__(self, wired: WiredComponent, yields_links: bool) -> None:
         self._part, self._label = wired.part, wired.label
         self._item_types = (Link,) if yields_links else REPORT_TYPES
 

@@ -13,7 +13,7 @@ from crawlbus.config.configurator import Part
 from crawlbus.config.layers import dotted
 from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
-from crawlbus.runtime.counter import Tally
+from crawlbus.runtime.counter import ReportCounter
 from crawlbus.runtime.job import CRAWLER, Job
 from crawlbus.runtime.logs import say
 from crawlbus.runtime.monitor import monitoring
@@ -136,6 +136,6 @@ class _Run:
         else:
             pumped += link_sources
         # Only the last half, since the same reports may pass through two.
-        tally = [Tally(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
+        tally = [ReportCounter(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
         for source in pumped:
             yield pump(source, rules, storages + tally, self._stop)

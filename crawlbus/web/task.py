@@ -19,7 +19,7 @@ from crawlbus.web.settings import ServeSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
-from crawlbus_indexer.catalog.stats import commonest_failures, read_facets, recent_fetches
+from crawlbus_indexer.catalog.stats import read_facets, recent_fetches, top_failures
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
@@ -39,7 +39,7 @@ class Task:
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)
-        self.failures = Cached(partial(commonest_failures, self.workspace, _MOST_CAUSES))
+        self.failures = Cached(partial(top_failures, self.workspace, _MOST_CAUSES))
         self.shape = Cached(self._read_shape)
         self.responses, self.urls_added = Counter[str](), 0
         self.search_seconds = Histogram("crawlbus_search_seconds", "How long searches took.", registry=None)

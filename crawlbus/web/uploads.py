@@ -15,7 +15,7 @@ from starlette.types import Message
 from crawlbus.web.auth import RefusedError
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
-from crawlbus_fetcher.sources.url_list import looks_like_url, quoted, to_seed
+from crawlbus_fetcher.sources.url_list import looks_like_url, quote_for_message, to_seed
 
 LARGEST_BODY = 2 * 1024 * 1024
 MOST_URLS = 10_000
@@ -66,9 +66,9 @@ class SeedList:
         if len(entry.text) > _LONGEST_URL:
             return f"it is longer than {_LONGEST_URL:,} characters"
         if not (looks_like_url(entry.text) and (url := to_seed(entry.text))):
-            return entry.problem or f"{quoted(entry.text)} is not a web address"
+            return entry.problem or f"{quote_for_message(entry.text)} is not a web address"
         if pattern := next((pattern for pattern in self.exclude if re.search(pattern, url)), None):
-            return f"{quoted(url)} matches the exclude pattern '{pattern}'"
+            return f"{quote_for_message(url)} matches the exclude pattern '{pattern}'"
         self.urls[url] = None
         return None
 

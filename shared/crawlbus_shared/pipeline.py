@@ -62,7 +62,7 @@ Filtered = TypeVar("Filtered", Link, Page)
 
 
 @dataclass(frozen=True)
-class Rule:
+class NamedFilter:
     """A filter, with the words that name it in a refusal, such as "filter no-drafts, site.toml:12"."""
 
     filter: Filter
@@ -70,7 +70,7 @@ class Rule:
     takes: tuple[type, ...] = (Link,)
 
 
-def judge(item: Filtered, rules: Iterable[Rule]) -> Filtered | Drop:
+def apply_filters(item: Filtered, rules: Iterable[NamedFilter]) -> Filtered | Drop:
     for rule in rules:
         if not isinstance(item, rule.takes):
             continue
@@ -86,7 +86,7 @@ def judge(item: Filtered, rules: Iterable[Rule]) -> Filtered | Drop:
     return item
 
 
-async def pump(source: Source, rules: Sequence[Rule], storages: Sequence[Storage], stop: asyncio.Event) -> None:
+async def pump(source: Source, rules: Sequence[NamedFilter], storages: Sequence[Storage], stop: asyncio.Event) -> None:
     """Runs until the source is exhausted or `stop` is set. A batch that was read is stored before it returns."""
     while (batch := await _read(source, stop)) is not None:
         items = list(_filter(batch.items, rules))
@@ -111,13 +111,13 @@ async def _read(source: Source, stop: asyncio.Event) -> Batch | None:
     return None if reading.cancelled() else reading.result()
 
 
-def _filter(items: Iterable[Item], rules: Sequence[Rule]) -> Iterator[Item]:
+def _filter(items: Iterable[Item], rules: Sequence[NamedFilter]) -> Iterator[Item]:
     for item in items:
         if isinstance(item, Page):
-            page = judge(item, rules)
+            page = apply_filters(item, rules)
             yield as_gone(item, page.reason, page.detail) if isinstance(page, Drop) else page
         elif isinstance(item, Link):
-            if not isinstance(link := judge(item, rules), Drop):
+            if not isinstance(link := apply_filters(item, rules), Drop):
                 yield link
         else:
             yield item

@@ -49,7 +49,7 @@ def crawl(ledger, digests):
     rounds.begin(ledger, POLICY)
     enqueue.admit(ledger, POLICY, [Offer(f"http://a.test/{number}", again=True) for number in range(PAGES)])
     for lease, digest in zip(leases.lease(ledger, POLICY, PAGES, 0).to_fetch, digests, strict=True):
-        leases.release(ledger, lease, leases.Rest())
+        leases.release(ledger, lease, leases.HostDelay())
         outcome = Outcome("indexed", copy=Copy(digest, 0)) if digest else Outcome("not-found")
         report = Page(url=lease.url, version=1, title="", text=digest) if digest else outcome.as_report(lease)
         if results.record(ledger, POLICY, lease, results.Result(outcome, report)).stands:

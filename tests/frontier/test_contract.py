@@ -8,7 +8,7 @@ import pytest
 from crawlbus_fetcher.frontier import enqueue, results, rounds
 from crawlbus_fetcher.frontier import leases as leasing
 from crawlbus_fetcher.frontier.enqueue import Offer
-from crawlbus_fetcher.frontier.leases import Rest
+from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy, State, entry_key
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.frontier.transaction import Ledger
@@ -53,7 +53,7 @@ class Driver:
         return self.grant(most).to_fetch
 
     def record(self, lease, *links, digest="same"):
-        self.do(leasing.release, lease, Rest(0, False))
+        self.do(leasing.release, lease, HostDelay(0, False))
         targets = [url(name) for name in links]
         result = Result(
             Outcome("indexed", version=lease.version, copy=Copy(digest, 0)),
@@ -106,14 +106,14 @@ def test_the_per_host_limit_holds_across_fetchers(store):
     first = one.lease(1)
     assert sorted(names(first + two.lease())) == ["a", "b", "d"]
     assert one.lease() == []
-    one.do(leasing.release, first[0], Rest(0, False))
+    one.do(leasing.release, first[0], HostDelay(0, False))
     assert names(two.lease()) == ["c"]
 
 
 def test_a_resting_host_holds_up_no_other(store):
     fetcher = Driver(store, per_host=lambda host: 1)
     fetcher.seed("a", "b")
-    fetcher.do(leasing.release, fetcher.lease()[0], Rest(10, False))
+    fetcher.do(leasing.release, fetcher.lease()[0], HostDelay(10, False))
     fetcher.seed("http://b.test/c")
     grant = fetcher.grant()
     assert names(grant.to_fetch) == ["c"] and 0 < grant.idle_seconds <= 10
@@ -121,7 +121,7 @@ def test_a_resting_host_holds_up_no_other(store):
     assert names(fetcher.lease()) == ["b"]
 
 
-@pytest.mark.parametrize("rest", [Rest(0, one_at_a_time=True), Rest(0, False, overloaded=True)])
+@pytest.mark.parametrize("rest", [HostDelay(0, one_at_a_time=True), HostDelay(0, False, overloaded=True)])
 def test_a_crawl_delay_or_an_overload_leaves_one_slot(fetcher, rest):
     fetcher.seed("a", "b", "c")
     fetcher.do(leasing.release, fetcher.lease(1)[0], rest)
@@ -164,7 +164,7 @@ def test_links_are_crawlable_before_the_report_is_durable_but_the_crawl_is_not_d
 def test_a_retry_waits_and_counts(fetcher):
     fetcher.seed("a")
     (lease,) = fetcher.lease()
-    fetcher.do(leasing.release, lease, Rest())
+    fetcher.do(leasing.release, lease, HostDelay())
     fetcher.do(leasing.retry, lease, 8)
     assert fetcher.lease() == [] and fetcher.grant().crawl.unfinished == 1
     fetcher.ahead = 8
@@ -287,7 +287,7 @@ def test_a_shared_host_has_one_slot_until_its_crawl_delay_is_known(fetcher):
     fetcher.seed("a", "b", "c")
     (first,) = lease()
     assert lease() == []
-    fetcher.do(leasing.release, first, Rest(0, False))
+    fetcher.do(leasing.release, first, HostDelay(0, False))
     assert names(lease()) == ["b", "c"]
 
 
@@ -346,7 +346,7 @@ def test_a_lease_that_ends_frees_its_slot_in_the_same_transaction(store):
     fetcher = Driver(store, per_host=lambda host: 1)
     fetcher.seed("a", "b")
     (lease,) = fetcher.lease()
-    fetcher.do(results.record, fetcher.policy, lease, Result(Outcome("unsupported"), rest=Rest(100, False)))
+    fetcher.do(results.record, fetcher.policy, lease, Result(Outcome("unsupported"), rest=HostDelay(100, False)))
     assert not fetcher.lease()
     fetcher.ahead = 101
     assert names(fetcher.lease()) == ["b"]

@@ -130,7 +130,7 @@ def test_round_trips_do_not_grow_with_the_batch(relay, task):
         await frontier.apply(enqueue.admit, policy, seeds)
         leases = (await frontier.apply(leasing.lease, policy, hosts, 0, True)).to_fetch
         results = [outcomes.Result(Outcome("noindex"), offers=[Offer(seeds[0].url, 1)]) for _ in leases]
-        await asyncio.gather(*(frontier.apply(leasing.release, lease, leasing.Rest()) for lease in leases))
+        await asyncio.gather(*(frontier.apply(leasing.release, lease, leasing.HostDelay()) for lease in leases))
         await asyncio.gather(*(frontier.apply(outcomes.record, policy, *p) for p in zip(leases, results, strict=True)))
         assert len(leases) == hosts
         return relay.round_trips - before

@@ -11,7 +11,7 @@ import pytest
 from crawlbus_fetcher.hosts import Hosts, HostSettings
 from crawlbus_fetcher.parsers.base import Body
 from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
-from crawlbus_fetcher.parsers.pool import Parsers
+from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.errors import CrawlbusError
 from support.waiting import eventually
@@ -25,7 +25,7 @@ ENDLESS = "<b>" * 1_400_000 + "</i>" * 1_400_000  # as slow as a page within the
 @asynccontextmanager
 async def parsers(hosts=None, fields=None, user_agent="crawlbus", **limits):
     settings = FetcherSettings(user_agent=user_agent)
-    pool = Parsers(Limits(**limits), settings, Hosts(hosts), ExtraFields(fields or {}))
+    pool = ParserPool(Limits(**limits), settings, Hosts(hosts), ExtraFields(fields or {}))
     try:
         yield pool
     finally:
@@ -46,7 +46,7 @@ def workers_of(parent):
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_child = f"\nPPid:\t{parent}\n" in (process / "status").read_text()
-            if is_child and b"parsing.worker" in (process / "cmdline").read_bytes():
+            if is_child and b"parsers.worker" in (process / "cmdline").read_bytes():
                 found.append(int(process.name))
     return found
 
@@ -155,7 +155,7 @@ def test_a_busy_worker_dies_with_its_parent(cleanup):
 
         async def main():
             limits = pool.Limits(parse_seconds=200)
-            parsers = pool.Parsers(limits, pool.FetcherSettings(), pool.Hosts(), pool.ExtraFields())
+            parsers = pool.ParserPool(limits, pool.FetcherSettings(), pool.Hosts(), pool.ExtraFields())
             await parsers.parse(pool.Body("http://site.test/", b""))
             asyncio.get_running_loop().call_later(0.3, lambda: print(flush=True))
             await parsers.parse(pool.Body("http://site.test/", b"<b>" * 300_000 + b"</i>" * 300_000))

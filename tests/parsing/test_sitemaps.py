@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from crawlbus_fetcher.parsers.base import Document, Listed, Sitemap
+from crawlbus_fetcher.parsers.base import Document, Sitemap, SitemapEntry
 from crawlbus_fetcher.settings import Limits
 
 A, B = "http://site.test/a", "http://site.test/b?x=1&copy=2"
@@ -45,12 +45,12 @@ def sitemap(parse):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("declared", ["text/plain", "text/html", None])
 def test_every_form_lists_its_pages(sitemap, form, declared):
-    assert sitemap(FORMS[form], declared) == Sitemap(pages=[Listed(A), Listed(B)])
+    assert sitemap(FORMS[form], declared) == Sitemap(pages=[SitemapEntry(A), SitemapEntry(B)])
 
 
 def test_an_index_lists_sitemaps(sitemap):
     index = f"<sitemapindex><sitemap><loc>{A}</loc></sitemap><sitemap>{B}</sitemap></sitemapindex>"
-    assert sitemap(index) == Sitemap(sitemaps=[Listed(A), Listed(B)])
+    assert sitemap(index) == Sitemap(sitemaps=[SitemapEntry(A), SitemapEntry(B)])
 
 
 @pytest.mark.parametrize(
@@ -66,14 +66,16 @@ def test_an_index_lists_sitemaps(sitemap):
 )
 def test_lastmod(sitemap, written, meant):
     found = sitemap(f"<urlset><url><lastmod>{written}</lastmod><loc>{A}</loc></url></urlset>")
-    assert found.pages == [Listed(A, meant and datetime.fromisoformat(meant).timestamp())]
+    assert found.pages == [SitemapEntry(A, meant and datetime.fromisoformat(meant).timestamp())]
 
 
 def test_no_entity_is_resolved(sitemap, tmp_path):
     secret = tmp_path / "secret"
     secret.write_text("hidden")
     doctype = f'<!DOCTYPE urlset [<!ENTITY leak SYSTEM "{secret.as_uri()}">]>'
-    assert sitemap(f"{doctype}<urlset><url><loc>{A}/&leak;</loc></url><url><loc>{A}</loc></url>").pages == [Listed(A)]
+    assert sitemap(f"{doctype}<urlset><url><loc>{A}/&leak;</loc></url><url><loc>{A}</loc></url>").pages == [
+        SitemapEntry(A)
+    ]
 
 
 def test_gzip_is_bounded_and_checked(sitemap):
@@ -111,11 +113,11 @@ def test_html_entities_and_a_missing_scheme_are_forgiven(parse):
 
 def test_a_feed_may_name_its_base(sitemap):
     feed = '<feed xml:base="/blog/"><entry><link href="tides"/></entry></feed>'
-    assert sitemap(feed).pages == [Listed("http://site.test/blog/tides")]
+    assert sitemap(feed).pages == [SitemapEntry("http://site.test/blog/tides")]
 
 
 def test_a_listed_url_may_hold_a_space(sitemap):
-    assert sitemap(f"{A} b.pdf", "text/plain").pages == [Listed(f"{A}%20b.pdf")]
+    assert sitemap(f"{A} b.pdf", "text/plain").pages == [SitemapEntry(f"{A}%20b.pdf")]
 
 
 def test_a_script_may_warn_before_its_sitemap(parse):

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from crawlbus_fetcher.filters.dead_ends import KnownPaths
+from crawlbus_fetcher.filters.dead_ends import DeadEnds
 from crawlbus_fetcher.filters.length import Length
 from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_shared.items import Link
@@ -25,7 +25,7 @@ chance = random.Random(7)
 def walk(start, links_of, most, **settings):
     """Crawls a site that is a function from a path to hrefs. Gives the number of pages, and the summary's notes."""
     progress = Progress()
-    filters = [Length(), KnownPaths(progress), Traps(progress, **settings)]
+    filters = [Length(), DeadEnds(progress), Traps(progress, **settings)]
     queue, passed = deque([Link(SITE + start)]), {SITE + start}
     while queue and len(passed) <= most:
         page = queue.popleft()
@@ -172,8 +172,8 @@ def test_a_page_refused_on_a_long_route_passes_on_a_short_one():
     ],
 )
 def test_dead_ends_are_dropped_unless_they_are_seeds(path):
-    assert isinstance(KnownPaths()(Link(SITE + path, SITE + "/", 1)), Drop)
-    assert isinstance(KnownPaths()(Link(SITE + path)), Link)
+    assert isinstance(DeadEnds()(Link(SITE + path, SITE + "/", 1)), Drop)
+    assert isinstance(DeadEnds()(Link(SITE + path)), Link)
 
 
 def test_pages_that_only_sound_like_dead_ends_pass():

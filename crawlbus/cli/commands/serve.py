@@ -3,7 +3,7 @@ import argparse
 from crawlbus.cli.options import add_broker, add_flag, add_frontier, add_log_format, read_config
 from crawlbus.config.checking import check_tables
 from crawlbus.config.configurator import Configurator
-from crawlbus.config.errors import Mistakes
+from crawlbus.config.errors import ProblemList
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    configurator, mistakes = Configurator(read_config(args)), Mistakes()
+    configurator, mistakes = Configurator(read_config(args)), ProblemList()
     check_tables(configurator, mistakes, for_this_machine=False)
     mistakes.raise_any()
     from crawlbus.web.server import serve

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25  # for what happens elsewhere: other fetchers, and the URL queue
 
 
-class Company:
+class Cluster:
     def __init__(self, frontier: Frontier, policy: Policy, intake: Intake) -> None:
         self._frontier, self._policy, self._intake = frontier, policy, intake
         self._is_member = False

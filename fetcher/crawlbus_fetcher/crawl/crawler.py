@@ -7,25 +7,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from crawlbus_fetcher.crawl.fetch import Visitor
-from crawlbus_fetcher.crawl.loop import Schedule
+from crawlbus_fetcher.crawl.loop import CrawlLoop
 from crawlbus_fetcher.crawl.responses import Reader
 from crawlbus_fetcher.crawl.seeds import Intake
-from crawlbus_fetcher.crawl.sitemaps import Discovery
+from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.http import Http
-from crawlbus_fetcher.filters.chain import Screen
+from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.models import Policy
 from crawlbus_fetcher.frontier.politeness import Politeness
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.parsers.fields import ExtraFields
-from crawlbus_fetcher.parsers.pool import Parsers
-from crawlbus_fetcher.robots.cache import RobotsGate
+from crawlbus_fetcher.parsers.pool import ParserPool
+from crawlbus_fetcher.robots.cache import RobotsCache
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Page
-from crawlbus_shared.pipeline import Rule, Source, Storage, pump
+from crawlbus_shared.pipeline import NamedFilter, Source, Storage, pump
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import Origins, RunMode
 
@@ -40,14 +40,14 @@ class Crawler:
     scope: Scope
     hosts: Hosts
     http: Http
-    parsers: Parsers
+    parsers: ParserPool
     fields: ExtraFields
     progress: Progress
     mode: RunMode
     origins: Origins
 
     async def run(
-        self, sources: Sequence[Source], rules: Sequence[Rule], storages: Sequence[Storage], stop: asyncio.Event
+        self, sources: Sequence[Source], rules: Sequence[NamedFilter], storages: Sequence[Storage], stop: asyncio.Event
     ) -> None:
         """Returns when the crawl is done, at the page limit, or soon after `stop` is set."""
         schedule = self._assemble(sources, rules, storages)
@@ -66,7 +66,9 @@ class Crawler:
             with suppress(TimeoutError, CrawlbusError):  # leases also lapse by themselves
                 await asyncio.wait_for(schedule.dispatcher.give_back(), _GIVE_BACK_SECONDS)
 
-    def _assemble(self, sources: Sequence[Source], rules: Sequence[Rule], storages: Sequence[Storage]) -> Schedule:
+    def _assemble(
+        self, sources: Sequence[Source], rules: Sequence[NamedFilter], storages: Sequence[Storage]
+    ) -> CrawlLoop:
         settings, limits, hosts, scope = self.settings, self.limits, self.hosts, self.scope
         politeness = Politeness(settings, hosts)
         policy = Policy(
@@ -77,11 +79,11 @@ class Crawler:
             allow_removals=settings.allow_removals,
             audience=self._audience(rules, storages),
         )
-        screen = Screen(rules, scope, hosts)
+        screen = FilterChain(rules, scope, hosts)
         intake = Intake(self.frontier, policy, screen, scope)
-        discovery = Discovery(settings, limits, hosts, scope, screen, intake)
+        discovery = SitemapDiscovery(settings, limits, hosts, scope, screen, intake)
         reader = Reader(policy, limits, hosts, self.parsers, screen, discovery)
-        gate = RobotsGate(settings, self.http, scope)
+        gate = RobotsCache(settings, self.http, scope)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
         visitor = Visitor(
             settings,
@@ -97,9 +99,9 @@ class Crawler:
             keep_responses,
             self.origins,
         )
-        return Schedule(self.frontier, visitor, intake, self.progress, sources, self.mode.until_done)
+        return CrawlLoop(self.frontier, visitor, intake, self.progress, sources, self.mode.until_done)
 
-    def _audience(self, rules: Sequence[Rule], storages: Sequence[Storage]) -> str:
+    def _audience(self, rules: Sequence[NamedFilter], storages: Sequence[Storage]) -> str:
         """Changes with whatever makes an unchanged page worth sending again: where it goes, and how it is read."""
         parts = [str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages]
         parts += [_plain_settings(rule.filter) for rule in rules if Page in rule.takes]

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawlbus_fetcher.crawl.fetch import Later, Visitor
+from crawlbus_fetcher.crawl.fetch import Retry, Visitor
 from crawlbus_fetcher.crawl.outbox import Outbox
 from crawlbus_fetcher.crawl.seeds import Intake
-from crawlbus_fetcher.crawl.stats import Tally
+from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import leases as leasing
 from crawlbus_fetcher.frontier import removal_guard, results, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.leases import Grant, Rest
+from crawlbus_fetcher.frontier.leases import Grant, HostDelay
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.frontier.transaction import Ledger
@@ -23,7 +23,7 @@ _MOST_UNPARSED_BYTES = 32 * 1024 * 1024
 
 class Dispatcher:
     def __init__(
-        self, frontier: Frontier, visitor: Visitor, intake: Intake, tally: Tally, wake: Callable[[], None]
+        self, frontier: Frontier, visitor: Visitor, intake: Intake, tally: CrawlStats, wake: Callable[[], None]
     ) -> None:
         self._frontier, self._visitor, self._intake, self._tally, self._wake = frontier, visitor, intake, tally, wake
         self._policy, self._settings = visitor.policy, visitor.settings
@@ -95,9 +95,9 @@ class Dispatcher:
     async def _visit(self, lease: Entry) -> None:
         # Where what a body leads to decides which URL is next, its host waits until that is in the frontier.
         keeps_host = self._policy.depth_first or lease.lists_pages
-        owed = Rest()
+        owed = HostDelay()
 
-        async def on_response(rest: Rest, size: int) -> None:
+        async def on_response(rest: HostDelay, size: int) -> None:
             nonlocal owed
             self._unparsed[id(lease)] = size
             if keeps_host:
@@ -106,7 +106,7 @@ class Dispatcher:
                 await self._free_host(lease, rest)
 
         result = await self._visitor.visit(lease, on_response)
-        if isinstance(result, Later):
+        if isinstance(result, Retry):
             await self._frontier.apply(leasing.retry, lease, result.seconds, result.counts)
             await self._free_host(lease, owed if result.counts else result.rest)
             del self._leases[id(lease)]
@@ -118,7 +118,7 @@ class Dispatcher:
         self._visiting -= 1
         self._wake()
 
-    async def _free_host(self, lease: Entry, rest: Rest) -> None:
+    async def _free_host(self, lease: Entry, rest: HostDelay) -> None:
         if id(lease) in self._at_hosts:
             self._at_hosts.remove(id(lease))
             self._wake()  # the next lease then shares this transaction

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from crawlbus_fetcher.crawl.responses import Reader, conclude, unchanged
-from crawlbus_fetcher.crawl.sitemaps import Discovery
+from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.http import Http
 from crawlbus_fetcher.downloader.response import Download, DownloadError
-from crawlbus_fetcher.filters.chain import Screen
+from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.enqueue import refusal_outcome
-from crawlbus_fetcher.frontier.leases import Rest
+from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Copy, Entry, Outcome, Policy
-from crawlbus_fetcher.frontier.politeness import LONGEST_RETRY_AFTER, OVERLOADED, Politeness, backoff
+from crawlbus_fetcher.frontier.politeness import MAX_RETRY_AFTER, OVERLOADED, Politeness, backoff
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.parsers.mime import size_limit
-from crawlbus_fetcher.robots.cache import Open, RobotsGate, Shut
+from crawlbus_fetcher.robots.cache import HostAllowed, HostBlocked, RobotsCache
 from crawlbus_fetcher.robots.parser import RobotsRules
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.pipeline import Drop
@@ -30,14 +30,14 @@ _LONGEST_WAIT_IN_SLOT = 2.0
 _MOST_RESPELLINGS = 2
 
 # Called when a request has ended, with what the host is owed and the size of the body.
-OnResponse: TypeAlias = Callable[[Rest, int], Awaitable[None]]
+OnResponse: TypeAlias = Callable[[HostDelay, int], Awaitable[None]]
 
 
 @dataclass(frozen=True)
-class Later:
+class Retry:
     seconds: float
     counts: bool = True  # as one of the URL's tries
-    rest: Rest = Rest()  # noqa: RUF009
+    rest: HostDelay = HostDelay()  # noqa: RUF009
 
 
 @dataclass
@@ -48,23 +48,23 @@ class Visitor:
     politeness: Politeness
     http: Http
     scope: Scope
-    screen: Screen
-    gate: RobotsGate
-    discovery: Discovery
+    screen: FilterChain
+    gate: RobotsCache
+    discovery: SitemapDiscovery
     reader: Reader
     keep_responses: bool
     origins: Origins = field(default_factory=Origins)
 
-    async def visit(self, lease: Entry, on_response: OnResponse) -> Result | Later:
+    async def visit(self, lease: Entry, on_response: OnResponse) -> Result | Retry:
         if decided := await self._without_request(lease):
             return decided
         await self.scope.prepare([lease.url])
         named = self.scope.is_named(lease.host)
         robots = await self.gate.enter(lease.url, named)
-        if isinstance(robots, Shut):
+        if isinstance(robots, HostBlocked):
             if robots.retry_in is None:
                 return conclude(lease, self.policy, "failed", robots.cause)
-            return Later(0, counts=False, rest=Rest(robots.retry_in, False, trouble=robots.cause))
+            return Retry(0, counts=False, rest=HostDelay(robots.retry_in, False, trouble=robots.cause))
         if later := await self._after_robots(lease, robots):
             return later
         if not robots.rules.allows(lease.url):
@@ -93,7 +93,7 @@ class Visitor:
             return Result(before)
         return Result(outcome, None if lease.sitemap else outcome.as_report(lease))
 
-    async def _after_robots(self, lease: Entry, robots: Open) -> Later | None:
+    async def _after_robots(self, lease: Entry, robots: HostAllowed) -> Retry | None:
         """Looks for sitemaps, and pauses, since the request for robots.txt was one like any other."""
         if robots.fetched_here:
             await self.discovery.from_robots(lease, robots.rules)
@@ -106,14 +106,14 @@ class Visitor:
         if robots.fetched_here and (rest.seconds <= _LONGEST_WAIT_IN_SLOT or self.gate.is_full):
             await asyncio.sleep(rest.seconds)
             return None
-        return Later(0, counts=False, rest=rest)
+        return Retry(0, counts=False, rest=rest)
 
     def _trusted_copy(self, lease: Entry) -> Copy | None:
         """The copy that this run's storages are known to hold."""
         before = lease.outcome
         return before.copy if before and (before.reason, before.audience) == ("indexed", self.policy.audience) else None
 
-    async def _request(self, lease: Entry, rules: RobotsRules, named: bool, on_response: OnResponse) -> Result | Later:
+    async def _request(self, lease: Entry, rules: RobotsRules, named: bool, on_response: OnResponse) -> Result | Retry:
         conditions, asked_at = _conditions(self._trusted_copy(lease)), time.time()
         try:
             download, rest = await self._download(lease, rules, named, conditions)
@@ -124,7 +124,7 @@ class Visitor:
         may_retry = download.status in _PASSING and self._has_tries_left(lease)
         await on_response(self._heed(lease, download, rest, may_retry), len(download.body))
         if may_retry:
-            return Later(backoff(lease.attempts))
+            return Retry(backoff(lease.attempts))
         if download.status == 304 and conditions:
             result = unchanged(lease, asked_at)
         else:
@@ -139,7 +139,7 @@ class Visitor:
 
     async def _download(
         self, lease: Entry, rules: RobotsRules, named: bool, conditions: dict[str, str]
-    ) -> tuple[Download, Rest]:
+    ) -> tuple[Download, HostDelay]:
         """A server may insist on its own spelling of a URL, or on a session in it. The frontier knows only ours."""
         asked = [lease.url]
         while True:
@@ -156,11 +156,11 @@ class Visitor:
             asked.append(target)
             await asyncio.sleep(rest.seconds)
 
-    def _after_error(self, lease: Entry, error: DownloadError, asked_at: float) -> Result | Later:
+    def _after_error(self, lease: Entry, error: DownloadError, asked_at: float) -> Result | Retry:
         if error.kind == "unreachable":
             self.gate.note_silence(lease.url)
         if error.kind in ("unreachable", "interrupted") and self._has_tries_left(lease):
-            return Later(backoff(lease.attempts))
+            return Retry(backoff(lease.attempts))
         if error.kind == "too-large":
             key = "limits.page_bytes" if error.limit == self.limits.page_bytes else "limits.document_bytes"
             rule = f"{key}, {self.origins.of(key)}".removesuffix(", default")
@@ -171,7 +171,7 @@ class Visitor:
             result.report.fetched_at = asked_at
         return result
 
-    def _heed(self, lease: Entry, download: Download, rest: Rest, will_retry: bool) -> Rest:
+    def _heed(self, lease: Entry, download: Download, rest: HostDelay, will_retry: bool) -> HostDelay:
         """Lengthens the host's rest if the answer asks for that."""
         asked = download.retry_after or 0
         if download.status not in OVERLOADED and not (asked and download.status in _PASSING):
@@ -180,13 +180,13 @@ class Visitor:
         if lease.sitemap and not asked:
             return rest
         self.gate.note_overload(lease.url, download.status, asked)
-        if asked > LONGEST_RETRY_AFTER:
+        if asked > MAX_RETRY_AFTER:
             return rest
         seconds = max(rest.seconds, asked, backoff(lease.attempts if will_retry else 0))
-        return Rest(seconds, rest.one_at_a_time, overloaded=True, trouble=f"it answered {download.status}")
+        return HostDelay(seconds, rest.one_at_a_time, overloaded=True, trouble=f"it answered {download.status}")
 
-    def _rest(self, lease: Entry, response_seconds: float, crawl_delay: float | None) -> Rest:
-        return Rest(self.politeness.delay(lease.host, response_seconds, crawl_delay), bool(crawl_delay))
+    def _rest(self, lease: Entry, response_seconds: float, crawl_delay: float | None) -> HostDelay:
+        return HostDelay(self.politeness.delay(lease.host, response_seconds, crawl_delay), bool(crawl_delay))
 
     def _has_tries_left(self, lease: Entry) -> bool:
         is_guess = lease.sitemap and lease.via is None

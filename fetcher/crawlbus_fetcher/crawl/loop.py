@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawlbus_fetcher.crawl.cluster import POLL_SECONDS, Company
+from crawlbus_fetcher.crawl.cluster import POLL_SECONDS, Cluster
 from crawlbus_fetcher.crawl.dispatcher import Dispatcher
 from crawlbus_fetcher.crawl.fetch import Visitor
 from crawlbus_fetcher.crawl.seeds import Intake, SeedStorage
-from crawlbus_fetcher.crawl.stats import Tally
+from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import broken_links, removal_guard, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.models import Crawl
@@ -26,7 +26,7 @@ _JUDGING_SECONDS = 1
 
 
 @dataclass
-class Schedule:
+class CrawlLoop:
     frontier: Frontier
     visitor: Visitor
     intake: Intake
@@ -37,13 +37,13 @@ class Schedule:
 
     def __post_init__(self) -> None:
         self._policy, self._every = self.visitor.policy, self.visitor.settings.every_seconds
-        self._tally = Tally(self.progress)
+        self._tally = CrawlStats(self.progress)
         self.dispatcher = Dispatcher(self.frontier, self.visitor, self.intake, self._tally, self._changed.set)
         self._endless: list[Any] = [source for source in self.sources if getattr(source, "endless", False)]
         self._is_service = bool(self._every or self._endless) and not self.until_done
         self._seeding = 0  # sources that have yet to run out
         self._in_round = False
-        self._company = Company(self.frontier, self._policy, self.intake)
+        self._company = Cluster(self.frontier, self._policy, self.intake)
 
     async def run(self, stop: asyncio.Event) -> None:
         await self.frontier.recover(self._policy)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from crawlbus_fetcher.crawl.sitemaps import Discovery
+from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.response import Download
-from crawlbus_fetcher.filters.chain import Screen
+from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import same_site
 from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.parsers.base import Body, Document, Parsed, Refresh, Sitemap, Unreadable
-from crawlbus_fetcher.parsers.pool import Parsers
+from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest
 from crawlbus_shared.pipeline import Drop
@@ -53,9 +53,9 @@ class Reader:
     policy: Policy
     limits: Limits
     hosts: Hosts
-    parsers: Parsers
-    screen: Screen
-    discovery: Discovery
+    parsers: ParserPool
+    screen: FilterChain
+    discovery: SitemapDiscovery
 
     async def read(self, lease: Entry, download: Download, asked_at: float) -> Result:
         status = download.status

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 
-from crawlbus_fetcher.filters.chain import Screen
+from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
@@ -25,7 +25,7 @@ _MOST_SEEDS_KEPT = 100_000
 
 
 class Intake:
-    def __init__(self, frontier: Frontier, policy: Policy, screen: Screen, scope: Scope) -> None:
+    def __init__(self, frontier: Frontier, policy: Policy, screen: FilterChain, scope: Scope) -> None:
         self._frontier, self._policy, self._screen, self._scope = frontier, policy, screen, scope
         self._has_begun = False
         self._revisited: set[str] = set()  # only hosts that an earlier run left something on

@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 
 from crawlbus_fetcher.crawl.seeds import Intake
-from crawlbus_fetcher.filters.chain import Screen
+from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope, same_site
 from crawlbus_fetcher.frontier.enqueue import Offer, directory_of
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.hosts import Hosts
-from crawlbus_fetcher.parsers.base import Listed, Sitemap
+from crawlbus_fetcher.parsers.base import Sitemap, SitemapEntry
 from crawlbus_fetcher.robots.parser import RobotsRules
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.urls import host_of, normalize, origin_of
@@ -23,9 +23,9 @@ _MOST_DIRECTORIES = 3  # guessed at on one host: a long list of seeds must not d
 _MOST_HOSTS = 20_000
 
 
-class Discovery:
+class SitemapDiscovery:
     def __init__(
-        self, settings: FetcherSettings, limits: Limits, hosts: Hosts, scope: Scope, screen: Screen, intake: Intake
+        self, settings: FetcherSettings, limits: Limits, hosts: Hosts, scope: Scope, screen: FilterChain, intake: Intake
     ) -> None:
         self.enabled = settings.depth != 0
         self._limits, self._hosts, self._scope, self._screen, self._intake = limits, hosts, scope, screen, intake
@@ -72,7 +72,7 @@ class Discovery:
         for start in range(0, len(sitemap.pages), _LISTED_AT_ONCE):
             await self._take_pages(lease, sitemap.pages[start : start + _LISTED_AT_ONCE])
 
-    async def _take_pages(self, lease: Entry, pages: list[Listed]) -> None:
+    async def _take_pages(self, lease: Entry, pages: list[SitemapEntry]) -> None:
         urls = [self._hosts.resolve(listed.url) for listed in pages]
         if lease.seed:  # the user asked for what it lists, wherever on the site that lies
             await self._scope.prepare(urls)

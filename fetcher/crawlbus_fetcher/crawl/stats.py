@@ -14,7 +14,7 @@ _MOST_WARNINGS = 10
 _MOST_SEEDS_NAMED = 5
 
 
-class Tally:
+class CrawlStats:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self.start_round()

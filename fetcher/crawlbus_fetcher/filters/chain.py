@@ -8,15 +8,15 @@ from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link, Page
-from crawlbus_shared.pipeline import Drop, Rule, judge
+from crawlbus_shared.pipeline import Drop, NamedFilter, apply_filters
 from crawlbus_shared.urls import normalize
 
 _GENERATION_SIZE = 100_000
 _REFUSED = 1  # the low bit of a remembered verdict; the others hold the depth
 
 
-class Screen:
-    def __init__(self, rules: Sequence[Rule], scope: Scope, hosts: Hosts) -> None:
+class FilterChain:
+    def __init__(self, rules: Sequence[NamedFilter], scope: Scope, hosts: Hosts) -> None:
         self._rules, self._scope, self._hosts = rules, scope, hosts
         # Two generations make a cheap bound: a forgotten link is only judged again.
         self._recent: dict[str, int] = {}
@@ -52,11 +52,11 @@ class Screen:
         return self._offer(Link(entry.url, via, entry.depth, entry.redirected)).refusal
 
     def page(self, page: Page) -> Page | Drop:
-        return judge(page, self._rules)
+        return apply_filters(page, self._rules)
 
     def _offer(self, link: Link) -> Offer:
         url = link.url  # a filter may change the link in place
-        verdict = judge(link, self._rules)
+        verdict = apply_filters(link, self._rules)
         if len(self._recent) >= _GENERATION_SIZE:
             self._recent, self._older = {}, self._recent
         self._recent[url] = 2 * link.depth + isinstance(verdict, Drop)

@@ -117,7 +117,7 @@ _DEFAULT_VIEWS = ("calendars", "sorting")  # a list may redirect to its first or
 
 
 @dataclass
-class KnownPaths:
+class DeadEnds:
     """Drops well-known dead ends: logins, calendars, sort orders, wiki tools and actions. Seeds always pass."""
 
     progress: Progress = field(default_factory=Progress)

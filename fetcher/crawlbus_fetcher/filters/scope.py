@@ -64,7 +64,7 @@ class Scope:
 
     def allows_all_of(self, host: str) -> bool:
         return host in self._allowed_names or any(
-            fnmatchcase(host, pattern) or fnmatchcase(name_of(host), pattern) for pattern in self._allowed_patterns
+            fnmatchcase(host, pattern) or fnmatchcase(hostname_of(host), pattern) for pattern in self._allowed_patterns
         )
 
     def is_named(self, host: str) -> bool:
@@ -72,7 +72,7 @@ class Scope:
         return self.has_seeds(host) or host in self._allowed_names or self._hosts.is_named(host)
 
 
-def name_of(host: str) -> str:
+def hostname_of(host: str) -> str:
     return re.sub(r":\d+$", "", host)
 
 
@@ -80,7 +80,7 @@ def same_site(url: str, target: str) -> bool:
     """Whether a redirect only changes the path, adds or drops "www.", or moves to https."""
     source_host, target_host = host_of(url).removeprefix("www."), host_of(target).removeprefix("www.")
     to_https = url.startswith("http:") and target.startswith("https:")
-    return source_host == target_host or (to_https and name_of(source_host) == name_of(target_host))
+    return source_host == target_host or (to_https and hostname_of(source_host) == hostname_of(target_host))
 
 
 def _directories(url: str) -> Iterator[str]:
@@ -97,7 +97,7 @@ def _host_pattern(name: str) -> str:
     return host_of(url) if url else name.lower()
 
 
-class InScope:
+class ScopeFilter:
     """Passes URLs under a seed's directory, or let in by `include` or `allow_host`, unless `exclude` matches."""
 
     def __init__(self, scope: Scope, fetcher: FetcherSettings, origins: Origins) -> None:
@@ -117,7 +117,7 @@ class InScope:
         return Drop(f"no seed is on {host}; --allow-host would bring it in", "scope")
 
 
-def exclusion(url: str, settings: FetcherSettings, origins: Origins) -> str | None:
+def exclusion_reason(url: str, settings: FetcherSettings, origins: Origins) -> str | None:
     """The sentence that refuses the URL, if a pattern matches."""
     for place, pattern in enumerate(settings.exclude):
         if re.search(pattern, url):

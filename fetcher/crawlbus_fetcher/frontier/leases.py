@@ -29,7 +29,7 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Rest:
+class HostDelay:
     """What a host is owed after a lease."""
 
     seconds: float = 0
@@ -63,7 +63,7 @@ def expire(ledger: Ledger, policy: Policy, up_to: float) -> int:
     return len(entries)
 
 
-def release(ledger: Ledger, leased: Entry, rest: Rest) -> None:
+def release(ledger: Ledger, leased: Entry, rest: HostDelay) -> None:
     """Frees the host. The entry stays leased."""
     host = ledger.host(leased.host)
     if host.slots.get(leased.key) == leased.token:

@@ -7,7 +7,7 @@ _LEAST_DEFAULT_DELAY = 0.25
 _LONGEST_BACKOFF = 60
 
 OVERLOADED = frozenset({429, 503})
-LONGEST_RETRY_AFTER = 600  # a host that asks for more is left for the next run
+MAX_RETRY_AFTER = 600  # a host that asks for more is left for the next run
 
 
 def backoff(failures: int) -> float:

@@ -22,8 +22,8 @@ from crawlbus_shared.urls import host_of
 if TYPE_CHECKING:
     from crawlbus_fetcher.frontier.frontier import Frontier
 
-LEAST_PAGES = 20
-LEAST_SHARE = 0.2
+MIN_PAGES = 20
+MIN_SHARE = 0.2
 _HOSTS_AT_ONCE = 500
 
 _Marks: TypeAlias = tuple[str, ...]  # pages that share one are the same page; a removal has none
@@ -37,7 +37,7 @@ def hold(ledger: Ledger, policy: Policy, entry: Entry, report: Page | Gone | Fai
     if old is None or new is None or policy.allow_removals or isinstance(report, Unchanged):
         return False
     host = ledger.host(entry.host)
-    if old.digest in _new_marks(entry) or _pages_before(ledger, host) < LEAST_PAGES:
+    if old.digest in _new_marks(entry) or _pages_before(ledger, host) < MIN_PAGES:
         return False
     new.report = zlib.compress(encode_report(report), 1)
     entry.state, entry.decided = State.HELD, True
@@ -122,7 +122,7 @@ class _Survey:
 
     @property
     def trips(self) -> bool:
-        return self.losses >= LEAST_PAGES and self.losses > LEAST_SHARE * self.pages
+        return self.losses >= MIN_PAGES and self.losses > MIN_SHARE * self.pages
 
     def release_unless_suspect(self, ledger: Ledger, entry: Entry) -> None:
         if not self._is_loss(_new_marks(entry)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crawlbus_fetcher.frontier import removal_guard
 from crawlbus_fetcher.frontier.enqueue import Offer, admit, directory_of, enqueue, pass_depth_on, set_gives_scope
-from crawlbus_fetcher.frontier.leases import Rest, all_current, current, release
+from crawlbus_fetcher.frontier.leases import HostDelay, all_current, current, release
 from crawlbus_fetcher.frontier.models import Entry, Links, Outcome, Policy, State
 from crawlbus_fetcher.frontier.transaction import Ledger
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
@@ -18,7 +18,7 @@ class Result:
     offers: Sequence[Offer] = ()
     links: Links | None = None
     gives_scope: bool | None = None  # of a seed that moved away, or is back
-    rest: Rest = Rest()  # noqa: RUF009 (owed to a host that was not freed earlier)
+    rest: HostDelay = HostDelay()  # noqa: RUF009 (owed to a host that was not freed earlier)
 
 
 @dataclass(frozen=True)

@@ -33,14 +33,14 @@ class Refresh(Struct, tag=True):
     target: str
 
 
-class Listed(Struct):
+class SitemapEntry(Struct):
     url: str
     lastmod: float | None = None  # Unix time; the end of the day for a date without a time
 
 
 class Sitemap(Struct, tag=True):
-    pages: list[Listed] = []
-    sitemaps: list[Listed] = []
+    pages: list[SitemapEntry] = []
+    sitemaps: list[SitemapEntry] = []
 
 
 class Unreadable(Struct, tag=True):

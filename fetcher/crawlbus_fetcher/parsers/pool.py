@@ -113,7 +113,7 @@ class _Worker(asyncio.SubprocessProtocol):
         self._ended.set()
 
 
-class Parsers:
+class ParserPool:
     def __init__(self, limits: Limits, settings: FetcherSettings, hosts: Hosts, fields: ExtraFields) -> None:
         self._setup = Setup(limits, agent_name(settings.user_agent), fields.tables)
         self._hosts = hosts

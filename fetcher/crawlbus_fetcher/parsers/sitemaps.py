@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from html.entities import html5
 
-from crawlbus_fetcher.parsers.base import Listed, Refusal, Sitemap, too_large
+from crawlbus_fetcher.parsers.base import Refusal, Sitemap, SitemapEntry, too_large
 from crawlbus_shared.urls import absolute, host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
@@ -77,7 +77,7 @@ def read_text_sitemap(text: str, url: str) -> Sitemap | None:
     least_share = 0.25 if is_named else 0.75
     if not found or len(found) < least_share * len(lines):
         return None
-    return Sitemap(pages=[Listed(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
+    return Sitemap(pages=[SitemapEntry(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
 
 
 def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
@@ -92,15 +92,15 @@ def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
         prefix = first[1].lower()
     base = absolute(_unescape(_attributes(attributes).get("xml:base", "")), url) or url
     own_host = f"{host_of(url)}/"
-    pages: dict[str, Listed] = {}
-    sitemaps: dict[str, Listed] = {}
+    pages: dict[str, SitemapEntry] = {}
+    sitemaps: dict[str, SitemapEntry] = {}
     for entry in _entries(tags, prefix + colon, _ENTRIES[root]):
         location = entry.location()
         if location and location.startswith(own_host):  # only its scheme is missing
             location = f"//{location}"
         if location and (target := normalize(location, base)):
             listing = sitemaps if entry.kind == "sitemap" or root == "sitemapindex" else pages
-            listing.setdefault(target, Listed(target, entry.lastmod()))
+            listing.setdefault(target, SitemapEntry(target, entry.lastmod()))
     return Sitemap(list(pages.values()), list(sitemaps.values()))
 
 

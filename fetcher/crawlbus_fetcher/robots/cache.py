@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from crawlbus_fetcher.downloader.http import Http
 from crawlbus_fetcher.downloader.response import DownloadError
-from crawlbus_fetcher.filters.scope import Scope, name_of
-from crawlbus_fetcher.frontier.politeness import LONGEST_RETRY_AFTER, backoff
+from crawlbus_fetcher.filters.scope import Scope, hostname_of
+from crawlbus_fetcher.frontier.politeness import MAX_RETRY_AFTER, backoff
 from crawlbus_fetcher.robots.parser import RobotsRules
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.urls import host_of, normalize, origin_of
@@ -30,7 +30,7 @@ _NOTABLE_DELAY = 10  # a crawl this slow looks stuck
 
 
 @dataclass(frozen=True)
-class Shut:
+class HostBlocked:
     """No page of the server may be fetched now."""
 
     cause: str
@@ -38,7 +38,7 @@ class Shut:
 
 
 @dataclass(frozen=True)
-class Open:
+class HostAllowed:
     rules: RobotsRules
     waited: float | None = None  # for robots.txt, when it was not in the cache
     fetched_here: bool = False
@@ -47,15 +47,15 @@ class Open:
 @dataclass
 class _Server:
     rules: RobotsRules | None = None
-    given_up: Shut | None = None
+    given_up: HostBlocked | None = None
     expires: float = 0
     failures: int = 0  # of robots.txt
     silences: int = 0  # in a row
     overloads: int = 0
-    fetching: "asyncio.Future[Open | Shut] | None" = None
+    fetching: "asyncio.Future[HostAllowed | HostBlocked] | None" = None
 
 
-class RobotsGate:
+class RobotsCache:
     def __init__(self, settings: FetcherSettings, http: Http, scope: Scope) -> None:
         self._settings, self._http, self._scope = settings, http, scope
         self._servers: OrderedDict[str, _Server] = OrderedDict()
@@ -67,16 +67,16 @@ class RobotsGate:
     def forget(self) -> None:
         self._servers.clear()
 
-    async def enter(self, url: str, named: bool) -> Open | Shut:
+    async def enter(self, url: str, named: bool) -> HostAllowed | HostBlocked:
         server, started = self._server(url), time.monotonic()
         if started < server.expires:
             if server.given_up:
                 return server.given_up
             if server.rules:
-                return Open(server.rules)
+                return HostAllowed(server.rules)
         if server.fetching:
             answer = await asyncio.shield(server.fetching)
-            return Open(answer.rules, answer.waited) if isinstance(answer, Open) else answer
+            return HostAllowed(answer.rules, answer.waited) if isinstance(answer, HostAllowed) else answer
         server.fetching = fetching = asyncio.get_running_loop().create_future()
         try:
             found = await self._fetch(origin_of(url), named)
@@ -100,7 +100,7 @@ class RobotsGate:
     def note_overload(self, url: str, status: int, retry_after: float) -> None:
         server = self._server(url)
         server.overloads += 1
-        if retry_after > LONGEST_RETRY_AFTER:
+        if retry_after > MAX_RETRY_AFTER:
             _give_up(server, f"{host_of(url)} answered {status} and asked for a pause of {retry_after:.0f} s")
         elif server.overloads > 20 + 5 * self._settings.retries:
             _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
@@ -114,31 +114,31 @@ class RobotsGate:
         self._servers.move_to_end(origin)
         return server
 
-    def _remember(self, server: _Server, found: RobotsRules | Shut, seconds: float) -> Open | Shut:
+    def _remember(self, server: _Server, found: RobotsRules | HostBlocked, seconds: float) -> HostAllowed | HostBlocked:
         if isinstance(found, RobotsRules):
             server.rules, server.given_up, server.failures = found, None, 0
             server.expires = time.monotonic() + _RULES_SECONDS
-            return Open(found, seconds, fetched_here=True)
-        if found.retry_in is None or found.retry_in > LONGEST_RETRY_AFTER or server.failures >= self._settings.retries:
+            return HostAllowed(found, seconds, fetched_here=True)
+        if found.retry_in is None or found.retry_in > MAX_RETRY_AFTER or server.failures >= self._settings.retries:
             return _give_up(server, found.cause)
         server.failures += 1
-        return Shut(found.cause, max(found.retry_in, backoff(server.failures - 1)))
+        return HostBlocked(found.cause, max(found.retry_in, backoff(server.failures - 1)))
 
-    async def _fetch(self, origin: str, named: bool) -> RobotsRules | Shut:
+    async def _fetch(self, origin: str, named: bool) -> RobotsRules | HostBlocked:
         url: str | None = f"{origin}/robots.txt"
-        name = name_of(host_of(f"{origin}/"))
+        name = hostname_of(host_of(f"{origin}/"))
         for _ in range(_MOST_REDIRECTS + 1):
             if url is None:
                 break
             host = host_of(url)
-            private = (named and name_of(host) == name) or self._scope.is_named(host)
+            private = (named and hostname_of(host) == name) or self._scope.is_named(host)
             try:
                 download = await self._http.get(url, limit=lambda _: _MOST_BYTES, allow_private=private, truncate=True)
             except DownloadError as error:
-                return Shut(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
+                return HostBlocked(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
             if download.status >= 500 or download.status == 429:
                 cause = f"{url} answered {download.status}, and nothing may be crawled while robots.txt is unreachable"
-                return Shut(cause, download.retry_after or 0)
+                return HostBlocked(cause, download.retry_after or 0)
             if 200 <= download.status < 300:
                 return self._read(download.body, url)
             url = normalize(download.location, url) if download.location and download.status < 400 else None
@@ -153,7 +153,7 @@ class RobotsGate:
         return rules
 
 
-def _give_up(server: _Server, cause: str) -> Shut:
+def _give_up(server: _Server, cause: str) -> HostBlocked:
     server.rules, server.failures, server.overloads = None, 0, 0
-    server.given_up, server.expires = Shut(cause), time.monotonic() + _GIVEN_UP_SECONDS
+    server.given_up, server.expires = HostBlocked(cause), time.monotonic() + _GIVEN_UP_SECONDS
     return server.given_up

@@ -11,6 +11,6 @@ def escaped(path: Path) -> str:
     return quote(os.fsencode(path), safe=_UNESCAPED)
 
 
-def respelled(file_url: str) -> str:
+def normalize_file_url(file_url: str) -> str:
     """A typed file:// URL, as the folder source would spell it."""
     return quote(unquote_to_bytes(os.fsencode(file_url)), safe=_UNESCAPED)

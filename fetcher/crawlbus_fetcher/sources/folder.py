@@ -11,12 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_fetcher.frontier.removal_guard import LEAST_PAGES, LEAST_SHARE
+from crawlbus_fetcher.frontier.removal_guard import MIN_PAGES, MIN_SHARE
 from crawlbus_fetcher.sources.file_urls import escaped
 from crawlbus_fetcher.sources.folder_memory import FolderMemory
 from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
-from crawlbus_fetcher.sources.url_list import quoted, to_seed
+from crawlbus_fetcher.sources.url_list import quote_for_message, to_seed
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.items import Failed, Gone, Response
 from crawlbus_shared.responses import media_types
@@ -41,7 +41,9 @@ class FolderSource(SavedPages):
     def __post_init__(self) -> None:
         base = None if self.base_url is None else to_seed(self.base_url)
         if self.base_url is not None and (base is None or "?" in base):
-            raise SettingError("base_url", f"{quoted(self.base_url)} should be like https://example.org/docs/")
+            raise SettingError(
+                "base_url", f"{quote_for_message(self.base_url)} should be like https://example.org/docs/"
+            )
         self._base = base
         self._resources = ExitStack()
         self._may_forget = False
@@ -107,7 +109,7 @@ class FolderSource(SavedPages):
     def _removals(self) -> Iterator[Gone]:
         urls, known = self._memory.unseen(), self._memory.known_before
         lost = sum(url.startswith(self._prefix) for url in urls)  # the others had an earlier base_url
-        if lost >= LEAST_PAGES and lost > LEAST_SHARE * known and not self.settings.allow_removals:
+        if lost >= MIN_PAGES and lost > MIN_SHARE * known and not self.settings.allow_removals:
             self.progress.failures.append(
                 f"{lost} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
                 "pages were kept. If that is meant, run again with -D fetcher.allow_removals=true."

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import structs
 
-from crawlbus_fetcher.filters.scope import exclusion
+from crawlbus_fetcher.filters.scope import exclusion_reason
 from crawlbus_fetcher.parsers.base import Body, Document, Parsed, Refresh, Unreadable
-from crawlbus_fetcher.parsers.pool import Parsers
+from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Page, Response
@@ -37,7 +37,7 @@ Found: TypeAlias = Saved | Page | Gone | Failed
 class SavedPages:
     """The base of sources that find responses, and some ready reports, in a thread."""
 
-    parsers: Parsers
+    parsers: ParserPool
     limits: Limits
     progress: Progress
     settings: FetcherSettings
@@ -76,7 +76,7 @@ class SavedPages:
         return Gone(url=url, version=version, reason="too-large", detail=detail)
 
     async def _report(self, found: Found) -> Page | Gone | Failed:
-        if refusal := exclusion(found.url, self.settings, self.origins):
+        if refusal := exclusion_reason(found.url, self.settings, self.origins):
             return Gone(url=found.url, version=found.version, reason="filtered", detail=refusal)
         if not isinstance(found, Saved):
             return found

@@ -12,7 +12,7 @@ from typing import Annotated
 from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
-from crawlbus_fetcher.sources.url_list import is_file_name, looks_like_url, quoted, to_seed
+from crawlbus_fetcher.sources.url_list import is_file_name, looks_like_url, quote_for_message, to_seed
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch
@@ -91,7 +91,7 @@ class UrlFile:
         self._refused += 1
         if self._refused <= _MOST_WARNINGS:
             sheet = f" (sheet {entry.sheet})" if entry.sheet else ""
-            problem = entry.problem or f"{quoted(entry.text)} is not a web address"
+            problem = entry.problem or f"{quote_for_message(entry.text)} is not a web address"
             if _MAYBE_A_HOST.fullmatch(entry.text) and not is_file_name(entry.text):
                 problem += " (if it starts with a host, put http:// before it)"
             logger.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)

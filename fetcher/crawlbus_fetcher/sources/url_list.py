@@ -29,15 +29,19 @@ class UrlList:
 
 def _checked(text: str) -> str:
     if text.endswith(".toml") and "://" not in text:
-        raise SettingError("urls", f"{quoted(text)} looks like a configuration; name it with -c {text}")
+        raise SettingError("urls", f"{quote_for_message(text)} looks like a configuration; name it with -c {text}")
     if is_file_name(text):
-        raise SettingError("urls", f"{quoted(text)} looks like a file; to read URLs from it, use --urls {text}")
+        raise SettingError(
+            "urls", f"{quote_for_message(text)} looks like a file; to read URLs from it, use --urls {text}"
+        )
     if url := to_seed(text):
         return url
     if text.startswith(("/", ".", "~", "file:")):
         remedy = "read a list of URLs with --urls FILE, or a folder of pages with the `folder` source"
-        raise SettingError("urls", f"{quoted(text)} is a path, not a web address; {remedy}")
-    raise SettingError("urls", f"{quoted(text)} is not a web address; write it like https://example.org/docs/")
+        raise SettingError("urls", f"{quote_for_message(text)} is a path, not a web address; {remedy}")
+    raise SettingError(
+        "urls", f"{quote_for_message(text)} is not a web address; write it like https://example.org/docs/"
+    )
 
 
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\x1a]")
@@ -107,7 +111,7 @@ def to_seed(text: str) -> str | None:
     return origin and normalize(origin.removesuffix("/") + (parts["rest"] or ""))
 
 
-def quoted(text: str) -> str:
+def quote_for_message(text: str) -> str:
     """Text that was refused, made safe and short enough for a message."""
     text = mask_passwords(text) if "://" in text else mask_passwords(f"://{text}").removeprefix("://")
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")

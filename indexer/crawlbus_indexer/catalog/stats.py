@@ -54,7 +54,7 @@ def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tup
         return db.execute(query, (now, seconds)).fetchall()
 
 
-def commonest_failures(workspace: Workspace, limit: int) -> list[Failures]:
+def top_failures(workspace: Workspace, limit: int) -> list[Failures]:
     if not has_catalog(workspace):
         return []
     query = """

@@ -1,4 +1,4 @@
-# RabbitMQ, a fetcher and an indexer. The profile "redis" adds a frontier for many fetchers. See docs/compose.md.
+# RabbitMQ, a fetcher and an indexer. The profile "redis" adds a shared frontier. See docs/guides/compose.md.
 name: crawlbus
 
 x-crawlbus: &crawlbus

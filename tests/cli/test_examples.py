@@ -20,7 +20,7 @@ def save_examples(page, folder):
 def test_extending(machine, website):
     titles = {1: "Printer on fire", 2: "Draft reply", 3: "No coffee"}
     site = website({f"/ticket/{number}": f"<title>{title}</title>{title}" for number, title in titles.items()})
-    save_examples("extending.md", machine.folder / "elsewhere")  # not on the path: found beside mine.toml
+    save_examples("guides/extending.md", machine.folder / "elsewhere")  # not on the path: found beside mine.toml
     machine.env["TRACKER"] = site.url
     machine.run("run", "-c", "elsewhere/mine.toml", "-D", "fetcher.delay=0")
 

@@ -64,7 +64,7 @@ def make(out, machine, redis, rabbit):
     save("flags.json", surface.flags(machine, surface.commands(machine)))
     save("python-api.json", surface.python_api())
     shutil.copy(HERE / "every-key.toml", out)
-    guide = (HERE.parents[1] / "docs/extending.md").read_text()
+    guide = (HERE.parents[1] / "docs/guides/extending.md").read_text()
     save("programs.json", dict(re.findall(r"(?s)```\w+\n# (\S+)\n(.*?)```", guide)))
     proxy.stop()
 

@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple, cast
 import httpcore
 import httpx
 
+from crawlbus_fetcher.downloader.base import Request
 from crawlbus_fetcher.downloader.compression import ACCEPT_ENCODING, BodyDecoder
 from crawlbus_fetcher.downloader.pool import ENGINE_ERRORS, Route, Transport, Trip
 from crawlbus_fetcher.downloader.proxies import PROXY_FORM, Proxies, parse_proxy
@@ -73,7 +74,7 @@ class _Site(NamedTuple):
 
 
 @dataclass
-class Http:
+class HttpDownloader:
     """Makes the requests."""
 
     settings: FetcherSettings
@@ -102,6 +103,15 @@ class Http:
 
     async def close(self) -> None:
         await self._transport.aclose()
+
+    async def download(self, request: Request) -> Download:
+        return await self.get(
+            request.url,
+            limit=request.max_bytes,
+            allow_private=request.allow_private,
+            headers=request.headers,
+            truncate=request.truncate,
+        )
 
     async def get(
         self,
@@ -214,3 +224,6 @@ async def _skim(response: httpx.Response) -> None:
 
 def _raw_chunks(response: httpx.Response) -> contextlib.aclosing[AsyncGenerator[bytes, None]]:
     return contextlib.aclosing(cast("AsyncGenerator[bytes]", aiter(cast("AsyncIterable[bytes]", response.stream))))
+
+
+Http = HttpDownloader

@@ -10,7 +10,7 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from crawlbus_fetcher.downloader.http import Http
+from crawlbus_fetcher.downloader.base import Downloader, Request
 from crawlbus_fetcher.downloader.response import DownloadError
 from crawlbus_fetcher.filters.scope import Scope, hostname_of
 from crawlbus_fetcher.frontier.politeness import MAX_RETRY_AFTER, backoff
@@ -56,18 +56,18 @@ class _Server:
 
 
 class RobotsCache:
-    def __init__(self, settings: FetcherSettings, http: Http, scope: Scope) -> None:
-        self._settings, self._http, self._scope = settings, http, scope
+    def __init__(self, settings: FetcherSettings, downloader: Downloader, scope: Scope) -> None:
+        self._settings, self._downloader, self._scope = settings, downloader, scope
         self._servers: OrderedDict[str, _Server] = OrderedDict()
 
     @property
     def is_full(self) -> bool:
         return len(self._servers) >= _MOST_SERVERS
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         self._servers.clear()
 
-    async def enter(self, url: str, named: bool) -> HostAllowed | HostBlocked:
+    async def check(self, url: str, named: bool) -> HostAllowed | HostBlocked:
         server, started = self._server(url), time.monotonic()
         if started < server.expires:
             if server.given_up:
@@ -87,23 +87,26 @@ class RobotsCache:
             server.fetching = None
             fetching.cancel()
 
-    def note_answer(self, url: str) -> None:
+    def record_response(self, url: str) -> None:
         server = self._server(url)
         server.silences = server.overloads = 0
 
-    def note_silence(self, url: str) -> None:
+    def record_unreachable(self, url: str) -> None:
         server = self._server(url)
         server.silences += 1
         if server.silences >= _SILENCES_BEFORE_DOUBT:
             server.rules, server.silences = None, 0
 
-    def note_overload(self, url: str, status: int, retry_after: float) -> None:
+    def record_overload(self, url: str, status: int, retry_after: float) -> None:
         server = self._server(url)
         server.overloads += 1
         if retry_after > MAX_RETRY_AFTER:
             _give_up(server, f"{host_of(url)} answered {status} and asked for a pause of {retry_after:.0f} s")
         elif server.overloads > 20 + 5 * self._settings.retries:
             _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
+
+    forget, enter, note_answer = clear, check, record_response
+    note_silence, note_overload = record_unreachable, record_overload
 
     def _server(self, url: str) -> _Server:
         origin = origin_of(url)
@@ -133,7 +136,7 @@ class RobotsCache:
             host = host_of(url)
             private = (named and hostname_of(host) == name) or self._scope.is_named(host)
             try:
-                download = await self._http.get(url, limit=lambda _: _MOST_BYTES, allow_private=private, truncate=True)
+                download = await self._downloader.download(Request(url, lambda _: _MOST_BYTES, private, truncate=True))
             except DownloadError as error:
                 return HostBlocked(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
             if download.status >= 500 or download.status == 429:

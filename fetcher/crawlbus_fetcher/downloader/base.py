@@ -1,0 +1,27 @@
+"""The interface between the crawl and whatever downloads its pages."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from crawlbus_fetcher.downloader.response import Download
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One request for an absolute URL."""
+
+    url: str
+    max_bytes: Callable[[str | None], int]  # the body's limit, given a 2xx response's Content-Type; 0 skips the body
+    allow_private: bool = False  # whether the host may be at a private address
+    truncate: bool = False  # whether a body past its limit is cut there instead of refused
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes = field(default=b"", repr=False)
+
+
+class Downloader(Protocol):
+    """Turns requests into responses."""
+
+    async def download(self, request: Request) -> Download:
+        """Send the request without following redirects. Raise DownloadError if no usable response arrives."""

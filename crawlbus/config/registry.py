@@ -22,6 +22,7 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_fetcher.frontier.frontier:Frontier": None,
     "crawlbus_fetcher.parsers.pool:ParserPool": None,
     "crawlbus_fetcher.filters.scope:Scope": None,
+    "crawlbus_fetcher.sites:Sites": None,
     "crawlbus_shared.progress:Progress": None,
     "crawlbus_shared.settings:Origins": None,
     "crawlbus_shared.settings:RunMode": None,

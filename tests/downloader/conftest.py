@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from crawlbus_fetcher.downloader.http import Http
+from crawlbus_fetcher.downloader.base import Request
+from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from support.command import QUICK
@@ -26,16 +27,16 @@ def _no_proxies(monkeypatch):
 
 @pytest.fixture
 def client(cleanup):
-    """Makes an HTTP service, and gives a blocking form of its `get`."""
+    """Make a downloader, and return a blocking function that downloads a URL."""
     runner = cleanup.enter_context(asyncio.Runner(loop_factory=new_event_loop))
 
     def make(hosts=None, timeout=60, **options):
-        http = Http(FetcherSettings(timeout=timeout), Hosts(hosts), **options)
+        http = HttpDownloader(FetcherSettings(timeout=timeout), Hosts(hosts), **options)
         runner.run(http.open())
         cleanup.callback(lambda: runner.run(http.close()))
 
         def get(url, limit=2**20, allow_private=True, **more):
-            return runner.run(http.get(url, limit=lambda _: limit, allow_private=allow_private, **more))
+            return runner.run(http.download(Request(url, lambda _: limit, allow_private, **more)))
 
         return get
 
@@ -49,7 +50,7 @@ def get(client):
 
 @pytest.fixture
 def raw_server(cleanup):
-    """Starts a server that hands each connection, and the head of its first request, to a function. Gives its URL."""
+    """Start a server that hands each connection, and the head of its first request, to a function. Return its URL."""
 
     def start(handle):
         listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -77,7 +78,7 @@ def _wake(listener):
 
 @pytest.fixture
 def fetch(machine):
-    """Runs the command, and gives the last report on each URL. `machine.jobs[-1]` has what it printed."""
+    """Run the command, and return the last report on each URL. `machine.jobs[-1]` has what it printed."""
 
     def run(*arguments, status=0):
         machine.run("fetch", *QUICK, *arguments, "--to", "out.jsonl", status=status)

@@ -1,1 +1,1 @@
-"""Downloading: one request at a time, with httpx."""
+"""Downloads pages: the Downloader protocol, and its implementation with httpx."""

@@ -1,4 +1,4 @@
-"""From a host's name to the addresses that may be connected to."""
+"""Resolves host names, and tells public addresses from private ones."""
 
 import asyncio
 import ipaddress
@@ -10,16 +10,16 @@ from concurrent.futures import Future
 
 from crawlbus_fetcher.downloader.response import DownloadError
 
-_CACHE_SECONDS = 60
-_MOST_CACHED = 2000
-_ENDS_IN_IPV4 = [ipaddress.IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "64:ff9b::/96")]  # mapped, NAT64
+_CACHE_TTL = 60
+_MAX_CACHED_NAMES = 2000
+_IPV4_PREFIXES = [ipaddress.IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "64:ff9b::/96")]  # mapped, NAT64
 
 
 def is_public(address: str) -> bool:
-    """False for loopback, private, link-local, shared, reserved and multicast addresses, however they are wrapped."""
+    """Tell whether an address is on the public internet. An IPv4 address wrapped in IPv6 is judged as itself."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        if any(ip in network for network in _ENDS_IN_IPV4):
+        if any(ip in network for network in _IPV4_PREFIXES):
             ip = ipaddress.IPv4Address(ip.packed[-4:])
         elif ip.sixtofour:
             ip = ip.sixtofour
@@ -28,7 +28,8 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not ip.is_reserved
 
 
-def only_public(name: str, addresses: list[str]) -> list[str]:
+def require_public(name: str, addresses: list[str]) -> list[str]:
+    """Return the public ones among a host's addresses. Raise DownloadError if there are none."""
     if public := [address for address in addresses if is_public(address)]:
         return public
     raise DownloadError(
@@ -39,10 +40,12 @@ def only_public(name: str, addresses: list[str]) -> list[str]:
 
 
 class Resolver:
+    """Looks up host names, and caches their addresses briefly."""
+
     def __init__(self) -> None:
         self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
 
-    async def addresses(self, name: str) -> list[str]:
+    async def resolve(self, name: str) -> list[str]:
         expires, found = self._cache.get(name, (0.0, []))
         if expires > time.monotonic():
             return found
@@ -51,14 +54,14 @@ class Resolver:
         except ValueError:
             # RFC 6761. Browsers do this themselves, since many systems do not.
             found = ["127.0.0.1", "::1"] if name.rstrip(".").endswith(".localhost") else await _look_up(name)
-        self._cache[name] = (time.monotonic() + _CACHE_SECONDS, found)
-        if len(self._cache) > _MOST_CACHED:
+        self._cache[name] = (time.monotonic() + _CACHE_TTL, found)
+        if len(self._cache) > _MAX_CACHED_NAMES:
             self._cache.popitem(last=False)
         return found
 
 
 async def _look_up(name: str) -> list[str]:
-    """In a thread of its own: in the loop's small pool, a few slow names would hold up all others, and the exit."""
+    """Resolve a name in its own thread. In the loop's small pool, slow names would delay all others, and the exit."""
     result: Future[list[str]] = Future()
 
     def look_up() -> None:

@@ -1,88 +1,63 @@
-"""What the crawler tells one host about itself."""
+"""Downloads over HTTP with httpx."""
 
 import asyncio
-import base64
 import contextlib
-import re
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from http.cookiejar import CookieJar
 from pathlib import Path
-from typing import Annotated, NamedTuple, cast
+from typing import Annotated, NamedTuple
 
 import httpcore
 import httpx
+import socksio
 
 from crawlbus_fetcher.downloader.base import Request
-from crawlbus_fetcher.downloader.compression import ACCEPT_ENCODING, BodyDecoder
-from crawlbus_fetcher.downloader.pool import ENGINE_ERRORS, Route, Transport, Trip
-from crawlbus_fetcher.downloader.proxies import PROXY_FORM, Proxies, parse_proxy
+from crawlbus_fetcher.downloader.compression import BodyDecoder
+from crawlbus_fetcher.downloader.identity import Identity, to_bytes
+from crawlbus_fetcher.downloader.pool import TRANSPORT_ERRORS, PoolTransport, RequestContext, Route
+from crawlbus_fetcher.downloader.proxies import PROXY_HELP, Proxies, parse_proxy
 from crawlbus_fetcher.downloader.response import Download, DownloadError
-from crawlbus_fetcher.downloader.sessions import Cookies
-from crawlbus_fetcher.downloader.tls import Trust
-from crawlbus_fetcher.hosts import Hosts, HostSettings
+from crawlbus_fetcher.downloader.sessions import CookieStore
+from crawlbus_fetcher.downloader.tls import TlsContexts
+from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import origin_of
 
-_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
-_ORDINARY_HEADER = re.compile(r"accept.*|user-agent|host|referer|origin|from|cache-control|connection|dnt", re.I)
+_MAX_CACHED_ORIGINS = 2000
+_MIN_IDLE_CONNECTIONS = 64
+_MAX_HOST_LENGTH = 255  # in DNS and in SOCKS
+_MAX_DRAIN_BYTES = 64 * 1024
+_DRAIN_TIMEOUT = 0.05
 
 
-class Identity:
-    """The headers and cookies of every request to a host, and the secrets among them."""
-
-    def __init__(self, host: str, settings: HostSettings, user_agent: str) -> None:
-        own = {name.title(): value.strip() for name, value in settings.headers.items()}
-        cookies = _split_cookies(own.pop("Cookie", "")) | settings.cookies
-        if settings.username is not None:
-            pair = f"{settings.username}:{settings.password or ''}"
-            own["Authorization"] = f"Basic {base64.b64encode(_as_bytes(pair)).decode()}"
-        usual = {"Host": host, "User-Agent": user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
-        self.headers = {name.encode(): _as_bytes(value) for name, value in (usual | own).items()}
-        self.cookies = {name: _as_bytes(value.strip()).decode("latin-1") for name, value in cookies.items()}
-
-        values = [value for name, value in own.items() if not _ORDINARY_HEADER.fullmatch(name)]
-        tokens = [value.rpartition(" ")[2] for value in values]  # without "Bearer"
-        secrets = [*tokens, *cookies.values(), settings.password or ""]
-        self.secrets = tuple(secret for secret in secrets if len(secret) > 2)  # "1" or "en" would match anything
-
-
-def _split_cookies(header: str) -> dict[str, str]:
-    pairs = (pair.strip().partition("=") for pair in header.split(";") if pair.strip())
-    return dict((name, value) if equals else ("", name) for name, equals, value in pairs)
-
-
-def _as_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")  # the environment may hold bytes that are not UTF-8
-
-
-_MOST_SITES = 2000
-_FEWEST_IDLE = 64
-_SKIM_BYTES = 64 * 1024
-_SKIM_SECONDS = 0.05
-_NO_CONTENT = httpx.ByteStream(b"")
-
-
-class _Site(NamedTuple):
-    """What all requests to one origin share."""
+class _Origin(NamedTuple):
+    """Holds what all requests to one origin share."""
 
     url: httpx.URL
     route: Route
     identity: Identity
 
 
+class _NoCookies(CookieJar):
+    """Replaces httpx's one jar for all hosts, which would grow without bound."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
 @dataclass
 class HttpDownloader:
-    """Makes the requests."""
+    """Makes the requests with httpx."""
 
     settings: FetcherSettings
     hosts: Hosts
     proxy: (
         Annotated[
             str,
-            setting('The proxy, as http://user:password@host:port; "" for none. Overrides HTTP_PROXY.', secret=True),
+            setting('An http://, https:// or socks5:// proxy; "" for none. Overrides HTTP_PROXY.', secret=True),
         ]
         | None
     ) = field(default=None, repr=False)
@@ -90,140 +65,127 @@ class HttpDownloader:
 
     def __post_init__(self) -> None:
         if self.proxy and not parse_proxy(self.proxy):
-            raise SettingError("proxy", f"this is not an http or https proxy; {PROXY_FORM}")
+            raise SettingError("proxy", f"this is {PROXY_HELP}")
         self._proxies = Proxies(self.proxy)
-        self._trust = Trust(self.ca_file)
-        self._cookies = Cookies()
-        self._transport = Transport(most_idle=max(self.settings.concurrency, _FEWEST_IDLE))
-        self._site = lru_cache(_MOST_SITES)(self._describe_site)
+        self._tls = TlsContexts(self.ca_file)
+        self._cookies = CookieStore()
+        self._transport = PoolTransport(max_idle=max(self.settings.concurrency, _MIN_IDLE_CONNECTIONS))
+        self._client = httpx.AsyncClient(
+            transport=self._transport, cookies=_NoCookies(), event_hooks={"response": [_hide_location]}, trust_env=False
+        )
+        self._origin = lru_cache(_MAX_CACHED_ORIGINS)(self._build_origin)
 
     async def open(self) -> None:
         if self.ca_file:
-            self._trust.context(verify=True)  # so that a bad file stops the run before it starts
+            self._tls.get(verify=True)  # so that a bad file stops the run before it starts
 
     async def close(self) -> None:
         await self._transport.aclose()
 
     async def download(self, request: Request) -> Download:
-        return await self.get(
-            request.url,
-            limit=request.max_bytes,
-            allow_private=request.allow_private,
-            headers=request.headers,
-            truncate=request.truncate,
-        )
-
-    async def get(
-        self,
-        url: str,
-        *,
-        limit: Callable[[str | None], int],
-        allow_private: bool,
-        headers: Mapping[str, str] | None = None,
-        truncate: bool = False,
-    ) -> Download:
-        """One request for an absolute URL, with no redirect followed. Raises only DownloadError.
-
-        `limit` gives the most bytes for the Content-Type of a 2xx answer; 0 means not to read the body.
-        """
-        origin = origin_of(url)
-        site = self._site(origin, allow_private)
-        trip = Trip(site.route, url[len(origin) :].encode())
-        fields = self._request_headers(url, site.identity, headers or {})
-        request = httpx.Request("GET", site.url, headers=fields, stream=_NO_CONTENT, extensions={"trip": trip})
+        """Send the request without following redirects. Raise DownloadError if no usable response arrives."""
+        prefix = origin_of(request.url)
+        origin = self._origin(prefix, request.allow_private)
+        context = RequestContext(origin.route, request.url[len(prefix) :].encode())
         try:
             async with asyncio.timeout(self.settings.timeout):  # httpx's timeouts are per read
-                response = await self._transport.handle_async_request(request)
+                response = await self._client.send(self._build_request(request, origin, context), stream=True)
                 try:
-                    set_cookie = self._keep_cookies(url, response.headers)
-                    download = Download(response.status_code, response.headers, set_cookie=set_cookie)
-                    download.body = await _read_body(response, download, limit, truncate)
+                    headers = response.extensions.get("original_headers", response.headers)
+                    download = Download(response.status_code, headers, secrets=origin.identity.secrets)
+                    download.set_cookie = "set-cookie" in download.fields and self._cookies.store(request.url, headers)
+                    download.body = await _read_body(request, response, download)
                 finally:
                     await response.aclose()
-        except (TimeoutError, *ENGINE_ERRORS) as error:
-            raise self._explain(error, trip) from None
+        except (TimeoutError, *TRANSPORT_ERRORS) as error:
+            raise self._explain(error, context) from None
         except DownloadError as error:
-            if site.route.proxy and trip.dialer and not trip.dialer.socket:
+            if origin.route.proxy and context.backend and not context.socket:
                 raise DownloadError(error.kind, f"the proxy is out of reach: {error.detail}") from None
             raise
-        download.has_cookies, download.secrets = self._cookies.has_any(url), site.identity.secrets
+        download.has_cookies = self._cookies.has_any(request.url)
         return download
 
-    def _describe_site(self, origin: str, allow_private: bool) -> _Site:
+    def _build_origin(self, origin: str, allow_private: bool) -> _Origin:
         settings = self.hosts.at_origin(origin)
         try:
             url = httpx.URL(origin)
             port = url.port if url.port is not None else 443 if url.scheme == "https" else 80
             proxy = self._proxies.choose(url.scheme, url.raw_host.decode(), port)
             if proxy and proxy.url.scheme == b"https":
-                proxy.ssl_context = self._trust.context(verify=True)
-            context = self._trust.context(settings.verify_tls) if url.scheme == "https" else None
+                proxy.ssl_context = self._tls.get(verify=True)
+            context = self._tls.get(settings.verify_tls) if url.scheme == "https" else None
         except (httpx.InvalidURL, ConfigError) as error:
             raise DownloadError("refused", str(error)) from None
+        if len(url.raw_host) > _MAX_HOST_LENGTH:
+            raise DownloadError("refused", f"the host's name is longer than {_MAX_HOST_LENGTH} characters")
         route = Route(httpcore.Origin(url.raw_scheme, url.raw_host, port), allow_private, proxy, context)
-        return _Site(url, route, Identity(origin.partition("://")[2], settings, self.settings.user_agent))
+        return _Origin(url, route, Identity(origin.partition("://")[2], settings, self.settings.user_agent))
 
-    def _request_headers(self, url: str, identity: Identity, extra: Mapping[str, str]) -> dict[bytes, bytes]:
-        fields = identity.headers | {name.title().encode(): value.encode() for name, value in extra.items()}
-        if cookies := self._cookies.header(url, identity.cookies):
-            fields[b"Cookie"] = cookies.encode("latin-1")
-        return fields
+    def _build_request(self, request: Request, origin: _Origin, context: RequestContext) -> httpx.Request:
+        headers = origin.identity.headers | {
+            name.title().encode(): value.strip(" ").encode() for name, value in request.headers.items()
+        }
+        if cookies := self._cookies.header(request.url, origin.identity.cookies):
+            headers[b"Cookie"] = to_bytes(cookies)
+        if request.body or request.method == "POST":
+            headers[b"Content-Length"] = b"%d" % len(request.body)
+        body = httpx.ByteStream(request.body)
+        return httpx.Request(request.method, origin.url, headers=headers, stream=body, extensions={"context": context})
 
-    def _keep_cookies(self, url: str, headers: httpx.Headers) -> bool:
-        lines = [value.decode("latin-1") for name, value in headers.raw if name.lower() == b"set-cookie"]
-        return bool(lines) and self._cookies.store(url, lines)
-
-    def _explain(self, error: Exception, trip: Trip) -> DownloadError:
-        """In our own words: the parser's messages quote header lines, which may hold a credential."""
-        if isinstance(error, httpcore.ProxyError):
-            status = str(error)[:3]
-            remedy = "; check the user name and password in its URL" if status == "407" else ""
+    def _explain(self, error: Exception, context: RequestContext) -> DownloadError:
+        """Describe a failure without the parser's message, which may quote a header that holds a credential."""
+        socket = context.socket
+        if isinstance(error, httpcore.ProxyError) and socket and socket.head:
+            status = int(socket.head.split()[1])
+            remedy = "; check the user name and password in its URL" if status == 407 else ""
             detail = f"the proxy answered {status} when asked for a tunnel{remedy}"
-            return DownloadError("unreachable" if status.startswith("5") else "refused", detail)
+            return DownloadError("unreachable" if status >= 500 else "refused", detail)
+        if isinstance(error, httpcore.ProxyError):
+            return DownloadError("unreachable", f"the SOCKS proxy made no connection: {str(error).rstrip('.')}")
+        if isinstance(error, socksio.SOCKSError):
+            return DownloadError("unreachable", "the proxy did not answer in SOCKS5; check its scheme and port")
         if isinstance(error, httpcore.LocalProtocolError):
             return DownloadError("refused", "the request cannot be written as HTTP")
+        has_answered = socket and socket.has_answered
         if isinstance(error, TimeoutError):
             limit = f"within the timeout of {self.settings.timeout:g} s"
-            if trip.was_answered:
+            if has_answered:
                 return DownloadError("interrupted", f"the response did not end {limit}")
             return DownloadError("unreachable", f"no answer {limit}")
-        if trip.was_answered:
+        if has_answered:
             return DownloadError("interrupted", "the response was cut short or is not valid HTTP")
         return DownloadError("unreachable", "the server closed the connection without an answer")
 
 
-async def _read_body(
-    response: httpx.Response, head: Download, limit: Callable[[str | None], int], truncate: bool
-) -> bytes:
-    content_type, length = head.content_type, int(head.fields.get("content-length", 0))
-    most = limit(content_type) if response.is_success else 0
-    if not most:
-        if length <= _SKIM_BYTES:
-            await _skim(response)
+async def _hide_location(response: httpx.Response) -> None:
+    """Keep a redirect's target from httpx, which raises on an odd one even when it follows no redirects."""
+    if response.has_redirect_location:
+        response.extensions["original_headers"] = response.headers.copy()
+        del response.headers["location"]
+
+
+async def _read_body(request: Request, response: httpx.Response, head: Download) -> bytes:
+    length = int(head.fields.get("content-length", 0))
+    limit = request.max_bytes(head.content_type) if response.is_success else 0
+    if not limit:
+        if length <= _MAX_DRAIN_BYTES or response.status_code == 304:
+            await _drain(response)
         return b""
-    decoder = BodyDecoder(head.fields.get("content-encoding", ""), content_type or "", most, truncate)
-    if length > most and not truncate and not decoder.is_encoded:
-        raise DownloadError.too_large(most)
-    async with _raw_chunks(response) as chunks:
-        async for chunk in chunks:
-            decoder.feed(chunk)
-            if decoder.is_cut:
-                break
+    decoder = BodyDecoder(head.fields.get("content-encoding", ""), head.content_type or "", limit, request.truncate)
+    if length > limit and not request.truncate and not decoder.is_encoded:
+        raise DownloadError.too_large(limit)
+    async for chunk in response.aiter_raw():
+        decoder.feed(chunk)
+        if decoder.is_truncated:
+            break
     return decoder.finish()
 
 
-async def _skim(response: httpx.Response) -> None:
-    """Reads past an unwanted body if that is quick, since only then can the connection serve again."""
-    with contextlib.suppress(TimeoutError, *ENGINE_ERRORS):
-        async with asyncio.timeout(_SKIM_SECONDS), _raw_chunks(response) as chunks:
-            room = _SKIM_BYTES
-            async for chunk in chunks:
-                if (room := room - len(chunk)) < 0:
+async def _drain(response: httpx.Response) -> None:
+    """Read past an unwanted body if that is quick, since only then can the connection be reused."""
+    with contextlib.suppress(TimeoutError, *TRANSPORT_ERRORS):
+        async with asyncio.timeout(_DRAIN_TIMEOUT):
+            async for _ in response.aiter_raw():
+                if response.num_bytes_downloaded > _MAX_DRAIN_BYTES:
                     break
-
-
-def _raw_chunks(response: httpx.Response) -> contextlib.aclosing[AsyncGenerator[bytes, None]]:
-    return contextlib.aclosing(cast("AsyncGenerator[bytes]", aiter(cast("AsyncIterable[bytes]", response.stream))))
-
-
-Http = HttpDownloader

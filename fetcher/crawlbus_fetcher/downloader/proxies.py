@@ -1,8 +1,7 @@
-"""Which proxy, if any, a request goes through."""
+"""Chooses the proxy, if any, that a request goes through."""
 
 import ipaddress
-import os
-import re
+import urllib.request
 from urllib.parse import unquote_to_bytes
 
 import ada_url
@@ -10,56 +9,58 @@ import httpcore
 
 from crawlbus_shared.errors import ConfigError
 
-PROXY_FORM = "write it like http://proxy.example.org:3128, and percent-encode any marks in a user name or password"
-_NAME_AND_PORT = re.compile(r"\[(.*)\](?::(\d+))?|([^:]*):(\d+)")
+PROXY_HELP = (
+    "not an http, https or socks5 proxy; write it like http://proxy.example.org:3128, "
+    "and percent-encode any marks in a user name or password"
+)
+_SCHEMES = {"http:": "http", "https:": "https", "socks:": "socks5", "socks5:": "socks5", "socks5h:": "socks5"}
+_MAX_SOCKS_CREDENTIAL_BYTES = 255
 
 
 def parse_proxy(text: str) -> httpcore.Proxy | None:
-    """None if the text is not the address of an http or https proxy."""
+    """Parse a proxy's URL. Return None if it is malformed or has an unsupported scheme."""
     try:
         url = ada_url.URL(text if "://" in text else f"http://{text.strip()}")
     except ValueError:
         return None
-    if url.protocol not in ("http:", "https:") or "@" in url.pathname + url.search + url.hash:
+    scheme = _SCHEMES.get(url.protocol)
+    if not scheme or not url.hostname or "@" in url.pathname + url.search + url.hash:
         return None
-    address = httpcore.URL(
-        scheme=url.protocol[:-1], host=url.hostname.strip("[]"), port=int(url.port) if url.port else None, target="/"
-    )
-    auth = (unquote_to_bytes(url.username), unquote_to_bytes(url.password)) if url.username or url.password else None
-    return httpcore.Proxy(address, auth=auth)
+    auth = unquote_to_bytes(url.username), unquote_to_bytes(url.password)
+    if scheme == "socks5" and max(map(len, auth)) > _MAX_SOCKS_CREDENTIAL_BYTES:
+        return None
+    port = int(url.port) if url.port else None
+    address = httpcore.URL(scheme=scheme, host=url.hostname.strip("[]"), port=port, target="/")
+    return httpcore.Proxy(address, auth=auth if any(auth) else None)
 
 
 class Proxies:
-    """The `proxy` setting, or else the environment as curl reads it. NO_PROXY applies to both."""
+    """Applies the `proxy` setting, or else the environment's variables. NO_PROXY applies to both."""
 
     def __init__(self, configured: str | None) -> None:
         self._configured = configured
-        self._exempt = _variable("no_proxy").lower().replace(",", " ").split()
+        self._environment = urllib.request.getproxies_environment()
+        self._no_proxy = self._environment.get("no", "").replace(",", " ").split()
 
     def choose(self, scheme: str, name: str, port: int) -> httpcore.Proxy | None:
-        if any(_covers(entry, name, port) for entry in self._exempt):
+        """Return the proxy for an origin, or None for a direct connection."""
+        if any(_covers(entry, name, port) for entry in self._no_proxy):
             return None
         if self._configured is not None:
             return parse_proxy(self._configured) if self._configured else None
-        for variable in (f"{scheme}_proxy", "all_proxy"):
-            if text := _variable(variable):
+        for key in (scheme, "all"):
+            if text := self._environment.get(key, "").strip():
                 if proxy := parse_proxy(text):
                     return proxy
-                raise ConfigError(f"{variable.upper()} does not name an http or https proxy; {PROXY_FORM}")
+                raise ConfigError(f"{key.upper()}_PROXY is {PROXY_HELP}")
         return None
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name, os.environ.get(name.upper(), "")).strip()
-
-
 def _covers(entry: str, name: str, port: int) -> bool:
-    """Whether an entry of NO_PROXY (*, a domain, an address or a network, perhaps with a port) covers a host."""
-    if parts := _NAME_AND_PORT.fullmatch(entry):
-        entry, only_port = parts[1] or parts[3] or "", parts[2] or parts[4]
-        if only_port and int(only_port) != port:
-            return False
+    """Tell whether an entry of NO_PROXY covers a host. urllib knows neither networks nor `*.domain`."""
     try:
         return ipaddress.ip_address(name) in ipaddress.ip_network(entry, strict=False)
     except ValueError:
-        return entry == "*" or f".{name.rstrip('.')}".endswith(f".{entry.lstrip('*').strip('.')}")
+        host = f"[{name}]:{port}" if ":" in name else f"{name.rstrip('.')}:{port}"
+        no_proxy = {"no": entry.removeprefix("*.").rstrip(".")}
+        return bool(urllib.request.proxy_bypass_environment(host, no_proxy))  # type: ignore[attr-defined]

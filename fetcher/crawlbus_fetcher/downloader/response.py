@@ -1,4 +1,4 @@
-"""What a request gives: a Download, or a DownloadError."""
+"""The result of a request: a Download, or a DownloadError."""
 
 import re
 import time
@@ -13,9 +13,9 @@ import httpx
 from crawlbus_shared.items import Response
 from crawlbus_shared.urls import mask_passwords
 
-Kind = Literal["unreachable", "interrupted", "too-large", "refused"]
+ErrorKind = Literal["unreachable", "interrupted", "too-large", "refused"]
 
-_LONGEST_WAIT = 86400.0
+_MAX_RETRY_AFTER = 86400.0
 _SECONDS = re.compile(r"\d+(?:\.\d+)?")
 _PRINTABLE = bytes(range(0x20, 0x7F))
 _CREDENTIAL_HEADER = re.compile(r"cookie|auth(?!or\b)|token|secret|session|passw|credential|csrf|xsrf|jwt|key\b")
@@ -23,7 +23,7 @@ _TRANSFER_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
 
 
 class DownloadError(Exception):
-    """No usable answer.
+    """Raised when a request gives no usable response. Its `kind` says why.
 
     - unreachable: no answer at all;
     - interrupted: the answer began, and then broke or took too long;
@@ -31,7 +31,7 @@ class DownloadError(Exception):
     - refused: a retry will not help.
     """
 
-    def __init__(self, kind: Kind, detail: str, limit: int | None = None) -> None:
+    def __init__(self, kind: ErrorKind, detail: str, limit: int | None = None) -> None:
         super().__init__(kind, detail)
         self.kind = kind
         self.detail = detail
@@ -47,6 +47,8 @@ class DownloadError(Exception):
 
 @dataclass
 class Download:
+    """A response with its decompressed body."""
+
     status: int
     headers: httpx.Headers = field(repr=False)
     body: bytes = field(default=b"", repr=False)  # decompressed; empty unless the status is 2xx
@@ -64,7 +66,7 @@ class Download:
 
     @property
     def location(self) -> str | None:
-        """The first Location, unresolved. Bytes that are not UTF-8 are percent-encoded, as browsers do."""
+        """Return the first Location, unresolved. Bytes that are not UTF-8 are percent-encoded, as browsers do."""
         value = next((value for name, value in self.headers.raw if value and name.lower() == b"location"), None)
         if value is None:
             return None
@@ -75,19 +77,19 @@ class Download:
 
     @property
     def retry_after(self) -> float | None:
-        """Seconds to wait, at most a day. A date is read against the server's own clock, if it tells it."""
+        """Return the seconds to wait, at most a day. A date is compared with the response's own Date header."""
         if "retry-after" not in self.fields:
             return None
         values = self.headers.get_list("retry-after")
         if _SECONDS.fullmatch(values[0]):
-            return min(float(values[0]), _LONGEST_WAIT)
+            return min(float(values[0]), _MAX_RETRY_AFTER)
         if (then := parse_http_date(values[0])) is None:
             return None
         now = parse_http_date(self.fields.get("date", "")) or time.time()
-        return min(max(then - now, 0.0), _LONGEST_WAIT)
+        return min(max(then - now, 0.0), _MAX_RETRY_AFTER)
 
     def to_response(self) -> Response:
-        """The answer as storages may keep it: true to the decompressed body, and free of credentials."""
+        """Convert to the form that storages keep, with headers that match the body and hold no credentials."""
         headers = []
         for raw_name, raw_value in self.headers.raw:
             name, value = raw_name.decode("latin-1"), raw_value.decode(self.headers.encoding)
@@ -104,7 +106,7 @@ class Download:
 
 
 def content_type_of(headers: httpx.Headers) -> str | None:
-    """Of several, browsers take the last that names a type, with an earlier one's charset if it has none."""
+    """Choose the Content-Type as browsers do: the last valid one, with an earlier one's charset if it has none."""
     values = [value for value in headers.get_list("content-type") if "/" in value and not value.startswith("*/*")]
     if not values:
         return None
@@ -114,6 +116,7 @@ def content_type_of(headers: httpx.Headers) -> str | None:
 
 
 def parse_http_date(text: str) -> float | None:
+    """Convert an HTTP date to a timestamp, or to None if it is invalid."""
     try:
         moment = parsedate_to_datetime(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

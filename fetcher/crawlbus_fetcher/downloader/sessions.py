@@ -1,103 +1,152 @@
-"""Cookies, kept apart by host. One shared jar would slow every request, and grow without bound."""
+"""Keeps cookies by RFC 6265, in small jars. One jar for all sites would slow every request, and grow without bound."""
 
 import re
-import time
+import urllib.request
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from email.utils import formatdate
+from functools import cache
+from http.client import HTTPResponse
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
+from types import SimpleNamespace
+from typing import cast
+
+import httpx
 
 from crawlbus_fetcher.downloader.response import parse_http_date
-from crawlbus_shared.urls import host_of, path_of
+from crawlbus_shared.urls import host_of
 
-_MOST_HOSTS = 2000
-_MOST_COOKIES = 50  # for one host
-_LONGEST_COOKIE = 4096
-_MOST_BYTES = 7500  # for one host; servers commonly refuse a header past 8 KiB
+_MAX_JARS = 2000
+_MAX_COOKIES = 50  # in one jar
+_MAX_COOKIE_BYTES = 4096
+# Servers commonly refuse a header past 8 KiB, so a flood of small cookies must stay below that. A server that sets
+# large cookies accepts them back, so a jar also has room for several of its largest.
+_MAX_JAR_BYTES = 7500
+_MAX_LARGE_COOKIES = 8
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_MAX_AGE = re.compile(r"-?[0-9]{1,18}")
-_BLANKS = " \t"
+_VALID_ATTRIBUTE = re.compile(r"path=/[ -~]{0,1024}|domain=.+|max-age=-?[0-9]{1,18}|expires=.+|secure=.*")
+_IP_ADDRESS = re.compile(r"[\d.]+|\[.*\]")
+_POLICY = DefaultCookiePolicy()
 
 
-class _Cookie(NamedTuple):
-    name: str
-    value: str
-    path: str
-    is_secure: bool
-    expires: float
+class _BoundedJar(CookieJar):
+    """Evicts its oldest cookies when it holds too many, or too many bytes."""
 
-    def goes_to(self, url: str, now: float) -> bool:
-        path = path_of(url)
-        is_on_path = path == self.path or path.startswith(self.path.removesuffix("/") + "/")
-        return is_on_path and self.expires > now and (url.startswith("https:") or not self.is_secure)
+    def __init__(self) -> None:
+        super().__init__(_POLICY)
+        self._oldest_first: list[Cookie] = []
+
+    def set_cookie(self, cookie: Cookie) -> None:
+        super().set_cookie(cookie)
+        present = set(self)
+        cookies = [each for each in (*self._oldest_first, cookie) if each in present and not each.is_expired()]
+        sizes = [len(each.name) + len(each.value or "") for each in cookies]
+        max_bytes = max(_MAX_JAR_BYTES, _MAX_LARGE_COOKIES * max(sizes, default=0))
+        while len(cookies) > _MAX_COOKIES or sum(sizes) > max_bytes:
+            del cookies[0], sizes[0]
+        self._oldest_first = cookies
+        self.clear()  # removing cookies one by one would leave an entry behind for each path
+        for each in cookies:
+            super().set_cookie(each)
+
+    def add(self, line: str, request: urllib.request.Request) -> None:
+        """Apply one Set-Cookie header."""
+        headers = SimpleNamespace(get_all=lambda name, default: [line] if name == "Set-Cookie" else default)
+        self.extract_cookies(cast(HTTPResponse, SimpleNamespace(info=lambda: headers)), request)
 
 
-_Jar = dict[tuple[str, str], _Cookie]
+class CookieStore:
+    """Keeps cookies that have a Domain in a jar for their site, and the others in a jar for their host and port.
 
-
-class Cookies:
-    """Follows RFC 6265, except that a cookie returns only to the host that set it, whatever its Domain.
-
-    Text is Latin-1 throughout, so that any bytes go back as they came.
+    RFC 6265 ignores ports, but two services on one machine should not see each other's sessions.
     """
 
     def __init__(self) -> None:
-        self._jars: OrderedDict[str, _Jar] = OrderedDict()
+        self._host_jars: OrderedDict[str, _BoundedJar] = OrderedDict()
+        self._site_jars: OrderedDict[str, _BoundedJar] = OrderedDict()
 
     def header(self, url: str, configured: Mapping[str, str]) -> str:
-        """The Cookie header for a request. A cookie that the server has renewed displaces the configured one."""
-        jar = self._jars.get(host_of(url))
-        if not jar and not configured:
-            return ""
-        now = time.time()
-        cookies = [cookie for cookie in (jar or {}).values() if cookie.goes_to(url, now)]
-        pairs = [(cookie.name, cookie.value) for cookie in sorted(cookies, key=lambda cookie: -len(cookie.path))]
+        """Build a request's Cookie header. A cookie that the server has renewed replaces the configured one."""
+        pairs = []
+        if cookies := self._cookies_of(url):
+            request = urllib.request.Request(url)
+            cookies = [cookie for cookie in cookies if _applies(cookie, request)]
+            cookies.sort(key=lambda cookie: -len(cookie.path))
+            pairs = [cookie.name if cookie.value is None else f"{cookie.name}={cookie.value}" for cookie in cookies]
         renewed = {cookie.name for cookie in cookies}
-        pairs += [(name, value) for name, value in configured.items() if name not in renewed]
-        return "; ".join(f"{name}={value}" if name else value for name, value in pairs)
+        pairs += [f"{name}={value}" if name else value for name, value in configured.items() if name not in renewed]
+        return "; ".join(pairs)
 
     def has_any(self, url: str) -> bool:
-        return bool(self._jars.get(host_of(url)))
+        """Tell whether the URL's host has cookies, for any path."""
+        return bool(self._cookies_of(url))
 
-    def store(self, url: str, set_cookie_lines: Iterable[str]) -> bool:
-        """Returns whether any cookie came, went or changed its value."""
-        host, now = host_of(url), time.time()
-        jar = {key: cookie for key, cookie in self._jars.pop(host, {}).items() if cookie.expires > now}
-        before = _values(jar)
-        for line in set_cookie_lines:
-            if cookie := _parse(line, url, now):
-                jar.pop((cookie.name, cookie.path), None)
-                if cookie.expires > now:
-                    jar[cookie.name, cookie.path] = cookie
-                    _trim(jar)
-        self._jars[host] = jar
-        if len(self._jars) > _MOST_HOSTS:
-            self._jars.popitem(last=False)
-        return _values(jar) != before
+    def store(self, url: str, headers: httpx.Headers) -> bool:
+        """Apply a response's Set-Cookie headers. Return whether any cookie was added, removed or given a new value."""
+        before, request = self._values(url), urllib.request.Request(url)
+        for name, value in headers.raw:
+            if name.lower() == b"set-cookie":
+                self._add(value.decode("ascii", errors="surrogateescape"), request)  # any bytes go back as they came
+        return self._values(url) != before
 
+    def _add(self, line: str, request: urllib.request.Request) -> None:
+        pair, *rest = line.split(";")
+        if len(pair.replace("=", "", 1)) > _MAX_COOKIE_BYTES or _CONTROL_CHARACTER.search(pair):
+            return
+        attributes, host = _valid_attributes(rest), host_of(request.full_url)
+        domain, name = attributes.pop("domain", "").lower().removeprefix("."), _without_port(host)
+        if domain and (site := _site_of(name)) and f".{domain}".endswith(f".{site}"):
+            attributes["domain"], jar = domain, _jar_for(self._site_jars, site)
+        elif domain in ("", name):
+            jar = _jar_for(self._host_jars, host)
+        else:
+            return  # a public suffix, or another site
+        jar.add("; ".join([pair, *(f"{key}={value}" if value else key for key, value in attributes.items())]), request)
 
-def _values(jar: _Jar) -> dict[tuple[str, str], str]:
-    return {key: cookie.value for key, cookie in jar.items()}
+    def _cookies_of(self, url: str) -> list[Cookie]:
+        if not self._host_jars and not self._site_jars:
+            return []
+        host = host_of(url)
+        cookies = list(self._host_jars.get(host, ()))
+        if self._site_jars and (site := _site_of(name := _without_port(host))):
+            cookies += [cookie for cookie in self._site_jars.get(site, ()) if f".{name}".endswith(cookie.domain)]
+        return [cookie for cookie in cookies if not cookie.is_expired()]
 
-
-def _trim(jar: _Jar) -> None:
-    while len(jar) > _MOST_COOKIES or sum(len(c.name) + len(c.value) + len(c.path) for c in jar.values()) > _MOST_BYTES:
-        del jar[next(iter(jar))]
-
-
-def _parse(line: str, url: str, now: float) -> _Cookie | None:
-    pair, *rest = line.split(";")
-    if not pair.strip(_BLANKS) or len(pair) > _LONGEST_COOKIE or _CONTROL_CHARACTER.search(pair):
-        return None
-    name, value = pair.split("=", 1) if "=" in pair else ("", pair)
-    attributes = {key.strip().lower(): text.strip() for key, _, text in (part.partition("=") for part in rest)}
-    path = attributes.get("path", "")
-    if not path.startswith("/"):
-        path = path_of(url).rpartition("/")[0] or "/"
-    return _Cookie(name.strip(_BLANKS), value.strip(_BLANKS), path, "secure" in attributes, _expiry(attributes, now))
+    def _values(self, url: str) -> set[tuple[str, str, str, str | None]]:
+        return {(cookie.domain, cookie.path, cookie.name, cookie.value) for cookie in self._cookies_of(url)}
 
 
-def _expiry(attributes: dict[str, str], now: float) -> float:
-    if _MAX_AGE.fullmatch(attributes.get("max-age", "")):
-        return now + int(attributes["max-age"])
-    date = parse_http_date(attributes.get("expires", ""))
-    return float("inf") if date is None else date
+def _applies(cookie: Cookie, request: urllib.request.Request) -> bool:
+    return _POLICY.return_ok_secure(cookie, request) and _POLICY.path_return_ok(cookie.path, request)
+
+
+def _jar_for(jars: OrderedDict[str, _BoundedJar], key: str) -> _BoundedJar:
+    jar = jars[key] = jars.pop(key) if key in jars else _BoundedJar()
+    if len(jars) > _MAX_JARS:
+        jars.popitem(last=False)
+    return jar
+
+
+def _valid_attributes(parts: list[str]) -> dict[str, str]:
+    """Leave out the attributes that RFC 6265 ignores. http.cookiejar would lose the cookie over some of them."""
+    pairs = ((key.strip().lower(), value.strip()) for key, _, value in (part.partition("=") for part in parts))
+    attributes = {key: value for key, value in pairs if _VALID_ATTRIBUTE.fullmatch(f"{key}={value}")}
+    if (expires := parse_http_date(attributes.pop("expires", ""))) is not None:
+        attributes["expires"] = formatdate(min(max(expires, 0), 2**32), usegmt=True)
+    return attributes
+
+
+def _without_port(host: str) -> str:
+    return re.sub(r":\d+$", "", host)
+
+
+def _site_of(name: str) -> str | None:
+    """Return a host's registrable domain. An address, a single label and a public suffix have none."""
+    return None if _IP_ADDRESS.fullmatch(name) else _load_suffix_list()(name)
+
+
+@cache
+def _load_suffix_list() -> Callable[[str], str | None]:
+    from publicsuffixlist import PublicSuffixList  # slow, and most crawls never meet a Domain
+
+    return cast("Callable[[str], str | None]", PublicSuffixList().privatesuffix)

@@ -1,1 +1,1 @@
-"""robots.txt."""
+"""Fetches, caches and applies robots.txt."""

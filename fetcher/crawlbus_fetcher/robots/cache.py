@@ -20,18 +20,18 @@ from crawlbus_shared.urls import host_of, normalize, origin_of
 
 log = logging.getLogger(__name__)
 
-_MOST_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB
-_MOST_REDIRECTS = 5
-_RULES_SECONDS = 24 * 3600
-_GIVEN_UP_SECONDS = 3600  # for a service, whose run never ends
-_MOST_SERVERS = 20_000
-_SILENCES_BEFORE_DOUBT = 3
-_NOTABLE_DELAY = 10  # a crawl this slow looks stuck
+_MAX_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB
+_MAX_REDIRECTS = 5
+_RULES_TTL = 24 * 3600
+_GIVEN_UP_TTL = 3600  # for a service, whose run never ends
+_MAX_SERVERS = 20_000
+_MAX_UNANSWERED = 3
+_MIN_LOGGED_DELAY = 10  # a crawl this slow looks stuck
 
 
 @dataclass(frozen=True)
 class HostBlocked:
-    """No page of the server may be fetched now."""
+    """Says that no page of the server may be fetched now."""
 
     cause: str
     retry_in: float | None = None  # None when it is given up
@@ -39,35 +39,40 @@ class HostBlocked:
 
 @dataclass(frozen=True)
 class HostAllowed:
+    """Says that the server may be crawled, within its rules."""
+
     rules: RobotsRules
     waited: float | None = None  # for robots.txt, when it was not in the cache
     fetched_here: bool = False
 
 
 @dataclass
-class _Server:
+class _ServerState:
     rules: RobotsRules | None = None
     given_up: HostBlocked | None = None
     expires: float = 0
     failures: int = 0  # of robots.txt
-    silences: int = 0  # in a row
+    unanswered: int = 0  # requests in a row
     overloads: int = 0
     fetching: "asyncio.Future[HostAllowed | HostBlocked] | None" = None
 
 
 class RobotsCache:
+    """Keeps the robots.txt rules and the recent failures of each origin."""
+
     def __init__(self, settings: FetcherSettings, downloader: Downloader, scope: Scope) -> None:
         self._settings, self._downloader, self._scope = settings, downloader, scope
-        self._servers: OrderedDict[str, _Server] = OrderedDict()
+        self._servers: OrderedDict[str, _ServerState] = OrderedDict()
 
     @property
     def is_full(self) -> bool:
-        return len(self._servers) >= _MOST_SERVERS
+        return len(self._servers) >= _MAX_SERVERS
 
     def clear(self) -> None:
         self._servers.clear()
 
     async def check(self, url: str, named: bool) -> HostAllowed | HostBlocked:
+        """Return the rules of the URL's server, fetching them if needed. A `named` host may be private."""
         server, started = self._server(url), time.monotonic()
         if started < server.expires:
             if server.given_up:
@@ -80,7 +85,7 @@ class RobotsCache:
         server.fetching = fetching = asyncio.get_running_loop().create_future()
         try:
             found = await self._fetch(origin_of(url), named)
-            answer = self._remember(server, found, time.monotonic() - started)
+            answer = self._store(server, found, time.monotonic() - started)
             fetching.set_result(answer)
             return answer
         finally:
@@ -88,16 +93,19 @@ class RobotsCache:
             fetching.cancel()
 
     def record_response(self, url: str) -> None:
+        """Reset the server's counts of failed requests."""
         server = self._server(url)
-        server.silences = server.overloads = 0
+        server.unanswered = server.overloads = 0
 
     def record_unreachable(self, url: str) -> None:
+        """Count an unanswered request. After several, robots.txt is fetched again to test the server."""
         server = self._server(url)
-        server.silences += 1
-        if server.silences >= _SILENCES_BEFORE_DOUBT:
-            server.rules, server.silences = None, 0
+        server.unanswered += 1
+        if server.unanswered >= _MAX_UNANSWERED:
+            server.rules, server.unanswered = None, 0
 
     def record_overload(self, url: str, status: int, retry_after: float) -> None:
+        """Count a response that signals overload. Give the server up after too many, or too long a pause."""
         server = self._server(url)
         server.overloads += 1
         if retry_after > MAX_RETRY_AFTER:
@@ -105,22 +113,21 @@ class RobotsCache:
         elif server.overloads > 20 + 5 * self._settings.retries:
             _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
 
-    forget, enter, note_answer = clear, check, record_response
-    note_silence, note_overload = record_unreachable, record_overload
-
-    def _server(self, url: str) -> _Server:
+    def _server(self, url: str) -> _ServerState:
         origin = origin_of(url)
         if (server := self._servers.get(origin)) is None:
             if self.is_full:
                 self._servers.popitem(last=False)
-            server = self._servers[origin] = _Server()
+            server = self._servers[origin] = _ServerState()
         self._servers.move_to_end(origin)
         return server
 
-    def _remember(self, server: _Server, found: RobotsRules | HostBlocked, seconds: float) -> HostAllowed | HostBlocked:
+    def _store(
+        self, server: _ServerState, found: RobotsRules | HostBlocked, seconds: float
+    ) -> HostAllowed | HostBlocked:
         if isinstance(found, RobotsRules):
             server.rules, server.given_up, server.failures = found, None, 0
-            server.expires = time.monotonic() + _RULES_SECONDS
+            server.expires = time.monotonic() + _RULES_TTL
             return HostAllowed(found, seconds, fetched_here=True)
         if found.retry_in is None or found.retry_in > MAX_RETRY_AFTER or server.failures >= self._settings.retries:
             return _give_up(server, found.cause)
@@ -130,33 +137,33 @@ class RobotsCache:
     async def _fetch(self, origin: str, named: bool) -> RobotsRules | HostBlocked:
         url: str | None = f"{origin}/robots.txt"
         name = hostname_of(host_of(f"{origin}/"))
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             if url is None:
                 break
             host = host_of(url)
             private = (named and hostname_of(host) == name) or self._scope.is_named(host)
             try:
-                download = await self._downloader.download(Request(url, lambda _: _MOST_BYTES, private, truncate=True))
+                download = await self._downloader.download(Request(url, lambda _: _MAX_BYTES, private, truncate=True))
             except DownloadError as error:
                 return HostBlocked(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
             if download.status >= 500 or download.status == 429:
                 cause = f"{url} answered {download.status}, and nothing may be crawled while robots.txt is unreachable"
                 return HostBlocked(cause, download.retry_after or 0)
             if 200 <= download.status < 300:
-                return self._read(download.body, url)
+                return self._parse(download.body, url)
             url = normalize(download.location, url) if download.location and download.status < 400 else None
         return RobotsRules(b"", self._settings.user_agent)
 
-    def _read(self, content: bytes, url: str) -> RobotsRules:
-        if len(content) == _MOST_BYTES:  # half a rule would match more than the whole
+    def _parse(self, content: bytes, url: str) -> RobotsRules:
+        if len(content) == _MAX_BYTES:  # half a rule would match more than the whole
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
         rules = RobotsRules(content, self._settings.user_agent)
-        if (rules.crawl_delay or 0) >= _NOTABLE_DELAY:
+        if (rules.crawl_delay or 0) >= _MIN_LOGGED_DELAY:
             log.info("%s asks for %g s between requests (Crawl-delay)", url, rules.crawl_delay)
         return rules
 
 
-def _give_up(server: _Server, cause: str) -> HostBlocked:
+def _give_up(server: _ServerState, cause: str) -> HostBlocked:
     server.rules, server.failures, server.overloads = None, 0, 0
-    server.given_up, server.expires = HostBlocked(cause), time.monotonic() + _GIVEN_UP_SECONDS
+    server.given_up, server.expires = HostBlocked(cause), time.monotonic() + _GIVEN_UP_TTL
     return server.given_up

@@ -1,7 +1,7 @@
-"""The rules of one robots.txt for one crawler, by RFC 9309.
+"""Parses robots.txt by RFC 9309.
 
 Protego is not used. It applies a group named `crawl` to `crawlbus`, splits groups at unknown lines and loses the
-first group after a BOM; mending that from outside means parsing the groups here, which is most of the work.
+first group after a BOM; fixing that from outside means parsing the groups here, which is most of the work.
 """
 
 import codecs
@@ -15,7 +15,7 @@ _ORIGIN = re.compile(r"[A-Za-z]+://[^/?#]*")
 _ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
 _SECONDS = re.compile(rb"\d+(?:\.\d*)?|\.\d+")
 _DELIMITERS = b"/?#&=+%"  # these mean something else when they are percent-encoded
-_LONGEST_DELAY = 86400.0
+_MAX_CRAWL_DELAY = 86400.0
 _MISSPELLINGS = {b"dissallow": b"disallow", b"dissalow": b"disallow", b"disalow": b"disallow"}
 
 
@@ -23,14 +23,14 @@ class _Rule:
     def __init__(self, pattern: bytes, allows: bool) -> None:
         self.allows = allows
         self._is_anchored = pattern.endswith(b"$")
-        pieces = [_decode(piece) for piece in pattern.removesuffix(b"$").split(b"*")]
+        pieces = [_normalize_escapes(piece) for piece in pattern.removesuffix(b"$").split(b"*")]
         self.length = len(b"*".join(pieces)) + self._is_anchored
         self.prefix = pieces[0]
         self._middle = [piece for piece in pieces[1:-1] if piece]
         self._last = pieces[-1] if len(pieces) > 1 else None
 
     def matches_after_prefix(self, target: bytes) -> bool:
-        """Takes each piece at its first place and never backtracks, so no pattern can run away."""
+        """Match the rest of the pattern without backtracking, so that no pattern can take long."""
         position = len(self.prefix)
         if self._last is None:
             return not self._is_anchored or position == len(target)
@@ -43,7 +43,7 @@ class _Rule:
 
 @dataclass
 class _Group:
-    """All that the file says to one agent, since groups with the same name are merged."""
+    """Collects the rules for one agent from all groups that name it."""
 
     is_named: bool = False
     rules: list[_Rule] = field(default_factory=list)
@@ -51,8 +51,10 @@ class _Group:
 
 
 class RobotsRules:
+    """Holds the rules, crawl delay and sitemaps that one robots.txt gives one user agent."""
+
     def __init__(self, content: bytes, user_agent: str) -> None:
-        lines = list(_lines(content))
+        lines = list(_parse_lines(content))
         group = _read_group(lines, _product_token(user_agent.encode()))
         if not group.is_named:
             group = _read_group(lines, b"*")
@@ -65,15 +67,15 @@ class RobotsRules:
     def allows(self, url: str) -> bool:
         if not self._rules:
             return True
-        target = _target(url)
+        target = _path_and_query(url)
         for rule in self._rules:
             if target.startswith(rule.prefix) and rule.matches_after_prefix(target):
                 return rule.allows or target == b"/robots.txt"
         return True
 
 
-def _lines(content: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Keys in lower case without hyphens, and their values. They stay bytes, so a stray one costs nothing."""
+def _parse_lines(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each key, in lower case without hyphens, and its value. Both stay bytes, so invalid text does no harm."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         content = content.decode("utf-16", errors="replace").encode()
     for line in content.lstrip(codecs.BOM_UTF8).splitlines():
@@ -100,7 +102,7 @@ def _read_group(lines: list[tuple[bytes, bytes]], agent: bytes) -> _Group:
                 group.rules.append(_Rule(value, allows=key == b"allow"))
         elif key == b"crawldelay":
             if owns_delay and (seconds := _SECONDS.match(value.replace(b",", b"."))):
-                group.delays.append(min(float(seconds[0]), _LONGEST_DELAY))
+                group.delays.append(min(float(seconds[0]), _MAX_CRAWL_DELAY))
             has_delay = True
     return group
 
@@ -110,14 +112,14 @@ def _product_token(agent: bytes) -> bytes:
     return match[0].lower() if match else b""
 
 
-def _target(url: str) -> bytes:
+def _path_and_query(url: str) -> bytes:
     origin = _ORIGIN.match(url)
     target = url[origin.end() if origin else 0 :].partition("#")[0]
-    return _decode((target if target.startswith("/") else f"/{target}").encode(errors="replace"))
+    return _normalize_escapes((target if target.startswith("/") else f"/{target}").encode(errors="replace"))
 
 
-def _decode(text: bytes) -> bytes:
-    """One spelling for rules and URLs alike, however either was percent-encoded."""
+def _normalize_escapes(text: bytes) -> bytes:
+    """Give rules and URLs one spelling, however either was percent-encoded."""
     return _ESCAPE.sub(_decode_escape, text) if b"%" in text else text
 
 

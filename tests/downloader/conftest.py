@@ -11,6 +11,7 @@ from crawlbus_fetcher.downloader.base import Request
 from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites
 from support.command import QUICK
 
 try:
@@ -31,7 +32,8 @@ def client(cleanup):
     runner = cleanup.enter_context(asyncio.Runner(loop_factory=new_event_loop))
 
     def make(hosts=None, timeout=60, **options):
-        http = HttpDownloader(FetcherSettings(timeout=timeout), Hosts(hosts), **options)
+        settings = FetcherSettings(timeout=timeout)
+        http = HttpDownloader(settings, Sites(settings, Hosts(hosts)), **options)
         runner.run(http.open())
         cleanup.callback(lambda: runner.run(http.close()))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from http.cookiejar import CookieJar
@@ -20,8 +21,8 @@ from crawlbus_fetcher.downloader.proxies import PROXY_HELP, Proxies, parse_proxy
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.downloader.sessions import CookieStore
 from crawlbus_fetcher.downloader.tls import TlsContexts
-from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import origin_of
@@ -49,11 +50,11 @@ class _NoCookies(CookieJar):
 
 
 @dataclass
-class HttpDownloader:
+class Http:
     """Makes the requests with httpx."""
 
     settings: FetcherSettings
-    hosts: Hosts
+    sites: Sites
     proxy: (
         Annotated[
             str,
@@ -106,8 +107,13 @@ class HttpDownloader:
         download.has_cookies = self._cookies.has_any(request.url)
         return download
 
+    async def get(
+        self, url: str, *, limit: Callable[[str | None], int], allow_private: bool, headers: dict[str, str]
+    ) -> Download:
+        return await self.download(Request(url, limit, allow_private, headers=headers))
+
     def _build_origin(self, origin: str, allow_private: bool) -> _Origin:
-        settings = self.hosts.at_origin(origin)
+        settings = self.sites.for_url(origin).access
         try:
             url = httpx.URL(origin)
             port = url.port if url.port is not None else 443 if url.scheme == "https" else 80
@@ -189,3 +195,6 @@ async def _drain(response: httpx.Response) -> None:
             async for _ in response.aiter_raw():
                 if response.num_bytes_downloaded > _MAX_DRAIN_BYTES:
                     break
+
+
+HttpDownloader = Http

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from crawlbus_shared import PACKAGES
 from crawlbus_shared.urls import mask_passwords
 
 # Control characters, and those that reverse the direction of text or break a line.
@@ -106,6 +107,8 @@ class _Warnings(logging.Handler):
         cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
         try:
             tell(f"{record.levelname.lower()}: {one_line(record.getMessage() + cause)}")
+            if record.exc_info and record.levelno >= logging.ERROR and record.name.partition(".")[0] in PACKAGES:
+                tell(logging.Formatter().formatException(record.exc_info))  # a bug of ours
         except (TypeError, ValueError):
             self.handleError(record)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,3 +70,17 @@ async def _ask_broker(broker: "Broker") -> dict[str, Any]:
     states = await broker.inspect([broker.topology.urls, *map(broker.topology.documents, broker.queues)])
     fetchers, *indexers = (state.consumers if state else 0 for state in states)
     return {**await broker.queue_depths(), "fetchers": fetchers, "indexers": min(indexers)}
+
+
+def broken_links_in(status: dict[str, Any]) -> list[dict[str, Any]]:
+    """A seed that is not found is no broken link."""
+    return [link for link in (status["frontier"] or status["index"] or {}).get("broken_links", []) if link["via"]]
+
+
+def reasons_in(status: dict[str, Any]) -> Counter[str]:
+    """The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched."""
+    frontier, index = status["frontier"] or {}, status["index"] or {}
+    reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
+    if index:
+        reasons["indexed"] = index["documents"]
+    return +reasons

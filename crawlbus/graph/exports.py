@@ -2,20 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from xml.sax.saxutils import escape, quoteattr
 
-from crawlbus.graph.forest import Forest
 from crawlbus.output import one_line
 from crawlbus_indexer.catalog.link_graph import LinkGraph, Node
+from crawlbus_shared.urls import is_web_url
 
 _COUNTS = ("depth", "links", "images", "characters")
 _NOT_XML = re.compile("[\ufffe\uffff]")  # one_line takes the control characters
-
-
-def is_web_url(url: str) -> bool:
-    """Only these become links: another program may report a page under any scheme."""
-    return url.startswith(("http://", "https://"))
 
 
 def as_json(graph: LinkGraph) -> Iterator[str]:
@@ -49,27 +44,6 @@ def as_graphml(graph: LinkGraph) -> Iterator[str]:
         yield f'    <node id="n{place}">{"".join(_graphml_data(node))}</node>\n'
     yield from (f'    <edge source="n{source}" target="n{target}"/>\n' for source, target in _edges(graph))
     yield "  </graph>\n</graphml>\n"
-
-
-def as_html(graph: LinkGraph) -> Iterator[str]:
-    from crawlbus.web.rendering import render_standalone
-
-    yield render_standalone("graph_file.html", graph=drawing_data(graph))
-
-
-def drawing_data(graph: LinkGraph) -> dict[str, object]:
-    """What graph.js reads."""
-    pages = [(node.url, one_line(node.title), node.links, node.images, node.characters) for node in graph.nodes]
-    forest = Forest(graph)
-    return {"pages": pages, "roots": forest.roots, "children": forest.children, "targets": graph.targets}
-
-
-FORMATS: dict[str, Callable[[LinkGraph], Iterator[str]]] = {
-    "json": as_json,
-    "dot": as_dot,
-    "graphml": as_graphml,
-    "html": as_html,
-}
 
 
 def _edges(graph: LinkGraph) -> Iterator[tuple[int, int]]:

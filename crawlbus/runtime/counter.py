@@ -1,6 +1,6 @@
 """Counts the reports of a run that has no index to count them."""
 
-from crawlbus_shared.items import Failed, Gone, Page
+from crawlbus_shared.items import Failed, Gone, Page, kind_of
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 
@@ -13,6 +13,7 @@ class ReportCounter:
 
     async def store(self, batch: Batch) -> None:
         for report in batch.items:
-            self._progress.received[type(report).__name__.lower()] += 1
+            if isinstance(report, self.accepts):
+                self._progress.received[kind_of(report)] += 1
             if isinstance(report, Gone):
                 self._progress.kept_out[report.reason] += 1

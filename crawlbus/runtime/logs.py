@@ -3,14 +3,14 @@
 import json
 import logging
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 
 from crawlbus import output
+from crawlbus_shared import PACKAGES
 from crawlbus_shared.urls import mask_passwords
 
-_PACKAGES = ("crawlbus", "crawlbus_fetcher", "crawlbus_indexer", "crawlbus_shared")
 _undo = ExitStack()
 
 
@@ -34,7 +34,7 @@ def use_json() -> None:
     root = logging.getLogger()
     _undo.callback(setattr, root, "handlers", root.handlers)
     root.handlers = [_JsonLines()]
-    for logger in map(logging.getLogger, _PACKAGES):
+    for logger in map(logging.getLogger, PACKAGES):
         _undo.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.INFO)
     logging.captureWarnings(True)
@@ -57,8 +57,7 @@ def say(message: str, level: str = "info", **fields: object) -> None:
 
 def json_line(message: str, level: str, logger: str, **fields: object) -> str:
     """In ASCII, so that no character of a page can end the line or reach a terminal as a control."""
-    now = time.time()
-    moment = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03}Z"
+    moment = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     values = {"time": moment, "level": level, "logger": logger, "message": message, **fields}
     masked = {name: mask_passwords(value) if isinstance(value, str) else value for name, value in values.items()}
     return json.dumps(masked) + "\n"

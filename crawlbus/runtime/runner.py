@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import gc
 import inspect
 import logging
-import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from crawlbus.config.configurator import Part
@@ -15,52 +13,15 @@ from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
 from crawlbus.runtime.counter import ReportCounter
 from crawlbus.runtime.job import CRAWLER, Job
-from crawlbus.runtime.logs import say
-from crawlbus.runtime.monitor import monitoring
-from crawlbus.runtime.plugins import blaming, guard, guard_rule, hiding_secrets
+from crawlbus.runtime.plugins import blaming, guard, guard_rule
 from crawlbus.runtime.signals import GRACE_SECONDS, Stopper
-from crawlbus.runtime.summary import summarize
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pipeline import pump
 
 log = logging.getLogger(__name__)
 
 
-def run_job(job: Job) -> int:
-    """Returns the exit status."""
-    stopper, progress, started = Stopper(job.is_service), job.progress, time.monotonic()
-    gc.set_threshold(20_000)  # by default, what waits for a response or a parser is scanned over and over
-    with stopper.listening(), hiding_secrets(job.configurator.parts), _metrics_port(job):
-        with monitoring(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
-            runner.run(_Run(job, stopper).run())
-        for line in summarize(progress, time.monotonic() - started, crawls=job.crawls, stopped=bool(stopper.signal)):
-            say(line)
-        for failure in progress.failures:
-            say(failure, "error")
-        if stopper.signal:
-            say("Stopped. Run the same command again to go on.")
-    if stopper.signal:
-        return stopper.exit_status
-    return 1 if progress.failures else 0
-
-
-def _metrics_port(job: Job) -> contextlib.AbstractContextManager[None]:
-    if not job.serves_metrics:
-        return contextlib.nullcontext()
-    from crawlbus.runtime.metrics import serving_metrics
-
-    return serving_metrics(job.configurator)
-
-
-def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
-    try:
-        import uvloop
-    except ImportError:
-        return asyncio.new_event_loop
-    return uvloop.new_event_loop
-
-
-class _Run:
+class JobRunner:
     def __init__(self, job: Job, stopper: Stopper) -> None:
         self._job, self._stopper, self._stop = job, stopper, asyncio.Event()
         self._opened: list[Part] = []
@@ -77,7 +38,7 @@ class _Run:
         await self._close(after_failure=False)
 
     def _begin_stop(self) -> None:
-        # Also tells a storage that is closing to leave what can wait to the next run.
+        self._job.progress.stopping = True
         self._job.progress.waiting["stop"] = "stopping; Ctrl-C again quits at once"
         self._stop.set()
 
@@ -108,7 +69,10 @@ class _Run:
             except Exception as error:
                 errors.append(error)
         for later in errors[0 if after_failure else 1 :]:
-            log.warning("While closing: %s", explain_failure(later) or repr(later))
+            if failure := explain_failure(later):
+                log.warning("While closing: %s", failure)
+            else:
+                log.error("While closing, a bug in crawlbus showed.", exc_info=later)
         if errors and not after_failure:
             raise errors[0]
 

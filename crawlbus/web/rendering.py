@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlbus import output
-from crawlbus.graph.exports import is_web_url
+from crawlbus_shared.urls import is_web_url
 
 STATIC_TYPES = {
     "style.css": "text/css",

@@ -9,7 +9,7 @@ from typing import Any
 from prometheus_client import Histogram
 
 from crawlbus.config.configurator import Configurator
-from crawlbus.diagnostics.status import gather_status
+from crawlbus.diagnostics.status import broken_links_in, gather_status
 from crawlbus.graph.forest import Forest
 from crawlbus.web.auth import Gate
 from crawlbus.web.caching import Cached
@@ -74,17 +74,3 @@ class Task:
     def _read_shape(self) -> tuple[LinkGraph, Forest]:
         graph = read_link_graph(self.workspace) if has_catalog(self.workspace) else LinkGraph([], [], [])
         return graph, Forest(graph)
-
-
-def broken_links_in(status: dict[str, Any]) -> list[dict[str, Any]]:
-    """A seed that is not found is no broken link."""
-    return [link for link in (status["frontier"] or status["index"] or {}).get("broken_links", []) if link["via"]]
-
-
-def reasons_in(status: dict[str, Any]) -> Counter[str]:
-    """The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched."""
-    frontier, index = status["frontier"] or {}, status["index"] or {}
-    reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
-    if index:
-        reasons["indexed"] = index["documents"]
-    return +reasons

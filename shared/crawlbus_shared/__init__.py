@@ -1,3 +1,5 @@
 """Internal: what both halves need. The public API is in `crawlbus`."""
 
 __version__ = "0.1.0"
+
+PACKAGES = ("crawlbus", "crawlbus_fetcher", "crawlbus_indexer", "crawlbus_shared")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.errors import DISK_FULL_REMEDY, CrawlbusError, NewerFormatError
 
 _BUSY_SECONDS = 30
 
@@ -58,7 +58,7 @@ def translate_errors(path: Path | None) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            remedy = "Free some space on that disk and run again; what was stored is safe."
+            remedy = DISK_FULL_REMEDY
         elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             remedy = "Restore it from a backup, or move it away and crawl again."
         elif code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):

@@ -1,5 +1,10 @@
 """Expected failures. Each message gives the cause and the remedy, since the command prints it as it is."""
 
+import errno
+
+DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FULL_REMEDY = "Free some space on that disk and run again; what was stored is safe."
+
 
 class CrawlbusError(Exception):
     """The job failed."""

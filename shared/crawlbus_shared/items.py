@@ -93,6 +93,11 @@ Item: TypeAlias = Link | Report | Unchanged
 REPORT_TYPES = (Page, Gone, Failed, End)
 
 
+def kind_of(report: Report | Unchanged) -> str:
+    """Returns the `kind` that the report is stored and routed under, such as "page"."""
+    return str(report.__struct_config__.tag)
+
+
 def next_version(previous: int = 0, now: float | None = None) -> int:
     """Microseconds of the clock, but always above the last version, so that a clock set back does no harm."""
     return max(previous + 1, int((time.time() if now is None else now) * 1_000_000))

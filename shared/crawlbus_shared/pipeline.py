@@ -11,8 +11,11 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import structs
 
+from crawlbus_shared import PACKAGES
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, End, Item, Link, Page, as_gone
+
+Filtered = TypeVar("Filtered", Link, Page)
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,6 @@ class Storage(Protocol):
         """Returns only when the batch is durable. The same items may come again."""
 
 
-Filtered = TypeVar("Filtered", Link, Page)
-
-
 @dataclass(frozen=True)
 class NamedFilter:
     """A filter, with the words that name it in a refusal, such as "filter no-drafts, site.toml:12"."""
@@ -70,6 +70,11 @@ class NamedFilter:
     takes: tuple[type, ...] = (Link,)
 
 
+def is_built_in(cls: type) -> bool:
+    """Tells whether a component's class is part of crawlbus, and not a user's."""
+    return cls.__module__.partition(".")[0] in PACKAGES
+
+
 def apply_filters(item: Filtered, rules: Iterable[NamedFilter]) -> Filtered | Drop:
     for rule in rules:
         if not isinstance(item, rule.takes):
@@ -77,6 +82,8 @@ def apply_filters(item: Filtered, rules: Iterable[NamedFilter]) -> Filtered | Dr
         try:
             verdict = rule.filter(item)
         except Exception as error:
+            if is_built_in(type(rule.filter)):  # our own bug keeps its traceback
+                raise
             raise CrawlbusError(f"{rule.label} failed on {item.url}: {error!r}. Mend it and run again.") from error
         if isinstance(verdict, Drop):
             return replace(verdict, detail=f"{verdict.detail} ({rule.label})")

@@ -24,6 +24,8 @@ class Progress:
     published: int = 0  # confirmed by the broker
     set_aside: int = 0  # messages and lines that could not be read
 
-    waiting: dict[str, str] = field(default_factory=dict)  # by component: why it stands still just now
+    stopping: bool = False  # a signal came, so work that can wait is left to the next run
+    waiting: dict[str, str] = field(default_factory=dict)  # by component: why it waits, for display only
+    on_standby: set[str] = field(default_factory=set)  # those in `waiting` whose queue another process reads
     notes: list[str] = field(default_factory=list)  # sentences for the summary
     failures: list[str] = field(default_factory=list)  # the same, but the run exits with 1

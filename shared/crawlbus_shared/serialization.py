@@ -26,6 +26,13 @@ class _FedUrl(msgspec.Struct):
     url: str
 
 
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
 _encoder = msgspec.json.Encoder()
 # Not strict, since other programs write a large whole number as 1.79e15 or in quotes.
 _envelope_decoder = msgspec.json.Decoder(_Envelope, strict=False)
@@ -45,9 +52,7 @@ def decode_report(data: bytes) -> Report:
     """Raises NewerFormatError for a later release's report, and BadMessageError for anything else that is wrong."""
     try:
         report = _decode(data, _report_decoder, "A report")
-    except BadMessageError as error:
-        if "`null`" not in str(error):
-            raise
+    except BadMessageError:  # rare, so the usual report is parsed only once
         report = _decode(_without_nulls(data), _report_decoder, "A report")
     if not isinstance(report, End):
         if not report.url:
@@ -102,15 +107,6 @@ def _decode(data: bytes, decoder: msgspec.json.Decoder[Decoded], what: str) -> D
         raise BadMessageError("it is not UTF-8") from None
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise BadMessageError(str(error)) from None
-
-
-class _Codecs(threading.local):
-    def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1)
-        self.decompressor = zstandard.ZstdDecompressor()
-
-
-_codecs = _Codecs()
 
 
 def compress(data: bytes) -> bytes:

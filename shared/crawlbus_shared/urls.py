@@ -120,6 +120,11 @@ def normalize_typed(text: str) -> str | None:
     return normalize(f"{'https' if is_secure else 'http'}://{text}")
 
 
+def is_web_url(url: str) -> bool:
+    """Tells whether a URL is safe to show as a link. Another program may report a page under any scheme."""
+    return url.startswith(("http://", "https://"))
+
+
 def host_of(url: str) -> str:
     """The name of a normalised URL's host, with its port unless that is the scheme's own."""
     return url.split("/", 3)[2]

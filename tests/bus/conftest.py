@@ -5,7 +5,7 @@ import pytest
 import uvloop
 
 from bus.parts import Bus
-from crawlbus_shared.amqp import topology
+from crawlbus_shared.amqp import queue_check
 
 
 def pytest_pyfunc_call(pyfuncitem):
@@ -21,5 +21,5 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture
 def bus(rabbit, task, monkeypatch):
-    monkeypatch.setattr(topology, "SETTLE_SECONDS", 0)  # nothing kills this node
+    monkeypatch.setattr(queue_check, "SETTLE_SECONDS", 0)  # nothing kills this node
     return Bus(rabbit.url, task)

@@ -1,11 +1,16 @@
 import base64
 import errno
+import logging
 import signal
 from pathlib import Path
 
 import pytest
 
 from crawlbus.failures import explain_failure
+from crawlbus.output import prepare_streams
+from crawlbus_shared.items import Page
+from crawlbus_shared.page_filters import Size
+from crawlbus_shared.pipeline import NamedFilter, apply_filters
 from support.command import QUICK
 from support.waiting import eventually, unused_port
 from support.website import Answer, tree
@@ -160,6 +165,23 @@ def test_a_full_disk_is_told_from_a_bug_even_inside_a_group():
     failure = explain_failure(ExceptionGroup("", [KeyError(), ExceptionGroup("", [full])]))
     assert str(failure).startswith("out.jsonl: No space left on device. Free some space")
     assert explain_failure(ExceptionGroup("", [KeyError()])) is None
+
+
+def test_a_bug_in_a_built_in_filter_keeps_its_type():
+    broken = Size()
+    broken.min = None
+    page = Page(url="http://a.test/", version=1, title="", text="words")
+    with pytest.raises(TypeError):
+        apply_filters(page, [NamedFilter(broken, "filter size", (Page,))])
+
+
+def test_a_logged_bug_shows_its_traceback(capsys):
+    prepare_streams()
+    try:
+        len(None)
+    except TypeError:
+        logging.getLogger("crawlbus.web.app").exception("/ failed.")
+    assert "len(None)" in capsys.readouterr().err
 
 
 def test_a_signal_cuts_a_job_short_and_the_next_run_goes_on(machine, website):

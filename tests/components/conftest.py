@@ -4,7 +4,7 @@ import pytest
 
 from components.bench import Bench
 from components.driving import run
-from crawlbus_shared.amqp import topology
+from crawlbus_shared.amqp import queue_check
 from crawlbus_shared.workspace import Workspace
 from support.postgres import Postgres
 
@@ -32,7 +32,7 @@ def postgres():
 
 @pytest.fixture
 def bench(tmp_path, request, monkeypatch):
-    monkeypatch.setattr(topology, "SETTLE_SECONDS", 0)  # nothing kills this broker
+    monkeypatch.setattr(queue_check, "SETTLE_SECONDS", 0)  # nothing kills this broker
     for variable in ("CRAWLBUS_DATA", "CRAWLBUS_BROKER"):
         monkeypatch.delenv(variable, raising=False)
     return Bench(tmp_path, request.getfixturevalue)

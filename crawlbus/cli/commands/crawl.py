@@ -1,10 +1,10 @@
 import argparse
 
 from crawlbus.cli.crawl_options import add_crawl_options
+from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_engine, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
 from crawlbus.runtime.job import plan_job
-from crawlbus.runtime.runner import run_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,10 @@
 import argparse
 
 from crawlbus.cli.crawl_options import add_crawl_options
+from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_broker, add_monitoring, add_until_done, read_config
 from crawlbus.config.presets import preset_fetch
 from crawlbus.runtime.job import plan_job
-from crawlbus.runtime.runner import run_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

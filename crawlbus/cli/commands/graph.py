@@ -3,7 +3,7 @@ import sys
 
 from crawlbus import output
 from crawlbus.cli.options import configure
-from crawlbus.graph.exports import FORMATS
+from crawlbus.web.graph_formats import FORMATS
 from crawlbus_indexer.catalog.link_graph import read_link_graph
 from crawlbus_shared.workspace import Workspace
 

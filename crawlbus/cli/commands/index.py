@@ -1,9 +1,9 @@
 import argparse
 
+from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_broker, add_engine, add_monitoring, add_until_done, read_config
 from crawlbus.config.presets import preset_index
 from crawlbus.runtime.job import plan_job
-from crawlbus.runtime.runner import run_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

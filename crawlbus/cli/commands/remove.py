@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.cli.options import configure
-from crawlbus.cli.urls import spellings
+from crawlbus.diagnostics.typed_urls import spellings
 from crawlbus.output import show, tell
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_indexer.catalog.stats import copies_of, explain_url

@@ -1,8 +1,8 @@
 import argparse
 
+from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_broker, add_monitoring, add_until_done, read_config
 from crawlbus.runtime.job import plan_job
-from crawlbus.runtime.runner import run_job
 from crawlbus_shared.errors import ConfigError
 
 

@@ -1,11 +1,10 @@
 import argparse
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crawlbus.cli.options import add_broker, add_frontier, add_json, configure
-from crawlbus.diagnostics.status import gather_status, other_tasks
+from crawlbus.diagnostics.status import gather_status, other_tasks, reasons_in
 from crawlbus.output import count, duration, one_line, show, show_json, show_rows
 from crawlbus_shared.workspace import Workspace
 
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if broker:
         show(f"Broker: {_broker_state(broker)}")
     if frontier or index:
-        _show_details(frontier or {}, index or {})
+        _show_details(status)
     elif tasks := other_tasks(workspace):
         show(f"Name one of this folder's tasks with --task: {', '.join(tasks)}.")
     else:
@@ -82,12 +81,9 @@ def _broker_state(broker: Mapping[str, Any]) -> str:
     return _NEXT_LINE.join(lines)
 
 
-def _show_details(frontier: Mapping[str, Any], index: Mapping[str, Any]) -> None:
-    # The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched.
-    reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
-    if index:
-        reasons["indexed"] = index["documents"]
-    _show_table(("Reason", "URLs"), (+reasons).most_common(), most=len(reasons))
+def _show_details(status: dict[str, Any]) -> None:
+    frontier, index, reasons = status["frontier"], status["index"], reasons_in(status)
+    _show_table(("Reason", "URLs"), reasons.most_common(), most=len(reasons))
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]
         _show_table(("Host", "Done", "Queued", "Failed"), sorted(hosts, key=lambda row: -sum(row[1:])))

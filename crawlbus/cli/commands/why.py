@@ -3,7 +3,7 @@ import time
 from dataclasses import asdict
 
 from crawlbus.cli.options import add_frontier, add_json, configure
-from crawlbus.cli.urls import spellings
+from crawlbus.diagnostics.typed_urls import spellings
 from crawlbus.diagnostics.why import Answer, explain
 from crawlbus.output import duration, show, show_json, show_rows
 

@@ -7,9 +7,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from crawlbus.graph.exports import FORMATS, drawing_data
 from crawlbus.graph.forest import Forest
 from crawlbus.web.auth import RefusedError
+from crawlbus.web.graph_formats import FORMATS, drawing_data
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.views.base import page, task_of, text_parameter
 from crawlbus.web.views.search import LONGEST_QUERY

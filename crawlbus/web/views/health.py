@@ -7,10 +7,10 @@ from prometheus_client.core import Metric
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from crawlbus.diagnostics.status import reasons_in
 from crawlbus.failures import explain_failure
 from crawlbus.output import one_line
 from crawlbus.runtime.metrics import CONTENT_TYPE, counter, exposition, gauge, index_metrics, version_metric
-from crawlbus.web.task import reasons_in
 from crawlbus.web.views.base import task_of
 from crawlbus_shared.errors import CrawlbusError
 

@@ -7,11 +7,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from crawlbus.cli.urls import spellings
+from crawlbus.diagnostics.status import broken_links_in, reasons_in
+from crawlbus.diagnostics.typed_urls import spellings
 from crawlbus.diagnostics.why import Answer, explain
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.plot import SPANS
-from crawlbus.web.task import Task, broken_links_in, reasons_in
+from crawlbus.web.task import Task
 from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
 from crawlbus_shared.errors import ConfigError
 

@@ -220,11 +220,13 @@ class Connection:
             raise self.failure.with_traceback(None)
 
     def _on_confirm(self, frame: Any) -> None:
+        from pika.spec import Basic
+
         if self.failure:  # a returned message is confirmed too
             return
         last = frame.method.delivery_tag
         for tag in [tag for tag in self.unconfirmed if tag <= last] if frame.method.multiple else [last]:
-            if (message := self.unconfirmed.pop(tag, None)) and frame.method.NAME == "Basic.Nack":
+            if (message := self.unconfirmed.pop(tag, None)) and isinstance(frame.method, Basic.Nack):
                 self.refused.append(message)
         self._wake()
 
@@ -233,7 +235,9 @@ class Connection:
         self._wake()
 
     def _on_close(self, closed: object, error: BaseException) -> None:
-        if closed is not self._channel or type(error).__name__ != "ChannelClosedByClient":
+        from pika.exceptions import ChannelClosedByClient
+
+        if closed is not self._channel or not isinstance(error, ChannelClosedByClient):
             self._fail(translate(error, self.address))
 
     def _fail(self, failure: CrawlbusError) -> None:

@@ -136,7 +136,9 @@ class Consumer:
             await asyncio.sleep(_STANDBY_SECONDS)
             await self._try_to_subscribe(connection)
             if self._standing_by:
-                self._line.wait_because(f"another process reads {self._queue}; this one stands by to take over")
+                self._line.wait_because(
+                    f"another process reads {self._queue}; this one stands by to take over", standby=True
+                )
 
     async def _check_subscription(self, connection: Connection) -> None:
         """RabbitMQ 3.10 does not always tell a consumer that its queue was deleted.

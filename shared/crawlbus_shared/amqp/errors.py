@@ -33,7 +33,7 @@ def translate(error: BaseException, address: str) -> CrawlbusError:
             return CrawlbusError(
                 f"TLS with the broker at {address} failed: {cause.reason}. Check the port, which is usually 5671."
             )
-    # While it connects, pika keeps the broker's reply only as text.
+    # The reply is part of the protocol, as in "NOT_FOUND - no queue". While it connects, pika keeps it only as text.
     if reply := re.search(r"\b([A-Z_]{8,}) - (.*?)(?:\\?[\"']\)*(?: \(?host=.*)?)?$", _reply_text(causes)):
         return _from_reply(reply[1], reply[2].replace("\\", "").rstrip("."), address)
     return UnavailableError(_describe(causes))
@@ -61,13 +61,22 @@ def _from_reply(code: str, text: str, address: str) -> CrawlbusError:
 
 
 def _describe(causes: list[BaseException]) -> str:
+    from pika import exceptions
+    from pika.adapters.utils.connection_workflow import AMQPConnectorStackTimeout
+
+    timeouts = (
+        TimeoutError,
+        AMQPConnectorStackTimeout,
+        exceptions.AMQPHeartbeatTimeout,
+        exceptions.ConnectionBlockedTimeout,
+    )
+    not_amqp = (exceptions.IncompatibleProtocolError, exceptions.InvalidFrameError, exceptions.UnexpectedFrameError)
     for cause in causes:
         if isinstance(cause, OSError) and cause.strerror:
             return cause.strerror
-    names = " ".join(type(cause).__name__ for cause in causes)
-    if "Timeout" in names:
+    if any(isinstance(cause, timeouts) for cause in causes):
         return "it does not answer"
-    if re.search("IncompatibleProtocol|Frame", names):
+    if any(isinstance(cause, not_amqp) for cause in causes):
         return "it does not answer in AMQP, so the port may be wrong or need amqps://"
     return "the connection was lost"
 

@@ -84,13 +84,18 @@ class Line:
             self.connection.abort()
             self.connection = None
 
-    def wait_because(self, reason: str) -> None:
+    def wait_because(self, reason: str, *, standby: bool = False) -> None:
+        if standby:
+            self._progress.on_standby.add(self._name)
+        else:
+            self._progress.on_standby.discard(self._name)
         if self._progress.waiting.get(self._name) != reason or time.monotonic() > self._told_at + _REMINDER_SECONDS:
             log.warning("Waiting, since %s.", reason)
             self._told_at = time.monotonic()
         self._progress.waiting[self._name] = reason
 
     def go_on(self) -> None:
+        self._progress.on_standby.discard(self._name)
         if self._progress.waiting.pop(self._name, None):
             log.warning("Going on with %s.", self._name)
 

@@ -12,7 +12,7 @@ from crawlbus_shared.amqp.errors import TooLargeError, UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, check_queue_name
 from crawlbus_shared.amqp.truncate import smaller_forms
-from crawlbus_shared.items import REPORT_TYPES, End, Report
+from crawlbus_shared.items import REPORT_TYPES, End, Report, kind_of
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.serialization import decode_report, encode_report
@@ -94,11 +94,11 @@ class AmqpStorage:
     def _as_message(self, report: Report) -> Message | None:
         body = encode_report(report)
         if len(body) <= self._limit or isinstance(report, End):
-            return Message(self._exchange, _kind_of(report), body)
+            return Message(self._exchange, kind_of(report), body)
         for smaller, outcome in smaller_forms(report):
             if len(body := encode_report(smaller)) <= self._limit:
                 self._tell(report.url, outcome)
-                return Message(self._exchange, _kind_of(smaller), body)
+                return Message(self._exchange, kind_of(smaller), body)
         self._tell(report.url, "was not sent")
         return None
 
@@ -120,7 +120,3 @@ class AmqpStorage:
                         state.ready,
                         queue,
                     )
-
-
-def _kind_of(report: Report) -> str:
-    return str(report.__struct_config__.tag)

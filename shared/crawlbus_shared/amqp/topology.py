@@ -3,13 +3,12 @@
 They are a stored format: a broker refuses to declare a queue again with other arguments.
 """
 
-import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawlbus_shared.amqp.connection import Connection
-from crawlbus_shared.amqp.errors import UnavailableError
+from crawlbus_shared.amqp.queue_check import verify_queues
 from crawlbus_shared.errors import SettingError
 
 DEFAULT_QUEUE = "default"
@@ -69,37 +68,4 @@ class Topology:
     async def prove(self, connection: Connection, report_queues: Iterable[str]) -> None:
         """Comes between declaring the queues and using them. It takes a second for a new queue."""
         queues = [*map(self.documents, report_queues), self.urls, self.dead_letters]
-        await prove(connection, queues, lock=f"crawlbus.{self.task}#proving")
-
-
-SETTLE_SECONDS = 1.0
-_PROBE_SECONDS = 5
-_TURN_SECONDS = 0.2
-
-
-async def prove(connection: Connection, queues: Sequence[str], lock: str) -> None:
-    """The lock keeps one process from deleting a queue that another is marking. A failed connection lets go of it."""
-    while await _unproven(connection, queues):
-        if await connection.claim(lock):
-            await _prove(connection, await _unproven(connection, queues))
-            await connection.delete_queue(lock)
-            return
-        await asyncio.sleep(_TURN_SECONDS)
-
-
-async def _prove(connection: Connection, queues: list[str]) -> None:
-    answers = await asyncio.gather(*(connection.answers(queue, _PROBE_SECONDS) for queue in queues))
-    if dead := [queue for queue, answered in zip(queues, answers, strict=True) if not answered]:
-        await asyncio.gather(*map(connection.delete_queue, dead))
-        raise UnavailableError(f"the new queue {dead[0]} did not answer, and is being made again")
-    await asyncio.sleep(SETTLE_SECONDS if queues else 0)
-    for queue in queues:
-        await connection.mark(queue, _mark_of(queue))
-
-
-async def _unproven(connection: Connection, queues: Sequence[str]) -> list[str]:
-    return [queue for queue in queues if not await connection.has_exchange(_mark_of(queue))]
-
-
-def _mark_of(queue: str) -> str:
-    return f"{queue}#proven"
+        await verify_queues(connection, queues, lock=f"crawlbus.{self.task}#proving")

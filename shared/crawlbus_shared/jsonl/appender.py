@@ -1,7 +1,5 @@
 """The one writer of a JSON Lines file."""
 
-import contextlib
-import fcntl
 import gzip
 import hashlib
 import logging
@@ -11,8 +9,8 @@ import secrets
 import zlib
 from pathlib import Path
 
+from crawlbus_shared.append_file import AppendFile, write_all
 from crawlbus_shared.errors import BadMessageError, CrawlbusError, NewerFormatError
-from crawlbus_shared.files import make_folder, sync_path
 from crawlbus_shared.jsonl import lines
 from crawlbus_shared.jsonl.repair import repair_gzip, repair_plain
 from crawlbus_shared.serialization import decode_report
@@ -35,7 +33,7 @@ class StreamAppender:
         return True
 
     def append(self, encoded: list[bytes]) -> None:
-        _write(self._descriptor, encoded, self._zipped)
+        write_all(self._descriptor, _join_lines(encoded, self._zipped))
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -46,16 +44,14 @@ class FileAppender:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        make_folder(path.parent)
-        self._descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
+        self._file = AppendFile(path)
         try:
-            self._lock()
-            head = os.pread(self._descriptor, 2, 0)
+            self._file.lock(wait=False)
+            head = self._file.read_at(0, 2)
             self._zipped = head == lines.GZIP_MAGIC if len(head) == 2 else path.suffix.lower() == ".gz"
             self._check_format()
             self._repair()
-            sync_path(path.parent)
-            self._size = os.fstat(self._descriptor).st_size
+            self._size = self._file.size
             self.identity = self._read_identity() if self._size else secrets.token_hex(8)
         except BaseException:
             self.close()
@@ -67,31 +63,16 @@ class FileAppender:
             named = self._path.stat()
         except FileNotFoundError:
             return False
-        return os.path.samestat(named, os.fstat(self._descriptor)) and named.st_size >= self._size
+        return os.path.samestat(named, os.fstat(self._file.fileno())) and named.st_size >= self._size
 
     def append(self, encoded: list[bytes]) -> None:
-        before = os.fstat(self._descriptor).st_size
-        if not before:
+        if not self._file.size:
             encoded = [b'%b,"file_id":"%b"}' % (encoded[0][:-1], self.identity.encode()), *encoded[1:]]
-        try:
-            _write(self._descriptor, encoded, self._zipped)
-            os.fsync(self._descriptor)
-        except OSError:
-            with contextlib.suppress(OSError):  # then the next writer repairs it
-                os.ftruncate(self._descriptor, before)
-            raise
-        self._size = os.fstat(self._descriptor).st_size
+        self._file.append(_join_lines(encoded, self._zipped))
+        self._size = self._file.size
 
     def close(self) -> None:
-        os.close(self._descriptor)
-
-    def _lock(self) -> None:
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CrawlbusError(
-                f"Another process is writing {self._path}. Wait for it, stop it, or name another file."
-            ) from None
+        self._file.close()
 
     def _check_format(self) -> None:
         first = self._first_line()
@@ -106,8 +87,7 @@ class FileAppender:
 
     def _repair(self) -> None:
         try:
-            with open(self._descriptor, "ab", closefd=False) as file:
-                was_torn = repair_gzip(file) if self._zipped else repair_plain(file)
+            was_torn = repair_gzip(self._file) if self._zipped else repair_plain(self._file)
         except zlib.error as error:
             raise CrawlbusError(
                 f"Cannot append to {self._path}: its gzip data is damaged ({error}). Move it away and run again."
@@ -121,15 +101,13 @@ class FileAppender:
         return found[1].decode() if found else hashlib.blake2b(first.strip(), digest_size=8).hexdigest()
 
     def _first_line(self) -> bytes:
-        chunks = lines.chunks_of_file(self._descriptor, 0, os.fstat(self._descriptor).st_size)
+        chunks = lines.chunks_of_file(self._file.fileno(), 0, self._file.size)
         try:
             return next(lines.split_lines(lines.content_of(chunks)), [b""])[0]
         except (EOFError, zlib.error):
             return b""
 
 
-def _write(descriptor: int, encoded: list[bytes], zipped: bool) -> None:
+def _join_lines(encoded: list[bytes], zipped: bool) -> bytes:
     data = b"\n".join([*encoded, b""])
-    rest = memoryview(gzip.compress(data, _GZIP_LEVEL) if zipped else data)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
+    return gzip.compress(data, _GZIP_LEVEL) if zipped else data

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.errors import DISK_FULL_ERRNOS, DISK_FULL_REMEDY, CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES
 from crawlbus_shared.jsonl.appender import FileAppender, StreamAppender
 from crawlbus_shared.jsonl.background import in_background
@@ -15,9 +15,7 @@ from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.serialization import encode_report
 from crawlbus_shared.settings import setting
 
-_REMEDIES = dict.fromkeys(
-    (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space on that disk and run again; what was stored is safe."
-) | {errno.EPIPE: "The program that read it has ended."}
+_REMEDIES = dict.fromkeys(DISK_FULL_ERRNOS, DISK_FULL_REMEDY) | {errno.EPIPE: "The program that read it has ended."}
 
 
 class JsonlStorage:

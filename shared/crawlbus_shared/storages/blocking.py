@@ -1,17 +1,14 @@
 """The base of storages whose work blocks."""
 
 import asyncio
-import errno
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.errors import DISK_FULL_ERRNOS, DISK_FULL_REMEDY, CrawlbusError
 from crawlbus_shared.items import Item
 from crawlbus_shared.pipeline import Batch
-
-_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class BlockingStorage(ABC):
@@ -54,8 +51,6 @@ class BlockingStorage(ABC):
         try:
             await asyncio.get_running_loop().run_in_executor(self._thread, work)
         except OSError as error:
-            if error.errno in _OUT_OF_SPACE:
-                remedy = "Free some space on that disk and run again; what was stored is safe."
-            else:
-                remedy = "Check the path and its permissions."
+            is_full = error.errno in DISK_FULL_ERRNOS
+            remedy = DISK_FULL_REMEDY if is_full else "Check the path and its permissions."
             raise CrawlbusError(f"Cannot write to {self._place}: {error.strerror or error}. {remedy}") from error

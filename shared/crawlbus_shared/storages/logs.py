@@ -10,14 +10,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
+from crawlbus_shared.append_file import AppendFile
 from crawlbus_shared.errors import CrawlbusError
-from crawlbus_shared.items import Failed, Gone, Item, Page, Unchanged
+from crawlbus_shared.items import Failed, Gone, Item, Page, Unchanged, kind_of
 from crawlbus_shared.logs import Logs
-from crawlbus_shared.storages.appending import AppendFile
 from crawlbus_shared.storages.blocking import BlockingStorage
 
 _BREAKS_A_ROW = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]+")
-_CHUNK = 64 * 1024
 
 
 @dataclass
@@ -46,13 +45,15 @@ class _Log(BlockingStorage):
     def _append(self, lines: bytes) -> None:
         """Opens the file for each batch, so that it may be rotated, or shared with another process."""
         header = _line(self._columns)
-        with AppendFile(self._place) as file, file.locked(wait=True):
+        with AppendFile(self._place) as file:
+            file.lock(wait=True)
             if not header.startswith(file.read_at(0, len(header))):
                 raise CrawlbusError(
                     f"{file.path} does not start with this log's header, so it is another file or a newer format. "
                     "Move it away, or name another file under [logs]."
                 )
-            _drop_torn_row(file)
+            if (end := file.last_line_start()) < file.size:  # a crash cut the last row short
+                file.truncate(end)
             needs_header = not file.size and (file.path.is_file() or not self._has_begun)
             file.append(header + lines if needs_header else lines)
         self._has_begun = True
@@ -70,7 +71,7 @@ class FetchLog(_Log):
 
     def _rows(self, item: Item) -> Iterator[Iterable[object]]:
         if isinstance(item, self.accepts):
-            outcome = item.reason if isinstance(item, Gone) else type(item).__name__.lower()
+            outcome = item.reason if isinstance(item, Gone) else kind_of(item)
             body = (item.content_type, item.size) if isinstance(item, Page) else (None, None)
             detail = (item.detail or getattr(item, "target", None)) if isinstance(item, Gone | Failed) else None
             yield (_time_of(item.fetched_at), item.url, outcome, item.status, *body, item.depth, item.via, detail)
@@ -107,12 +108,3 @@ def _time_of(unix_time: float | None) -> str:
         moment = datetime.fromtimestamp(time.time() if unix_time is None else unix_time, UTC)
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return ""
-
-
-def _drop_torn_row(file: AppendFile) -> None:
-    end = file.size
-    while end and file.read_at(end - 1, 1) != b"\n":
-        start = max(0, end - _CHUNK)
-        end = start + file.read_at(start, end - start).rfind(b"\n") + 1
-    if end < file.size:
-        file.truncate(end)

@@ -14,11 +14,12 @@ from sqlalchemy import exc
 
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError, SettingError
 from crawlbus_shared.files import make_folder
-from crawlbus_shared.items import Failed, Gone, Page
+from crawlbus_shared.items import Failed, Gone, Page, kind_of
 
 FORMAT = 1
 FORMATS_TABLE = "crawlbus_formats"
 
+_POSTGRES_DRIVER = "postgresql+psycopg"  # the one that the extra installs
 _TEXTS = ("url", "title", "text", "description", "language", "content_type", "reason", "detail", "target", "via")
 _NUMBERS = ("status", "size", "depth")
 _KEYS_IN_A_QUERY = 500
@@ -36,11 +37,11 @@ def parse_url(text: str | None, default: Path) -> sql.URL:
     try:
         url = sql.make_url(text)
         if url.drivername in ("postgres", "postgresql"):
-            url = url.set(drivername="postgresql+psycopg")  # the driver that the extra installs
+            url = url.set(drivername=_POSTGRES_DRIVER)
         dialect = url.get_dialect()
         dialect.import_dbapi()
     except ImportError as error:
-        remedy = 'run: pip install ".[sql]"' if "psycopg" in str(error).split("'") else "install it with pip"
+        remedy = 'run: pip install ".[sql]"' if url.drivername == _POSTGRES_DRIVER else "install it with pip"
         raise SettingError("url", f"this database needs the driver {error.name}; {remedy}") from None
     except (exc.ArgumentError, ValueError):
         raise SettingError("url", "write it like postgresql://user:password@host/name or sqlite:///pages.db") from None
@@ -128,7 +129,7 @@ class PageTable:
                 with self._engine.begin() as connection:
                     is_connected = True
                     return work(connection)
-            except exc.SQLAlchemyError as error:
+            except exc.DBAPIError as error:  # SQLAlchemy's other errors mean that a statement of ours is wrong
                 if not is_connected or (pause := next(pauses, None)) is None:
                     raise self._failure(error) from None
                 time.sleep(pause)
@@ -172,7 +173,7 @@ def _row_of(report: Page | Gone | Failed) -> dict[str, Any]:
     fields = report.fields if isinstance(report, Page) else None
     return {
         "key": hashlib.sha256(report.url.encode(errors="replace")).hexdigest(),
-        "kind": type(report).__name__.lower(),
+        "kind": kind_of(report),
         "version": report.version,
         **{name: _storable_text(getattr(report, name, None)) for name in _TEXTS},
         **{name: _storable_number(getattr(report, name, None)) for name in _NUMBERS},

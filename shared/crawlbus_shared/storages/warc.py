@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from crawlbus_shared.append_file import AppendFile
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.files import write_atomically
 from crawlbus_shared.items import Failed, Gone, Item, Page
 from crawlbus_shared.settings import setting
-from crawlbus_shared.storages.appending import AppendFile
 from crawlbus_shared.storages.blocking import BlockingStorage
 from crawlbus_shared.storages.warc_records import Records, check_format
 from crawlbus_shared.storages.warc_tail import end_of_whole_records, is_compressed, start_of
@@ -52,7 +52,7 @@ class WarcStorage(BlockingStorage):
         if not self.path:
             self.workspace.create()
         self._file = resources.enter_context(AppendFile(self._place))
-        resources.enter_context(self._file.locked(wait=False))
+        self._file.lock(wait=False)
         self.identity = self._read_identity()
         self._drop_torn_tail()
         self._compress = is_compressed(self._file)

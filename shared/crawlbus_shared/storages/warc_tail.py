@@ -3,8 +3,8 @@
 import re
 import zlib
 
+from crawlbus_shared.append_file import AppendFile
 from crawlbus_shared.errors import CrawlbusError
-from crawlbus_shared.storages.appending import AppendFile
 
 _CHUNK = 64 * 1024
 _GZIP = zlib.MAX_WBITS | 16

@@ -4,12 +4,20 @@ import fcntl
 import io
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.files import make_folder, sync_path
+
+_BLOCK_BYTES = 64 * 1024
+
+
+def write_all(descriptor: int, content: bytes) -> None:
+    """Writes all of the content, without a buffer whose lock a blocked thread could hold at exit."""
+    unwritten = memoryview(content)
+    while unwritten:
+        unwritten = unwritten[os.write(descriptor, unwritten) :]
 
 
 class AppendFile(io.FileIO):
@@ -28,26 +36,34 @@ class AppendFile(io.FileIO):
     def read_at(self, offset: int, size: int) -> bytes:
         return os.pread(self.fileno(), size, offset) if self._is_regular else b""
 
+    def last_line_start(self) -> int:
+        """Returns the offset after the last line break. It equals `size` unless the last line is unfinished."""
+        end = self.size
+        while end:
+            start = max(0, end - _BLOCK_BYTES)
+            block = self.read_at(start, end - start)
+            if (found := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
+                return start + found + 1
+            end = start
+        return 0
+
     def append(self, content: bytes) -> None:
         """Returns when the content is on the disk. If it fails, no part of it stays."""
-        before, unwritten = self.size, memoryview(content)
+        before = self.size
         try:
-            while unwritten:
-                unwritten = unwritten[os.write(self.fileno(), unwritten) :]
+            write_all(self.fileno(), content)
             if self._is_regular:
                 os.fsync(self.fileno())
         except OSError:
-            with suppress(OSError):
+            with suppress(OSError):  # if this fails too, the next writer repairs the end
                 self.truncate(before)
             raise
 
-    @contextmanager
-    def locked(self, *, wait: bool) -> Iterator[None]:
+    def lock(self, *, wait: bool) -> None:
+        """Keeps other writers out until the file is closed."""
         try:
             fcntl.flock(self, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            raise CrawlbusError(f"Another process is writing {self.path}. Stop it, or use another path.") from None
-        try:
-            yield
-        finally:
-            fcntl.flock(self, fcntl.LOCK_UN)
+            raise CrawlbusError(
+                f"Another process is writing {self.path}. Wait for it, stop it, or name another file."
+            ) from None

@@ -10,7 +10,7 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.config.registry import BROKER
 from crawlbus_fetcher.frontier.status import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
-from crawlbus_indexer.catalog.stats import index_status
+from crawlbus_indexer.status import index_status
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.workspace import Workspace
 

@@ -6,10 +6,11 @@ from contextlib import ExitStack, closing
 
 from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.models import catalog_url, damaged_catalog, stamp_of
+from crawlbus_indexer.catalog.models import catalog_url
 from crawlbus_indexer.engines import check_engine, check_installed, load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, Access
 from crawlbus_indexer.indexing import generations
+from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.lexicon import Sidecar
 from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.errors import CrawlbusError
@@ -38,8 +39,7 @@ def _rebuild(catalog: Catalog, follower: Follower, engine: str | None, progress:
         progress.documents = (progress.documents or 0) + pages
         progress.unindexed = max(progress.unindexed - pages, 0)
 
-    with catalog.writing() as db:  # the catalog's own record of what is indexed may be what is wrong
-        db.execute("UPDATE pages SET indexed = shown WHERE indexed != shown AND key NOT IN (SELECT key FROM dirty)")
+    catalog.reset_indexed_flags()
     progress.documents, progress.unindexed = 0, catalog.documents()
     follower.rebuild(engine, count)
     follower.catch_up()
@@ -54,10 +54,10 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Acces
         workspace.lock("index"),
         Follower(workspace, catalog, access=access) as follower,
     ):
-        _check_catalog(catalog)
+        catalog.verify()
         try:
             problems = _compare(workspace, catalog, access)
-        except generations.DamagedIndexError as error:
+        except DamagedIndexError as error:
             problems = [error.problem]
         if repair and problems:
             _rebuild(catalog, follower, None, progress)
@@ -68,21 +68,9 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Acces
     return problems
 
 
-def _check_catalog(catalog: Catalog) -> None:
-    with catalog.reading() as db:
-        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise damaged_catalog(" ".join(verdict.split()))
-        query = "SELECT url, stamp, content, bodies.links, canonical FROM pages JOIN bodies ON id = body"
-        for url, stamp, *stored in db.execute(query):
-            if stamp != stamp_of(*stored):
-                raise damaged_catalog(f"the copy of {url} has the wrong checksum")
-
-
 def _compare(workspace: Workspace, catalog: Catalog, access: Access) -> list[str]:
     held, described = _audit(workspace, access)
-    with catalog.reading() as db:
-        dirty = {key for (key,) in db.execute("SELECT key FROM dirty")}
-        wanted = dict(db.execute("SELECT key, stamp FROM pages WHERE shown").fetchall())
+    dirty, wanted = catalog.dirty_keys(), catalog.shown_stamps()
     stamps = dict(held)
     findings = {
         "missing from the index": wanted.keys() - (stamps.keys() & described),
@@ -100,7 +88,7 @@ def _audit(workspace: Workspace, access: Access) -> tuple[list[tuple[int, int]],
     if generation is None:
         return [], set()
     with (
-        generations.translating_errors(workspace),
+        generation.translate_errors(workspace),
         closing(load_engine(generation.engine, access).open_reader(generation.engine_folder(workspace))) as reader,
         closing(Sidecar(generation.folder(workspace))) as sidecar,
     ):
@@ -131,10 +119,6 @@ def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access
 def _await_indexer(catalog: Catalog) -> None:
     """Searches leave a removed page out already, but one that comes back needs the running indexer."""
     give_up = time.monotonic() + _UNDO_SECONDS
-    with catalog.reading() as db:
-        (last_turn,) = db.execute("SELECT max(turn) FROM dirty").fetchone()
-    while time.monotonic() < give_up:
-        with catalog.reading() as db:
-            if not db.execute("SELECT 1 FROM dirty WHERE turn <= ? AND NOT withdrawn", (last_turn,)).fetchone():
-                return
+    last_turn = catalog.last_turn()
+    while time.monotonic() < give_up and catalog.has_pending_additions(last_turn):
         time.sleep(0.1)

@@ -98,7 +98,7 @@ class IndexStorage:
         return self._worker.is_ready and not self._backlog.pages
 
     def _is_stopping(self) -> bool:
-        return self._is_cut_short or "stop" in self._progress.waiting
+        return self._is_cut_short or self._progress.stopping
 
     async def _count(self) -> None:
         backlog, documents = await self._in_thread(lambda: (self._catalog.backlog(), self._catalog.documents()))

@@ -4,12 +4,13 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from crawlbus_indexer.engines.protocol import Terms
-from crawlbus_indexer.indexing.generations import DamagedIndexError, translating_errors
+from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_shared.workspace import Workspace
 from engines.rig import EVERYTHING, Dice, document
 
@@ -53,7 +54,7 @@ def test_an_audit_finds_harm_to_any_file(rig, harm, tmp_path):
         harm(copy / path.name)
         with (
             pytest.raises(DamagedIndexError, match="crawlbus reindex"),
-            translating_errors(Workspace(tmp_path)),
+            translate_errors(Workspace(tmp_path), partial(rig.engine.check_files, copy)),
             closing(rig.engine.open_reader(copy)) as reader,
         ):
             reader.audit()

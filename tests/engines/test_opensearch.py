@@ -9,7 +9,7 @@ import trustme
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import Access, ServerAwayError
 from crawlbus_indexer.engines.opensearch import writer
-from crawlbus_indexer.engines.protocol import Words
+from crawlbus_indexer.engines.protocol import CorruptIndexError, Words
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 from engines.rig import EVERYTHING, document
 
@@ -98,7 +98,7 @@ def test_a_deleted_index_is_noticed_and_not_made_anew(rigs, opensearch, task):
     rig = rigs(opensearch.url)
     opensearch.ask("DELETE", f"/{next(iter(opensearch.indices(task)))}")
     for step in (lambda: rig.commit(pages(1)), lambda: rig.commit(dropped=[1]), lambda: rig.reader.count(EVERYTHING)):
-        with pytest.raises(LookupError):
+        with pytest.raises(CorruptIndexError):
             step()
     assert opensearch.indices(task) == {}
 

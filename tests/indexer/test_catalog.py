@@ -5,7 +5,8 @@ import pytest
 from crawlbus import Failed, Gone
 from crawlbus_indexer import maintenance
 from crawlbus_indexer.catalog import writer
-from crawlbus_indexer.catalog.stats import explain_url, index_status
+from crawlbus_indexer.catalog.stats import explain_url
+from crawlbus_indexer.status import index_status
 from indexer.shelf import SITE, page, url_of
 
 

@@ -5,19 +5,22 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from crawlbus import output
 from crawlbus.cli.options import add_json, configure, whole_number
 from crawlbus.config.errors import suggest
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.search.index import Hit, Index, Results
+from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.results import Hit, Results
+from crawlbus_indexer.search.service import SearchService
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
 
 _INDENT = "    "
-_WIDEST = 110
+_MAX_WIDTH = 110
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,9 +62,9 @@ def run(args: argparse.Namespace) -> int:
     typed = os.fsencode(" ".join(args.words)).decode(errors="replace")
     queries = [typed] if args.queries is None else _read_queries(args.queries)
     workspace = configurator.service(Workspace)
-    with Index(workspace, configurator.service(SearchSettings)) as index:
+    with closing(SearchService(workspace, configurator.service(SearchSettings))) as service:
         for query in queries:
-            results = index.search(query, limit=args.limit, offset=args.offset)
+            results = service.search(SearchRequest(query, args.limit, args.offset))
             if args.json:
                 output.show_json(results.to_dict())
                 sys.stdout.flush()
@@ -126,7 +129,7 @@ def _hit_lines(hit: Hit, pen: output.Pen) -> list[str]:
 
 def _snippet_lines(hit: Hit, pen: output.Pen) -> list[str]:
     snippet = output.one_line(hit.snippet)
-    width = max(min(os.get_terminal_size().columns or _WIDEST, _WIDEST) - len(_INDENT), 20)
+    width = max(min(os.get_terminal_size().columns or _MAX_WIDTH, _MAX_WIDTH) - len(_INDENT), 20)
     highlights = sorted(hit.highlights) if len(snippet) == len(hit.snippet) else []
     rows = re.finditer(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", snippet)
     return [_highlight(snippet, row.start(), row.end(), highlights, pen) for row in rows]

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
 from starlette.requests import Request
@@ -15,7 +14,7 @@ from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import address
 from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
 from crawlbus_indexer.catalog.stats import Facets
-from crawlbus_indexer.search.index import Results
+from crawlbus_indexer.search.results import Results
 from crawlbus_shared.urls import mask_passwords
 
 LONGEST_QUERY = 500
@@ -24,7 +23,7 @@ DEEPEST_OFFSET = 10_000
 _HITS_A_PAGE = 10
 _PAGE_LINKS = 5
 _MOST_CHOICES = 200
-_LONGEST_FILTERS = {"site": 260, "lang": 40, "type": 100}  # with the query, within what the parser reads
+_LONGEST_FILTERS = {"site": 260, "lang": 40, "type": 100}
 _FILTER_VALUE = re.compile(r"[\w.:/@%~+*\[\]-]+")
 _TYPES = {
     "text/html": ("html", "HTML"),
@@ -91,12 +90,9 @@ def _filters(request: Request) -> dict[str, str]:
 
 
 async def _search(request: Request, query: str, filters: dict[str, str], limit: int, offset: int) -> Results:
-    # The filters come first and the bracket stays open, so that no quote or operator in the query can swallow them.
-    prefix = "".join(f'{name}:"{value}" ' for name, value in filters.items()) + "(" * bool(filters)
     task = task_of(request)
     with task.search_seconds.time():
-        results = await task.index.search(prefix + query, limit, offset)
-    return replace(results, query=query, suggestion=results.suggestion and results.suggestion.removeprefix(prefix))
+        return await task.index.search(query, limit, offset, filters)
 
 
 def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:

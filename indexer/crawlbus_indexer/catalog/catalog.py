@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
-from crawlbus_indexer.catalog.models import Content, unpack_content
+from crawlbus_indexer.catalog.models import Content, damaged_catalog, stamp_of, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
 from crawlbus_shared import database
 from crawlbus_shared.errors import CrawlbusError
@@ -145,6 +145,41 @@ class Catalog:
             flags = [*((1, page.key) for page in changes.pages), *((0, key) for key in changes.dropped)]
             db.executemany("UPDATE pages SET indexed = ? WHERE key = ?", flags)
             db.execute("DELETE FROM dirty WHERE turn <= ?", (changes.last_turn,))
+
+    def reset_indexed_flags(self) -> None:
+        """Corrects the record of which pages are indexed, before a rebuild makes it true."""
+        with self.writing() as db:
+            db.execute("UPDATE pages SET indexed = shown WHERE indexed != shown AND key NOT IN (SELECT key FROM dirty)")
+
+    def dirty_keys(self) -> set[int]:
+        """Returns the pages whose latest change the index has yet to apply."""
+        with self.reading() as db:
+            return {key for (key,) in db.execute("SELECT key FROM dirty")}
+
+    def shown_stamps(self) -> dict[int, int]:
+        """Returns the stamp of each page that belongs in the index, by key."""
+        with self.reading() as db:
+            return dict(db.execute("SELECT key, stamp FROM pages WHERE shown").fetchall())
+
+    def last_turn(self) -> int:
+        """Returns the position of the newest change that waits for the index, or 0."""
+        with self.reading() as db:
+            return int(db.execute("SELECT coalesce(max(turn), 0) FROM dirty").fetchone()[0])
+
+    def has_pending_additions(self, last_turn: int) -> bool:
+        """Tells whether a change up to this position, other than a removal, still waits for the index."""
+        with self.reading() as db:
+            return bool(db.execute("SELECT 1 FROM dirty WHERE turn <= ? AND NOT withdrawn", (last_turn,)).fetchone())
+
+    def verify(self) -> None:
+        """Checks the file and the checksum of every page, and raises an error if one is wrong."""
+        with self.reading() as db:
+            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise damaged_catalog(" ".join(verdict.split()))
+            query = "SELECT url, stamp, content, bodies.links, canonical FROM pages JOIN bodies ON id = body"
+            for url, stamp, *stored in db.execute(query):
+                if stamp != stamp_of(*stored):
+                    raise damaged_catalog(f"the copy of {url} has the wrong checksum")
 
     def all_shown(self) -> Iterator[Changes]:
         """Every page that belongs in the index. One that changes meanwhile is marked dirty, and is followed later."""

@@ -94,7 +94,10 @@ def unpack_content(packed: bytes) -> Content:
 
 def unpack_links(packed: bytes) -> list[tuple[str, str]]:
     """The target and the text of each link."""
-    return _links_decoder.decode(decompress(packed))
+    try:
+        return _links_decoder.decode(decompress(packed))
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged_catalog(f"a page's links cannot be unpacked: {error}") from None
 
 
 def pack(value: object) -> bytes:

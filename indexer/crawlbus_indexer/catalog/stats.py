@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
-from crawlbus_indexer.engines import DEFAULT_ENGINE
-from crawlbus_indexer.indexing.generations import current_if_readable
 from crawlbus_shared.workspace import Workspace
+
+_MAX_BROKEN_LINKS = 1000
 
 
 class Facets(NamedTuple):
@@ -27,6 +27,16 @@ class Failures(NamedTuple):
     cause: str
     urls: int
     latest: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    indexed: bool
+    reason: str
+    detail: str
+    via: str | None = None
+    tried_at: float | None = None  # Unix time
+    version: int = 0  # of the newest report
 
 
 def read_facets(workspace: Workspace) -> Facets:
@@ -65,34 +75,20 @@ def top_failures(workspace: Workspace, limit: int) -> list[Failures]:
         return [Failures(cause, urls, url) for cause, urls, url, _ in db.execute(query, (limit,))]
 
 
-_BROKEN_LINKS = 1000
-
-
-@dataclass(frozen=True)
-class Explanation:
-    indexed: bool
-    reason: str
-    detail: str
-    via: str | None = None
-    tried_at: float | None = None  # Unix time
-    version: int = 0  # of the newest report
-
-
-def index_status(workspace: Workspace) -> dict[str, Any] | None:
+def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
     if not has_catalog(workspace):
         return None
-    generation = current_if_readable(workspace)
     with Catalog(workspace) as catalog:
         documents, backlog, duplicates = catalog.documents(), catalog.backlog(), catalog.duplicates()
         with catalog.reading() as db:
             reasons = _count_reasons(db) + Counter(duplicate=duplicates)
             hosts = Counter(site_of(url) for (url,) in db.execute("SELECT url FROM pages WHERE indexed AND shown"))
             broken = db.execute(
-                "SELECT url, via, detail FROM urls WHERE reason = 'not-found' ORDER BY url LIMIT ?", (_BROKEN_LINKS,)
+                "SELECT url, via, detail FROM urls WHERE reason = 'not-found' ORDER BY url LIMIT ?",
+                (_MAX_BROKEN_LINKS,),
             ).fetchall()
     return {
         "documents": documents,
-        "engine": generation.engine if generation else DEFAULT_ENGINE,
         "unindexed": backlog.pages,
         "reasons": dict(reasons.most_common()),
         "hosts": dict(hosts.most_common()),

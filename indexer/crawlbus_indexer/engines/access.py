@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_shared.errors import CrawlbusError, SettingError
 
 LINK_FILE = "opensearch.json"  # all that such an engine keeps in its folder
@@ -55,7 +56,10 @@ class Link(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, folder: Path) -> "Link":
-        return msgspec.json.decode((folder / LINK_FILE).read_bytes(), type=cls)
+        try:
+            return msgspec.json.decode((folder / LINK_FILE).read_bytes(), type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise CorruptIndexError(f"{LINK_FILE}: {error}") from error
 
 
 def is_server(engine: str) -> bool:

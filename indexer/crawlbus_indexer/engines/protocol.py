@@ -1,8 +1,8 @@
 """What an engine must do: keep ready-made terms, match a tree of them, and add up whole numbers.
 
 Analysis and every statistic stay outside, so that all engines give the same pages with the same scores, whatever
-was added or deleted before. An engine raises OSError for trouble with the disk, and CrawlbusError for trouble
-with a server; anything else counts as damage.
+was added or deleted before. An engine raises OSError for trouble with the disk, CrawlbusError for trouble with a
+server, and CorruptIndexError for damage. Any other error is a bug, unless `Engine.check_files` then finds damage.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,6 +14,10 @@ from msgspec import Struct
 MAX_IMPACT = 8
 MAX_TERM_CHARACTERS = 4000
 Stream: TypeAlias = Literal["text", "title"]
+
+
+class CorruptIndexError(Exception):
+    """Reports index data that is known to be wrong or missing."""
 
 
 class Document(Struct, gc=False):
@@ -118,6 +122,9 @@ class Engine(Protocol):
     def open_writer(self, folder: Path) -> Writer: ...
 
     def open_reader(self, folder: Path) -> Reader: ...
+
+    def check_files(self, folder: Path) -> None:
+        """Raises CorruptIndexError or FileNotFoundError if a file of the latest commit is damaged or missing."""
 
 
 @runtime_checkable

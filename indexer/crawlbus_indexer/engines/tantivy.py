@@ -1,7 +1,6 @@
 """Tantivy as an engine. It cannot keep a number with a term, so each impact has a field of its own."""
 
 import json
-import struct
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from crawlbus_indexer.engines.protocol import (
     AllOf,
     AnyOf,
     Boost,
+    CorruptIndexError,
     Document,
     Keys,
     Match,
@@ -30,6 +30,42 @@ _FEW_TERMS = 8  # up to here, separate term queries are quicker than a set
 
 
 def create(folder: Path) -> None:
+    tantivy.Index(_schema(), str(folder))
+
+
+def check_files(folder: Path) -> None:
+    """Checks the metadata of the latest commit, and compares each of its files with its checksum."""
+    meta = (folder / "meta.json").read_bytes()
+    try:
+        _check_metadata(folder)
+        for segment in json.loads(meta)["segments"]:
+            name = segment["segment_id"].replace("-", "")
+            # Tantivy opens a segment that has lost its positions, and fails only on a phrase.
+            for path in {folder / f"{name}.pos", *folder.glob(f"{name}.*")}:
+                _verify_checksum(path)
+    except (CorruptIndexError, FileNotFoundError):
+        if (folder / "meta.json").read_bytes() == meta:  # otherwise a commit has just replaced the file
+            raise
+
+
+def _check_metadata(folder: Path) -> None:
+    """Checks meta.json, which has no checksum, by reading every document's key through it."""
+    schema = _schema()
+    try:
+        index = tantivy.Index.open(str(folder))
+        if index.schema != schema:
+            raise CorruptIndexError("meta.json has the wrong schema")
+        searcher = index.searcher()
+        hits = searcher.search(Query.all_query(), searcher.num_docs + 1).hits
+        searcher.fast_field_values("key", [address for _, address in hits])
+    except BaseException as error:
+        # These are Tantivy's two ways to refuse a file. The class of a panic cannot be imported.
+        if isinstance(error, ValueError) or type(error).__module__ == "pyo3_runtime":
+            raise CorruptIndexError(str(error)) from error
+        raise
+
+
+def _schema() -> tantivy.Schema:
     schema = tantivy.SchemaBuilder()
     schema.add_integer_field("key", indexed=True, fast=True)
     schema.add_integer_field("stamp", fast=True)
@@ -38,7 +74,7 @@ def create(folder: Path) -> None:
         schema.add_text_field(stream, tokenizer_name="whitespace")
     for field in _IMPACT_FIELDS.values():
         schema.add_text_field(field, tokenizer_name="whitespace", index_option="basic")
-    tantivy.Index(schema.build(), str(folder))
+    return schema.build()
 
 
 class TantivyWriter:
@@ -109,11 +145,7 @@ class TantivyReader:
         return Ranking(_total(result), [(-score, key) for score, key in ordered[:limit]])
 
     def audit(self) -> list[tuple[int, int]]:
-        for segment in json.loads(self._meta)["segments"]:
-            name = segment["segment_id"].replace("-", "")
-            # Tantivy opens a segment that has lost its positions, and fails only on a phrase.
-            for path in {self._folder / f"{name}.pos", *self._folder.glob(f"{name}.*")}:
-                _check_sum(path)
+        check_files(self._folder)
         hits = self._searcher.search(Query.all_query(), self._searcher.num_docs + 1).hits
         addresses = [address for _, address in hits]
         return list(zip(self._values("key", addresses), self._values("stamp", addresses), strict=True))
@@ -167,13 +199,17 @@ def _total(result: tantivy.SearchResult) -> int:
     return int(result.count)  # type: ignore[attr-defined]
 
 
-def _check_sum(path: Path) -> None:
+def _verify_checksum(path: Path) -> None:
     """A segment file ends with a JSON footer that holds its CRC, the footer's length, and a magic number."""
     data = memoryview(path.read_bytes())
-    (length,) = struct.unpack("<I", data[-8:-4])
+    length = int.from_bytes(data[-8:-4], "little")
     body, footer = data[: -8 - length], data[-8 - length : -8]
-    if zlib.crc32(body) != json.loads(bytes(footer))["crc"]:
-        raise ValueError(f"{path.name} has the wrong checksum")
+    try:
+        expected = json.loads(bytes(footer))["crc"]
+    except (ValueError, KeyError, TypeError):
+        expected = None
+    if zlib.crc32(body) != expected:
+        raise CorruptIndexError(f"{path.name} has the wrong checksum")
 
 
 open_writer = TantivyWriter

@@ -1,24 +1,22 @@
 """Where a task's index is. Each build has a folder of its own, and a manifest names the one in use."""
 
-import errno
 import fcntl
 import logging
 import os
 import re
 import shutil
-import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from crawlbus_indexer.engines import DEFAULT_ENGINE, load_engine
 from crawlbus_indexer.engines.access import LINK_FILE, NO_ACCESS, Access, Link
-from crawlbus_indexer.engines.protocol import Remote
+from crawlbus_indexer.engines.protocol import CorruptIndexError, Remote
+from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.files import make_folder, sync_path, write_atomically
-from crawlbus_shared.urls import mask_passwords
 from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -28,25 +26,6 @@ FORMAT = 1
 _MANIFEST = "index.json"
 _FOLDERS = "index-"
 _OWNER = "engine.id"
-_DISK_ERRORS = (
-    errno.ENOSPC,
-    errno.EDQUOT,
-    errno.EFBIG,
-    errno.EIO,
-    errno.EROFS,
-    errno.EACCES,
-    errno.EPERM,
-    errno.EMFILE,
-)
-_SQLITE_DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
-
-
-class DamagedIndexError(CrawlbusError):
-    """The index cannot be read, but the catalog can restore it."""
-
-    def __init__(self, workspace: Workspace, cause: str) -> None:
-        self.problem = f"The index of task '{workspace.task}' in {workspace.data} is damaged ({cause})."
-        super().__init__(f"{self.problem} Run `crawlbus reindex` to rebuild it; no page is fetched again.")
 
 
 class Generation(msgspec.Struct, frozen=True):
@@ -60,6 +39,17 @@ class Generation(msgspec.Struct, frozen=True):
     def engine_folder(self, workspace: Workspace) -> Path:
         return workspace.folder / self.name / "engine"
 
+    def check_files(self, workspace: Workspace) -> None:
+        """Raises an error if a file of the engine or of the lexicon is damaged."""
+        from crawlbus_indexer.indexing.lexicon import check_lexicon  # the indexer's parent process needs no analysis
+
+        load_engine(self.engine).check_files(self.engine_folder(workspace))
+        check_lexicon(self.folder(workspace))
+
+    def translate_errors(self, workspace: Workspace) -> AbstractContextManager[None]:
+        """Translates errors in the use of this generation, whose files tell damage from a bug."""
+        return translate_errors(workspace, lambda: self.check_files(workspace))
+
 
 class _Versioned(msgspec.Struct):
     format: int
@@ -67,14 +57,17 @@ class _Versioned(msgspec.Struct):
 
 def current_generation(workspace: Workspace) -> Generation | None:
     path = workspace.folder / _MANIFEST
-    with translating_errors(workspace):
+    with translate_errors(workspace):
         try:
             manifest = path.read_bytes()
         except FileNotFoundError:
             return None
-        if (found := msgspec.json.decode(manifest, type=_Versioned).format) > FORMAT:
-            raise NewerFormatError.about(f"The index in {workspace.folder}", found, FORMAT)
-        return msgspec.json.decode(manifest, type=Generation)
+        try:
+            if (found := msgspec.json.decode(manifest, type=_Versioned).format) > FORMAT:
+                raise NewerFormatError.about(f"The index in {workspace.folder}", found, FORMAT)
+            return msgspec.json.decode(manifest, type=Generation)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise CorruptIndexError(f"{_MANIFEST}: {error}") from error
 
 
 def current_if_readable(workspace: Workspace) -> Generation | None:
@@ -89,7 +82,7 @@ def engine_in_use(workspace: Workspace) -> str:
     if current := current_if_readable(workspace):
         return current.engine
     for path in workspace.folder.glob(f"{_FOLDERS}*/engine/{LINK_FILE}"):
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, CorruptIndexError):
             return Link.read(path.parent).server
     return "tantivy" if any(workspace.folder.glob(f"{_FOLDERS}*/engine/meta.json")) else DEFAULT_ENGINE
 
@@ -131,7 +124,7 @@ def discard_unused(workspace: Workspace, access: Access = NO_ACCESS, warn: Calla
 
 
 def _discard_on_server(workspace: Workspace, folder: Path, access: Access) -> None:
-    with suppress(OSError, msgspec.DecodeError):  # the next build on that server deletes what a broken link hides
+    with suppress(OSError, CorruptIndexError):  # the next build on that server deletes what a broken link hides
         engine = load_engine(Link.read(folder).server, access, owner_name(workspace))
         if isinstance(engine, Remote):
             engine.discard(folder)
@@ -143,27 +136,3 @@ def writing_alone(workspace: Workspace) -> Iterator[None]:
     with (workspace.folder / "engine.lock").open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
-
-
-@contextmanager
-def translating_errors(workspace: Workspace) -> Iterator[None]:
-    """Engines fail on broken files with errors of every kind, and Tantivy even with a panic."""
-    try:
-        yield
-    except (CrawlbusError, KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
-        raise
-    except BaseException as error:
-        cause = mask_passwords(str(error)).partition("\n")[0] or type(error).__name__
-        if _is_disk_trouble(error):
-            raise CrawlbusError(
-                f"Cannot use the index in {workspace.folder}: {cause}. "
-                "Check the free space and the permissions of that folder, and run again; what was stored is safe."
-            ) from error
-        raise DamagedIndexError(workspace, cause) from error
-
-
-def _is_disk_trouble(error: BaseException) -> bool:
-    if isinstance(error, sqlite3.Error):
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_DISK_ERRORS
-    # Tantivy passes on only the system's message.
-    return any(os.strerror(code) in str(error) for code in _DISK_ERRORS)

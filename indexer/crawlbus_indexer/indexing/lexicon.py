@@ -7,11 +7,14 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
+from crawlbus_indexer.analysis.analyzer import stemming_language
 from crawlbus_indexer.catalog.models import key_of, unpack_links
+from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_indexer.indexing.documents import Prepared
 from crawlbus_shared import database
 from crawlbus_shared.errors import CrawlbusError
@@ -43,7 +46,7 @@ class Sidecar:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self._path = folder / FILE
         if not create and not self._path.stat().st_size:
-            raise ValueError(f"{FILE} is empty")
+            raise CorruptIndexError(f"{FILE} is empty")
         try:
             self._db = database.connect(self._path, _MIGRATIONS)
         except CrawlbusError as error:
@@ -64,7 +67,7 @@ class Sidecar:
             links: Counter[tuple[str, str]] = Counter()
             for key in [*dropped, *(document.key for document in documents)]:
                 for url, old in db.execute("DELETE FROM pages WHERE key = ? RETURNING url, links", (key,)).fetchall():
-                    links.subtract(_link_texts(url, old))
+                    links.subtract(_stored_link_texts(url, old))
             for page in pages:
                 key, url = page.document.key, page.document.url
                 db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", (key, url, page.links))
@@ -100,8 +103,39 @@ class Sidecar:
     def audit(self) -> set[int]:
         """Checks the file, and returns the keys of its pages."""
         if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise ValueError(f"{FILE}: {verdict}")
-        return {key for (key,) in self._db.execute("SELECT key FROM pages")}
+            raise CorruptIndexError(f"{FILE}: {verdict}")
+        with closing(database.connect(None, _MIGRATIONS)) as empty:
+            if not _columns(empty) <= _columns(self._db):
+                raise CorruptIndexError(f"{FILE} lacks a table or a column")
+        # SQLite's own check does not look inside values.
+        for query in ("SELECT text FROM link_texts", "SELECT word FROM words", "SELECT kind || name FROM names"):
+            if not all(isinstance(text, str) for (text,) in self._db.execute(query)):
+                raise CorruptIndexError(f"{FILE} holds a value of the wrong type")
+        if any(stemming_language(name) != name for name in self.names("language")):
+            raise CorruptIndexError(f"{FILE} names an unknown language")
+        return {key for key, _ in self._db.execute("SELECT key, url FROM pages")}
+
+
+def check_lexicon(folder: Path) -> None:
+    """Raises CorruptIndexError if the lexicon cannot be opened or is damaged."""
+    try:
+        with closing(Sidecar(folder)) as sidecar:
+            sidecar.audit()
+    except (sqlite3.OperationalError, UnicodeDecodeError) as error:
+        raise CorruptIndexError(f"{FILE}: {error}") from error
+
+
+def _columns(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    return set(db.execute(query))
+
+
+def _stored_link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
+    """Reads the lexicon's own copy of a page's links, whose damage is not the catalog's."""
+    try:
+        return _link_texts(url, packed)
+    except CrawlbusError as error:
+        raise CorruptIndexError(f"{FILE}: the links of {url} cannot be unpacked") from error
 
 
 def _target_key(url: str) -> int:

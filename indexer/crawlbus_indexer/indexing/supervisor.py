@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
-from crawlbus_indexer.indexing.news import News
+from crawlbus_indexer.indexing.worker import News
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
@@ -79,6 +79,8 @@ class Supervisor:
             await process.wait()
 
     async def _hear(self, news: News) -> None:
+        if news.traceback:
+            raise RuntimeError(f"The index worker failed:\n{news.traceback}")
         if news.error:
             raise CrawlbusError(news.error)
         if news.warning:

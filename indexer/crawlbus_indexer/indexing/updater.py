@@ -14,7 +14,8 @@ from crawlbus_indexer.engines.access import NO_ACCESS, Access, ServerAwayError, 
 from crawlbus_indexer.engines.protocol import Document, Remote
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.documents import prepare
-from crawlbus_indexer.indexing.generations import DamagedIndexError, Generation, translating_errors
+from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
+from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.lexicon import Sidecar
 from crawlbus_shared.workspace import Workspace
 
@@ -68,7 +69,7 @@ class Follower:
         self._alone = ExitStack()
 
     def __enter__(self) -> Self:
-        with translating_errors(self._workspace):
+        with translate_errors(self._workspace):
             self._alone.enter_context(generations.writing_alone(self._workspace))
         return self
 
@@ -85,7 +86,7 @@ class Follower:
             self._warn(f"Moving the index from {current.engine} to {engine}; searches go on meanwhile.")
         elif current and current.format == generations.FORMAT:
             try:
-                with translating_errors(self._workspace):
+                with current.translate_errors(self._workspace):
                     self._output = _Output(self._workspace, current, self._access)
                     self._output.announce()
                 return
@@ -98,7 +99,7 @@ class Follower:
         engine = engine or generations.engine_in_use(self._workspace)
         self._close_output()
         try:
-            with translating_errors(self._workspace):
+            with translate_errors(self._workspace):
                 generation = generations.new_generation(self._workspace, engine)
                 self._output = _Output(self._workspace, generation, self._access, create=True)
                 # With nothing indexed yet, every page is dirty, and following them is the build.
@@ -115,7 +116,7 @@ class Follower:
         """Makes the oldest batch of changes searchable, and returns its size."""
         changes = self._catalog.next_changes()
         if changes.last_turn:
-            with translating_errors(self._workspace):
+            with self._opened().generation.translate_errors(self._workspace):
                 self._apply(changes, patience)
             self._catalog.mark_followed(changes)
         return len(changes.pages) + len(changes.dropped)
@@ -125,7 +126,7 @@ class Follower:
             self.tidy()
 
     def tidy(self, *, pages_wait: bool = False) -> None:
-        with translating_errors(self._workspace):
+        with self._opened().generation.translate_errors(self._workspace):
             self._opened().writer.tidy(pages_wait=pages_wait)
 
     def _apply(self, changes: Changes, patience: float) -> None:
@@ -153,5 +154,6 @@ class Follower:
     def _close_output(self) -> None:
         output, self._output = self._output, None
         if output:
-            with suppress(DamagedIndexError), translating_errors(self._workspace):  # every commit is durable already
+            # Every commit is durable already.
+            with suppress(DamagedIndexError), output.generation.translate_errors(self._workspace):
                 output.close()

@@ -9,19 +9,31 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.indexing.generations import DamagedIndexError
-from crawlbus_indexer.indexing.news import News
-from crawlbus_indexer.indexing.updater import Follower
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
+if TYPE_CHECKING:
+    from crawlbus_indexer.catalog.catalog import Catalog
+    from crawlbus_indexer.indexing.updater import Follower
+
+_MAX_TRACEBACK = 8000  # characters; the parent reads lines of up to 64 kB
 _POLL_SECONDS = 0.25
 _GATHER_SECONDS = 2.5  # how long a page waits for others to share its commit, while more keep coming
+
+
+class News(msgspec.Struct, omit_defaults=True):
+    """Reports to the parent process. A message with no warning, error or traceback says that the index is open."""
+
+    followed: int = 0  # changes that have just become searchable
+    warning: str = ""
+    error: str = ""
+    traceback: str = ""  # of a bug
 
 
 def main(data: str, task: str, engine: str) -> None:
@@ -31,28 +43,40 @@ def main(data: str, task: str, engine: str) -> None:
     gc.set_threshold(200_000)  # a batch makes millions of objects, and no cycles
     hurry = threading.Event()
     threading.Thread(target=_listen, args=(hurry,), daemon=True).start()
-    workspace = Workspace(Path(data), task)
     try:
-        with (
-            Catalog(workspace) as catalog,
-            Follower(workspace, catalog, lambda text: _tell(News(warning=text))) as follower,
-        ):
-            if catalog.documents():
-                follower.open(engine or None)
-            else:  # an index may be left over from a catalog that was moved away
-                follower.rebuild(engine or None)
-            try:
-                _follow(catalog, follower, hurry)
-            except DamagedIndexError as error:
-                _tell(News(warning=f"{error.problem} Rebuilding it from the catalog."))
-                follower.rebuild()
-                _follow(catalog, follower, hurry)
+        _run(Workspace(Path(data), task), engine or None, hurry)
     except CrawlbusError as error:
         _tell(News(error=str(error)))
+    except MemoryError:
+        raise  # a new worker may succeed
+    except BaseException:  # a panic of Tantivy is no Exception
+        _tell(News(traceback=traceback.format_exc()[-_MAX_TRACEBACK:]))
     os._exit(1)
 
 
-def _follow(catalog: Catalog, follower: Follower, hurry: threading.Event) -> None:
+def _run(workspace: Workspace, engine: str | None, hurry: threading.Event) -> None:
+    # The parent imports this module for its messages, and needs none of these.
+    from crawlbus_indexer.catalog.catalog import Catalog
+    from crawlbus_indexer.indexing.errors import DamagedIndexError
+    from crawlbus_indexer.indexing.updater import Follower
+
+    with (
+        Catalog(workspace) as catalog,
+        Follower(workspace, catalog, lambda text: _tell(News(warning=text))) as follower,
+    ):
+        if catalog.documents():
+            follower.open(engine)
+        else:  # an index may be left over from a catalog that was moved away
+            follower.rebuild(engine)
+        try:
+            _follow(catalog, follower, hurry)
+        except DamagedIndexError as error:
+            _tell(News(warning=f"{error.problem} Rebuilding it from the catalog."))
+            follower.rebuild()
+            _follow(catalog, follower, hurry)
+
+
+def _follow(catalog: "Catalog", follower: "Follower", hurry: threading.Event) -> None:
     _tell(News())
     follower.tidy()
     while True:
@@ -66,7 +90,7 @@ def _follow(catalog: Catalog, follower: Follower, hurry: threading.Event) -> Non
         follower.tidy(pages_wait=waiting > 0)
 
 
-def _wait_for_batch(catalog: Catalog, hurry: threading.Event) -> None:
+def _wait_for_batch(catalog: "Catalog", hurry: threading.Event) -> None:
     waiting, since, last_growth = 0, 0.0, 0.0
     while True:
         backlog, now = catalog.backlog(), time.monotonic()

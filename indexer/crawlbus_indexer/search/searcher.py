@@ -1,20 +1,22 @@
 """Answers queries from one generation of the index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
 from crawlbus_indexer.analysis.tokenizer import humps_in
 from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.catalog.models import encodable
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.lexicon import Sidecar
-from crawlbus_indexer.query.parser import MAX_CHARACTERS, Node, only_excludes, parse, quote_exclusions
+from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, only_excludes, parse, quote_exclusions
 from crawlbus_indexer.query.planner import Concept, Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.search.features import Reading, Wanted, gather
 from crawlbus_indexer.search.ranking import REREAD, SHORTLIST, WEIGHT_NAMES, Ranker
+from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Hit, HitSection, Results
 from crawlbus_indexer.search.snippets import Snippets, plain
 from crawlbus_indexer.search.spelling import suggest
@@ -39,12 +41,13 @@ class Searcher:
             _warn_of_unknown_weights(settings.weights, self._sidecar.names("field"))
             self.close = stack.pop_all().close
 
-    def search(self, query: str, limit: int, offset: int) -> Results:
+    def search(self, request: SearchRequest) -> Results:
+        query, limit, offset = encodable(request.query), request.limit, request.offset
         # In this order, a page that the engine still holds is always among the withdrawn.
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
         fields = self._sidecar.names("field")
-        if (node := parse(query, map(str.lower, fields))) is None:
+        if (node := _parse(query, request.filters, fields)) is None:
             return Results(query, 0, False, None, [])
         plan = self._plan(node)
 
@@ -62,13 +65,13 @@ class Searcher:
             total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
         suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._sidecar)
         if not suggestion and (not is_whole or only_excludes(node)):
-            suggestion = self._suggest_quotes(query[:MAX_CHARACTERS], node, fields)
+            suggestion = self._suggest_quotes(query[:MAX_CHARACTERS], node, request.filters, fields)
         hits = self._hits(ranker, best, slice(offset, offset + limit)) if limit else []
         return Results(query, total, total > 0 and not is_whole, suggestion and plain(suggestion), hits)
 
-    def _suggest_quotes(self, query: str, node: Node, fields: list[str]) -> str | None:
+    def _suggest_quotes(self, query: str, node: Node, filters: Mapping[str, str], fields: list[str]) -> str | None:
         quoted = quote_exclusions(query, node)
-        literal = parse(quoted or "", map(str.lower, fields))
+        literal = _parse(quoted, filters, fields) if quoted else None
         return quoted if literal and self._reader.count(self._plan(literal).match) else None
 
     def _longer_names(self, unknown: list[Concept]) -> dict[str, list[str]]:
@@ -105,6 +108,13 @@ class Searcher:
         best.sort(key=lambda entry: (-entry[0], entry[1]))
         snippets = Snippets(wanted)
         return [_hit(page, score, snippets) for score, key in best[shown] if (page := pages.get(key) or read(key))]
+
+
+def _parse(query: str, filters: Mapping[str, str], fields: list[str]) -> Node | None:
+    """Parses a query, and requires the filters beside it."""
+    node = parse(query, map(str.lower, fields))
+    operands: list[Node] = [Filter(kind, encodable(value)) for kind, value in filters.items()]
+    return And((*operands, *([node] if node else []))) if operands else node
 
 
 def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:

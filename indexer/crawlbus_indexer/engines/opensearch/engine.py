@@ -12,9 +12,9 @@ import msgspec
 
 from crawlbus_indexer.engines.access import LINK_FILE, Access, Link
 from crawlbus_indexer.engines.opensearch.reader import OpenSearchReader
-from crawlbus_indexer.engines.opensearch.server import Server
+from crawlbus_indexer.engines.opensearch.server import IndexNotFoundError, Server
 from crawlbus_indexer.engines.opensearch.writer import OpenSearchWriter
-from crawlbus_indexer.engines.protocol import MAX_TERM_CHARACTERS
+from crawlbus_indexer.engines.protocol import MAX_TERM_CHARACTERS, CorruptIndexError
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.files import write_atomically
 
@@ -63,7 +63,9 @@ class OpenSearchEngine:
     def open_writer(self, folder: Path) -> OpenSearchWriter:
         link = Link.read(folder)
         if not self._owns(link):
-            raise ValueError(f"this data folder is a copy, and {link.index} on OpenSearch belongs to the original")
+            raise CorruptIndexError(
+                f"this data folder is a copy, and {link.index} on OpenSearch belongs to the original"
+            )
         with ExitStack() as stack:
             server = stack.enter_context(closing(self._connect(link)))
             server.check_index(f"{link.index}.writes")
@@ -72,13 +74,16 @@ class OpenSearchEngine:
             write_atomically(folder / LINK_FILE, msgspec.json.encode(updated))
         return OpenSearchWriter(server, f"{link.index}.writes")
 
+    def check_files(self, folder: Path) -> None:
+        Link.read(folder)
+
     def publish(self, folder: Path) -> None:
         """Moves the alias to this index, and deletes the owner's other ones, in one step."""
         link = Link.read(folder)
         with closing(self._connect(link)) as server:
             actions: list[object] = [{"add": {"index": link.index, "alias": self._alias}}]
             actions += ({"remove_index": {"index": old}} for old in self._own_indices(server) if old != link.index)
-            with suppress(LookupError):  # a repeat of a request that did arrive
+            with suppress(IndexNotFoundError):  # a repeat of a request that did arrive
                 server.ask("POST", "/_aliases", {"actions": actions})
 
     def discard(self, folder: Path) -> None:
@@ -101,7 +106,7 @@ class OpenSearchEngine:
         """Those of the task's other builds on this server, whose user and authority a rebuild keeps."""
         links = []
         for path in folder.parent.parent.glob(f"*/{folder.name}/{LINK_FILE}"):
-            with suppress(OSError, msgspec.DecodeError):
+            with suppress(OSError, CorruptIndexError):
                 links.append(Link.read(path.parent))
         return [link for link in links if link.server == self._url]
 

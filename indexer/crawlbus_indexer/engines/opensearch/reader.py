@@ -61,7 +61,7 @@ class OpenSearchReader:
 
     def _search(self, request: Json) -> Any:
         path = f"/{self._index}/_search?allow_partial_search_results=false"
-        return self._server.ask("POST", path, request | {"track_total_hits": True})["hits"]
+        return self._server.require(self._server.ask("POST", path, request | {"track_total_hits": True}), "hits")
 
 
 def _query(match: Match) -> Json:

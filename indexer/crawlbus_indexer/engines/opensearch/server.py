@@ -2,7 +2,6 @@
 
 import logging
 import random
-import re
 import ssl
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ import opensearchpy
 import urllib3
 
 from crawlbus_indexer.engines.access import Access, ServerAwayError
+from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 
 PASSING_STATUSES = (408, 429, 502, 503, 504)
@@ -23,6 +23,10 @@ _FIRST_PAUSE_SECONDS = 0.1
 _MAX_REASON = 300  # characters
 
 logging.getLogger("opensearch").propagate = False  # it logs a traceback for each failure that is retried here
+
+
+class IndexNotFoundError(CorruptIndexError):
+    """Reports that the server no longer has the index."""
 
 
 class TooLargeError(CrawlbusError):
@@ -78,12 +82,18 @@ class Server:
             _, _, answer = self._connection.perform_request(method, path, body=body)
             return msgspec.json.decode(answer, type=dict[str, Any])
         except opensearchpy.ConnectionError as error:
-            raise self._unreachable(error) from None
+            raise self._unreachable(error.info) from None
         except opensearchpy.TransportError as error:
             cause = error.info.get("error") if isinstance(error.info, dict) else None
             raise self.refusal(int(error.status_code), cause) from None
         except (msgspec.DecodeError, UnicodeError):
             raise self._stranger("no JSON") from None
+
+    def require(self, response: dict[str, Any], key: str) -> Any:
+        """Returns a member that every such response of OpenSearch has."""
+        if key not in response:
+            raise self._stranger(f"no '{key}'")
+        return response[key]
 
     def refusal(self, status: int, cause: object) -> Exception:
         """For a request or one of its items. Only a missing index is damage, and so no CrawlbusError."""
@@ -104,7 +114,7 @@ class Server:
         if not isinstance(cause, dict):
             return self._stranger(reason)
         if cause.get("type") == "index_not_found_exception":
-            return LookupError(f"{self.name} no longer has it")
+            return IndexNotFoundError(f"{self.name} no longer has it")
         return CrawlbusError(f"{self.name} failed ({reason}). See its log; what was stored is safe.")
 
     def _what_sign_in_lacks(self) -> str:
@@ -118,21 +128,37 @@ class Server:
     def _stranger(self, reason: str) -> CrawlbusError:
         return CrawlbusError(f"The answer of {self.name} is not one of OpenSearch ({reason}). Check the URL.")
 
-    def _unreachable(self, error: opensearchpy.ConnectionError) -> CrawlbusError:
-        cause = str(error.error)
-        if untrusted := re.search(r"certificate verify failed: (.*?)\.? \(_ssl", cause):
+    def _unreachable(self, error: object) -> BaseException:
+        """Translates the error that the client caught during a request, which may also be a bug."""
+        assert isinstance(error, BaseException)
+        if isinstance(error, UnicodeError):
+            return self._stranger("no JSON")
+        if not isinstance(error, OSError | urllib3.exceptions.HTTPError):
+            return error
+        cause = _root_cause(error)
+        if isinstance(cause, ssl.SSLCertVerificationError):
             return CrawlbusError(
-                f"The TLS certificate of {self.name} is not trusted ({untrusted[1]}). Give its authority's certificate "
-                "in indexer.engine_ca_file or CRAWLBUS_ENGINE_CA_FILE, and use the host name that it was issued for."
+                f"The TLS certificate of {self.name} is not trusted ({cause.verify_message.rstrip('.')}). Give its "
+                "authority's certificate in indexer.engine_ca_file or CRAWLBUS_ENGINE_CA_FILE, and use the host name "
+                "that it was issued for."
             )
-        if refused := re.search(r"\[SSL: (?!UNEXPECTED_EOF)(\w+)\]", cause):
-            reason = refused[1].lower().replace("_", " ")
+        if isinstance(cause, ssl.SSLError) and cause.reason and not cause.reason.startswith("UNEXPECTED_EOF"):
+            reason = cause.reason.lower().replace("_", " ")
             return CrawlbusError(f"The TLS handshake with {self.name} failed ({reason}). Check that it serves https.")
-        if found := re.search(r"\[Errno -?\d+\] ([\w ]+)", cause):
-            reason = found[1].lower()
+        if isinstance(cause, TimeoutError):
+            reason = "it does not answer in time"
+        elif isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.strerror:
+            reason = cause.strerror.lower()
         else:
-            reason = "it does not answer in time" if "timed out" in cause else "it closed the connection"
+            reason = "it closed the connection"
         return ServerAwayError(f"Cannot reach {self.name} ({reason}).")
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """Finds the system's error inside those that urllib3 wraps around it."""
+    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return error
 
 
 def explain(cause: object) -> str:

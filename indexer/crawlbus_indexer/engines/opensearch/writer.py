@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from crawlbus_indexer.engines.access import ServerAwayError
-from crawlbus_indexer.engines.opensearch.server import BackOff, Server, TooLargeError, explain
+from crawlbus_indexer.engines.opensearch.server import BackOff, IndexNotFoundError, Server, TooLargeError, explain
 from crawlbus_indexer.engines.protocol import Document
 from crawlbus_shared.errors import CrawlbusError
 
@@ -57,7 +57,8 @@ class OpenSearchWriter:
     def _send(self, actions: list[_Action]) -> tuple[list[_Action], CrawlbusError | None]:
         """The actions to send again, and why."""
         body = b"".join(action.lines for action in actions)
-        items = self._server.send("POST", f"/{self._alias}/_bulk?require_alias=true", body)["items"]
+        response = self._server.send("POST", f"/{self._alias}/_bulk?require_alias=true", body)
+        items = self._server.require(response, "items")
         refused, why = [], None
         for action, item in zip(actions, items, strict=True):
             (result,) = item.values()
@@ -75,8 +76,9 @@ class OpenSearchWriter:
 
     def _make_visible(self) -> None:
         try:
-            shards = self._server.ask("POST", f"/{self._alias}/_refresh", patience=_PATIENCE_SECONDS)["_shards"]
-        except LookupError:
+            response = self._server.ask("POST", f"/{self._alias}/_refresh", patience=_PATIENCE_SECONDS)
+            shards = self._server.require(response, "_shards")
+        except IndexNotFoundError:
             self._server.check_index(self._alias)
             shards = None
         if not shards or shards["failed"] or not shards["successful"]:

@@ -11,7 +11,8 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", SyntaxWarning)
     warnings.simplefilter("ignore", DeprecationWarning)
     from crawlbus_indexer.engines.whoosh.reader import WhooshReader as open_reader
+    from crawlbus_indexer.engines.whoosh.reader import check_files
     from crawlbus_indexer.engines.whoosh.writer import WhooshWriter as open_writer
     from crawlbus_indexer.engines.whoosh.writer import create
 
-__all__ = ["create", "open_reader", "open_writer"]
+__all__ = ["check_files", "create", "open_reader", "open_writer"]

@@ -5,36 +5,57 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 
-from whoosh.filedb.filestore import FileStorage
-from whoosh.index import TOC
-
-from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Boost, Keys, Match, Phrase, Ranking, Terms, Words
+from crawlbus_indexer.engines.protocol import (
+    AllOf,
+    AnyOf,
+    Boost,
+    CorruptIndexError,
+    Keys,
+    Match,
+    Phrase,
+    Ranking,
+    Terms,
+    Words,
+)
 from crawlbus_indexer.engines.whoosh.segments import (
-    INDEX_NAME,
     PREFIXES,
     Postings,
     SegmentReader,
     checksum,
     decode_positions,
 )
+from crawlbus_indexer.engines.whoosh.toc import latest_commit, read_toc
 
 _NO_POSTINGS = Postings((), (), ())
 
 
+def check_files(folder: Path) -> None:
+    """Compares each file of the latest commit with its checksum."""
+    commit = latest_commit(folder)
+    try:
+        for segment in read_toc(folder, commit).segments:
+            for name, (_, expected) in segment.checksums.items():
+                if checksum(folder / name) != expected:
+                    raise CorruptIndexError(f"{name} has the wrong checksum")
+    except FileNotFoundError:
+        if latest_commit(folder) == commit:  # otherwise a commit has just replaced the file
+            raise
+
+
 class WhooshReader:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._storage = folder, FileStorage(str(folder))
-        self._generation: int | None = None
+        self._folder = folder
+        self._commit: int | None = None
         self._readers: dict[str, SegmentReader] = {}
         self._searches: list[_SegmentSearch] = []
         self.refresh()
 
     def refresh(self) -> None:
-        while (latest := self._latest()) != self._generation:
+        while (latest := latest_commit(self._folder)) != self._commit:
             try:
                 self._open(latest)
             except FileNotFoundError:
-                if self._latest() == latest:  # otherwise a commit has just replaced the file
+                if latest_commit(self._folder) == latest:  # otherwise a commit has just replaced the file
                     raise
         self._searches = [_SegmentSearch(reader) for reader in self._readers.values()]
 
@@ -48,28 +69,22 @@ class WhooshReader:
         return Ranking(len(scored), [(-debt, key) for debt, key in heapq.nsmallest(limit, scored)])
 
     def audit(self) -> list[tuple[int, int]]:
-        for reader in self._readers.values():
-            for name, (_, expected) in reader.segment.checksums.items():
-                if checksum(self._folder / name) != expected:
-                    raise ValueError(f"{name} has the wrong checksum")
+        check_files(self._folder)
         return [(row.key, row.stamp) for reader in self._readers.values() for row in reader.rows()]
 
     def close(self) -> None:
         for reader in self._readers.values():
             reader.close()
 
-    def _latest(self) -> int:
-        return int(TOC._latest_generation(self._storage, INDEX_NAME))
-
-    def _open(self, generation: int) -> None:
-        segments = {s.segment_id(): s for s in TOC.read(self._storage, INDEX_NAME, generation).segments}
+    def _open(self, commit: int) -> None:
+        segments = {s.segment_id(): s for s in read_toc(self._folder, commit).segments}
         for name in self._readers.keys() - segments:
             self._readers.pop(name).close()
         for name, segment in segments.items():
             if name not in self._readers:
                 self._readers[name] = SegmentReader(self._folder, segment)
             self._readers[name].segment = segment
-        self._generation = generation
+        self._commit = commit
 
 
 class _SegmentSearch:

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec
 from whoosh.filedb.filestore import FileStorage, RamStorage
 
+from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_indexer.engines.whoosh.term_table import TermTable, write_table
 from crawlbus_shared.files import sync_path
 
@@ -127,7 +128,7 @@ class SegmentReader:
         self.segment, self._folder = segment, folder
         for name, (size, _) in segment.checksums.items():
             if (folder / name).stat().st_size != size:
-                raise ValueError(f"{name} has the wrong size")
+                raise CorruptIndexError(f"{name} has the wrong size")
         self.keys = self.column("key")
         self._postings = self._path(W3Codec.POSTS_EXT).open("rb", buffering=0)
         self._table = TermTable(self._path(W3Codec.TERMS_EXT))

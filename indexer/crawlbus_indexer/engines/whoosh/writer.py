@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from whoosh import analysis, columns, fields, formats
-from whoosh.filedb.filestore import FileStorage
 from whoosh.index import TOC, clean_files
 
 from crawlbus_indexer.engines.protocol import Document
@@ -23,7 +22,7 @@ from crawlbus_indexer.engines.whoosh.segments import (
     encode_positions,
     write_segment,
 )
-from crawlbus_shared.files import sync_path
+from crawlbus_indexer.engines.whoosh.toc import SyncedStorage, latest_commit, read_toc
 
 _MERGE_FACTOR = 10
 _MOST_SEGMENTS_WHILE_BUSY = 2 * _MERGE_FACTOR  # a merge keeps new pages out of searches for many seconds
@@ -31,17 +30,6 @@ _SMALLEST_TIER_BYTES = 200_000
 _MAX_MERGE_BYTES = 120_000_000  # bounds the memory and the time of one merge
 _MAX_DELETED_SHARE = 0.4
 _CACHED_POSITIONS = 20_000
-
-
-class _SyncedStorage(FileStorage):  # type: ignore[misc]
-    """Whoosh publishes a commit by a rename, and never syncs."""
-
-    def rename_file(self, oldname: str, newname: str, safe: bool = False) -> None:
-        folder = Path(self.folder)
-        sync_path(folder / oldname)
-        sync_path(folder)
-        super().rename_file(oldname, newname, safe)
-        sync_path(folder)
 
 
 def create(folder: Path) -> None:
@@ -55,13 +43,13 @@ def create(folder: Path) -> None:
         key=fields.COLUMN(columns.NumericColumn("q")),
         stamp=fields.COLUMN(columns.NumericColumn("q")),
     )
-    TOC.create(_SyncedStorage(str(folder)), schema, INDEX_NAME)
+    TOC.create(SyncedStorage(str(folder)), schema, INDEX_NAME)
 
 
 class WhooshWriter:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._storage = folder, _SyncedStorage(str(folder))
-        self._toc = TOC.read(self._storage, INDEX_NAME)
+        self._folder, self._storage = folder, SyncedStorage(str(folder))
+        self._toc = read_toc(folder, latest_commit(folder))
         for draft in folder.glob(f"_{INDEX_NAME}_*.toc.*"):  # Whoosh never clears what a crash leaves
             draft.unlink()
         self._single_positions = [encode_positions([position]) for position in range(_CACHED_POSITIONS)]

@@ -1,0 +1,24 @@
+"""Describes one search."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from crawlbus_indexer.query.parser import FILTERS
+
+MAX_LIMIT = 10_000
+
+
+class SearchRequest(Struct, frozen=True):
+    """Holds the text that a person typed, the filters that apply to all of it, and the range of hits to return."""
+
+    query: str
+    limit: int = 10
+    offset: int = 0
+    filters: Mapping[str, str] = {}  # a value for `site`, `lang` or `type`; never parsed as query syntax
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:
+            raise ValueError(f"limit must be from 0 to {MAX_LIMIT:,}, and offset at least 0")
+        if unknown := self.filters.keys() - FILTERS:
+            raise ValueError(f"unknown filter {min(unknown)!r}; there are {', '.join(FILTERS)}")

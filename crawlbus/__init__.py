@@ -42,7 +42,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that no command pays for a half that it does not run.
-_HOMES = {
+_EXPORTS_BY_MODULE = {
     "crawlbus_fetcher.hosts": ("Hosts",),
     "crawlbus_indexer.search.index": ("Hit", "Index", "Results", "open_index"),
     "crawlbus_shared.errors": ("ConfigError", "CrawlbusError", "SettingError"),
@@ -55,7 +55,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
+        for module, names in _EXPORTS_BY_MODULE.items():
             if name in names:
                 return getattr(import_module(module), name)
         raise AttributeError(f"module 'crawlbus' has no attribute '{name}'")

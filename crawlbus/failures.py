@@ -15,7 +15,10 @@ _REMEDIES = {
 
 
 def explain_failure(error: BaseException) -> CrawlbusError | None:
-    """None for a bug. Of several errors the first expected one is taken as the cause, since the rest follow from it."""
+    """Returns an expected failure as a CrawlbusError, or None for a bug.
+
+    In a group, the first expected error is taken as the cause, since the others follow from it.
+    """
     if isinstance(error, BaseExceptionGroup):
         return next(filter(None, map(explain_failure, error.exceptions)), None)
     if isinstance(error, CrawlbusError):

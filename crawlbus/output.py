@@ -1,4 +1,4 @@
-"""Everything that a command prints goes through here, so that no password and no escape sequence gets out."""
+"""Prints a command's output, with passwords masked and escape sequences removed."""
 
 import io
 import json
@@ -17,21 +17,22 @@ _BOLD, _DIM, _LINK, _MARK, _RESET = "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[1;33
 
 
 def one_line(text: str) -> str:
-    """Safe to print. Unless it holds a password it keeps its length, so offsets into it stay true."""
+    """Replaces control characters with spaces and masks passwords. Without a password, offsets stay valid."""
     return mask_passwords(_UNSAFE.sub(" ", text))
 
 
 def clean(text: str) -> str:
+    """Applies `one_line` to each line of the text."""
     return "\n".join(map(one_line, text.split("\n")))
 
 
 def show(text: str = "") -> None:
-    """A result, on standard output."""
+    """Prints a result on standard output."""
     sys.stdout.write(clean(text) + "\n")
 
 
 def tell(text: str) -> None:
-    """Progress, a warning or an error, on standard error. A reader that went away must not end a crawl."""
+    """Prints progress, a warning or an error on standard error. A closed stream must not end a crawl."""
     try:
         sys.stderr.write(clean(text) + "\n")
         sys.stderr.flush()
@@ -40,7 +41,7 @@ def tell(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    """One line of JSON."""
+    """Prints a value as one line of JSON."""
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
     line = json.dumps(_masked(value), ensure_ascii=not is_utf8)
     sys.stdout.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
@@ -55,7 +56,7 @@ def _masked(value: object) -> object:
 
 
 def show_rows(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:
-    """Aligned columns, with numbers to the right."""
+    """Prints rows in aligned columns, with numbers aligned to the right."""
     table = list(rows)
     cells = [[f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -66,6 +67,7 @@ def show_rows(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:
 
 
 def count(number: int, noun: str) -> str:
+    """Formats a number with its noun, such as "1 page" or "1,200 pages"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -102,7 +104,7 @@ class Pen:
         return self._paint(_MARK, text)
 
 
-class _Warnings(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
         try:
@@ -114,13 +116,14 @@ class _Warnings(logging.Handler):
 
 
 def prepare_streams() -> None:
+    """Makes the standard streams safe to write to, and sends logged warnings to standard error."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed, as some service managers leave it
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     root = logging.getLogger()
-    if not any(isinstance(handler, _Warnings) for handler in root.handlers):
-        root.addHandler(_Warnings(logging.WARNING))
+    if not any(isinstance(handler, _StderrHandler) for handler in root.handlers):
+        root.addHandler(_StderrHandler(logging.WARNING))
     for library in ("pika", "httpx", "httpcore"):  # their failures are reported by the components, with a remedy
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)

@@ -49,26 +49,26 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
-class _Signalled(KeyboardInterrupt):
-    """SIGTERM unwinds a short command just as Ctrl-C does."""
+class _Terminated(KeyboardInterrupt):
+    """Raised on SIGTERM, so that it ends a short command just as Ctrl-C does."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     output.prepare_streams()
-    with logs.one_command():
+    with logs.restore_logging():
         return _run(argv)
 
 
 def _run(argv: Sequence[str] | None) -> int:
-    previous = signal.signal(signal.SIGTERM, _unwind)
+    previous = signal.signal(signal.SIGTERM, _raise_terminated)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
-        logs.say("Stopped. Run the command again to go on.")
-        return 128 + (signal.SIGTERM if isinstance(interrupt, _Signalled) else signal.SIGINT)
+        logs.log_message("Stopped. Run the command again to go on.")
+        return 128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
     except BrokenPipeError:  # as in `crawlbus search … | head`
-        _settle_stdout()
+        _flush_or_discard_stdout()
         return 128 + signal.SIGPIPE
     except Exception as error:
         if (failure := explain_failure(error)) is None:
@@ -76,20 +76,20 @@ def _run(argv: Sequence[str] | None) -> int:
                 raise
             logging.getLogger("crawlbus").exception("This is a bug in crawlbus.")
             return 1
-        logs.say(str(failure), "error")
-        _settle_stdout()
+        logs.log_message(str(failure), "error")
+        _flush_or_discard_stdout()
         return failure.exit_status
     finally:
         signal.signal(signal.SIGTERM, previous)
     return status
 
 
-def _unwind(number: int, frame: FrameType | None) -> NoReturn:
-    raise _Signalled
+def _raise_terminated(number: int, frame: FrameType | None) -> NoReturn:
+    raise _Terminated
 
 
-def _settle_stdout() -> None:
-    """Python flushes again at exit, and would complain about what cannot be written."""
+def _flush_or_discard_stdout() -> None:
+    """Flushes standard output, or discards it, so that Python's own flush at exit cannot fail."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -98,7 +98,7 @@ def _settle_stdout() -> None:
 
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
-        return _answer_without_command(argv)
+        return _run_without_command(argv)
     from crawlbus.cli.options import add_common_options  # slow enough for a Ctrl-C to land in it
 
     name, *arguments = argv
@@ -133,7 +133,7 @@ def _hint_for(word: str, options: Collection[str]) -> str:
     return suggest(word, options)
 
 
-def _answer_without_command(argv: list[str]) -> int:
+def _run_without_command(argv: list[str]) -> int:
     first = argv[0] if argv else "--help"
     if first == "--version":
         output.show(f"crawlbus {__version__}")

@@ -1,4 +1,4 @@
-"""The options of `crawl` and `fetch`: seeds, and a flag for each key of [fetcher]."""
+"""Adds the options of `crawl` and `fetch`: seeds, and a flag for each key of [fetcher]."""
 
 import argparse
 from typing import Any

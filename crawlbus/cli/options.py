@@ -1,4 +1,4 @@
-"""The options that several commands share. A flag that stands for a key is the top layer of the configuration."""
+"""Adds the options that several commands share. A flag that sets a key overrides the rest of the configuration."""
 
 import argparse
 from collections.abc import Callable
@@ -62,16 +62,17 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print JSON.")
 
 
-def whole_number(least: int, most: int) -> Callable[[str], int]:
+def whole_number(minimum: int, maximum: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+        if not (text.isdecimal() and len(text) < 20 and minimum <= int(text) <= maximum):
+            raise argparse.ArgumentTypeError(f"give a whole number from {minimum} to {maximum}")
         return int(text)
 
     return parse
 
 
 def read_config(args: argparse.Namespace) -> Config:
+    """Loads the configuration from the files, the -D options and the flags."""
     if getattr(args, _LOG_FORMAT, None) == "json":  # at once, so that a mistake in a file is logged that way too
         logs.use_json()
     config = load_config(args.files, args.defines)
@@ -94,5 +95,5 @@ def _apply_log_format(config: Config) -> None:
 
 
 def configure(args: argparse.Namespace) -> Configurator:
-    """For a command that needs a few services. Only the tables of those that it asks for are checked."""
+    """Returns a configurator for a command that needs few services. Only the tables that it uses are checked."""
     return Configurator(read_config(args))

@@ -1,1 +1,1 @@
-"""Internal: answers that draw on both halves."""
+"""Internal: explains a task's state from both the frontier and the index."""

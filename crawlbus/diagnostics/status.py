@@ -1,4 +1,4 @@
-"""The state of a task, from whichever of its frontier, index and broker can be reached."""
+"""Gathers a task's status from whichever of its frontier, index and broker can be reached."""
 
 import asyncio
 import fcntl
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def gather_status(configurator: Configurator) -> dict[str, Any]:
-    """The JSON of `status`."""
+    """Returns what `status --json` prints."""
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
     workspace.check_format()
     unchecked = []
@@ -60,25 +60,25 @@ def _broker_status(configurator: Configurator) -> dict[str, Any] | None:
         return None
     broker = configurator.service_part(BROKER).instance
     try:
-        return asyncio.run(_ask_broker(broker))
+        return asyncio.run(_query_broker(broker))
     except CrawlbusError as error:  # the rest of the status is worth most when the broker is away
         return {"error": str(error)}
 
 
-async def _ask_broker(broker: "Broker") -> dict[str, Any]:
-    """A queue with no consumer is stuck, however short. Of several report queues, the least served counts."""
+async def _query_broker(broker: "Broker") -> dict[str, Any]:
+    """Returns the queues' depths and consumers. Of several report queues, that with the fewest consumers counts."""
     states = await broker.inspect([broker.topology.urls, *map(broker.topology.documents, broker.queues)])
     fetchers, *indexers = (state.consumers if state else 0 for state in states)
     return {**await broker.queue_depths(), "fetchers": fetchers, "indexers": min(indexers)}
 
 
 def broken_links_in(status: dict[str, Any]) -> list[dict[str, Any]]:
-    """A seed that is not found is no broken link."""
+    """Returns a status's broken links, without the seeds that were not found."""
     return [link for link in (status["frontier"] or status["index"] or {}).get("broken_links", []) if link["via"]]
 
 
 def reasons_in(status: dict[str, Any]) -> Counter[str]:
-    """The catalog alone knows duplicates and removals, and the frontier alone knows what was never fetched."""
+    """Counts URLs by reason. Only the catalog knows duplicates, and only the frontier what was never fetched."""
     frontier, index = status["frontier"] or {}, status["index"] or {}
     reasons = Counter({**frontier.get("reasons", {}), **index.get("reasons", {})})
     if index:

@@ -1,4 +1,4 @@
-"""Why a URL is or is not in the index, from the catalog and the frontier together."""
+"""Explains why a URL is or is not in the index, from the catalog and the frontier together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,8 +8,8 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Origin
 from crawlbus.config.wiring import Wiring
-from crawlbus.diagnostics.lookalikes import lookalikes
 from crawlbus.diagnostics.status import crawl_status
+from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
 from crawlbus_fetcher.filters.scope import exclusion_reason
 from crawlbus_fetcher.frontier import status as frontier
@@ -28,8 +28,8 @@ _NOT_FETCHED = ("scope", "filtered", "depth", "robots")  # verdicts that are voi
 
 
 @dataclass
-class Answer:
-    """The JSON of `why`."""
+class UrlDiagnosis:
+    """What `why --json` prints."""
 
     url: str
     indexed: bool = False
@@ -41,30 +41,32 @@ class Answer:
     unchecked: list[str] = field(default_factory=list)
 
 
-def explain(configurator: Configurator, url: str) -> Answer:
+def explain(configurator: Configurator, url: str) -> UrlDiagnosis:
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
     workspace.check_format()
-    answer = Answer(url)
+    answer = UrlDiagnosis(url)
     _apply_synonyms(answer, configurator)
     stored = catalog.explain_url(workspace, answer.url)
     has_index = has_catalog(workspace)
     if not has_index:
         answer.unchecked.append(f"the index, since task '{workspace.task}' has none in {workspace.data}")
-    crawled, crawl = _ask_frontier(answer, workspace, settings)
+    crawled, crawl = _query_frontier(answer, workspace, settings)
     if crawled and crawl:
-        answer.notes += _hindrances(crawl, host_of(answer.url))
+        answer.notes += _notes_on_queued_url(crawl, host_of(answer.url))
     if stored or crawled:
         _merge(answer, stored, crawled, has_index)
     else:
         if answer.unchecked:
             answer.detail = "there is no record of it here"
         if answer.url.startswith("http"):
-            _predict(answer, configurator)
-            answer.notes += _indexed_lookalike(answer.url, workspace) or _prospects(crawl, host_of(answer.url))
+            _predict_refusal(answer, configurator)
+            answer.notes += _suggest_indexed_variant(answer.url, workspace) or _notes_on_unknown_url(
+                crawl, host_of(answer.url)
+            )
     return answer
 
 
-def _apply_synonyms(answer: Answer, configurator: Configurator) -> None:
+def _apply_synonyms(answer: UrlDiagnosis, configurator: Configurator) -> None:
     try:
         main = configurator.service(Hosts).resolve(answer.url)
     except CrawlbusError as error:  # the indexer's machine need not hold the fetcher's secrets
@@ -75,10 +77,10 @@ def _apply_synonyms(answer: Answer, configurator: Configurator) -> None:
         answer.url = main
 
 
-def _ask_frontier(
-    answer: Answer, workspace: Workspace, settings: FetcherSettings
+def _query_frontier(
+    answer: UrlDiagnosis, workspace: Workspace, settings: FetcherSettings
 ) -> tuple[frontier.Explanation | None, dict[str, Any] | None]:
-    """Its record of the URL and, unless that is a verdict, the state of the crawl."""
+    """Returns the frontier's record of the URL and, if the URL is queued or unknown, the crawl's status."""
     try:
         crawled = frontier.explain_url(workspace, settings, answer.url)
         if crawled and crawled.reason != "queued":
@@ -92,15 +94,15 @@ def _ask_frontier(
     return crawled, crawl
 
 
-def _indexed_lookalike(url: str, workspace: Workspace) -> list[str]:
-    for other in lookalikes(url):
+def _suggest_indexed_variant(url: str, workspace: Workspace) -> list[str]:
+    for other in url_variants(url):
         if (stored := catalog.explain_url(workspace, other)) and stored.indexed:
             return [f"Did you mean {other}? That is indexed."]
     return []
 
 
-def _prospects(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
-    """What keeps the crawl from a URL that it has not met."""
+def _notes_on_unknown_url(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
+    """Yields advice on a URL that the crawl has not discovered."""
     if crawl is None:
         return
     if all(known["host"] != host for known in crawl["hosts"]):
@@ -111,7 +113,7 @@ def _prospects(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
         yield "To bring it in, give it as a seed."
 
 
-def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:
+def _notes_on_queued_url(crawl: dict[str, Any], host: str) -> Iterator[str]:
     for pause in crawl["backing_off"]:
         if pause["host"] == host:
             yield f"Its host is left alone for {duration(pause['seconds'])} more, since {pause['cause']}."
@@ -120,10 +122,10 @@ def _hindrances(crawl: dict[str, Any], host: str) -> Iterator[str]:
 
 
 def _merge(
-    answer: Answer, stored: catalog.Explanation | None, crawled: frontier.Explanation | None, has_index: bool
+    answer: UrlDiagnosis, stored: catalog.Explanation | None, crawled: frontier.Explanation | None, has_index: bool
 ) -> None:
     known = [record for record in (stored, crawled) if record]
-    verdict = known[-1] if _frontier_knows_better(stored, crawled) else known[0]
+    verdict = known[-1] if _prefer_frontier_record(stored, crawled) else known[0]
     answer.reason, answer.detail = verdict.reason, verdict.detail
     answer.indexed = bool(stored and stored.indexed)
     answer.via = verdict.via or next((record.via for record in known if record.via), None)
@@ -137,7 +139,7 @@ def _merge(
         answer.notes.append(f"The fetcher's last word on it is '{crawled.reason}': {crawled.detail}.")
 
 
-def _frontier_knows_better(stored: catalog.Explanation | None, crawled: frontier.Explanation | None) -> bool:
+def _prefer_frontier_record(stored: catalog.Explanation | None, crawled: frontier.Explanation | None) -> bool:
     if not stored or not crawled or stored.indexed or stored.reason == "removed":
         return False
     if crawled.reason == "queued":
@@ -148,10 +150,10 @@ def _frontier_knows_better(stored: catalog.Explanation | None, crawled: frontier
     )
 
 
-def _predict(answer: Answer, configurator: Configurator) -> None:
+def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> None:
     try:
         settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
-        refusal = exclusion_reason(answer.url, settings, origins) or _filtered(answer.url, configurator)
+        refusal = exclusion_reason(answer.url, settings, origins) or _filter_refusal(answer.url, configurator)
     except CrawlbusError as error:
         answer.unchecked.append(f"the filters ({error})")
         return
@@ -159,7 +161,7 @@ def _predict(answer: Answer, configurator: Configurator) -> None:
         answer.detail += f"; a crawl would refuse it: {refusal}"
 
 
-def _filtered(url: str, configurator: Configurator) -> str | None:
+def _filter_refusal(url: str, configurator: Configurator) -> str | None:
     # Scope depends on the seeds, which only a crawl reads.
     configurator.config.set(("filters", "scope", "enabled"), False, Origin("crawlbus why"))
     mistakes = ProblemList()

@@ -1,4 +1,4 @@
-"""The link graph in other programs' formats. Each function yields the pieces of one document."""
+"""Exports the link graph as JSON, DOT or GraphML. Each function yields the pieces of one document."""
 
 import json
 import re
@@ -16,20 +16,20 @@ _NOT_XML = re.compile("[\ufffe\uffff]")  # one_line takes the control characters
 def as_json(graph: LinkGraph) -> Iterator[str]:
     urls = [json.dumps(node.url) for node in graph.nodes]
     yield '{"nodes": ['
-    for place, node in enumerate(graph.nodes):
+    for position, node in enumerate(graph.nodes):
         described = {"url": node.url, "title": one_line(node.title)} | {name: getattr(node, name) for name in _COUNTS}
-        yield ", " * bool(place) + json.dumps(described)
+        yield ", " * bool(position) + json.dumps(described)
     yield '], "edges": ['
-    for place, (source, target) in enumerate(_edges(graph)):
-        yield f'{", " * bool(place)}{{"source": {urls[source]}, "target": {urls[target]}}}'
+    for position, (source, target) in enumerate(_edges(graph)):
+        yield f'{", " * bool(position)}{{"source": {urls[source]}, "target": {urls[target]}}}'
     yield "]}\n"
 
 
 def as_dot(graph: LinkGraph) -> Iterator[str]:
     yield "digraph crawl {\n  node [shape=box];\n"
-    for place, node in enumerate(graph.nodes):
+    for position, node in enumerate(graph.nodes):
         link = f", URL={_dot_text(node.url)}" if is_web_url(node.url) else ""
-        yield f"  n{place} [label={_dot_text(node.title or node.url)}, tooltip={_dot_text(node.url)}{link}];\n"
+        yield f"  n{position} [label={_dot_text(node.title or node.url)}, tooltip={_dot_text(node.url)}{link}];\n"
     yield from (f"  n{source} -> n{target};\n" for source, target in _edges(graph))
     yield "}\n"
 
@@ -40,8 +40,8 @@ def as_graphml(graph: LinkGraph) -> Iterator[str]:
         kind = "long" if name in _COUNTS else "string"
         yield f'  <key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>\n'
     yield '  <graph id="crawl" edgedefault="directed">\n'
-    for place, node in enumerate(graph.nodes):
-        yield f'    <node id="n{place}">{"".join(_graphml_data(node))}</node>\n'
+    for position, node in enumerate(graph.nodes):
+        yield f'    <node id="n{position}">{"".join(_graphml_data(node))}</node>\n'
     yield from (f'    <edge source="n{source}" target="n{target}"/>\n' for source, target in _edges(graph))
     yield "  </graph>\n</graphml>\n"
 
@@ -51,7 +51,7 @@ def _edges(graph: LinkGraph) -> Iterator[tuple[int, int]]:
 
 
 def _dot_text(text: str) -> str:
-    """Graphviz reads both backslash escapes and HTML entities in a string."""
+    """Quotes text for Graphviz, which reads both backslash escapes and HTML entities in a string."""
     return '"{}"'.format(_printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;"))
 
 

@@ -1,4 +1,4 @@
-"""The pages as trees by discovery. Nothing here recurses, since a depth-first crawl is one long chain."""
+"""Arranges the pages as trees by discovery. Nothing here recurses, since a depth-first crawl is one long chain."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,12 +7,12 @@ from crawlbus_indexer.catalog.link_graph import LinkGraph
 
 
 class Forest:
-    """Each page hangs under the one that led to it, and seeds are roots. Every page appears exactly once."""
+    """Trees in which seeds are roots and each page is a child of the one that led to it. Every page appears once."""
 
     def __init__(self, graph: LinkGraph) -> None:
         self.nodes = graph.nodes
         self.parents = _without_cycles(graph.finders)
-        self._adopt(graph)
+        self._attach_orphans(graph)
         self.roots = [page for page, parent in enumerate(self.parents) if parent is None]
         self.children: list[list[int]] = [[] for _ in self.nodes]
         for page, parent in enumerate(self.parents):
@@ -20,7 +20,7 @@ class Forest:
                 self.children[parent].append(page)
         for page, children in enumerate(self.children):
             if len(children) > 1:  # in the order of their links, which is the site's own
-                order = {target: place for place, target in enumerate(graph.targets[page])}
+                order = {target: position for position, target in enumerate(graph.targets[page])}
                 children.sort(key=lambda child: order.get(child, len(order)))
         self.below = [0] * len(self.nodes)
         for page, _ in reversed(list(self.walk(self.roots))):
@@ -28,7 +28,7 @@ class Forest:
                 self.below[parent] += self.below[page] + 1
 
     def walk(self, roots: list[int]) -> Iterator[tuple[int, int]]:
-        """Each page with its level, parents first."""
+        """Yields each page with its level, parents first."""
         stack = [(root, 0) for root in reversed(roots)]
         while stack:
             page, level = stack.pop()
@@ -44,8 +44,8 @@ class Forest:
                 page = self.parents[page]
         return found
 
-    def _adopt(self, graph: LinkGraph) -> None:
-        """A sitemap leads to all of its pages at once. Those hang under the nearest page that links to them."""
+    def _attach_orphans(self, graph: LinkGraph) -> None:
+        """Attaches each page that came from a sitemap to the nearest page that links to it."""
         orphans = {page for page, node in enumerate(self.nodes) if self.parents[page] is None and node.depth != 0}
         reached = {page for page, parent in enumerate(self.parents) if parent is None} - orphans
         waiting = deque(sorted(reached))
@@ -61,7 +61,7 @@ class Forest:
 
 
 def _without_cycles(finders: list[int | None]) -> list[int | None]:
-    """Refreshes can leave pages that each led to the other. The shallowest of them becomes a root."""
+    """Breaks the cycles that refreshes can leave, by making the shallowest page of each a root."""
     parents, settled = list(finders), set[int]()
     for start in range(len(parents)):
         route: dict[int, None] = {}

@@ -1,4 +1,4 @@
-"""A job: the halves that a command runs, built and checked but not yet started."""
+"""Plans a job: builds and checks the halves that a command runs, without starting them."""
 
 import os
 from collections.abc import Sequence
@@ -51,13 +51,13 @@ class Job:
 
     @property
     def serves_metrics(self) -> bool:
-        """A feed may share its configuration with the fetcher beside it, and must leave it the port."""
+        """Whether to open the metrics port. A feed does not, since it may share a fetcher's configuration."""
         is_feed = all(half.name == "feeder" for half in self.halves)
         return not is_feed and self.configurator.service(MonitorSettings).metrics_port is not None
 
     @property
     def opening_order(self) -> list[Part]:
-        """Dependency order, with the broker last: a missing file or a second writer must not wait for it."""
+        """The parts in dependency order, with the broker last, so that local errors do not wait for it."""
         return sorted(self.configurator.parts, key=lambda part: BROKER in part.needs)
 
 
@@ -68,8 +68,8 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
         move_passwords_to_hosts(config)
     wiring = Wiring(configurator, mistakes)
     job = Job(configurator, [])
-    for name in only[:1] or [half for half in HALVES if _lists(config, half, "sources", mistakes)]:
-        if needs_storages and not _lists(config, name, "storages", mistakes):
+    for name in only[:1] or [half for half in HALVES if _has_components(config, half, "sources", mistakes)]:
+        if needs_storages and not _has_components(config, name, "storages", mistakes):
             example = "url-queue" if name == "feeder" else "index"
             mistakes.add(
                 config.mistake((name, "sources"), f'nothing stores their items. Add storages = ["{example}"].')
@@ -77,7 +77,7 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
         job.halves.append(wiring.half(name))
     for name in only[1:]:
         job.halves[0].rules += wiring.rules(name)
-    _refuse_loops(job, mistakes)
+    _reject_file_loops(job, mistakes)
     if job.crawls:
         with mistakes.gathering():
             configurator.service_part(CRAWLER)
@@ -86,8 +86,8 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
     return job
 
 
-def _refuse_loops(job: Job, mistakes: ProblemList) -> None:
-    """A source would miss the end of a file that is still being written, or never reach it."""
+def _reject_file_loops(job: Job, mistakes: ProblemList) -> None:
+    """Rejects a job that reads a file that it also writes, since it would miss the end or never reach it."""
     written = {_path_of(storage): storage for half in job.halves for storage in half.storages}
     for source in (source for half in job.halves for source in half.sources):
         if (path := _path_of(source)) and path in written:
@@ -100,7 +100,7 @@ def _path_of(wired: WiredComponent) -> str | None:
     return os.path.realpath(path) if path and str(path) != "-" else None
 
 
-def _lists(config: Config, half: str, kind: str, mistakes: ProblemList) -> bool:
+def _has_components(config: Config, half: str, kind: str, mistakes: ProblemList) -> bool:
     with mistakes.gathering():
         return any(is_enabled(config, wire) for wire in wires_of(config, half, kind))
-    return kind == "storages"  # the list is wrong, and that has been said: whatever causes no second complaint
+    return kind == "storages"  # the list's mistake is recorded, and this answer avoids a second error

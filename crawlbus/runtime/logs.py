@@ -1,4 +1,4 @@
-"""What a running command says on standard error: sentences, or one JSON object to a line."""
+"""Writes a running command's messages to standard error, as text or as JSON lines."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from crawlbus_shared.urls import mask_passwords
 _undo = ExitStack()
 
 
-class _JsonLines(logging.Handler):
+class _JsonHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fields = {"exception": logging.Formatter().formatException(record.exc_info)} if record.exc_info else {}
         try:
@@ -24,16 +24,16 @@ class _JsonLines(logging.Handler):
 
 
 def is_json() -> bool:
-    return any(isinstance(handler, _JsonLines) for handler in logging.getLogger().handlers)
+    return any(isinstance(handler, _JsonHandler) for handler in logging.getLogger().handlers)
 
 
 def use_json() -> None:
-    """From now until the command ends."""
+    """Switches logging to JSON lines until `restore_logging` ends."""
     if is_json():
         return
     root = logging.getLogger()
     _undo.callback(setattr, root, "handlers", root.handlers)
-    root.handlers = [_JsonLines()]
+    root.handlers = [_JsonHandler()]
     for logger in map(logging.getLogger, PACKAGES):
         _undo.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.INFO)
@@ -42,13 +42,14 @@ def use_json() -> None:
 
 
 @contextmanager
-def one_command() -> Iterator[None]:
+def restore_logging() -> Iterator[None]:
+    """Undoes `use_json` when the block ends."""
     with _undo:
         yield
 
 
-def say(message: str, level: str = "info", **fields: object) -> None:
-    """`fields` are for programs, and only JSON has them."""
+def log_message(message: str, level: str = "info", **fields: object) -> None:
+    """Writes a message in the current log format. `fields` appear only in JSON."""
     if is_json():
         _write(json_line(message, level, "crawlbus", **fields))
     else:
@@ -56,7 +57,7 @@ def say(message: str, level: str = "info", **fields: object) -> None:
 
 
 def json_line(message: str, level: str, logger: str, **fields: object) -> str:
-    """In ASCII, so that no character of a page can end the line or reach a terminal as a control."""
+    """Formats a log line as ASCII JSON, so that no text of a page can end the line or control a terminal."""
     moment = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     values = {"time": moment, "level": level, "logger": logger, "message": message, **fields}
     masked = {name: mask_passwords(value) if isinstance(value, str) else value for name, value in values.items()}

@@ -13,13 +13,13 @@ from crawlbus_shared.progress import Progress
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def gauge(name: str, meaning: str, value: float | Mapping[str, float], label: str = "") -> Metric:
-    """With a `label`, the value maps each of its values to a number."""
-    return _filled(GaugeMetricFamily(f"crawlbus_{name}", meaning, labels=[label] if label else []), value)
+def gauge(name: str, description: str, value: float | Mapping[str, float], label: str = "") -> Metric:
+    """Builds a gauge. With a `label`, `value` maps each value of that label to a number."""
+    return _add_samples(GaugeMetricFamily(f"crawlbus_{name}", description, labels=[label] if label else []), value)
 
 
-def counter(name: str, meaning: str, value: float | Mapping[str, float], label: str = "") -> Metric:
-    return _filled(CounterMetricFamily(f"crawlbus_{name}", meaning, labels=[label] if label else []), value)
+def counter(name: str, description: str, value: float | Mapping[str, float], label: str = "") -> Metric:
+    return _add_samples(CounterMetricFamily(f"crawlbus_{name}", description, labels=[label] if label else []), value)
 
 
 def version_metric() -> Metric:
@@ -32,6 +32,8 @@ def index_metrics(documents: int, unindexed: int) -> Iterator[Metric]:
 
 
 def exposition(metrics: list[Metric]) -> bytes:
+    """Renders metrics in Prometheus's text format."""
+
     class Fixed(Collector):
         def collect(self) -> list[Metric]:
             return metrics
@@ -41,7 +43,7 @@ def exposition(metrics: list[Metric]) -> bytes:
     return generate_latest(registry)
 
 
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, value: float | Mapping[str, float]) -> Metric:
+def _add_samples(family: GaugeMetricFamily | CounterMetricFamily, value: float | Mapping[str, float]) -> Metric:
     if isinstance(value, Mapping):
         for name, number in sorted(dict(value).items()):  # copied at once, since another thread writes it
             family.add_metric([one_line(name)], number)

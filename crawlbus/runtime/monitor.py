@@ -1,4 +1,4 @@
-"""Shows that long work is alive: a live line on a terminal, and an occasional log line elsewhere."""
+"""Shows the progress of long work: a live line on a terminal, and an occasional log line elsewhere."""
 
 import sys
 import threading
@@ -11,13 +11,13 @@ from crawlbus import output
 from crawlbus.runtime import logs
 from crawlbus_shared.progress import Progress
 
-LOG_SECONDS = 15
-_WAIT_SECONDS = 3  # a shorter wait is not worth a log line
-_RATE_SECONDS = 10
+LOG_INTERVAL = 15
+_MIN_LOGGED_WAIT_SECONDS = 3  # a shorter wait is not worth a log line
+_RATE_WINDOW_SECONDS = 10
 
 
-class Gauge:
-    """Puts the numbers of a run into words."""
+class ProgressText:
+    """Formats a run's counters, rate and waits as text."""
 
     def __init__(self, progress: Progress, crawls: bool) -> None:
         self._progress, self._crawls = progress, crawls
@@ -47,7 +47,7 @@ class Gauge:
     def rate(self) -> str:
         now, done = time.monotonic(), self._progress.fetched or self._received
         self._samples.append((now, done))
-        while len(self._samples) > 2 and self._samples[1][0] < now - _RATE_SECONDS:
+        while len(self._samples) > 2 and self._samples[1][0] < now - _RATE_WINDOW_SECONDS:
             self._samples.popleft()
         then, done_then = self._samples[0]
         return f", {max(done - done_then, 0) / max(now - then, 1):,.1f} pages/s" if done else ""
@@ -57,11 +57,11 @@ class Gauge:
 
 
 @contextmanager
-def monitoring(progress: Progress, *, crawls: bool = False) -> Iterator[None]:
-    """Works from a thread, so that it goes on while the event loop or a rebuild is busy."""
+def show_progress(progress: Progress, *, crawls: bool = False) -> Iterator[None]:
+    """Shows progress from a thread, so that it continues while the event loop or a rebuild is busy."""
     done = threading.Event()
-    report = _draw if output.is_terminal(sys.stderr) and not logs.is_json() else _log
-    thread = threading.Thread(target=report, args=(Gauge(progress, crawls), done), daemon=True)
+    report = _draw_live_line if output.is_terminal(sys.stderr) and not logs.is_json() else _log_periodically
+    thread = threading.Thread(target=report, args=(ProgressText(progress, crawls), done), daemon=True)
     thread.start()
     try:
         yield
@@ -70,7 +70,7 @@ def monitoring(progress: Progress, *, crawls: bool = False) -> Iterator[None]:
         thread.join()
 
 
-def _draw(gauge: Gauge, done: threading.Event) -> None:
+def _draw_live_line(text: ProgressText, done: threading.Event) -> None:
     from rich.console import Console, Group
     from rich.live import Live
     from rich.spinner import Spinner
@@ -81,18 +81,18 @@ def _draw(gauge: Gauge, done: threading.Event) -> None:
     # Results bound for a pipe must stay there, and not be drawn above the live line.
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()) as live:
         while not done.wait(0.2):
-            spinner.update(text=Text(gauge.numbers() + gauge.rate()))
-            live.update(Group(spinner, *(Text(f"  {wait}", style="yellow") for wait in gauge.waits())), refresh=True)
+            spinner.update(text=Text(text.numbers() + text.rate()))
+            live.update(Group(spinner, *(Text(f"  {wait}", style="yellow") for wait in text.waits())), refresh=True)
 
 
-def _log(gauge: Gauge, done: threading.Event) -> None:
-    """An idle service stays silent."""
-    logged_at, logged, waited = time.monotonic(), (gauge.numbers(), gauge.waits()), 0
+def _log_periodically(text: ProgressText, done: threading.Event) -> None:
+    """Logs progress at intervals, unless nothing has changed."""
+    logged_at, logged, waited = time.monotonic(), (text.numbers(), text.waits()), 0
     while not done.wait(1):
-        numbers, waits, rate = gauge.numbers(), gauge.waits(), gauge.rate()
+        numbers, waits, rate = text.numbers(), text.waits(), text.rate()
         waited = waited + 1 if waits else 0
-        is_due = time.monotonic() - logged_at >= LOG_SECONDS or (waited == _WAIT_SECONDS and not logged[1])
+        is_due = time.monotonic() - logged_at >= LOG_INTERVAL or (waited == _MIN_LOGGED_WAIT_SECONDS and not logged[1])
         if is_due and (numbers, waits) != logged:
             clock = "" if logs.is_json() else time.strftime("%H:%M:%S ")
-            logs.say("; ".join([f"{clock}{numbers}{rate}", *waits]), progress=gauge.counts())
+            logs.log_message("; ".join([f"{clock}{numbers}{rate}", *waits]), progress=text.counts())
             logged_at, logged = time.monotonic(), (numbers, waits)

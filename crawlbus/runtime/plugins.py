@@ -1,4 +1,4 @@
-"""Stands between the pumps and a user's own components, so that a fault in one is named in a sentence."""
+"""Wraps users' own components, to validate their items and to report their exceptions in one sentence."""
 
 import asyncio
 import logging
@@ -28,12 +28,13 @@ Checked = TypeVar("Checked", bound=Item)
 
 
 @contextmanager
-def blaming(part: Part, label: str) -> Iterator[None]:
+def translate_plugin_errors(part: Part, label: str) -> Iterator[None]:
+    """Turns an exception in a user's component into a CrawlbusError. Built-in ones' pass as they are."""
     try:
         yield
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         # A task group takes a stray cancellation for success, and the batch would be acknowledged unstored.
-        if part.is_built_in or isinstance(error, CrawlbusError) or _is_being_stopped(error):
+        if part.is_built_in or isinstance(error, CrawlbusError) or _is_task_cancelled(error):
             raise
         frames = list(traceback.walk_tb(error.__traceback__))
         own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == part.cls.__module__]
@@ -42,14 +43,14 @@ def blaming(part: Part, label: str) -> Iterator[None]:
         raise CrawlbusError(f"The {label}, failed{where}: {cause}. Mend it and run again.") from error
 
 
-def _is_being_stopped(error: BaseException) -> bool:
+def _is_task_cancelled(error: BaseException) -> bool:
     task = asyncio.current_task()
     return isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
 
 
 @contextmanager
-def hiding_secrets(parts: Iterable[Part]) -> Iterator[None]:
-    """A user's code may quote its token in an error."""
+def mask_secrets(parts: Iterable[Part]) -> Iterator[None]:
+    """Removes the secrets of users' components from error messages, which may quote a token."""
     try:
         yield
     except Exception as error:
@@ -60,20 +61,20 @@ def hiding_secrets(parts: Iterable[Part]) -> Iterator[None]:
         raise
 
 
-def guard(wired: WiredComponent, *, yields_links: bool = False) -> Any:
-    return wired.part.instance if wired.part.is_built_in else _Guarded(wired, yields_links)
+def wrap_plugin(wired: WiredComponent, *, yields_links: bool = False) -> Any:
+    return wired.part.instance if wired.part.is_built_in else _PluginProxy(wired, yields_links)
 
 
-def guard_rule(rule: NamedFilter) -> NamedFilter:
-    def checking(item: Link | Page) -> object:
+def wrap_filter(rule: NamedFilter) -> NamedFilter:
+    def validating_filter(item: Link | Page) -> object:
         verdict = rule.filter(item)
-        return _well_formed(verdict) if isinstance(verdict, Page) else verdict
+        return _validate(verdict) if isinstance(verdict, Page) else verdict
 
-    return rule if is_built_in(type(rule.filter)) or Page not in rule.takes else replace(rule, filter=checking)
+    return rule if is_built_in(type(rule.filter)) or Page not in rule.takes else replace(rule, filter=validating_filter)
 
 
-def _well_formed(item: Checked) -> Checked:
-    """Items check nothing when they are made, so a title of None would fail far from its cause."""
+def _validate(item: Checked) -> Checked:
+    """Checks the types of an item's fields, since a title of None would otherwise fail far from its cause."""
     kind = type(item)
     try:
         checked = convert(structs.asdict(item), kind)
@@ -84,7 +85,7 @@ def _well_formed(item: Checked) -> Checked:
     return checked
 
 
-class _Guarded:
+class _PluginProxy:
     def __init__(self, wired: WiredComponent, yields_links: bool) -> None:
         self._part, self._label = wired.part, wired.label
         self._item_types = (Link,) if yields_links else REPORT_TYPES
@@ -94,31 +95,31 @@ class _Guarded:
 
     @property
     def identity(self) -> str:
-        """Without one of its own, a storage counts as new when its class or its settings change."""
+        """The storage's own identity, or else one that changes with its class and its settings."""
         own: str | None = getattr(self._part.instance, "identity", None)
         return own or f"{name_of(self._part.cls)} {self._part.table} {self._part.settings}"
 
     async def store(self, batch: Batch) -> None:
-        with blaming(self._part, self._label):
+        with translate_plugin_errors(self._part, self._label):
             await self._part.instance.store(batch)
 
     async def acknowledge(self) -> None:
         if acknowledge := getattr(self._part.instance, "acknowledge", None):
-            with blaming(self._part, self._label):
+            with translate_plugin_errors(self._part, self._label):
                 await acknowledge()
 
     async def read(self) -> Batch | None:
-        with blaming(self._part, self._label):
+        with translate_plugin_errors(self._part, self._label):
             batch = await self._part.instance.read()
             if batch is not None and not isinstance(batch, Batch):
                 raise TypeError(f"read() must return a Batch or None, not {type(batch).__name__}")
-            return None if batch is None else Batch([item for raw in batch.items if (item := self._checked(raw))])
+            return None if batch is None else Batch([item for raw in batch.items if (item := self._validate_item(raw))])
 
-    def _checked(self, item: Item) -> Item | None:
+    def _validate_item(self, item: Item) -> Item | None:
         if not isinstance(item, self._item_types):
             expected = " or ".join(kind.__name__ for kind in self._item_types)
             raise TypeError(f"it gave a {type(item).__name__}, where its `produces` or its half calls for {expected}")
-        item = _well_formed(item)
+        item = _validate(item)
         if not isinstance(item, Link):
             return item
         if url := normalize_typed(item.url):

@@ -13,8 +13,8 @@ from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
 from crawlbus.runtime.counter import ReportCounter
 from crawlbus.runtime.job import CRAWLER, Job
-from crawlbus.runtime.plugins import blaming, guard, guard_rule
-from crawlbus.runtime.signals import GRACE_SECONDS, Stopper
+from crawlbus.runtime.plugins import translate_plugin_errors, wrap_filter, wrap_plugin
+from crawlbus.runtime.signals import GRACE_TIMEOUT, StopHandler
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pipeline import pump
 
@@ -22,16 +22,17 @@ log = logging.getLogger(__name__)
 
 
 class JobRunner:
-    def __init__(self, job: Job, stopper: Stopper) -> None:
-        self._job, self._stopper, self._stop = job, stopper, asyncio.Event()
+    def __init__(self, job: Job, stop_handler: StopHandler) -> None:
+        self._job, self._stop_handler, self._stop = job, stop_handler, asyncio.Event()
         self._opened: list[Part] = []
 
     async def run(self) -> None:
-        self._stopper.attach(self._begin_stop)
+        """Runs the job, and closes its parts however it ends."""
+        self._stop_handler.attach(self._begin_stop)
         try:
             await self._until_stopped(self._open(), grace=0)
             if not self._stop.is_set():
-                await self._until_stopped(self._pump(), grace=GRACE_SECONDS)
+                await self._until_stopped(self._pump(), grace=GRACE_TIMEOUT)
         except BaseException:
             await self._close(after_failure=True)
             raise
@@ -79,27 +80,27 @@ class JobRunner:
     async def _call(self, part: Part, name: str) -> None:
         if method := getattr(part.instance, name, None):
             table = part.table or ()
-            with blaming(part, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"):
+            with translate_plugin_errors(part, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"):
                 if inspect.isawaitable(result := method()):
                     await result
 
     async def _pump(self) -> None:
         async with asyncio.TaskGroup() as group:
             for half in self._job.halves:
-                for work in self._work_of(half):
+                for work in self._pumps_for(half):
                     group.create_task(work)
 
-    def _work_of(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
-        storages = [guard(storage) for storage in half.storages]
-        rules = [guard_rule(rule) for rule in half.rules]
-        link_sources = [guard(source, yields_links=True) for source in half.link_sources]
-        pumped = [guard(source) for source in half.report_sources]
+    def _pumps_for(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
+        storages = [wrap_plugin(storage) for storage in half.storages]
+        rules = [wrap_filter(rule) for rule in half.rules]
+        link_sources = [wrap_plugin(source, yields_links=True) for source in half.link_sources]
+        pumped = [wrap_plugin(source) for source in half.report_sources]
         if half.crawls:
             crawler = self._job.configurator.service_part(CRAWLER).instance
             yield crawler.run(link_sources, rules, storages, self._stop)
         else:
             pumped += link_sources
         # Only the last half, since the same reports may pass through two.
-        tally = [ReportCounter(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
+        counters = [ReportCounter(self._job.progress)] if half is self._job.halves[-1] and not self._job.indexes else []
         for source in pumped:
-            yield pump(source, rules, storages + tally, self._stop)
+            yield pump(source, rules, storages + counters, self._stop)

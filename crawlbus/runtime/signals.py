@@ -12,12 +12,14 @@ from types import FrameType
 
 from crawlbus.runtime import logs
 
-GRACE_SECONDS = 5  # for the batches under way; closing gets the rest
-_DEADLINE_SECONDS = 8.5
-_ECHO_SECONDS = 0.5  # wrappers such as `timeout` deliver one signal twice
+GRACE_TIMEOUT = 5  # for the batches under way; closing gets the rest
+_EXIT_TIMEOUT = 8.5
+_DUPLICATE_SIGNAL_SECONDS = 0.5  # wrappers such as `timeout` deliver one signal twice
 
 
-class Stopper:
+class StopHandler:
+    """Asks a run to stop on the first signal, and exits the process on the second or after a timeout."""
+
     def __init__(self, is_service: bool) -> None:
         self.signal: int | None = None
         self._is_service = is_service
@@ -29,14 +31,14 @@ class Stopper:
         return 0 if self.signal is None or self._is_service else 128 + self.signal
 
     def attach(self, on_stop: Callable[[], None]) -> None:
-        """Has a signal call `on_stop` in the running event loop."""
+        """Registers `on_stop` to be called in the running event loop when a signal comes."""
         loop = asyncio.get_running_loop()
         self._notify = lambda: loop.is_closed() or loop.call_soon_threadsafe(on_stop)
         if self.signal:
             on_stop()
 
     @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
+    def installed(self) -> Iterator[None]:
         previous = {number: signal.signal(number, self._on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
         threading.Thread(target=self._enforce_deadline, daemon=True).start()
         try:
@@ -55,11 +57,11 @@ class Stopper:
     def _enforce_deadline(self) -> None:
         if self._signals.get() is None:
             return
-        time.sleep(_ECHO_SECONDS)
+        time.sleep(_DUPLICATE_SIGNAL_SECONDS)
         while not self._signals.empty():
             self._signals.get()
         with contextlib.suppress(queue.Empty):
-            self._signals.get(timeout=_DEADLINE_SECONDS - _ECHO_SECONDS)
+            self._signals.get(timeout=_EXIT_TIMEOUT - _DUPLICATE_SIGNAL_SECONDS)
         # Past the streams and their locks, which the stuck thread may hold.
         with contextlib.suppress(OSError):
             message = "Stopped without waiting. Nothing is lost: run the command again to go on."

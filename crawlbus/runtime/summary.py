@@ -1,4 +1,4 @@
-"""What a run says when it ends."""
+"""Builds the summary that a run prints when it ends."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
     # In one process both halves count the same refusal.
     if skipped := progress.skipped | progress.kept_out:
         hint = " `crawlbus why URL` explains each." if crawls or progress.documents is not None else ""
-        yield f"Skipped {skipped.total():,}: {_by_size(skipped)}.{hint}"
+        yield f"Skipped {skipped.total():,}: {_format_counts(skipped)}.{hint}"
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
     broken = progress.changes["broken links"]
@@ -46,5 +46,5 @@ def _totals(progress: Progress, took: str, crawls: bool, stopped: bool) -> Itera
         yield f"{count(progress.documents, 'page')} indexed{in_all}{later}."
 
 
-def _by_size(counts: Counter[str]) -> str:
+def _format_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{number:,} {one_line(name)}" for name, number in counts.most_common())

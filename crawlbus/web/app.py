@@ -1,4 +1,4 @@
-"""The routes, and what every request passes on its way in and out."""
+"""Defines the routes, and applies access checks, error handling and security headers to every request."""
 
 import logging
 import time
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Request], Awaitable[Response]]
 
 _SEARCH_API = "/api/search"
-_REPEAT_SECONDS = 60
+_ERROR_LOG_INTERVAL = 60
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -35,10 +35,10 @@ _HEADERS = {
 }
 
 
-def make_app(task: Task) -> Starlette:
+def create_app(task: Task) -> Starlette:
     def route(path: str, handler: Handler, *methods: str, is_open: bool = False) -> Route:
         async def endpoint(request: Request) -> Response:
-            return await _answer(request, handler, is_open)
+            return await _handle(request, handler, is_open)
 
         return Route(path, endpoint, methods=methods or ["GET"])
 
@@ -64,21 +64,21 @@ def make_app(task: Task) -> Starlette:
     return app
 
 
-async def _answer(request: Request, handler: Handler, is_open: bool) -> Response:
-    task, changes = task_of(request), request.method == "POST"
+async def _handle(request: Request, handler: Handler, is_open: bool) -> Response:
+    task, is_write = task_of(request), request.method == "POST"
     try:
-        task.gate.check_host(request.headers, changes=changes)
-        if changes:
-            task.gate.check_origin(request.headers)
+        task.access.check_host(request.headers, is_write=is_write)
+        if is_write:
+            task.access.check_origin(request.headers)
         if not is_open:
-            task.gate.check_operator(request.headers, session_of(request))
+            task.access.check_operator(request.headers, session_of(request))
         response = await handler(request)
     except RefusedError as refusal:
-        response = _refusal(request, refusal.status, str(refusal))
+        response = _error_response(request, refusal.status, str(refusal))
     except (HTTPException, ClientDisconnect) as error:
-        response = _refusal(request, 400, f"The form cannot be read. {getattr(error, 'detail', '')}")
+        response = _error_response(request, 400, f"The form cannot be read. {getattr(error, 'detail', '')}")
     except Exception as error:
-        response = _failure(request, error)
+        response = _exception_response(request, error)
     for name, value in (_HEADERS | _cross_origin_headers(request)).items():
         response.headers.setdefault(name, value)
     task.responses[str(response.status_code)] += 1
@@ -92,7 +92,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
     async def refuse(request: Request) -> Response:
         raise RefusedError(error.status_code, f"Use {headers['Allow']} here." if headers else "There is no such page.")
 
-    response = await _answer(request, refuse, is_open=True)
+    response = await _handle(request, refuse, is_open=True)
     response.headers.update(headers)
     return response
 
@@ -120,19 +120,21 @@ def _cross_origin_headers(request: Request) -> dict[str, str]:
     }
 
 
-def _failure(request: Request, error: Exception) -> Response:
+def _exception_response(request: Request, error: Exception) -> Response:
     if (failure := explain_failure(error)) is None:
         log.error("%s failed.", request.scope["path"], exc_info=error)
-        return _refusal(request, 500, "Something went wrong. The server's log has the cause.")
-    told, told_at = request.app.state.last_failure
-    if told != str(failure) or time.monotonic() > told_at + _REPEAT_SECONDS:
+        return _error_response(request, 500, "Something went wrong. The server's log has the cause.")
+    logged, logged_at = request.app.state.last_failure
+    if logged != str(failure) or time.monotonic() > logged_at + _ERROR_LOG_INTERVAL:
         log.error("%s", failure)
         request.app.state.last_failure = str(failure), time.monotonic()
     # The cause names folders and servers.
-    return _refusal(request, 503, str(failure) if is_operator(request) else "Search is out of order. Try again later.")
+    return _error_response(
+        request, 503, str(failure) if is_operator(request) else "Search is out of order. Try again later."
+    )
 
 
-def _refusal(request: Request, status: int, message: str) -> Response:
+def _error_response(request: Request, status: int, message: str) -> Response:
     path = request.scope["path"]
     if path.startswith("/api/") or path in ("/metrics", "/healthz"):
         response: Response = JSONResponse({"error": one_line(message)}, status)

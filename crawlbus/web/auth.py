@@ -1,4 +1,4 @@
-"""Who may ask for what. Headers are given with their names in lower case."""
+"""Checks a request's host, origin and token. Header names must be in lower case."""
 
 import hashlib
 import hmac
@@ -10,25 +10,26 @@ from collections.abc import Mapping
 
 from crawlbus.web.settings import ServeSettings
 
-SESSION_SECONDS = 14 * 86400
+SESSION_LIFETIME = 14 * 86400
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::\d{1,5})?")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
 class RefusedError(Exception):
-    """A request that gets an HTTP status and a sentence."""
+    """Raised to answer a request with an HTTP error status and a message."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Gate:
+class AccessPolicy:
+    """Decides which requests are allowed, for a server that listens on `address`."""
+
     def __init__(self, settings: ServeSettings, address: str) -> None:
-        """`address` is where the server really listens."""
-        self._token, self._given_names = settings.token, set(settings.server_name)
+        self._token, self._configured_names = settings.token, set(settings.server_name)
         self.is_local = is_loopback(address)
-        self._names = {settings.host.lower(), *self._given_names}
+        self._names = {settings.host.lower(), *self._configured_names}
         if not self.is_local:
             self._names |= {socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"}
 
@@ -39,26 +40,27 @@ class Gate:
     @property
     def is_public(self) -> bool:
         """Whether other machines are meant to reach it, directly or through a proxy."""
-        return not self.is_local or bool(self._given_names)
+        return not self.is_local or bool(self._configured_names)
 
-    def check_host(self, headers: Mapping[str, str], *, changes: bool) -> None:
-        """Another site can point its own name at this machine, and its scripts then count as this server's."""
-        reads_under_any_name = not (self.is_local or self._given_names or changes)
-        if not reads_under_any_name and not self._is_own(headers.get("host", "")):
+    def check_host(self, headers: Mapping[str, str], *, is_write: bool) -> None:
+        """Rejects an unknown Host header, which guards against DNS rebinding."""
+        reads_under_any_name = not (self.is_local or self._configured_names or is_write)
+        if not reads_under_any_name and not self._is_own_host(headers.get("host", "")):
             raise RefusedError(403, "This server is not known by that name. Start it with --server-name NAME.")
 
     def check_origin(self, headers: Mapping[str, str]) -> None:
-        """For a request that changes something. A browser always tells where one comes from; a script need not."""
+        """Rejects a cross-site request (CSRF). A browser always names the origin; a script need not."""
         site, source = headers.get("sec-fetch-site"), headers.get("origin", headers.get("referer"))
         is_own = site in (None, "same-origin", "none")
         if is_own and source is not None:
             host = source.lower().partition("://")[2].partition("/")[0]
             # A proxy may have rewritten Host.
-            is_own = host == headers.get("host", "").lower() or (site == "same-origin" and self._is_own(host))
+            is_own = host == headers.get("host", "").lower() or (site == "same-origin" and self._is_own_host(host))
         if not is_own:
             raise RefusedError(403, "This request came from another site. Use this server's own form.")
 
     def check_operator(self, headers: Mapping[str, str], session: str = "") -> None:
+        """Rejects a request that may use only search."""
         if self.is_operator(headers, session):
             return
         if self._token is None:
@@ -72,38 +74,42 @@ class Gate:
         return (scheme.lower() == "bearer" and self.is_token(offered)) or self._is_session(session)
 
     def is_token(self, offered: str) -> bool:
-        return self._token is not None and _is_same(offered.strip(), self._token)
+        return self._token is not None and _constant_time_equal(offered.strip(), self._token)
 
     def new_session(self) -> str:
-        return self._signed(int(time.time()) + SESSION_SECONDS)
+        return self._signed(int(time.time()) + SESSION_LIFETIME)
 
     def _is_session(self, session: str) -> bool:
         expiry = re.match(r"[0-9]{1,12}(?=\.)", session)
-        return expiry is not None and int(expiry[0]) > time.time() and _is_same(session, self._signed(int(expiry[0])))
+        return (
+            expiry is not None
+            and int(expiry[0]) > time.time()
+            and _constant_time_equal(session, self._signed(int(expiry[0])))
+        )
 
     def _signed(self, expiry: int) -> str:
         assert self._token is not None
         return f"{expiry}.{hmac.new(self._token.encode(), b'session %d' % expiry, hashlib.sha256).hexdigest()}"
 
-    def _is_own(self, host: str) -> bool:
+    def _is_own_host(self, host: str) -> bool:
         if not (parts := _HOST.fullmatch(host.lower())):
             return False
         name = parts["address"] or parts["name"]
         if name in self._names or f"[{name}]" in self._names or name == "localhost" or name.endswith(".localhost"):
             return True
-        return is_loopback(name) if self.is_local else _address(name) is not None
+        return is_loopback(name) if self.is_local else _parse_ip(name) is not None
 
 
 def is_loopback(address: str) -> bool:
-    return (parsed := _address(address)) is not None and parsed.is_loopback
+    return (parsed := _parse_ip(address)) is not None and parsed.is_loopback
 
 
-def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _parse_ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(text)
     except ValueError:
         return None
 
 
-def _is_same(offered: str, expected: str) -> bool:
+def _constant_time_equal(offered: str, expected: str) -> bool:
     return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())

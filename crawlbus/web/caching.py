@@ -1,4 +1,4 @@
-"""Answers that are costly to gather, shared among all clients."""
+"""Caches results that are costly to compute, for all clients."""
 
 import asyncio
 import time
@@ -9,25 +9,27 @@ from starlette.concurrency import run_in_threadpool
 
 T = TypeVar("T")
 
-_SHORTEST_SECONDS = 1.0
-_REST_PER_CPU_SECOND = 10  # so that watching a large crawl takes no more than a tenth of a core
+_MIN_TTL = 1.0
+_TTL_PER_CPU_SECOND = 10  # so that watching a large crawl takes no more than a tenth of a core
 
 
 class Cached(Generic[T]):
-    def __init__(self, gather: Callable[[], T]) -> None:
-        self._gather, self._turn, self._good_until = gather, asyncio.Lock(), 0.0
+    """Computes a value in a thread, and keeps it for a time that grows with its cost."""
+
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute, self._lock, self._expires_at = compute, asyncio.Lock(), 0.0
 
     async def get(self) -> T:
-        async with self._turn:
-            if time.monotonic() >= self._good_until:
-                await run_in_threadpool(self._renew)
+        async with self._lock:
+            if time.monotonic() >= self._expires_at:
+                await run_in_threadpool(self._refresh)
             return self._value
 
-    def forget(self) -> None:
-        self._good_until = 0
+    def invalidate(self) -> None:
+        self._expires_at = 0
 
-    def _renew(self) -> None:
+    def _refresh(self) -> None:
         started = time.thread_time()
-        self._value = self._gather()
+        self._value = self._compute()
         cost = time.thread_time() - started
-        self._good_until = time.monotonic() + max(_SHORTEST_SECONDS, _REST_PER_CPU_SECOND * cost)
+        self._expires_at = time.monotonic() + max(_MIN_TTL, _TTL_PER_CPU_SECOND * cost)

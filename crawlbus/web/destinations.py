@@ -1,4 +1,4 @@
-"""Where added URLs go, and what will fetch them there."""
+"""Sends added URLs to the URL queue or the frontier, and describes what will fetch them."""
 
 import shlex
 from contextlib import suppress
@@ -21,12 +21,12 @@ from crawlbus_shared.workspace import Workspace
 
 class Destination(NamedTuple):
     kind: str  # "queue" or "frontier"
-    is_attended: bool | None  # whether a fetcher is running there; None when that cannot be told
-    sentence: str
+    has_fetcher: bool | None  # whether a fetcher is running there; None when that cannot be told
+    description: str
 
 
-async def deliver(task: Task, urls: list[str]) -> None:
-    """Returns when they are durable."""
+async def submit_urls(task: Task, urls: list[str]) -> None:
+    """Stores the URLs as seeds, and returns when they are durable."""
     if task.has_broker:
         storage = UrlQueueStorage(task.configurator().service(Broker), Progress())
         try:
@@ -37,11 +37,11 @@ async def deliver(task: Task, urls: list[str]) -> None:
     else:
         await run_in_threadpool(_add_to_frontier, task, urls)
     task.urls_added += len(urls)
-    task.status.forget()
+    task.status.invalidate()
 
 
 async def describe_destination(task: Task) -> Destination:
-    """It never fails: the URLs may be stored already."""
+    """Describes what will fetch added URLs. An outage is no error here, since they may be stored already."""
     try:
         return await (_describe_queue(task) if task.has_broker else _describe_frontier(task))
     except CrawlbusError as error:

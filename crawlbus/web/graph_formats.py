@@ -14,7 +14,7 @@ def as_html(graph: LinkGraph) -> Iterator[str]:
 
 
 def drawing_data(graph: LinkGraph) -> dict[str, object]:
-    """What graph.js reads."""
+    """Returns the graph in the form that graph.js reads."""
     pages = [(node.url, one_line(node.title), node.links, node.images, node.characters) for node in graph.nodes]
     forest = Forest(graph)
     return {"pages": pages, "roots": forest.roots, "children": forest.children, "targets": graph.targets}

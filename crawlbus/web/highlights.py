@@ -1,4 +1,4 @@
-"""The words that made a page match, for highlighting."""
+"""Splits titles and snippets into pieces, to highlight the words that matched."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def snippet_pieces(hit: Hit) -> list[Piece]:
 
 
 def title_pieces(hit: Hit, query: str) -> list[Piece]:
-    """A hit has no offsets for its title, so the words of the query and those marked in the snippet are sought."""
+    """Marks the words of the query, and those marked in the snippet, since a hit has no offsets for its title."""
     title = one_line(hit.title or hit.url)
     words = {hit.snippet[start:end] for start, end in hit.highlights}
     words.update(re.findall(r"\w+", _OPERATORS.sub(" ", query)))

@@ -1,4 +1,4 @@
-"""Opening a port, with errors that say what to do."""
+"""Opens a listening socket, with errors that name a remedy."""
 
 import errno
 import socket

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from crawlbus.config.configurator import Configurator
 from crawlbus.runtime.metrics import CONTENT_TYPE, exposition, health_problems, job_metrics
 from crawlbus.runtime.settings import MonitorSettings
-from crawlbus.web.auth import Gate, RefusedError, is_loopback
+from crawlbus.web.auth import AccessPolicy, RefusedError, is_loopback
 from crawlbus.web.listening import listen
 from crawlbus.web.settings import ServeSettings
 from crawlbus_shared.progress import Progress
@@ -20,10 +20,10 @@ from crawlbus_shared.progress import Progress
 class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, listener: socket.socket, gate: Gate, progress: Progress) -> None:
+    def __init__(self, listener: socket.socket, access: AccessPolicy, progress: Progress) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
-        self.socket, self.gate, self.progress = listener, gate, progress
+        self.socket, self.access, self.progress = listener, access, progress
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -35,11 +35,11 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, format: str, *args: object) -> None:
-        """A line for every scrape would drown the rest."""
+        """Logs nothing, since a line for every scrape would drown the other messages."""
 
     def do_GET(self) -> None:
         try:
-            status, kind, body = self._answer()
+            status, kind, body = self._handle_path()
         except RefusedError as refusal:
             status, kind, body = refusal.status, "application/json", json.dumps({"error": str(refusal)}).encode()
         self.send_response(status)
@@ -51,10 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _answer(self) -> tuple[int, str, bytes]:
+    def _handle_path(self) -> tuple[int, str, bytes]:
         headers, progress = {name.lower(): value for name, value in self.headers.items()}, self.server.progress
-        self.server.gate.check_host(headers, changes=False)
-        self.server.gate.check_operator(headers)
+        self.server.access.check_host(headers, is_write=False)
+        self.server.access.check_operator(headers)
         match self.path.partition("?")[0]:
             case "/metrics":
                 return 200, CONTENT_TYPE, exposition(list(job_metrics(progress)))
@@ -65,21 +65,21 @@ class _Handler(BaseHTTPRequestHandler):
         raise RefusedError(404, "This port has only /metrics and /healthz.")
 
 
-def _gate(configurator: Configurator, address: str) -> Gate:
+def _access_policy(configurator: Configurator, address: str) -> AccessPolicy:
     if is_loopback(address):
-        return Gate(ServeSettings(), address)
+        return AccessPolicy(ServeSettings(), address)
     if (token := configurator.service(ServeSettings).token) is None:
         problem = "beyond loopback the metrics need a token. Set CRAWLBUS_TOKEN, or `token` in [serve]."
         raise configurator.config.mistake(("monitor", "metrics_host"), problem)
-    return Gate(ServeSettings(token=token), address)
+    return AccessPolicy(ServeSettings(token=token), address)
 
 
 @contextmanager
-def serving_metrics(configurator: Configurator) -> Iterator[None]:
+def serve_metrics(configurator: Configurator) -> Iterator[None]:
     settings, progress = configurator.service(MonitorSettings), configurator.service(Progress)
     with (
         listen(settings.metrics_host, settings.metrics_port or 0, "--metrics-port") as listener,
-        _Server(listener, _gate(configurator, listener.getsockname()[0]), progress) as server,
+        _Server(listener, _access_policy(configurator, listener.getsockname()[0]), progress) as server,
     ):
         threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
         try:

@@ -1,4 +1,4 @@
-"""The numbers behind the plot of the fetch rate."""
+"""Computes the bars of the monitor's plot of the fetch rate."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 SPANS = {120: "2 min", 900: "15 min", 7200: "2 h", 86400: "24 h"}
 _BARS = 60
-_RATE_SECONDS = 10
+_RATE_WINDOW_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Plot:
 
 
 def plot_rate(fetches: Sequence[tuple[float, int]], span: int, now: float) -> Plot:
-    """It ends now, or with the last fetch if it would otherwise be empty."""
+    """Returns the rates over `span` seconds up to now, or up to the last fetch if the plot would be empty."""
     width, last = span // _BARS, max((moment for moment, _ in fetches), default=now)
     is_recent = now - last < span - 2 * width
     newest = (now if is_recent else last) // width
@@ -26,7 +26,10 @@ def plot_rate(fetches: Sequence[tuple[float, int]], span: int, now: float) -> Pl
     for moment, number in fetches:
         if 0 <= (age := int(newest - moment // width)) < _BARS:
             rates[-1 - age] += number / width
-    current = sum(number for moment, number in fetches if 0 < now // 1 - moment <= _RATE_SECONDS) / _RATE_SECONDS
+    current = (
+        sum(number for moment, number in fetches if 0 < now // 1 - moment <= _RATE_WINDOW_SECONDS)
+        / _RATE_WINDOW_SECONDS
+    )
     return Plot(rates, _round_up(max(rates)), 0 if is_recent else now - last, current)
 
 

@@ -1,4 +1,4 @@
-"""Templates and static files. Every value that a template prints is escaped, and loses its control characters."""
+"""Renders templates and reads static files. Every printed value is escaped and loses its control characters."""
 
 import base64
 import hashlib
@@ -34,7 +34,7 @@ def digest_of(name: str) -> str:
 
 
 def address(path: str, **parameters: object) -> str:
-    """Addresses are relative, so that a proxy may put the server under any path."""
+    """Builds a relative URL, so that a proxy may serve the front end under any path."""
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return (path or "./") + (f"?{query}" if query else "")
 
@@ -44,7 +44,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def render_standalone(template: str, **values: Any) -> str:
-    """For a page that carries its own styles and scripts."""
+    """Renders a page that embeds its own styles and scripts."""
     return render(template, inline=lambda name: Markup(static_file(name)), digest_of=digest_of, **values)
 
 

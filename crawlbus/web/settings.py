@@ -8,7 +8,7 @@ from crawlbus_shared.errors import SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import normalize, normalize_typed, origin_of
 
-SHORTEST_TOKEN = 16
+MIN_TOKEN_LENGTH = 16
 
 
 @dataclass
@@ -35,22 +35,24 @@ class ServeSettings:
             raise SettingError("host", "give an address or a name alone, such as 0.0.0.0; the port has its own key")
         if self.token is not None:
             self.token = self.token.strip()
-            if len(self.token) < SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", self.token):
-                problem = f"use {SHORTEST_TOKEN} or more ASCII characters with no space, as from `openssl rand -hex 16`"
+            if len(self.token) < MIN_TOKEN_LENGTH or not re.fullmatch(r"[!-~]+", self.token):
+                problem = (
+                    f"use {MIN_TOKEN_LENGTH} or more ASCII characters with no space, as from `openssl rand -hex 16`"
+                )
                 raise SettingError("token", problem)
         self.server_name = [_server_name(name) for name in self.server_name]
         self.allow_origin = [_origin(origin) for origin in self.allow_origin]
 
 
 def _server_name(text: str) -> str:
-    """People also write a port or a whole URL."""
+    """Returns the host name in the text, which may also hold a port or be a whole URL."""
     if "*" in text or not (url := normalize_typed(text)):
         raise SettingError("server_name", f"'{text}' is not a host name; write it like search.example.org")
     return re.sub(r":\d+$", "", url.split("/")[2]).rstrip(".")
 
 
 def _origin(text: str) -> str:
-    """As a browser spells it."""
+    """Returns the origin as a browser spells it."""
     if text.strip() == "*":
         return "*"
     if "*" in text or not (url := normalize(text)):

@@ -1,4 +1,4 @@
-"""The task that the pages are about: its settings, and what they read of it."""
+"""Holds the front end's state: the task's settings, its index and cached views of its data."""
 
 import copy
 import time
@@ -11,7 +11,7 @@ from prometheus_client import Histogram
 from crawlbus.config.configurator import Configurator
 from crawlbus.diagnostics.status import broken_links_in, gather_status
 from crawlbus.graph.forest import Forest
-from crawlbus.web.auth import Gate
+from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.caching import Cached
 from crawlbus.web.live_index import LiveIndex
 from crawlbus.web.plot import SPANS, Plot, plot_rate
@@ -23,14 +23,14 @@ from crawlbus_indexer.catalog.stats import read_facets, recent_fetches, top_fail
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
-_MOST_CAUSES = 10
-_MOST_SAMPLES = 50_000
-_LONGEST_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
+_MAX_FAILURE_CAUSES = 10
+_MAX_SAMPLES = 50_000
+_MAX_SAMPLE_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
 
 
 class Task:
-    def __init__(self, configurator: Configurator, gate: Gate) -> None:
-        self._config, self.gate = configurator.config, gate
+    def __init__(self, configurator: Configurator, access: AccessPolicy) -> None:
+        self._config, self.access = configurator.config, access
         self.settings, self.workspace = configurator.service(ServeSettings), configurator.service(Workspace)
         self.fetcher = configurator.service(FetcherSettings)
         self.has_broker = bool(self._config.get(("broker", "url")))
@@ -39,28 +39,28 @@ class Task:
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)
-        self.failures = Cached(partial(top_failures, self.workspace, _MOST_CAUSES))
-        self.shape = Cached(self._read_shape)
+        self.failures = Cached(partial(top_failures, self.workspace, _MAX_FAILURE_CAUSES))
+        self.graph = Cached(self._read_graph)
         self.responses, self.urls_added = Counter[str](), 0
         self.search_seconds = Histogram("crawlbus_search_seconds", "How long searches took.", registry=None)
         self._done, self._done_at = 0, 0.0
-        self._samples: deque[tuple[float, int]] = deque(maxlen=_MOST_SAMPLES)
+        self._samples: deque[tuple[float, int]] = deque(maxlen=_MAX_SAMPLES)
 
     def configurator(self) -> Configurator:
-        """A new one for each use: filters remember what they saw, and threads cannot share one."""
+        """Returns a new configurator, since filters keep state and threads cannot share one."""
         return Configurator(copy.deepcopy(self._config))
 
     def _gather_status(self) -> dict[str, Any]:
         status = gather_status(self.configurator())
         if frontier := status["frontier"]:
             done, now = frontier["done"] + frontier["failed"], time.time()
-            if done > self._done and now - self._done_at < _LONGEST_GAP_SECONDS:
+            if done > self._done and now - self._done_at < _MAX_SAMPLE_GAP_SECONDS:
                 self._samples.append((now, done - self._done))
             self._done, self._done_at = done, now
         return status
 
     def _plot(self, seconds: int) -> Plot:
-        """The catalog has the history. Where there is only a frontier, there is what was seen of it from here."""
+        """Plots the fetch rate from the catalog or, without one, from this server's samples of the frontier."""
         now = time.time()
         fetches = recent_fetches(self.workspace, now, seconds)
         return plot_rate(list(self._samples) if fetches is None else fetches, seconds, now)
@@ -71,6 +71,6 @@ class Task:
         holders = pages_linking_to(self.workspace, urls) if urls and has_catalog(self.workspace) else {}
         return [link | {"holders": holders.get(link["url"]) or [(link["via"], "")]} for link in links]
 
-    def _read_shape(self) -> tuple[LinkGraph, Forest]:
+    def _read_graph(self) -> tuple[LinkGraph, Forest]:
         graph = read_link_graph(self.workspace) if has_catalog(self.workspace) else LinkGraph([], [], [])
         return graph, Forest(graph)

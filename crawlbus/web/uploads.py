@@ -17,26 +17,26 @@ from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.lists.formats import read_entries
 from crawlbus_fetcher.sources.url_list import looks_like_url, quote_for_message, to_seed
 
-LARGEST_BODY = 2 * 1024 * 1024
-MOST_URLS = 10_000
-_LARGEST_UNPACKED = 10 * LARGEST_BODY
-_LONGEST_URL = 8192
-_MOST_PROBLEMS = 20
+MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_URLS = 10_000
+_MAX_UNPACKED_BYTES = 10 * MAX_BODY_BYTES
+_MAX_URL_LENGTH = 8192
+_MAX_PROBLEMS = 20
 _USE_A_COMMAND = "Split the list, or give it to `crawlbus crawl --urls` or `crawlbus feed`."
 
 
-async def buffered(request: Request, largest: int = LARGEST_BODY) -> Request:
-    """The same request with its body read, so that no parser can be fed without end."""
+async def read_limited_body(request: Request, max_bytes: int = MAX_BODY_BYTES) -> Request:
+    """Reads the body up to a limit, and returns a request that replays it to a form parser."""
     body, size = bytearray(), 0
     async for piece in request.stream():
         # A client that is cut off while it sends shows a network error, and not the reason.
-        if (size := size + len(piece)) > 10 * largest:
+        if (size := size + len(piece)) > 10 * max_bytes:
             break
-        if size <= largest:
+        if size <= max_bytes:
             body += piece
-    if size > largest:
-        remedy = _USE_A_COMMAND if largest == LARGEST_BODY else "Send less."
-        raise RefusedError(413, f"That is more than the limit of {largest // 1024:,} KiB. {remedy}")
+    if size > max_bytes:
+        remedy = _USE_A_COMMAND if max_bytes == MAX_BODY_BYTES else "Send less."
+        raise RefusedError(413, f"That is more than the limit of {max_bytes // 1024:,} KiB. {remedy}")
 
     async def replay() -> Message:
         return {"type": "http.request", "body": bytes(body)}
@@ -52,19 +52,19 @@ class SeedList:
     problems: list[str] = field(default_factory=list)  # the first few
 
     def read(self, content: bytes, name: str) -> None:
-        """`name` is that of a file, or empty."""
+        """Adds the URLs of one list. `name` is its file name, or empty."""
         for number, entry in enumerate(_entries(content, name)):
-            if problem := self._take(entry):
+            if problem := self._add_entry(entry):
                 self.skipped += 1
-                self._note(entry, name, problem)
+                self._add_problem(entry, name, problem)
             elif re.match(r"\w+://[^/?#]*@", entry.text):
-                self._note(entry, name, "its password is left out; give that under [hosts]")
-            if max(number + 1, len(self.urls)) > MOST_URLS:
-                raise RefusedError(413, f"That is more than the limit of {MOST_URLS:,} URLs. {_USE_A_COMMAND}")
+                self._add_problem(entry, name, "its password is left out; give that under [hosts]")
+            if max(number + 1, len(self.urls)) > MAX_URLS:
+                raise RefusedError(413, f"That is more than the limit of {MAX_URLS:,} URLs. {_USE_A_COMMAND}")
 
-    def _take(self, entry: Entry) -> str | None:
-        if len(entry.text) > _LONGEST_URL:
-            return f"it is longer than {_LONGEST_URL:,} characters"
+    def _add_entry(self, entry: Entry) -> str | None:
+        if len(entry.text) > _MAX_URL_LENGTH:
+            return f"it is longer than {_MAX_URL_LENGTH:,} characters"
         if not (looks_like_url(entry.text) and (url := to_seed(entry.text))):
             return entry.problem or f"{quote_for_message(entry.text)} is not a web address"
         if pattern := next((pattern for pattern in self.exclude if re.search(pattern, url)), None):
@@ -72,8 +72,8 @@ class SeedList:
         self.urls[url] = None
         return None
 
-    def _note(self, entry: Entry, name: str, problem: str) -> None:
-        if len(self.problems) < _MOST_PROBLEMS:
+    def _add_problem(self, entry: Entry, name: str, problem: str) -> None:
+        if len(self.problems) < _MAX_PROBLEMS:
             place = ", ".join(filter(None, [name, entry.sheet and f"sheet {entry.sheet}", f"line {entry.line}"]))
             self.problems.append(f"{place}: {problem}")
 
@@ -94,14 +94,14 @@ def _entries(content: bytes, name: str) -> Iterator[Entry]:
 
 
 def _unpacked(content: bytes) -> bytes:
-    """A small file may unpack to a huge one."""
+    """Decompresses gzip, and rejects a gzip or zip file that unpacks to more than the limit."""
     if content.startswith(b"\x1f\x8b"):
-        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_LARGEST_UNPACKED + 1)
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_UNPACKED_BYTES + 1)
     size = len(content)
-    if size <= _LARGEST_UNPACKED and content.startswith(b"\x1f\x8b"):
+    if size <= _MAX_UNPACKED_BYTES and content.startswith(b"\x1f\x8b"):
         raise UnreadableListError("it is compressed twice. Unpack it.")
-    if size <= _LARGEST_UNPACKED and content.startswith(b"PK\x03\x04"):
+    if size <= _MAX_UNPACKED_BYTES and content.startswith(b"PK\x03\x04"):
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-    if size > _LARGEST_UNPACKED:
-        raise RefusedError(413, f"That unpacks to more than {_LARGEST_UNPACKED >> 20} MiB. {_USE_A_COMMAND}")
+    if size > _MAX_UNPACKED_BYTES:
+        raise RefusedError(413, f"That unpacks to more than {_MAX_UNPACKED_BYTES >> 20} MiB. {_USE_A_COMMAND}")
     return content

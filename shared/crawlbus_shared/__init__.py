@@ -1,4 +1,4 @@
-"""Internal: what both halves need. The public API is in `crawlbus`."""
+"""Internal: code that both the fetcher and the indexer use. The public API is in `crawlbus`."""
 
 __version__ = "0.1.0"
 

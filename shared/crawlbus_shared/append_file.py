@@ -1,4 +1,4 @@
-"""A file that only grows, and by whole batches."""
+"""Appends to a file durably, and rolls a failed write back. JSON Lines files, logs and WARC files all use it."""
 
 import fcntl
 import io
@@ -21,6 +21,8 @@ def write_all(descriptor: int, content: bytes) -> None:
 
 
 class AppendFile(io.FileIO):
+    """A file that grows by whole batches. It may also be a device, such as /dev/stdout, which has no size."""
+
     def __init__(self, path: Path) -> None:
         make_folder(path.parent)
         super().__init__(path, "a+")
@@ -48,7 +50,7 @@ class AppendFile(io.FileIO):
         return 0
 
     def append(self, content: bytes) -> None:
-        """Returns when the content is on the disk. If it fails, no part of it stays."""
+        """Writes the content and syncs it to disk. If that fails, no part of it stays in the file."""
         before = self.size
         try:
             write_all(self.fileno(), content)

@@ -1,4 +1,4 @@
-"""SQLite files with a format version, and errors that say what to do."""
+"""Opens versioned SQLite files, and translates their errors into messages with a remedy."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from pathlib import Path
 
 from crawlbus_shared.errors import DISK_FULL_REMEDY, CrawlbusError, NewerFormatError
 
-_BUSY_SECONDS = 30
+_BUSY_TIMEOUT = 30
 
 
 def connect(path: Path | None, migrations: Sequence[str]) -> sqlite3.Connection:
     """Opens a database, in memory when there is no path. Script N of `migrations` leads from format N to N + 1."""
     with translate_errors(path):
-        connection = sqlite3.connect(path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(path or ":memory:", _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
         try:
             _migrate(connection, path, migrations)
         except BaseException:
@@ -23,24 +23,25 @@ def connect(path: Path | None, migrations: Sequence[str]) -> sqlite3.Connection:
 
 
 def _migrate(connection: sqlite3.Connection, path: Path | None, migrations: Sequence[str]) -> None:
-    while (found := _format_of(connection)) < len(migrations):
+    while (found := _read_format(connection)) < len(migrations):
         connection.execute("PRAGMA journal_mode = WAL")
         try:
             connection.executescript(f"BEGIN IMMEDIATE; {migrations[found]}; PRAGMA user_version = {found + 1}; COMMIT")
         except sqlite3.OperationalError:
             connection.rollback()
-            if _format_of(connection) == found:  # otherwise another process was quicker
+            if _read_format(connection) == found:  # otherwise another process was quicker
                 raise
     if found > len(migrations):
         raise NewerFormatError.about(path, found, len(migrations))
 
 
-def _format_of(connection: sqlite3.Connection) -> int:
+def _read_format(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 @contextmanager
 def transaction(connection: sqlite3.Connection, path: Path | None, *, write: bool = True) -> Iterator[None]:
+    """Commits the block's statements together, or rolls them back on any exception."""
     with translate_errors(path):
         connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         try:
@@ -53,6 +54,7 @@ def transaction(connection: sqlite3.Connection, path: Path | None, *, write: boo
 
 @contextmanager
 def translate_errors(path: Path | None) -> Iterator[None]:
+    """Raises CrawlbusError for a full disk, damage, permissions or a lock. Other errors are bugs, and pass."""
     try:
         yield
     except sqlite3.DatabaseError as error:

@@ -1,4 +1,4 @@
-"""Expected failures. Each message gives the cause and the remedy, since the command prints it as it is."""
+"""Defines the expected failures. The command prints a message as it is, so each gives the cause and the remedy."""
 
 import errno
 
@@ -7,19 +7,19 @@ DISK_FULL_REMEDY = "Free some space on that disk and run again; what was stored 
 
 
 class CrawlbusError(Exception):
-    """The job failed."""
+    """The base of all expected failures. The command prints the message and exits with `exit_status`."""
 
     exit_status = 1
 
 
 class ConfigError(CrawlbusError):
-    """Wrong arguments or configuration."""
+    """Raised for wrong arguments or configuration."""
 
     exit_status = 2
 
 
 class SettingError(ConfigError):
-    """A component refuses one of its settings. The configurator adds where that setting came from."""
+    """Raised by a component for a wrong setting. The configurator adds where the setting came from."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(key, problem)
@@ -31,7 +31,7 @@ class SettingError(ConfigError):
 
 
 class NewerFormatError(CrawlbusError):
-    """Data that a later release wrote. It must be left untouched."""
+    """Raised for data that a later release wrote, which must be left untouched."""
 
     @classmethod
     def about(cls, what: object, found: int, known: int) -> "NewerFormatError":
@@ -39,4 +39,4 @@ class NewerFormatError(CrawlbusError):
 
 
 class BadMessageError(CrawlbusError):
-    """A message or line that cannot be understood."""
+    """Raised for a message or line that cannot be decoded."""

@@ -1,4 +1,4 @@
-"""Writes that survive a power cut."""
+"""Writes files and folders so that they survive a power cut."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,7 @@ def sync_path(path: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
+    """Creates a folder and its parents, and syncs each new entry to disk."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
@@ -21,12 +22,12 @@ def make_folder(folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a restart, sees the old content or the new, and never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    """Replaces a file's content, so that a reader or a restart sees all of the old content or all of the new."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        draft.write_bytes(content)
-        sync_path(draft)
-        draft.replace(path)
+        temporary.write_bytes(content)
+        sync_path(temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     sync_path(path.parent)

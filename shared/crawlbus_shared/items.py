@@ -1,4 +1,4 @@
-"""What travels through a pipeline: links on their way to the frontier, and reports on their way to storages."""
+"""Defines the items of a pipeline: links, which go to the frontier, and reports, which go to storages."""
 
 import hashlib
 import time
@@ -67,7 +67,7 @@ class Page(_Outcome, tag="page", kw_only=True):
 
 
 class Gone(_Outcome, tag="gone", kw_only=True):
-    """Keep this URL out of the index."""
+    """A report that the URL must be kept out of the index."""
 
     reason: str = "removed"  # one of the reasons that `why` gives
     detail: str = ""
@@ -75,17 +75,17 @@ class Gone(_Outcome, tag="gone", kw_only=True):
 
 
 class Failed(_Outcome, tag="failed", kw_only=True):
-    """No usable answer: keep what is there."""
+    """A report that the URL gave no usable response. What the index holds for it stays."""
 
     detail: str = ""
 
 
 class Unchanged(_Outcome, tag="unchanged", kw_only=True):
-    """The last page report still holds. Only storages that ask for it get it, and it is never serialised."""
+    """A report that the page has not changed. Only storages that ask for it get it, and it is never serialised."""
 
 
 class End(Struct, tag_field="kind", tag="end"):
-    """Follows the last report of a crawl."""
+    """The marker that follows the last report of a crawl."""
 
 
 Report: TypeAlias = Page | Gone | Failed | End
@@ -99,17 +99,17 @@ def kind_of(report: Report | Unchanged) -> str:
 
 
 def next_version(previous: int = 0, now: float | None = None) -> int:
-    """Microseconds of the clock, but always above the last version, so that a clock set back does no harm."""
+    """Returns the time in microseconds, but always more than `previous`, in case the clock was set back."""
     return max(previous + 1, int((time.time() if now is None else now) * 1_000_000))
 
 
 def content_digest(page: Page) -> str:
-    """Equal for pages that read the same."""
+    """Returns a hash of a page's title and text, by which duplicates are found."""
     content = f"{page.title}\0{page.text}".encode(errors="replace")
     return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
 def as_gone(report: Page | Gone, reason: str, detail: str) -> Gone:
-    """The report that keeps this one's URL out of the index."""
+    """Returns a Gone report with the same URL, version and origin as the given report."""
     shared = {name: getattr(report, name) for name in _Outcome.__struct_fields__}
     return Gone(reason=reason, detail=detail, **shared)

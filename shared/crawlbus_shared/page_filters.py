@@ -1,4 +1,4 @@
-"""Filters that judge a page once it has been fetched."""
+"""Filters fetched pages by their content type and size."""
 
 import re
 from dataclasses import dataclass, field
@@ -23,11 +23,11 @@ class ContentType:
     def __post_init__(self) -> None:
         for key, patterns in (("allow", self.allow), ("deny", self.deny)):
             for pattern in patterns:
-                if not re.fullmatch(r"[\w.+*-]+/[\w.+*-]+", _essence(pattern)):
+                if not re.fullmatch(r"[\w.+*-]+/[\w.+*-]+", _media_type(pattern)):
                     raise SettingError(key, f"'{pattern}' is not a media type; write it like application/pdf or text/*")
 
     def __call__(self, page: Page) -> Page | Drop:
-        found = _essence(page.content_type)
+        found = _media_type(page.content_type)
         if _matches(found, self.deny):
             return Drop(f"the content type {found} is denied")
         if self.allow and not _matches(found, self.allow):
@@ -55,9 +55,9 @@ class Size:
         return page
 
 
-def _essence(content_type: str) -> str:
+def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
 def _matches(media_type: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(media_type, _essence(pattern)) for pattern in patterns)
+    return any(fnmatchcase(media_type, _media_type(pattern)) for pattern in patterns)

@@ -1,4 +1,4 @@
-"""The three kinds of component.
+"""Defines sources, filters and storages, and the pump that moves batches through them.
 
 Any component or service may also have `async def open()` and `async def close()`. A constructor only checks its
 settings: it touches no file and no network, so that a configuration can be checked without doing any work.
@@ -20,12 +20,14 @@ Filtered = TypeVar("Filtered", Link, Page)
 
 @dataclass(frozen=True)
 class Batch:
+    """Items that are read, stored and acknowledged together."""
+
     items: Sequence[Item]
 
 
 @dataclass(frozen=True)
 class Drop:
-    """A filter's refusal. `why` shows the sentence in `detail`."""
+    """What a filter returns to drop an item. `why` shows the sentence in `detail`."""
 
     detail: str
     reason: str = "filtered"
@@ -39,7 +41,7 @@ class Source(Protocol):
     """
 
     async def read(self) -> Batch | None:
-        """The next batch, or None when there will be no more. A stop cancels the call."""
+        """Returns the next batch, or None when there will be no more. A stop cancels the call."""
 
 
 class Filter(Protocol):
@@ -58,12 +60,12 @@ class Storage(Protocol):
     """
 
     async def store(self, batch: Batch) -> None:
-        """Returns only when the batch is durable. The same items may come again."""
+        """Stores the batch, and returns only when it is durable. The same items may come again."""
 
 
 @dataclass(frozen=True)
 class NamedFilter:
-    """A filter, with the words that name it in a refusal, such as "filter no-drafts, site.toml:12"."""
+    """A filter with the label that messages name it by, such as "filter no-drafts, site.toml:12"."""
 
     filter: Filter
     label: str
@@ -75,32 +77,38 @@ def is_built_in(cls: type) -> bool:
     return cls.__module__.partition(".")[0] in PACKAGES
 
 
-def apply_filters(item: Filtered, rules: Iterable[NamedFilter]) -> Filtered | Drop:
-    for rule in rules:
-        if not isinstance(item, rule.takes):
+def apply_filters(item: Filtered, filters: Iterable[NamedFilter]) -> Filtered | Drop:
+    """Passes an item through the filters in order, and returns the result or the first Drop."""
+    for named in filters:
+        if not isinstance(item, named.takes):
             continue
         try:
-            verdict = rule.filter(item)
+            result = named.filter(item)
         except Exception as error:
-            if is_built_in(type(rule.filter)):  # our own bug keeps its traceback
+            if is_built_in(type(named.filter)):  # our own bug keeps its traceback
                 raise
-            raise CrawlbusError(f"{rule.label} failed on {item.url}: {error!r}. Mend it and run again.") from error
-        if isinstance(verdict, Drop):
-            return replace(verdict, detail=f"{verdict.detail} ({rule.label})")
-        if not isinstance(verdict, type(item)):
-            raise CrawlbusError(f"{rule.label} returned {verdict!r}. It must return the item or a Drop.")
-        item = verdict
+            raise CrawlbusError(f"{named.label} failed on {item.url}: {error!r}. Mend it and run again.") from error
+        if isinstance(result, Drop):
+            return replace(result, detail=f"{result.detail} ({named.label})")
+        if not isinstance(result, type(item)):
+            raise CrawlbusError(f"{named.label} returned {result!r}. It must return the item or a Drop.")
+        item = result
     return item
 
 
-async def pump(source: Source, rules: Sequence[NamedFilter], storages: Sequence[Storage], stop: asyncio.Event) -> None:
-    """Runs until the source is exhausted or `stop` is set. A batch that was read is stored before it returns."""
+async def pump(
+    source: Source, filters: Sequence[NamedFilter], storages: Sequence[Storage], stop: asyncio.Event
+) -> None:
+    """Moves batches from a source through the filters into the storages, and then acknowledges them.
+
+    Runs until the source is exhausted or `stop` is set. A batch that was read is stored before it returns.
+    """
     while (batch := await _read(source, stop)) is not None:
-        items = list(_filter(batch.items, rules))
+        items = list(_filter(batch.items, filters))
         async with asyncio.TaskGroup() as group:
             for storage in storages:
-                if share := _share(items, storage):
-                    group.create_task(storage.store(Batch(share)))
+                if selected := _items_for(items, storage):
+                    group.create_task(storage.store(Batch(selected)))
         if acknowledge := getattr(source, "acknowledge", None):
             await acknowledge()
 
@@ -118,22 +126,22 @@ async def _read(source: Source, stop: asyncio.Event) -> Batch | None:
     return None if reading.cancelled() else reading.result()
 
 
-def _filter(items: Iterable[Item], rules: Sequence[NamedFilter]) -> Iterator[Item]:
+def _filter(items: Iterable[Item], filters: Sequence[NamedFilter]) -> Iterator[Item]:
     for item in items:
         if isinstance(item, Page):
-            page = apply_filters(item, rules)
+            page = apply_filters(item, filters)
             yield as_gone(item, page.reason, page.detail) if isinstance(page, Drop) else page
         elif isinstance(item, Link):
-            if not isinstance(link := apply_filters(item, rules), Drop):
+            if not isinstance(link := apply_filters(item, filters), Drop):
                 yield link
         else:
             yield item
 
 
-def _share(items: Iterable[Item], storage: Storage) -> list[Item]:
+def _items_for(items: Iterable[Item], storage: Storage) -> list[Item]:
     accepted = getattr(storage, "accepts", REPORT_TYPES)
-    share = [item for item in items if isinstance(item, accepted)]
-    return share if getattr(storage, "wants_responses", False) else [_without_response(item) for item in share]
+    selected = [item for item in items if isinstance(item, accepted)]
+    return selected if getattr(storage, "wants_responses", False) else [_without_response(item) for item in selected]
 
 
 def _without_response(item: Item) -> Item:

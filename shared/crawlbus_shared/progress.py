@@ -1,4 +1,4 @@
-"""The numbers of a run. Components write them; the progress line, the summary and the metrics read them."""
+"""Holds the counters of a run. Components write them; the progress line, the summary and the metrics read them."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -28,4 +28,4 @@ class Progress:
     waiting: dict[str, str] = field(default_factory=dict)  # by component: why it waits, for display only
     on_standby: set[str] = field(default_factory=set)  # those in `waiting` whose queue another process reads
     notes: list[str] = field(default_factory=list)  # sentences for the summary
-    failures: list[str] = field(default_factory=list)  # the same, but the run exits with 1
+    failures: list[str] = field(default_factory=list)  # also for the summary, but the run exits with 1

@@ -1,4 +1,4 @@
-"""The raw responses that reports carry for storages which keep bodies."""
+"""Reads the raw responses that reports carry for the storages that keep bodies."""
 
 import mimetypes
 from functools import cache
@@ -24,13 +24,13 @@ def headers(response: Response, name: str) -> list[str]:
 
 
 def response_to_keep(report: Page | Gone | Failed) -> Response | None:
-    """None also for a page that a filter refused, and for a body that was not read to its end."""
+    """Returns the response to archive, or None if there is none, a filter dropped it, or its body is incomplete."""
     return None if isinstance(report, Gone) and report.reason in ("filtered", "too-large") else report.response
 
 
 @cache
 def media_types() -> mimetypes.MimeTypes:
-    """File name extensions and their types. Unlike the functions of `mimetypes`, it is the same on every machine."""
+    """Returns a table of file extensions and media types that, unlike the default, is the same on every machine."""
     types = mimetypes.MimeTypes()
     for extension, media_type in _MISSING_FROM_PYTHON.items():
         types.add_type(media_type, extension)

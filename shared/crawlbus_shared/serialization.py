@@ -1,4 +1,4 @@
-"""Reports and fed URLs as JSON: the body of a message, and a line of a JSON Lines file."""
+"""Encodes reports and seed URLs as JSON, for messages and JSON Lines files, and compresses stored data."""
 
 import codecs
 import json
@@ -27,6 +27,8 @@ class _FedUrl(msgspec.Struct):
 
 
 class _Codecs(threading.local):
+    """One compressor and one decompressor for each thread, since they are not thread-safe."""
+
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1)
         self.decompressor = zstandard.ZstdDecompressor()
@@ -49,7 +51,7 @@ def encode_report(report: Report) -> bytes:
 
 
 def decode_report(data: bytes) -> Report:
-    """Raises NewerFormatError for a later release's report, and BadMessageError for anything else that is wrong."""
+    """Decodes a report. Raises NewerFormatError for a later release's, and BadMessageError for any other fault."""
     try:
         report = _decode(data, _report_decoder, "A report")
     except BadMessageError:  # rare, so the usual report is parsed only once
@@ -67,7 +69,7 @@ def decode_report(data: bytes) -> Report:
 
 
 def _without_nulls(data: bytes) -> bytes:
-    """Other programs write null for what a page lacks."""
+    """Removes the keys whose value is null, which other programs write for what a page lacks."""
     try:
         keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -81,7 +83,7 @@ def encode_link(link: Link) -> bytes:
 
 
 def decode_link(data: bytes) -> Link:
-    """Takes JSON or a bare URL, and raises as `decode_report` does."""
+    """Decodes a seed from JSON or a bare URL, and raises as `decode_report` does."""
     data = data.removeprefix(codecs.BOM_UTF8).strip()
     try:
         text = _decode(data, _url_decoder, "A fed URL").url if data.startswith(b"{") else data.decode()
@@ -113,5 +115,5 @@ def compress(data: bytes) -> bytes:
     return _codecs.compressor.compress(data)
 
 
-def decompress(packed: bytes) -> bytes:
-    return _codecs.decompressor.decompress(packed)
+def decompress(compressed: bytes) -> bytes:
+    return _codecs.decompressor.decompress(compressed)

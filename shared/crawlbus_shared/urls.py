@@ -1,4 +1,4 @@
-"""One spelling for each URL."""
+"""Normalises URLs, so that each has one spelling, and takes them apart."""
 
 import re
 import string
@@ -13,7 +13,7 @@ _UNFINISHED_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 _PLAIN_URL = re.compile(r"(https?://[\w.:-]{1,300}+/)(?:[\w-][\w.-]*+/?)*+", re.ASCII)
 
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*|/\((?:[AFS]\([\w-]{20,}\))+\)(?=/)", re.I)
-_NOISE_PARAMETER = re.compile(
+_TRACKING_PARAMETER = re.compile(
     r"""
     (?: utm_\w+ | mtm_\w+ | pk_(?:campaign|kwd|keyword|source|medium|content|cid) | hsa_\w+
       | gclid | gclsrc | gad_source | gad_campaignid | gbraid | wbraid | dclid | srsltid | _ga | _gl
@@ -50,7 +50,7 @@ _PASSWORD = re.compile(
 
 
 def absolute(url: str, base: str | None = None) -> str | None:
-    """The http(s) URL that a browser would ask for, without fragment or credentials, or None for anything else."""
+    """Returns the http(s) URL that a browser would request, without fragment or credentials, or else None."""
     try:
         href: str = ada_url.normalize_url(url) if base is None else ada_url.join_url(base, url)
     except ValueError:
@@ -65,16 +65,16 @@ def absolute(url: str, base: str | None = None) -> str | None:
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
-    """As `absolute`, in its one spelling, and without tracking or session parameters."""
+    """Returns the absolute URL with its escapes normalised and no tracking or session parameters, or else None."""
     if base is None and (plain := _PLAIN_URL.fullmatch(url)) and _is_normal_root(plain[1]):
         return url
     if (href := absolute(url, base)) is None:
         return None
     # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
     if "%" in href:
-        href = _ESCAPE.sub(_respell_escape, href)
+        href = _ESCAPE.sub(_normalize_escape, href)
     if "?" in href or ";" in href or "/(" in href:
-        return _without_noise(href)
+        return _strip_tracking(href)
     return href
 
 
@@ -83,7 +83,7 @@ def _is_normal_root(root: str) -> bool:
     return absolute(root) == root
 
 
-def _respell_escape(escape: re.Match[str]) -> str:
+def _normalize_escape(escape: re.Match[str]) -> str:
     character = chr(int(escape[0][1:], 16))
     # After a stray percent sign, decoding could make an escape that was not there.
     if character in _UNRESERVED and not _UNFINISHED_ESCAPE.search(escape.string, escape.start() - 2, escape.start()):
@@ -91,17 +91,17 @@ def _respell_escape(escape: re.Match[str]) -> str:
     return escape[0].upper()
 
 
-def _without_noise(href: str) -> str | None:
+def _strip_tracking(href: str) -> str | None:
     origin = origin_of(href)
     path, _, query = href[len(origin) :].partition("?")
-    query = "&".join(pair for pair in query.split("&") if pair and not _NOISE_PARAMETER.match(pair))
+    query = "&".join(pair for pair in query.split("&") if pair and not _TRACKING_PARAMETER.match(pair))
     path, sessions = _SESSION_IN_PATH.subn("", path)
     href = f"{origin}{path}?{query}" if query else origin + path
     return normalize(href) if sessions else href  # what is left of a segment may be ".."
 
 
 def normalize_typed(text: str) -> str | None:
-    """As `normalize`, for a URL that a person typed, whose scheme may be missing."""
+    """Normalises a URL that a person typed, whose scheme may be missing. Returns None if it is no web URL."""
     text = text.strip().lstrip("\ufeff").lstrip()
     if _WEB_SCHEME.match(text):
         return normalize(text)
@@ -126,7 +126,7 @@ def is_web_url(url: str) -> bool:
 
 
 def host_of(url: str) -> str:
-    """The name of a normalised URL's host, with its port unless that is the scheme's own."""
+    """Returns a normalised URL's host, with its port unless that is the scheme's default."""
     return url.split("/", 3)[2]
 
 
@@ -135,7 +135,7 @@ def origin_of(url: str) -> str:
 
 
 def path_of(url: str) -> str:
-    """A normalised URL's path, without its query."""
+    """Returns a normalised URL's path, without its query."""
     return url[url.index("/", 8) :].partition("?")[0]
 
 

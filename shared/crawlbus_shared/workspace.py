@@ -1,4 +1,4 @@
-"""A task's place in the data folder, and the locks that keep a second writer out."""
+"""Locates a task's files in the data folder, and locks them against a second writer."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ from crawlbus_shared.files import make_folder, write_atomically
 from crawlbus_shared.settings import setting
 
 FORMAT = 1
-_LOCK_TRIES, _LOCK_PAUSE_SECONDS = 10, 0.05
+_MAX_LOCK_ATTEMPTS, _LOCK_RETRY_INTERVAL = 10, 0.05
 
 
 @dataclass
@@ -56,10 +56,10 @@ class Workspace:
 
     @contextmanager
     def lock(self, part: str) -> Iterator[None]:
-        """Holds the right to write one part of the task. The system lets go of it when the process dies."""
+        """Locks one part of the task for writing. The system releases the lock when the process dies."""
         descriptor = os.open(self.create() / f"{part}.lock", os.O_RDWR | os.O_CREAT, 0o644)
         try:
-            if not _take_lock(descriptor):
+            if not _try_lock(descriptor):
                 raise CrawlbusError(
                     f"Another process is writing the {part} of task '{self.task}' in {self.data}. "
                     "Wait for it, stop it, or use another --task."
@@ -69,13 +69,13 @@ class Workspace:
             os.close(descriptor)
 
 
-def _take_lock(descriptor: int) -> bool:
-    """Tries for a moment, since `status` holds the lock while it looks, and so does a killed writer as it ends."""
-    for _ in range(_LOCK_TRIES):
+def _try_lock(descriptor: int) -> bool:
+    """Tries briefly to take the lock, which `status` or a killed writer may hold for a moment."""
+    for _ in range(_MAX_LOCK_ATTEMPTS):
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            time.sleep(_LOCK_PAUSE_SECONDS)
+            time.sleep(_LOCK_RETRY_INTERVAL)
         else:
             return True
     return False

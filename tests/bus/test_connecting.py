@@ -73,7 +73,7 @@ async def test_a_wrong_login_fails_on_opening(rabbit, task, caplog, right, wrong
 
 
 async def test_status_does_not_wait_for_a_broker_that_is_away_or_mute(monkeypatch):
-    monkeypatch.setattr(broker, "_STATUS_SECONDS", 0.5)
+    monkeypatch.setattr(broker, "_STATUS_TIMEOUT", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         for port, cause in ((unused_port(), "Connection refused"), (mute.getsockname()[1], "it does not answer")):
             with pytest.raises(CrawlbusError, match=f"127.0.0.1:{port}: {cause}"):
@@ -101,7 +101,7 @@ async def test_waiting_can_be_cancelled(task):
 
 
 async def test_messages_whose_confirmation_never_comes_are_sent_again(bus, cable, monkeypatch):
-    monkeypatch.setattr(publisher, "CONFIRM_SECONDS", 1)
+    monkeypatch.setattr(publisher, "CONFIRM_TIMEOUT", 1)
     fetcher = Bus(cable.url, bus.task)
     async with opened(fetcher.storage()) as storage:
         await storage.store(Batch([page(0)]))

@@ -137,7 +137,7 @@ async def test_a_queue_in_use_is_never_deleted_and_a_new_one_of_its_name_is_prov
     bus = Bus(node.url, task)
     await bus.send([page(1)])
     node.restart()
-    monkeypatch.setattr(queue_check, "_PROBE_SECONDS", 0)  # no queue answers in time
+    monkeypatch.setattr(queue_check, "_PROBE_TIMEOUT", 0)  # no queue answers in time
     await bus.send([End()])
     assert await bus.receive() == [page(1), End()]
     with node.channel() as channel:

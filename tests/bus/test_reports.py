@@ -92,8 +92,8 @@ async def test_dozens_of_restarts_lose_nothing(bus):
 
 
 async def test_batches_are_bounded_in_bytes_and_the_overflow_waits_on_disk(bus, monkeypatch):
-    monkeypatch.setattr(consumer, "BATCH_BYTES", 25_000)
-    monkeypatch.setattr(buffer, "MEMORY_BYTES", 35_000)
+    monkeypatch.setattr(consumer, "MAX_BATCH_BYTES", 25_000)
+    monkeypatch.setattr(buffer, "MAX_MEMORY_BYTES", 35_000)
     sent, batches = [*pages(20, text="x" * 10_000), End()], []
     await bus.send(sent)
     async with opened(bus.source()) as source:
@@ -171,7 +171,7 @@ async def test_named_queues_are_full_replicas_and_leave_no_default_queue(bus):
 
 
 async def test_a_queue_that_nothing_reads_is_pointed_out(bus, monkeypatch, caplog):
-    monkeypatch.setattr(reports, "UNREAD_MESSAGES", 3)
+    monkeypatch.setattr(reports, "BACKLOG_WARNING_THRESHOLD", 3)
     await bus.send(pages(3))
     await bus.send([])
     assert f"3 reports wait in {bus.topology.documents()}" in caplog.text

@@ -52,7 +52,7 @@ async def test_a_second_fetcher_stands_by(bus):
 
 
 async def test_feeding_gives_up_on_a_broker_that_is_away(monkeypatch, caplog):
-    monkeypatch.setattr(urls, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(urls, "OUTAGE_TIMEOUT", 1)
     address = f"127.0.0.1:{unused_port()}"
     bus = Bus(f"amqp://me:hunter2@{address}/", "any")
     with pytest.raises(CrawlbusError, match=f"{address}: Connection refused") as caught:

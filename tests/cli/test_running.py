@@ -231,6 +231,6 @@ def test_a_terminal_gets_live_progress_and_its_cursor_back(website, on_terminal)
 
 
 def test_a_log_gets_an_occasional_line(cli, website, monkeypatch):
-    monkeypatch.setattr("crawlbus.runtime.monitor.LOG_SECONDS", 0)
+    monkeypatch.setattr("crawlbus.runtime.monitor.LOG_INTERVAL", 0)
     logged = cli("fetch", website(tree(8), latency=0.15).url, "--delay", 0, "--to", "out.jsonl").stderr
     assert " done, " in logged and "\x1b" not in logged

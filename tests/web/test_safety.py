@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus.web.auth import Gate
+from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.settings import ServeSettings
 
 TOKEN = "0123456789abcdef"
@@ -110,17 +110,17 @@ def test_the_token_opens_the_rest(serve, machine):
 
 
 def test_a_session_is_good_only_as_it_was_issued():
-    gate = Gate(ServeSettings(token=TOKEN), "127.0.0.1")
-    expiry, signature = (session := gate.new_session()).split(".")
-    assert gate.is_operator({}, session) and not gate.is_operator({}, f"{int(expiry) + 1}.{signature}")
-    assert not Gate(ServeSettings(token=TOKEN[::-1]), "127.0.0.1").is_operator({}, session)
+    access = AccessPolicy(ServeSettings(token=TOKEN), "127.0.0.1")
+    expiry, signature = (session := access.new_session()).split(".")
+    assert access.is_operator({}, session) and not access.is_operator({}, f"{int(expiry) + 1}.{signature}")
+    assert not AccessPolicy(ServeSettings(token=TOKEN[::-1]), "127.0.0.1").is_operator({}, session)
 
 
 def test_a_server_name_means_that_a_proxy_lets_others_in():
-    gate = Gate(ServeSettings(server_name=["https://Search.test:8443/"]), "127.0.0.1")
-    gate.check_host({"host": "search.test"}, changes=True)
-    gate.check_origin({"host": "127.0.0.1:8080", "origin": "https://search.test", "sec-fetch-site": "same-origin"})
-    assert not gate.is_operator({"host": "127.0.0.1:8080"})
+    access = AccessPolicy(ServeSettings(server_name=["https://Search.test:8443/"]), "127.0.0.1")
+    access.check_host({"host": "search.test"}, is_write=True)
+    access.check_origin({"host": "127.0.0.1:8080", "origin": "https://search.test", "sec-fetch-site": "same-origin"})
+    assert not access.is_operator({"host": "127.0.0.1:8080"})
 
 
 @pytest.mark.parametrize(

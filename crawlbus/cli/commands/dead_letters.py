@@ -6,7 +6,7 @@ from crawlbus.output import count, one_line, show, show_json, tell
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.dead_letters import list_dead_letters, replay_dead_letters
 
-_LONGEST_EXCERPT = 200
+_MAX_EXCERPT_LENGTH = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +41,6 @@ async def _list(broker: Broker, limit: int, as_json: bool) -> None:
         return
     for letter in letters:
         show(one_line(f"{letter['queue']}: {letter['error']}"))
-        show(f"    {one_line(letter['body'])[:_LONGEST_EXCERPT]}")
+        show(f"    {one_line(letter['body'])[:_MAX_EXCERPT_LENGTH]}")
     shown = f", of which {len(letters)} are shown" if len(letters) < total else ""
     tell(f"{count(total, 'dead letter')}{shown}.{' --replay sends them back.' if total else ''}")

@@ -3,7 +3,7 @@ import time
 
 from crawlbus.cli.options import add_engine, configure
 from crawlbus.output import count, duration, show
-from crawlbus.runtime.monitor import monitoring
+from crawlbus.runtime.monitor import show_progress
 from crawlbus_indexer.maintenance import reindex
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     configurator, progress, started = configure(args), Progress(), time.monotonic()
     workspace, settings = configurator.service(Workspace), configurator.service(IndexerSettings)
-    with monitoring(progress):
+    with show_progress(progress):
         pages = reindex(workspace, settings.engine, progress, settings.access)
     show(f"Rebuilt the index of {count(pages, 'page')} in {duration(time.monotonic() - started)}.")
     return 0

@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.cli.options import configure
-from crawlbus.diagnostics.typed_urls import spellings
+from crawlbus.diagnostics.typed_urls import candidate_urls
 from crawlbus.output import show, tell
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_indexer.catalog.stats import copies_of, explain_url
@@ -10,7 +10,7 @@ from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
 
-_COPIES_NAMED = 10
+_MAX_COPIES_SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,11 +37,13 @@ def run(args: argparse.Namespace) -> int:
         else:
             show(f"Removed {url}" if was_known else f"{url} is not in the index, and will be kept out.")
             if others := [copy for copy in copies[url] if copy not in known]:
-                more = f" and {len(others) - _COPIES_NAMED:,} more" if len(others) > _COPIES_NAMED else ""
-                show(f"  A copy takes its place, unless you remove it too: {' '.join(others[:_COPIES_NAMED])}{more}")
+                more = f" and {len(others) - _MAX_COPIES_SHOWN:,} more" if len(others) > _MAX_COPIES_SHOWN else ""
+                show(
+                    f"  A copy takes its place, unless you remove it too: {' '.join(others[:_MAX_COPIES_SHOWN])}{more}"
+                )
     return 0
 
 
 def _look_up(workspace: Workspace, hosts: Hosts, text: str) -> tuple[str, bool]:
-    urls = [hosts.resolve(url) for url in spellings(text)]
+    urls = [hosts.resolve(url) for url in candidate_urls(text)]
     return next(((url, True) for url in urls if explain_url(workspace, url)), (urls[0], False))

@@ -8,7 +8,7 @@ from crawlbus.diagnostics.status import gather_status, other_tasks, reasons_in
 from crawlbus.output import count, duration, one_line, show, show_json, show_rows
 from crawlbus_shared.workspace import Workspace
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 _NEXT_LINE = "\n        "
 
 
@@ -83,7 +83,7 @@ def _broker_state(broker: Mapping[str, Any]) -> str:
 
 def _show_details(status: dict[str, Any]) -> None:
     frontier, index, reasons = status["frontier"], status["index"], reasons_in(status)
-    _show_table(("Reason", "URLs"), reasons.most_common(), most=len(reasons))
+    _show_table(("Reason", "URLs"), reasons.most_common(), maximum=len(reasons))
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]
         _show_table(("Host", "Done", "Queued", "Failed"), sorted(hosts, key=lambda row: -sum(row[1:])))
@@ -95,9 +95,9 @@ def _show_details(status: dict[str, Any]) -> None:
     _show_table(("Broken link", "Answer", "Linked from"), broken)
 
 
-def _show_table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int = _MOST_ROWS) -> None:
+def _show_table(heading: Sequence[str], rows: Sequence[Sequence[object]], maximum: int = _MAX_ROWS) -> None:
     if rows:
         show()
-        show_rows([heading, *rows[:most]], indent="")
-    if len(rows) > most:
-        show(f"… and {len(rows) - most:,} more, which --json lists.")
+        show_rows([heading, *rows[:maximum]], indent="")
+    if len(rows) > maximum:
+        show(f"… and {len(rows) - maximum:,} more, which --json lists.")

@@ -13,7 +13,7 @@ from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.workspace import Workspace
 
-_DEEPEST_INDENT = 30
+_MAX_INDENT = 30
 _LINES = ("├── ", "└── ", "│   ")
 _ASCII_LINES = ("|-- ", "`-- ", "|   ")
 
@@ -59,7 +59,7 @@ def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hi
         facts = f"{count(node.links, 'link')}, {count(node.images, 'image')}, {count(node.characters, 'character')}"
         if level == depth and children:
             facts, children = f"{facts}; {count(forest.below[page], 'page')} below", []
-        if level > _DEEPEST_INDENT:
+        if level > _MAX_INDENT:
             facts += f"; level {level}"
         hit = hits.get(node.url)
         title = _marked(title_pieces(hit, query), pen) if hit else one_line(node.title)
@@ -69,7 +69,7 @@ def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hi
             yield f"{pen.dim(indent + (stem if children else '    '))}{_marked(snippet_pieces(hit), pen)}"
         for child in reversed(children):
             own_fork, own_stem = (last_fork, "    ") if child == children[-1] else (fork, stem)
-            stack.append((child, level + 1, indent + own_fork, indent + own_stem * (level + 1 < _DEEPEST_INDENT)))
+            stack.append((child, level + 1, indent + own_fork, indent + own_stem * (level + 1 < _MAX_INDENT)))
 
 
 def _marked(pieces: list[Piece], pen: Pen) -> str:

@@ -2,7 +2,7 @@ import argparse
 
 from crawlbus.cli.options import configure
 from crawlbus.output import count, one_line, show, tell
-from crawlbus.runtime.monitor import monitoring
+from crawlbus.runtime.monitor import show_progress
 from crawlbus_indexer.maintenance import verify
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     configurator, progress = configure(args), Progress()
     workspace, access = configurator.service(Workspace), configurator.service(IndexerSettings).access
-    with monitoring(progress):
+    with show_progress(progress):
         disagreements = verify(workspace, args.repair, progress, access)
     for disagreement in disagreements:
         show(one_line(disagreement))

@@ -3,8 +3,8 @@ import time
 from dataclasses import asdict
 
 from crawlbus.cli.options import add_frontier, add_json, configure
-from crawlbus.diagnostics.typed_urls import spellings
-from crawlbus.diagnostics.why import Answer, explain
+from crawlbus.diagnostics.typed_urls import candidate_urls
+from crawlbus.diagnostics.why import UrlDiagnosis, explain
 from crawlbus.output import duration, show, show_json, show_rows
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     configurator = configure(args)
-    answers = [explain(configurator, url) for url in spellings(args.url)]
+    answers = [explain(configurator, url) for url in candidate_urls(args.url)]
     answer = next((answer for answer in answers if answer.reason != "unknown"), answers[0])
     if args.json:
         show_json(asdict(answer))
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _show(answer: Answer) -> None:
+def _show(answer: UrlDiagnosis) -> None:
     show(f"{answer.url} is {'indexed' if answer.indexed else 'not indexed'}.")
     rows = [("Reason:", answer.reason + (f": {answer.detail}" if answer.detail else ""))]
     if answer.via:

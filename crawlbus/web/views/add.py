@@ -1,4 +1,4 @@
-"""The form for adding URLs, and /api/urls."""
+"""Handles the form for adding URLs, and /api/urls."""
 
 import logging
 from typing import Any
@@ -10,9 +10,9 @@ from starlette.responses import JSONResponse, Response
 
 from crawlbus import output
 from crawlbus.web.auth import RefusedError
-from crawlbus.web.destinations import deliver, describe_destination
+from crawlbus.web.destinations import describe_destination, submit_urls
 from crawlbus.web.task import Task
-from crawlbus.web.uploads import LARGEST_BODY, MOST_URLS, SeedList, buffered
+from crawlbus.web.uploads import MAX_BODY_BYTES, MAX_URLS, SeedList, read_limited_body
 from crawlbus.web.views.base import page, task_of
 from crawlbus_shared.errors import CrawlbusError
 
@@ -27,7 +27,7 @@ async def add_page(request: Request) -> Response:
     answer: dict[str, Any] = {}
     if request.method == "POST":
         try:
-            lists = await _lists_in_form(await buffered(request))
+            lists = await _lists_in_form(await read_limited_body(request))
             typed = "\n".join(content.decode() for content, name in lists if not name)
             answer = await _add(task, lists)
             status = 400 if "error" in answer else 200
@@ -39,14 +39,14 @@ async def add_page(request: Request) -> Response:
         status,
         answer=answer,
         typed=escape(output.clean(typed.replace("\r\n", "\n")) if status != 200 else ""),  # keeps its line breaks
-        fetched_by=answer.get("fetched_by") or (await describe_destination(task)).sentence,
-        largest=LARGEST_BODY,
-        most=MOST_URLS,
+        fetched_by=answer.get("fetched_by") or (await describe_destination(task)).description,
+        max_bytes=MAX_BODY_BYTES,
+        max_urls=MAX_URLS,
     )
 
 
 async def add_api(request: Request) -> Response:
-    request = await buffered(request)
+    request = await read_limited_body(request)
     kind, body = request.headers.get("content-type", "").lower(), await request.body()
     # curl calls any body a form.
     is_form = kind.startswith("multipart/form-data") or ("urlencoded" in kind and body.startswith((b"urls=", b"url=")))
@@ -56,7 +56,7 @@ async def add_api(request: Request) -> Response:
 
 async def _lists_in_form(request: Request) -> _Lists:
     lists = []
-    async with request.form(max_files=20, max_fields=MOST_URLS, max_part_size=LARGEST_BODY) as form:
+    async with request.form(max_files=20, max_fields=MAX_URLS, max_part_size=MAX_BODY_BYTES) as form:
         for name, value in form.multi_items():
             if not isinstance(value, str):
                 lists.append((await value.read(), output.one_line(value.filename or "the file")[:200]))
@@ -72,7 +72,7 @@ async def _add(task: Task, lists: _Lists) -> dict[str, Any]:
     answer = {"added": len(seeds.urls), "skipped": seeds.skipped, "problems": seeds.problems}
     if not seeds.urls:
         return answer | {"error": _NO_URL}
-    await deliver(task, list(seeds.urls))
-    kind, is_attended, sentence = await describe_destination(task)
+    await submit_urls(task, list(seeds.urls))
+    kind, has_fetcher, description = await describe_destination(task)
     log.info("Added %s to the %s.", output.count(len(seeds.urls), "URL"), kind)
-    return answer | {"destination": kind, "fetcher_running": is_attended, "fetched_by": sentence}
+    return answer | {"destination": kind, "fetcher_running": has_fetcher, "fetched_by": description}

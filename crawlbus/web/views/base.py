@@ -1,4 +1,4 @@
-"""What every handler needs: the task, checked parameters, and a page to answer with."""
+"""Provides what every view needs: the task, checked parameters and page rendering."""
 
 import hashlib
 from typing import Any
@@ -17,7 +17,7 @@ def task_of(request: Request) -> Task:
 
 
 def session_cookie(task: Task) -> str:
-    """Its name. Browsers share cookies among a host's ports, where other tasks may be served."""
+    """Returns the session cookie's name. It depends on the task, since a host's ports share their cookies."""
     return f"crawlbus-{hashlib.sha256(bytes(task.workspace.folder.absolute())).hexdigest()[:8]}"
 
 
@@ -26,20 +26,20 @@ def session_of(request: Request) -> str:
 
 
 def is_operator(request: Request) -> bool:
-    return task_of(request).gate.is_operator(request.headers, session_of(request))
+    return task_of(request).access.is_operator(request.headers, session_of(request))
 
 
-def text_parameter(request: Request, name: str, longest: int) -> str:
+def text_parameter(request: Request, name: str, max_length: int) -> str:
     text = request.query_params.get(name, "")
-    if len(text) > longest:
-        raise RefusedError(400, f"'{name}' has {len(text):,} characters. Shorten it to {longest:,}.")
+    if len(text) > max_length:
+        raise RefusedError(400, f"'{name}' has {len(text):,} characters. Shorten it to {max_length:,}.")
     return text
 
 
-def number_parameter(request: Request, name: str, default: int, least: int, most: int) -> int:
+def number_parameter(request: Request, name: str, default: int, minimum: int, maximum: int) -> int:
     text = request.query_params.get(name, "").strip() or str(default)
-    if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
-        raise RefusedError(400, f"Give '{name}' a whole number from {least} to {most:,}.")
+    if not (text.isdecimal() and len(text) < 20 and minimum <= int(text) <= maximum):
+        raise RefusedError(400, f"Give '{name}' a whole number from {minimum} to {maximum:,}.")
     return int(text)
 
 
@@ -51,7 +51,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
         task_name=task.workspace.task,
         root="../" * (request.scope["path"].count("/") - 1),
         is_operator=is_operator(request),
-        has_token=task.gate.has_token,
+        has_token=task.access.has_token,
         **values,
     )
     return HTMLResponse(html.encode(errors="replace"), status)

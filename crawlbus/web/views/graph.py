@@ -1,4 +1,4 @@
-"""The tree and the graph."""
+"""Handles the tree and graph pages."""
 
 from collections import Counter
 from itertools import accumulate
@@ -14,24 +14,24 @@ from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.views.base import page, task_of, text_parameter
 from crawlbus.web.views.search import LONGEST_QUERY
 
-_MOST_MATCHES = 300
-_MOST_ROWS = 3000
-_MOST_LEVELS = 12
-_LONGEST_URL = 8192
+_MAX_MATCHES = 300
+_MAX_ROWS = 3000
+_MAX_LEVELS = 12
+_MAX_URL_LENGTH = 8192
 
 
 async def tree_page(request: Request) -> Response:
     task, query = task_of(request), text_parameter(request, "q", LONGEST_QUERY).strip()
-    _, forest = await task.shape.get()
-    top = text_parameter(request, "from", _LONGEST_URL)
-    roots = [place for place, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
+    _, forest = await task.graph.get()
+    top = text_parameter(request, "from", _MAX_URL_LENGTH)
+    roots = [position for position, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
     if top and not roots:
         raise RefusedError(404, "That page is not in the index.")
-    results = await task.index.search(query, _MOST_MATCHES) if query else None
+    results = await task.index.search(query, _MAX_MATCHES) if query else None
     hits = {hit.url: hit for hit in results.hits} if results else {}
 
     def answer() -> Response:
-        matching = (place for place, node in enumerate(forest.nodes) if node.url in hits)
+        matching = (position for position, node in enumerate(forest.nodes) if node.url in hits)
         kept = forest.with_ancestors(matching) if query else set(range(len(forest.nodes)))
         shown = _first_levels(forest, roots, kept)
         return page(
@@ -52,7 +52,7 @@ async def tree_page(request: Request) -> Response:
 
 
 async def graph_page(request: Request) -> Response:
-    graph, _ = await task_of(request).shape.get()
+    graph, _ = await task_of(request).graph.get()
     if not (name := text_parameter(request, "format", 20)):
         return await run_in_threadpool(lambda: page(request, "graph.html", graph=drawing_data(graph), formats=FORMATS))
     if name not in FORMATS:
@@ -63,9 +63,9 @@ async def graph_page(request: Request) -> Response:
 
 
 def _first_levels(forest: Forest, roots: list[int], kept: set[int]) -> set[int]:
-    """As many whole levels as a browser shows with ease. The rest is a link away."""
-    levels = {place: level for place, level in forest.walk(roots) if place in kept}
+    """Returns the pages of as many whole levels as a browser shows easily. Links lead to the rest."""
+    levels = {position: level for position, level in forest.walk(roots) if position in kept}
     sizes = Counter(levels.values())
-    fitting = sum(rows <= _MOST_ROWS for rows in accumulate(sizes[level] for level in range(_MOST_LEVELS)))
+    fitting = sum(rows <= _MAX_ROWS for rows in accumulate(sizes[level] for level in range(_MAX_LEVELS)))
     by_level = sorted(levels, key=levels.__getitem__)
-    return {place for place in by_level[:_MOST_ROWS] if levels[place] < max(fitting, 2)}
+    return {position for position in by_level[:_MAX_ROWS] if levels[position] < max(fitting, 2)}

@@ -1,4 +1,4 @@
-"""/metrics and /healthz of `serve`."""
+"""Handles /metrics and /healthz of `serve`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -35,7 +35,7 @@ async def metrics(request: Request) -> Response:
 
 
 async def health(request: Request) -> Response:
-    """Healthy means that a search is answered, even if there is nothing to find yet."""
+    """Reports healthy if a search can be answered, even when there is nothing to find yet."""
     try:
         await task_of(request).index.search("health", limit=0)
     except (CrawlbusError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The monitor, its list of broken links, and `why`."""
+"""Handles the monitor, the list of broken links, and the `why` page."""
 
 import time
 from typing import Any
@@ -8,17 +8,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from crawlbus.diagnostics.status import broken_links_in, reasons_in
-from crawlbus.diagnostics.typed_urls import spellings
-from crawlbus.diagnostics.why import Answer, explain
+from crawlbus.diagnostics.typed_urls import candidate_urls
+from crawlbus.diagnostics.why import UrlDiagnosis, explain
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.plot import SPANS
 from crawlbus.web.task import Task
 from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
 from crawlbus_shared.errors import ConfigError
 
-_LONGEST_URL = 4096
-_MOST_HOSTS = 50
-_MEANINGS = {
+_MAX_URL_LENGTH = 4096
+_MAX_HOSTS = 50
+_REASON_DESCRIPTIONS = {
     "indexed": "a search can find it",
     "scope": "outside the seeds' directories",
     "depth": "too many links from a seed",
@@ -49,10 +49,10 @@ async def monitor_page(request: Request) -> Response:
         span=span,
         spans=SPANS,
         plot=await task.plots[span].get(),
-        hosts=hosts[:_MOST_HOSTS],
-        more_hosts=len(hosts[_MOST_HOSTS:]),
+        hosts=hosts[:_MAX_HOSTS],
+        more_hosts=len(hosts[_MAX_HOSTS:]),
         reasons=reasons_in(status).most_common(),
-        meanings=_MEANINGS,
+        meanings=_REASON_DESCRIPTIONS,
         failures=await task.failures.get(),
         broken=broken_links_in(status),
     )
@@ -63,22 +63,24 @@ async def broken_links_page(request: Request) -> Response:
 
 
 async def why_page(request: Request) -> Response:
-    typed = text_parameter(request, "url", _LONGEST_URL).strip()
+    typed = text_parameter(request, "url", _MAX_URL_LENGTH).strip()
     try:
-        urls = spellings(typed) if typed else []
+        urls = candidate_urls(typed) if typed else []
     except ConfigError as error:
         return page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
     answer = await run_in_threadpool(_explain, task_of(request), urls) if urls else None
-    return page(request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_MEANINGS)
+    return page(
+        request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_REASON_DESCRIPTIONS
+    )
 
 
-def _explain(task: Task, urls: list[str]) -> Answer:
+def _explain(task: Task, urls: list[str]) -> UrlDiagnosis:
     answers = [explain(task.configurator(), url) for url in urls]
     return next((answer for answer in answers if answer.reason != "unknown"), answers[0])
 
 
 def _hosts(status: dict[str, Any]) -> list[dict[str, Any]]:
-    """Those that are backing off come first, then the busiest."""
+    """Returns the hosts' rows: first those that are backing off, then the busiest."""
     if not (frontier := status["frontier"]):
         return [{"host": host, "done": pages} for host, pages in (status["index"] or {}).get("hosts", {}).items()]
     pauses = {pause["host"]: pause for pause in frontier["backing_off"]}

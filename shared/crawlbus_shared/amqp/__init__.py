@@ -1,1 +1,1 @@
-"""The bus: reports and URLs through RabbitMQ."""
+"""Carries reports and seed URLs through RabbitMQ."""

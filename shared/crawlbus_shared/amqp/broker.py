@@ -16,7 +16,7 @@ from crawlbus_shared.settings import setting
 from crawlbus_shared.workspace import Workspace
 
 _HEARTBEAT_SECONDS = 20
-_STATUS_SECONDS = 5
+_STATUS_TIMEOUT = 5
 _URL_HELP = "write it like amqp://USER:PASSWORD@HOST:5672/VHOST, and percent-encode any / ? # @ in the password"
 
 
@@ -58,7 +58,7 @@ class Broker:
         return str(self._parameters.virtual_host)
 
     async def connect(self) -> Connection:
-        """One try. Raises UnavailableError if a later one may succeed."""
+        """Makes one attempt to connect. Raises UnavailableError if a later attempt may succeed."""
         connection = Connection(self.address)
         self._trust_authorities()
         try:
@@ -69,15 +69,15 @@ class Broker:
         return connection
 
     async def queue_depths(self) -> dict[str, int]:
-        """The messages that wait, less those that a consumer holds. Of several report queues, the longest counts."""
+        """Counts the waiting messages, without those that a consumer holds. The longest report queue counts."""
         names = [self.topology.urls, self.topology.dead_letters, *map(self.topology.documents, self.queues)]
         urls, dead_letters, *documents = [state.ready if state else 0 for state in await self.inspect(names)]
         return {"documents": max(documents), "urls": urls, "dead_letters": dead_letters}
 
     async def inspect(self, queues: list[str]) -> list[QueueState | None]:
-        """None for a queue that does not exist. Declares nothing, and does not wait for a broker that is away."""
+        """Returns each queue's state, or None if it does not exist. It declares nothing and does not retry."""
         try:
-            async with asyncio.timeout(_STATUS_SECONDS):
+            async with asyncio.timeout(_STATUS_TIMEOUT):
                 return [await self._inspect(queue) for queue in queues]
         except (UnavailableError, TimeoutError) as error:
             raise self.unreachable(str(error) or "it does not answer") from None
@@ -106,7 +106,7 @@ class Broker:
 
 
 def _parse(url: str) -> Any:
-    """No message quotes the URL: where it is malformed, nobody knows which part is the password."""
+    """Parses the broker's URL. No error quotes it, since any part of a malformed URL may be the password."""
     import pika
 
     if not url.lower().startswith(("amqp://", "amqps://")):

@@ -1,4 +1,4 @@
-"""Deliveries that wait for their turn. A broker bounds only their number, so those past a size wait on disk."""
+"""Buffers deliveries until they are read."""
 
 import contextlib
 import os
@@ -8,10 +8,12 @@ from typing import IO
 
 from crawlbus_shared.amqp.connection import Delivery
 
-MEMORY_BYTES = 32 * 1024 * 1024
+MAX_MEMORY_BYTES = 32 * 1024 * 1024
 
 
-class Inbox:
+class DeliveryBuffer:
+    """A queue that overflows to a temporary file, since the broker limits deliveries by number, not size."""
+
     def __init__(self) -> None:
         self._entries: deque[tuple[int, bytes | slice]] = deque()  # a tag, and the body or its place in the file
         self._in_memory = 0
@@ -22,9 +24,9 @@ class Inbox:
         return len(self._entries)
 
     def put(self, delivery: Delivery) -> None:
-        if self._in_memory + len(delivery.body) > MEMORY_BYTES:
-            with contextlib.suppress(OSError):  # with a full disk, memory is the lesser evil
-                self._entries.append((delivery.tag, self._spill(delivery.body)))
+        if self._in_memory + len(delivery.body) > MAX_MEMORY_BYTES:
+            with contextlib.suppress(OSError):  # if the disk is full, it stays in memory
+                self._entries.append((delivery.tag, self._write_to_disk(delivery.body)))
                 return
         self._entries.append((delivery.tag, delivery.body))
         self._in_memory += len(delivery.body)
@@ -32,7 +34,7 @@ class Inbox:
     def take(self) -> Delivery:
         tag, body = self._entries.popleft()
         if isinstance(body, slice):
-            return Delivery(tag, self._read_back(body))
+            return Delivery(tag, self._read_from_disk(body))
         self._in_memory -= len(body)
         return Delivery(tag, body)
 
@@ -43,7 +45,7 @@ class Inbox:
             self._file.close()
             self._file = None
 
-    def _spill(self, body: bytes) -> slice:
+    def _write_to_disk(self, body: bytes) -> slice:
         self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         start = self._file.seek(0, os.SEEK_END)
         if self._file.write(body) < len(body):
@@ -51,7 +53,7 @@ class Inbox:
         self._on_disk += 1
         return slice(start, start + len(body))
 
-    def _read_back(self, place: slice) -> bytes:
+    def _read_from_disk(self, place: slice) -> bytes:
         assert self._file
         body = os.pread(self._file.fileno(), place.stop - place.start, place.start)
         self._on_disk -= 1

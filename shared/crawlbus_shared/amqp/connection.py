@@ -1,6 +1,6 @@
-"""One connection with one channel, as coroutines over pika's callbacks.
+"""Wraps pika's callbacks in coroutines, for one connection with one channel.
 
-Whatever breaks either ends both, so that no delivery tag or confirmation outlives its channel.
+A failure of either closes both, so that no delivery tag or confirmation outlives its channel.
 """
 
 import asyncio
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from crawlbus_shared.amqp.errors import UnavailableError, translate
 from crawlbus_shared.errors import CrawlbusError
 
-_ANSWER_SECONDS = 30
-_CLOSE_SECONDS = 2
+_REPLY_TIMEOUT = 30
+_CLOSE_TIMEOUT = 2
 _PERSISTENT = 2
 _NOT_FOUND, _RESOURCE_LOCKED = 404, 405
 
@@ -46,7 +46,7 @@ class Connection:
         self.unconfirmed: dict[int, Message] = {}
         self.refused: list[Message] = []
         self._published = 0
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._pika: Any = None
         self._channel: Any = None
         self._on_empty: Callable[[object], None] = self._wake
@@ -59,21 +59,21 @@ class Connection:
         self._pika = AsyncioConnection(parameters, self._wake, self._on_close, self._on_close)
         self._pika.add_on_connection_blocked_callback(lambda _, frame: self._on_blocked(frame.method.reason))
         self._pika.add_on_connection_unblocked_callback(lambda *_: self._on_blocked(None))
-        await self._expect(lambda: self._pika.is_open)
+        await self._await_reply(lambda: self._pika.is_open)
         self._channel = self._pika.channel(on_open_callback=self._wake)
         self._channel.add_on_close_callback(self._on_close)
         self._channel.add_on_cancel_callback(lambda _: self._fail(UnavailableError("the queue was deleted")))
         self._channel.add_on_return_callback(lambda *_: self._fail(UnavailableError("no queue took a message")))
         self._channel.add_callback(lambda frame: self._on_empty(frame), [Basic.GetEmpty], one_shot=False)
-        await self._expect(lambda: self._channel.is_open)
+        await self._await_reply(lambda: self._channel.is_open)
 
     async def close(self) -> None:
-        """Says goodbye, so that acknowledgements arrive, unless the broker does not listen."""
+        """Closes gracefully, so that acknowledgements arrive, or aborts if the broker does not respond."""
         try:
             if not self.failure and not self.blocked and self._channel:
                 self._pika.close()
                 with contextlib.suppress(CrawlbusError):
-                    await self.wait_until(lambda: self._pika.is_closed, _CLOSE_SECONDS)
+                    await self.wait_until(lambda: self._pika.is_closed, _CLOSE_TIMEOUT)
         finally:
             self.abort()
 
@@ -84,12 +84,12 @@ class Connection:
             connection._terminate_stream(self.failure)  # pika's only public way out waits for the broker
 
     async def wait_until(self, condition: Callable[[], object], seconds: float) -> bool:
-        """False when the time is up. Raises the connection's failure as soon as there is one."""
+        """Waits for the condition, and returns False on a timeout. Raises as soon as the connection fails."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not self.failure and not condition():
-                    await self._news.wait()
-        self._check()
+                    await self._changed.wait()
+        self._raise_if_failed()
         return bool(condition())
 
     async def declare_exchange(self, name: str, *, auto_delete: bool = False) -> None:
@@ -101,43 +101,46 @@ class Connection:
     async def bind(self, queue: str, exchange: str) -> None:
         await self._call("queue_bind", queue, exchange, "#")
 
-    async def mark(self, queue: str, name: str) -> None:
-        """Makes an exchange that exists for as long as this very queue does."""
+    async def create_marker(self, queue: str, name: str) -> None:
+        """Creates an exchange that exists for exactly as long as this queue does."""
         await self.declare_exchange(name, auto_delete=True)
         await self.bind(queue, name)
 
     async def inspect(self, queue: str) -> QueueState:
-        answer = (await self._call("queue_declare", queue, passive=True))[0].method
-        return QueueState(answer.message_count, answer.consumer_count)
+        reply = (await self._call("queue_declare", queue, passive=True))[0].method
+        return QueueState(reply.message_count, reply.consumer_count)
 
-    async def claim(self, name: str) -> bool:
-        """Takes a lock, an exclusive queue that goes with this connection, unless another connection has it."""
+    async def try_lock(self, name: str) -> bool:
+        """Takes a lock unless another connection has it. The lock is an exclusive queue, freed on closing."""
         options = {"exclusive": True, "arguments": {"x-queue-type": "classic"}}
-        return await self._attempt("queue_declare", name, _RESOURCE_LOCKED, **options)
+        return await self._try_call("queue_declare", name, _RESOURCE_LOCKED, **options)
 
     async def has_exchange(self, name: str) -> bool:
-        return await self._attempt("exchange_declare", name, _NOT_FOUND, passive=True)
+        return await self._try_call("exchange_declare", name, _NOT_FOUND, passive=True)
 
     async def delete_queue(self, name: str) -> None:
-        await self._attempt("queue_delete", name, _NOT_FOUND)
+        await self._try_call("queue_delete", name, _NOT_FOUND)
 
-    async def answers(self, queue: str, seconds: float) -> bool:
-        """Asks for a message, since the broker answers `inspect` even for a dead queue. A refusal is an answer too."""
+    async def is_responsive(self, queue: str, seconds: float) -> bool:
+        """Tells whether a queue replies to a request for a message, even with a refusal.
+
+        `inspect` cannot tell, since the broker answers it even for a dead queue.
+        """
         try:
             async with asyncio.timeout(seconds):
-                await self._attempt("basic_get", queue, _RESOURCE_LOCKED)
+                await self._try_call("basic_get", queue, _RESOURCE_LOCKED)
         except TimeoutError:
             return False
         return True
 
-    async def start_confirming(self) -> None:
+    async def enable_confirms(self) -> None:
         await self._call("confirm_delivery", self._on_confirm)
 
     def publish(self, message: Message) -> None:
-        """The message stays in `unconfirmed` until the broker has it on disk, or moves to `refused`."""
+        """Sends a message. It stays in `unconfirmed` until the broker has it on disk, or moves to `refused`."""
         from pika import BasicProperties
 
-        self._check()
+        self._raise_if_failed()
         content_type = None if message.headers else "application/json"
         headers = dict(message.headers) if message.headers else None
         properties = BasicProperties(content_type=content_type, headers=headers, delivery_mode=_PERSISTENT)
@@ -154,38 +157,41 @@ class Connection:
         await self._call("basic_consume", queue, on_message)
 
     async def get(self, queue: str) -> Delivery | None:
-        """The next message, or None."""
-        answers: list[Delivery | None] = []
+        """Returns the queue's next message, or None if it is empty."""
+        replies: list[Delivery | None] = []
 
-        def on_answer(_: object, method: Any = None, properties: Any = None, body: bytes = b"") -> None:
-            answers.append(Delivery(method.delivery_tag, body, properties.headers or {}) if method else None)
+        def on_reply(_: object, method: Any = None, properties: Any = None, body: bytes = b"") -> None:
+            replies.append(Delivery(method.delivery_tag, body, properties.headers or {}) if method else None)
             self._wake()
 
-        self._check()
-        self._on_empty = on_answer
-        self._channel.basic_get(queue, on_answer)
-        await self._expect(lambda: answers)
-        return answers[0]
+        self._raise_if_failed()
+        self._on_empty = on_reply
+        self._channel.basic_get(queue, on_reply)
+        await self._await_reply(lambda: replies)
+        return replies[0]
 
     def acknowledge(self, tag: int, *, and_earlier: bool = False) -> None:
-        """Does nothing after a failure: the broker then delivers the message again."""
+        """Acknowledges a delivery. After a failure it does nothing, and the broker delivers it again."""
         if not self.failure and self._channel.is_open:
             self._channel.basic_ack(tag, and_earlier)
 
     async def _call(self, method: str, *arguments: object, **options: object) -> Any:
-        answers: list[object] = []
+        replies: list[object] = []
 
-        def on_answer(*answer: object) -> None:
-            answers.append(answer)
+        def on_reply(*reply: object) -> None:
+            replies.append(reply)
             self._wake()
 
-        self._check()
-        getattr(self._channel, method)(*arguments, **options, callback=on_answer)
-        await self._expect(lambda: answers)
-        return answers[0]
+        self._raise_if_failed()
+        getattr(self._channel, method)(*arguments, **options, callback=on_reply)
+        await self._await_reply(lambda: replies)
+        return replies[0]
 
-    async def _attempt(self, method: str, name: str, refusal: int, **options: object) -> bool:
-        """False for that refusal. It has a channel of its own, since a refusal closes one."""
+    async def _try_call(self, method: str, name: str, refusal_code: int, **options: object) -> bool:
+        """Calls a method, and returns False if it is refused with that code.
+
+        It uses a channel of its own, since a refusal closes the channel.
+        """
         from pika.spec import Basic
 
         outcome: list[object] = []
@@ -194,26 +200,26 @@ class Connection:
             outcome.append(details[-1])
             self._wake()
 
-        self._check()
+        self._raise_if_failed()
         channel = self._pika.channel(on_open_callback=self._wake)
         channel.add_on_close_callback(on_outcome)
         channel.add_callback(on_outcome, [Basic.GetEmpty])
-        await self._expect(lambda: channel.is_open)
+        await self._await_reply(lambda: channel.is_open)
         getattr(channel, method)(name, **options, callback=on_outcome)
-        await self._expect(lambda: outcome)
+        await self._await_reply(lambda: outcome)
         if not isinstance(error := outcome[0], Exception):
             channel.close()
             return True
-        if getattr(error, "reply_code", None) != refusal:
+        if getattr(error, "reply_code", None) != refusal_code:
             raise translate(error, self.address)
         return False
 
-    async def _expect(self, condition: Callable[[], object]) -> None:
-        if not await self.wait_until(condition, _ANSWER_SECONDS):
+    async def _await_reply(self, condition: Callable[[], object]) -> None:
+        if not await self.wait_until(condition, _REPLY_TIMEOUT):
             self._fail(UnavailableError("it does not answer"))
-            self._check()
+            self._raise_if_failed()
 
-    def _check(self) -> None:
+    def _raise_if_failed(self) -> None:
         if not self.failure and self._channel and (self._channel.is_closing or self._channel.is_closed):
             self._fail(UnavailableError("the connection was closed"))
         if self.failure:
@@ -245,5 +251,5 @@ class Connection:
         self._wake()
 
     def _wake(self, *_: object) -> None:
-        self._news.set()
-        self._news.clear()
+        self._changed.set()
+        self._changed.clear()

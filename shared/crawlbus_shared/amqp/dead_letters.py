@@ -1,4 +1,4 @@
-"""The queue of messages that could not be read."""
+"""Lists and replays dead letters: the messages that could not be decoded."""
 
 import contextlib
 import logging
@@ -15,8 +15,8 @@ from crawlbus_shared.progress import Progress
 log = logging.getLogger(__name__)
 
 _QUEUE_HEADER, _ERROR_HEADER = "crawlbus-queue", "crawlbus-error"
-_LONGEST_ERROR = 500  # all headers must fit in one frame
-_PATIENCE_SECONDS = 15
+_MAX_ERROR_LENGTH = 500  # all headers must fit in one frame
+_OUTAGE_TIMEOUT = 15
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,21 @@ class DeadLetter:
 
 
 def as_dead_letter(topology: Topology, queue: str, body: bytes, error: str) -> Message:
-    return Message("", topology.dead_letters, body, {_QUEUE_HEADER: queue, _ERROR_HEADER: error[:_LONGEST_ERROR]})
+    return Message("", topology.dead_letters, body, {_QUEUE_HEADER: queue, _ERROR_HEADER: error[:_MAX_ERROR_LENGTH]})
 
 
 async def list_dead_letters(broker: Broker, limit: int) -> list[DeadLetter]:
-    """The first ones, which stay in the queue."""
-    async with _opened(broker) as (connection, count):
+    """Returns the first dead letters, and leaves them in the queue."""
+    async with _open_queue(broker) as (connection, count):
         return [_read(delivery) async for delivery in _get(connection, broker, min(count, limit))]
 
 
 async def replay_dead_letters(broker: Broker) -> int:
     """Moves each back to the queue that it came from, and tells how many moved."""
-    publisher = Publisher(broker, Progress(), "the replay", patience=_PATIENCE_SECONDS)
+    publisher = Publisher(broker, Progress(), "the replay", timeout=_OUTAGE_TIMEOUT)
     exists: dict[str, bool] = {"": False}
     moved = 0
-    async with _opened(broker) as (connection, count):
+    async with _open_queue(broker) as (connection, count):
         try:
             async for delivery in _get(connection, broker, count):
                 letter = _read(delivery)
@@ -54,13 +54,16 @@ async def replay_dead_letters(broker: Broker) -> int:
                 else:
                     log.warning("A dead letter stays, since its queue '%s' does not exist.", letter.queue)
         finally:
-            await publisher.line.close()
+            await publisher.reconnector.close()
     return moved
 
 
 @contextlib.asynccontextmanager
-async def _opened(broker: Broker) -> AsyncIterator[tuple[Connection, int]]:
-    """With the number of letters just now: a running consumer sends back those that it still cannot read."""
+async def _open_queue(broker: Broker) -> AsyncIterator[tuple[Connection, int]]:
+    """Yields a connection and the current number of dead letters.
+
+    Callers stop at that number, since a running consumer sends back those that it still cannot decode.
+    """
     [state] = await broker.inspect([broker.topology.dead_letters])
     try:
         connection = await broker.connect()
@@ -72,8 +75,8 @@ async def _opened(broker: Broker) -> AsyncIterator[tuple[Connection, int]]:
         raise broker.unreachable(str(error)) from None
 
 
-async def _get(connection: Connection, broker: Broker, most: int) -> AsyncIterator[Delivery]:
-    for _ in range(most):
+async def _get(connection: Connection, broker: Broker, limit: int) -> AsyncIterator[Delivery]:
+    for _ in range(limit):
         if (delivery := await connection.get(broker.topology.dead_letters)) is None:
             return
         yield delivery

@@ -1,4 +1,4 @@
-"""Sorts pika's errors into those that pass and those that need a person."""
+"""Translates pika's errors into temporary ones, which are retried, and permanent ones, which name a remedy."""
 
 import re
 import ssl
@@ -8,11 +8,11 @@ from crawlbus_shared.errors import CrawlbusError
 
 
 class UnavailableError(CrawlbusError):
-    """The broker cannot be used just now. The message is only the cause."""
+    """Raised when the broker is temporarily unavailable. The message gives only the cause."""
 
 
 class NotFoundError(UnavailableError):
-    """A queue or an exchange is not there, or its node is down."""
+    """Raised when a queue or an exchange does not exist, or its node is down."""
 
 
 class TooLargeError(CrawlbusError):
@@ -82,7 +82,7 @@ def _describe(causes: list[BaseException]) -> str:
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
-    """The error and all that pika wrapped in it."""
+    """Yields the error and every error that pika wrapped in it."""
     yield error
     inner = [*error.args, *getattr(error, "exceptions", ()), getattr(error, "exception", None), error.__cause__]
     for cause in inner:

@@ -12,33 +12,36 @@ from crawlbus_shared.amqp.connection import Connection
 from crawlbus_shared.amqp.errors import UnavailableError
 
 SETTLE_SECONDS = 1.0
-_PROBE_SECONDS = 5
-_TURN_SECONDS = 0.2
+_PROBE_TIMEOUT = 5
+_LOCK_RETRY_INTERVAL = 0.2
 
 
 async def verify_queues(connection: Connection, queues: Sequence[str], lock: str) -> None:
-    """The lock keeps one process from deleting a queue that another is marking. A failed connection lets go of it."""
-    while await _unproven(connection, queues):
-        if await connection.claim(lock):
-            await _prove(connection, await _unproven(connection, queues))
+    """Verifies and marks the queues that have no marker yet.
+
+    The lock keeps one process from deleting a queue that another is marking. A failed connection releases it.
+    """
+    while await _unverified(connection, queues):
+        if await connection.try_lock(lock):
+            await _verify(connection, await _unverified(connection, queues))
             await connection.delete_queue(lock)
             return
-        await asyncio.sleep(_TURN_SECONDS)
+        await asyncio.sleep(_LOCK_RETRY_INTERVAL)
 
 
-async def _prove(connection: Connection, queues: list[str]) -> None:
-    answers = await asyncio.gather(*(connection.answers(queue, _PROBE_SECONDS) for queue in queues))
-    if dead := [queue for queue, answered in zip(queues, answers, strict=True) if not answered]:
+async def _verify(connection: Connection, queues: list[str]) -> None:
+    replies = await asyncio.gather(*(connection.is_responsive(queue, _PROBE_TIMEOUT) for queue in queues))
+    if dead := [queue for queue, responded in zip(queues, replies, strict=True) if not responded]:
         await asyncio.gather(*map(connection.delete_queue, dead))
         raise UnavailableError(f"the new queue {dead[0]} did not answer, and is being made again")
     await asyncio.sleep(SETTLE_SECONDS if queues else 0)
     for queue in queues:
-        await connection.mark(queue, _mark_of(queue))
+        await connection.create_marker(queue, _marker_name(queue))
 
 
-async def _unproven(connection: Connection, queues: Sequence[str]) -> list[str]:
-    return [queue for queue in queues if not await connection.has_exchange(_mark_of(queue))]
+async def _unverified(connection: Connection, queues: Sequence[str]) -> list[str]:
+    return [queue for queue in queues if not await connection.has_exchange(_marker_name(queue))]
 
 
-def _mark_of(queue: str) -> str:
+def _marker_name(queue: str) -> str:
     return f"{queue}#proven"

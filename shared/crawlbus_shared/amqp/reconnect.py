@@ -1,4 +1,4 @@
-"""A component's line to the broker: it connects again whenever it must, and says why it waits."""
+"""Keeps a component connected to the broker, and reports why it is waiting."""
 
 import asyncio
 import contextlib
@@ -17,17 +17,20 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
-_FIRST_TRY_SECONDS = 3
-_REMINDER_SECONDS = 300
+_MIN_BACKOFF, _MAX_BACKOFF = 0.25, 5.0
+_FIRST_CONNECT_TIMEOUT = 3
+_REMINDER_INTERVAL = 300
 
 
-def longer(pause: float) -> float:
-    return min(max(2 * pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+def next_backoff(backoff: float) -> float:
+    return min(max(2 * backoff, _MIN_BACKOFF), _MAX_BACKOFF)
 
 
-class Line:
-    """`prepare` runs on each new connection. With `patience`, an outage of that many seconds is an error."""
+class Reconnector:
+    """Reconnects with exponential backoff.
+
+    `prepare` runs on each new connection. With a `timeout`, an outage of that many seconds is an error.
+    """
 
     def __init__(
         self,
@@ -35,72 +38,72 @@ class Line:
         progress: Progress,
         name: str,
         prepare: Callable[[Connection], Awaitable[None]],
-        patience: float | None = None,
+        timeout: float | None = None,
     ) -> None:
         self._broker, self._progress, self._name = broker, progress, name
-        self._prepare, self._patience = prepare, patience
-        self._told_at = 0.0
+        self._prepare, self._timeout = prepare, timeout
+        self._logged_at = 0.0
         self.connection: Connection | None = None
 
     async def open(self) -> None:
-        """Finds a wrong login at once. Without `patience`, a broker that is away is waited for when it is needed."""
-        if self._patience:
+        """Connects early, so that a wrong login fails at once. Without a `timeout`, an outage is no error here."""
+        if self._timeout:
             await self.run(lambda _: asyncio.sleep(0))
-            self.go_on()
+            self.report_recovery()
         else:
             with contextlib.suppress(UnavailableError, TimeoutError):
-                await asyncio.wait_for(self._connect(), _FIRST_TRY_SECONDS)
+                await asyncio.wait_for(self._connect(), _FIRST_CONNECT_TIMEOUT)
 
     async def close(self) -> None:
         self._progress.waiting.pop(self._name, None)
-        await self.hang_up()
+        await self.disconnect()
 
-    async def hang_up(self) -> None:
-        """The next work gets a new connection."""
+    async def disconnect(self) -> None:
+        """Closes the connection gracefully. The next `run` opens a new one."""
         if connection := self.connection:
             self.connection = None
             await connection.close()
 
     async def run(self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
-        """Repeats the work on new connections until it succeeds. The work calls `go_on` when it gets somewhere."""
-        pause, cause, deadline = 0.0, "it does not answer", None
+        """Retries the work on new connections until it succeeds. The work calls `report_recovery` on progress."""
+        backoff, cause, deadline = 0.0, "it does not answer", None
         while True:
             deadline = deadline or self._deadline()
             try:
                 async with asyncio.timeout_at(deadline):
-                    await asyncio.sleep(pause * random.uniform(0.7, 1))
+                    await asyncio.sleep(backoff * random.uniform(0.7, 1))
                     connection = self.connection or await self._connect()
                 deadline = None
                 return await work(connection)
             except TimeoutError:
                 raise self._broker.unreachable(cause) from None
             except UnavailableError as error:
-                self.drop()
-                pause, cause = longer(pause if self._name in self._progress.waiting else 0), str(error)
-                self.wait_because(f"the broker at {self._broker.address} is unavailable ({cause})")
+                self.abort()
+                backoff, cause = next_backoff(backoff if self._name in self._progress.waiting else 0), str(error)
+                self.report_waiting(f"the broker at {self._broker.address} is unavailable ({cause})")
 
-    def drop(self) -> None:
+    def abort(self) -> None:
         if self.connection:
             self.connection.abort()
             self.connection = None
 
-    def wait_because(self, reason: str, *, standby: bool = False) -> None:
+    def report_waiting(self, reason: str, *, standby: bool = False) -> None:
         if standby:
             self._progress.on_standby.add(self._name)
         else:
             self._progress.on_standby.discard(self._name)
-        if self._progress.waiting.get(self._name) != reason or time.monotonic() > self._told_at + _REMINDER_SECONDS:
+        if self._progress.waiting.get(self._name) != reason or time.monotonic() > self._logged_at + _REMINDER_INTERVAL:
             log.warning("Waiting, since %s.", reason)
-            self._told_at = time.monotonic()
+            self._logged_at = time.monotonic()
         self._progress.waiting[self._name] = reason
 
-    def go_on(self) -> None:
+    def report_recovery(self) -> None:
         self._progress.on_standby.discard(self._name)
         if self._progress.waiting.pop(self._name, None):
             log.warning("Going on with %s.", self._name)
 
     def _deadline(self) -> float | None:
-        return asyncio.get_running_loop().time() + self._patience if self._patience else None
+        return asyncio.get_running_loop().time() + self._timeout if self._timeout else None
 
     async def _connect(self) -> Connection:
         connection = await self._broker.connect()

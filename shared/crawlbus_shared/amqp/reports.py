@@ -11,7 +11,7 @@ from crawlbus_shared.amqp.consumer import Consumer
 from crawlbus_shared.amqp.errors import TooLargeError, UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, check_queue_name
-from crawlbus_shared.amqp.truncate import smaller_forms
+from crawlbus_shared.amqp.truncate import truncated_reports
 from crawlbus_shared.items import REPORT_TYPES, End, Report, kind_of
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
@@ -21,8 +21,8 @@ from crawlbus_shared.settings import RunMode, setting
 log = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # RabbitMQ 4's default; a lower limit is learnt from the broker's refusal
-UNREAD_MESSAGES = 10_000
-_MOST_NOTES = 10
+BACKLOG_WARNING_THRESHOLD = 10_000
+_MAX_NOTES = 10
 
 
 class AmqpSource(Consumer):
@@ -58,15 +58,15 @@ class AmqpStorage:
     ) -> None:
         self._broker, self._progress, self._exchange = broker, progress, broker.topology.exchange
         self._publisher = Publisher(broker, progress, self._exchange, broker.queues)
-        self._limit = MAX_MESSAGE_BYTES
-        self._notes = 0
+        self._max_bytes = MAX_MESSAGE_BYTES
+        self._note_count = 0
         self.wants_responses = responses
         # A new queue, or one that now gets bodies, needs every page again.
         route = [broker.address, broker.virtual_host, self._exchange, ",".join(sorted(broker.queues))]
         self.identity = " ".join(["amqp", *route, *(["responses"] if responses else [])])
 
     async def open(self) -> None:
-        await self._publisher.line.open()
+        await self._publisher.reconnector.open()
         with contextlib.suppress(UnavailableError):
             await self._warn_of_unread_queues()
 
@@ -77,43 +77,43 @@ class AmqpStorage:
             await self._publish(list(run))
 
     async def close(self) -> None:
-        await self._publisher.line.close()
+        await self._publisher.reconnector.close()
 
     async def _publish(self, reports: list[Report]) -> None:
         while True:
             try:
                 await self._publisher.publish(filter(None, map(self._as_message, reports)))
             except TooLargeError as error:
-                if error.limit >= self._limit:
+                if error.limit >= self._max_bytes:
                     raise
-                self._limit = error.limit
+                self._max_bytes = error.limit
             else:
                 self._progress.published += len(reports)
                 return
 
     def _as_message(self, report: Report) -> Message | None:
         body = encode_report(report)
-        if len(body) <= self._limit or isinstance(report, End):
+        if len(body) <= self._max_bytes or isinstance(report, End):
             return Message(self._exchange, kind_of(report), body)
-        for smaller, outcome in smaller_forms(report):
-            if len(body := encode_report(smaller)) <= self._limit:
-                self._tell(report.url, outcome)
+        for smaller, outcome in truncated_reports(report):
+            if len(body := encode_report(smaller)) <= self._max_bytes:
+                self._warn_of_truncation(report.url, outcome)
                 return Message(self._exchange, kind_of(smaller), body)
-        self._tell(report.url, "was not sent")
+        self._warn_of_truncation(report.url, "was not sent")
         return None
 
-    def _tell(self, url: str, outcome: str) -> None:
-        sentence = f"{url[:500]} {outcome}, since a message holds at most {self._limit} bytes."
+    def _warn_of_truncation(self, url: str, outcome: str) -> None:
+        sentence = f"{url[:500]} {outcome}, since a message holds at most {self._max_bytes} bytes."
         log.warning("%s", sentence)
-        if self._notes < _MOST_NOTES and sentence not in self._progress.notes:
-            self._notes += 1
+        if self._note_count < _MAX_NOTES and sentence not in self._progress.notes:
+            self._note_count += 1
             self._progress.notes.append(sentence)
 
     async def _warn_of_unread_queues(self) -> None:
-        if connection := self._publisher.line.connection:
+        if connection := self._publisher.reconnector.connection:
             for queue in map(self._broker.topology.documents, self._broker.queues):
                 state = await connection.inspect(queue)
-                if state.ready >= UNREAD_MESSAGES and not state.consumers:
+                if state.ready >= BACKLOG_WARNING_THRESHOLD and not state.consumers:
                     log.warning(
                         "%d reports wait in %s, and nothing reads it. Start its indexer; or, if it has none, "
                         "take it out of broker.queues and delete it on the broker.",

@@ -1,6 +1,6 @@
-"""The names and arguments of a task's exchange and queues.
+"""Names and declares a task's exchange and queues.
 
-They are a stored format: a broker refuses to declare a queue again with other arguments.
+The names and arguments are a stored format: a broker refuses to declare a queue again with other arguments.
 """
 
 import re
@@ -46,7 +46,7 @@ class Topology:
         return f"crawlbus.{self.task}.dead-letters"
 
     def documents(self, name: str = DEFAULT_QUEUE) -> str:
-        """A task's name has no colon, so that no named queue can be another task's."""
+        """Returns a report queue's name. A task's name has no colon, so two tasks' queues cannot collide."""
         return self.exchange if name == DEFAULT_QUEUE else f"{self.exchange}:{name}"
 
     @staticmethod
@@ -54,7 +54,7 @@ class Topology:
         return f"{queue}#reader"
 
     @staticmethod
-    def reader_mark(queue: str) -> str:
+    def reader_marker(queue: str) -> str:
         return f"{queue}#read"
 
     async def declare(self, connection: Connection, report_queues: Iterable[str]) -> None:
@@ -65,7 +65,7 @@ class Topology:
         await connection.declare_queue(self.urls, _ONE_CONSUMER)
         await connection.declare_queue(self.dead_letters, _DURABLE)
 
-    async def prove(self, connection: Connection, report_queues: Iterable[str]) -> None:
-        """Comes between declaring the queues and using them. It takes a second for a new queue."""
+    async def verify(self, connection: Connection, report_queues: Iterable[str]) -> None:
+        """Verifies the declared queues before their first use. It takes a second for a new queue."""
         queues = [*map(self.documents, report_queues), self.urls, self.dead_letters]
         await verify_queues(connection, queues, lock=f"crawlbus.{self.task}#proving")

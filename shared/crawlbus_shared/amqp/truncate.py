@@ -1,4 +1,4 @@
-"""Makes a report fit in a message, giving up as little as it can."""
+"""Truncates a report that is too large for a message."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,8 @@ from msgspec import structs
 from crawlbus_shared.items import Failed, Gone, Page
 
 
-def smaller_forms(report: Page | Gone | Failed) -> Iterator[tuple[Page | Gone | Failed, str]]:
-    """Ever smaller reports on the same URL, each with the words for what was done."""
+def truncated_reports(report: Page | Gone | Failed) -> Iterator[tuple[Page | Gone | Failed, str]]:
+    """Yields ever smaller reports on the same URL, each with a description of what was cut."""
     if report.response:
         report = structs.replace(report, response=None)
         yield report, "was sent without its raw response"

@@ -9,7 +9,7 @@ from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.serialization import decode_link, encode_link
 
-PATIENCE_SECONDS = 15.0
+OUTAGE_TIMEOUT = 15.0
 
 
 class UrlQueueSource(Consumer):
@@ -29,10 +29,10 @@ class UrlQueueStorage:
 
     def __init__(self, broker: Broker, progress: Progress) -> None:
         self._queue, self._progress = broker.topology.urls, progress
-        self._publisher = Publisher(broker, progress, self._queue, patience=PATIENCE_SECONDS)
+        self._publisher = Publisher(broker, progress, self._queue, timeout=OUTAGE_TIMEOUT)
 
     async def open(self) -> None:
-        await self._publisher.line.open()
+        await self._publisher.reconnector.open()
 
     async def store(self, batch: Batch) -> None:
         messages = [Message("", self._queue, encode_link(item)) for item in batch.items if isinstance(item, Link)]
@@ -40,4 +40,4 @@ class UrlQueueStorage:
         self._progress.published += len(messages)
 
     async def close(self) -> None:
-        await self._publisher.line.close()
+        await self._publisher.reconnector.close()

@@ -1,4 +1,4 @@
-"""Reports in a JSON Lines file, plain or gzipped."""
+"""Reads and writes reports in JSON Lines files, plain or gzipped."""
 
 from crawlbus_shared.jsonl.source import JsonlSource
 from crawlbus_shared.jsonl.storage import JsonlStorage

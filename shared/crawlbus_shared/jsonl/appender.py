@@ -1,4 +1,4 @@
-"""The one writer of a JSON Lines file."""
+"""Appends encoded reports to a JSON Lines file or stream."""
 
 import gzip
 import hashlib
@@ -22,25 +22,25 @@ _FILE_ID = re.compile(rb',"file_id":"(\w+)"}\s*$')
 
 
 class StreamAppender:
-    """Writes to standard output, a pipe or a device. None of them remembers, so each has a new identity."""
+    """Writes to standard output, a pipe or a device. These keep nothing, so each gets a new identity."""
 
     def __init__(self, path: Path) -> None:
         self.identity = secrets.token_hex(8)
-        self._zipped = path.suffix.lower() == ".gz"
+        self._gzipped = path.suffix.lower() == ".gz"
         self._descriptor = os.dup(1) if str(path) == "-" else os.open(path, os.O_WRONLY)
 
     def is_current(self) -> bool:
         return True
 
     def append(self, encoded: list[bytes]) -> None:
-        write_all(self._descriptor, _join_lines(encoded, self._zipped))
+        write_all(self._descriptor, _join_lines(encoded, self._gzipped))
 
     def close(self) -> None:
         os.close(self._descriptor)
 
 
 class FileAppender:
-    """Appends all of a batch or none of it. The file's identity is kept in its first line, and so dies with that."""
+    """Appends all of a batch or none of it. The identity is in the first line, so an emptied file loses it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -48,7 +48,7 @@ class FileAppender:
         try:
             self._file.lock(wait=False)
             head = self._file.read_at(0, 2)
-            self._zipped = head == lines.GZIP_MAGIC if len(head) == 2 else path.suffix.lower() == ".gz"
+            self._gzipped = head == lines.GZIP_MAGIC if len(head) == 2 else path.suffix.lower() == ".gz"
             self._check_format()
             self._repair()
             self._size = self._file.size
@@ -58,7 +58,7 @@ class FileAppender:
             raise
 
     def is_current(self) -> bool:
-        """False once the file was deleted, moved away or emptied."""
+        """Tells whether the path still names this file, and it was not deleted, moved or emptied."""
         try:
             named = self._path.stat()
         except FileNotFoundError:
@@ -68,7 +68,7 @@ class FileAppender:
     def append(self, encoded: list[bytes]) -> None:
         if not self._file.size:
             encoded = [b'%b,"file_id":"%b"}' % (encoded[0][:-1], self.identity.encode()), *encoded[1:]]
-        self._file.append(_join_lines(encoded, self._zipped))
+        self._file.append(_join_lines(encoded, self._gzipped))
         self._size = self._file.size
 
     def close(self) -> None:
@@ -87,12 +87,12 @@ class FileAppender:
 
     def _repair(self) -> None:
         try:
-            was_torn = repair_gzip(self._file) if self._zipped else repair_plain(self._file)
+            was_partial = repair_gzip(self._file) if self._gzipped else repair_plain(self._file)
         except zlib.error as error:
             raise CrawlbusError(
                 f"Cannot append to {self._path}: its gzip data is damaged ({error}). Move it away and run again."
             ) from None
-        if was_torn:
+        if was_partial:
             log.warning("%s ended in a write that was cut short. That end is now repaired.", self._path)
 
     def _read_identity(self) -> str:
@@ -108,6 +108,6 @@ class FileAppender:
             return b""
 
 
-def _join_lines(encoded: list[bytes], zipped: bool) -> bytes:
+def _join_lines(encoded: list[bytes], gzipped: bool) -> bytes:
     data = b"\n".join([*encoded, b""])
-    return gzip.compress(data, _GZIP_LEVEL) if zipped else data
+    return gzip.compress(data, _GZIP_LEVEL) if gzipped else data

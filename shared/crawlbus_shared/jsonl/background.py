@@ -1,4 +1,4 @@
-"""Calls that may block for ever, as on a pipe."""
+"""Runs calls that may block for ever, such as a read from a pipe."""
 
 import asyncio
 import threading
@@ -9,16 +9,16 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def in_background(call: Callable[[], Result]) -> asyncio.Future[Result]:
-    """As asyncio.to_thread, but a call that never returns does not keep the process from exiting."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
+def run_in_daemon_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:
+    """Runs a call like asyncio.to_thread, but one that never returns does not keep the process alive."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            outcome.set_result(call())
+            future.set_result(call())
         except Exception as error:
-            outcome.set_exception(error)
+            future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(outcome)
+    return asyncio.wrap_future(future)

@@ -1,4 +1,4 @@
-"""Makes the end of a file fit to append to, after a crash or a full disk cut a write short."""
+"""Repairs the end of a JSON Lines file after a crash or a full disk cut a write short."""
 
 import contextlib
 import gzip
@@ -14,18 +14,18 @@ _BLOCK_BYTES = 65536
 
 
 def repair_plain(file: AppendFile) -> bool:
-    """Cuts off a torn last line, and tells whether there was one. Any other last line just gets its newline."""
+    """Removes a partial last report, and tells whether there was one. Any other last line gets its newline."""
     start, size = file.last_line_start(), file.size
     if start == size:
         return False
-    if torn := _is_torn(file.read_at(start, min(size - start, lines.MAX_LINE_BYTES)).rstrip(b"\0")):
+    if is_partial := _is_partial_report(file.read_at(start, min(size - start, lines.MAX_LINE_BYTES)).rstrip(b"\0")):
         file.truncate(start)
     else:
         file.append(b"\n")
-    return torn
+    return is_partial
 
 
-def _is_torn(line: bytes) -> bool:
+def _is_partial_report(line: bytes) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -34,7 +34,7 @@ def _is_torn(line: bytes) -> bool:
 
 
 def repair_gzip(file: AppendFile) -> bool:
-    """As `repair_plain`. Raises zlib.error for damage that no crash explains."""
+    """Repairs a gzipped file like `repair_plain`. Raises zlib.error for damage that no crash explains."""
     members, last = lines.Gunzip(lines.chunks_of_file(file.fileno(), 0, file.size)), b"\n"
     try:
         for content in members:
@@ -48,7 +48,7 @@ def repair_gzip(file: AppendFile) -> bool:
 
 
 def _end_of_data(file: AppendFile) -> int:
-    """Where the zeros at the end begin."""
+    """Returns the offset at which the file's trailing zeros begin."""
     end = file.size
     while end:
         start = max(0, end - _BLOCK_BYTES)

@@ -14,7 +14,7 @@ from typing import Annotated
 from crawlbus_shared.errors import BadMessageError, ConfigError, CrawlbusError, NewerFormatError
 from crawlbus_shared.items import REPORT_TYPES, Report
 from crawlbus_shared.jsonl import lines
-from crawlbus_shared.jsonl.background import in_background
+from crawlbus_shared.jsonl.background import run_in_daemon_thread
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.serialization import decode_report
@@ -22,8 +22,8 @@ from crawlbus_shared.settings import setting
 
 log = logging.getLogger(__name__)
 
-_BATCH_LINES = 2000
-_MOST_WARNINGS = 100
+_MAX_BATCH_LINES = 2000
+_MAX_WARNINGS = 100
 _BLANKS = b" \t\r\n\0\x1a"  # a power cut can leave zeros, and DOS tools end a file with Ctrl-Z
 _ARRAY_START = re.compile(rb"\[\s*(\{|$)")
 
@@ -42,7 +42,7 @@ class JsonlSource:
         self._batches = self._read_batches()
         self._reading: asyncio.Future[Batch | None] | None = None
         self._line_number = self._bad_lines = 0
-        self._has_begun = False
+        self._has_read_content = False
 
     async def open(self) -> None:
         if str(self._path) == "-":
@@ -54,7 +54,7 @@ class JsonlSource:
             raise ConfigError(f"Cannot read {self._name}: {error.strerror}. Name a JSON Lines file.") from None
 
     async def read(self) -> Batch | None:
-        self._reading = self._reading or in_background(lambda: next(self._batches, None))
+        self._reading = self._reading or run_in_daemon_thread(lambda: next(self._batches, None))
         batch = await asyncio.shield(self._reading)
         self._reading = None
         return batch
@@ -68,11 +68,11 @@ class JsonlSource:
     def _read_batches(self) -> Iterator[Batch]:
         try:
             for group in lines.split_lines(lines.as_utf8(lines.content_of(self._read_chunks()))):
-                for start in range(0, len(group), _BATCH_LINES):
-                    yield from self._decode(group[start : start + _BATCH_LINES])
+                for start in range(0, len(group), _MAX_BATCH_LINES):
+                    yield from self._decode(group[start : start + _MAX_BATCH_LINES])
         except EOFError:
             self._line_number += 1
-            self._set_aside("the gzip data is cut short here")
+            self._skip_line("the gzip data is cut short here")
         except (zlib.error, UnicodeError) as error:
             raise CrawlbusError(
                 f"{self._name} is damaged after line {self._line_number} ({error}). Get a sound copy and run again."
@@ -99,10 +99,10 @@ class JsonlSource:
                 if len(line) > lines.MAX_LINE_BYTES:
                     raise BadMessageError(f"it is longer than {lines.MAX_LINE_BYTES} bytes")
                 if content := line.removeprefix(codecs.BOM_UTF8).strip(_BLANKS):
-                    self._refuse_array(content)
+                    self._reject_array(content)
                     reports.append(decode_report(content))
             except BadMessageError as error:
-                self._set_aside(str(error))
+                self._skip_line(str(error))
             except NewerFormatError as error:
                 if reports:
                     yield Batch(reports)
@@ -110,15 +110,15 @@ class JsonlSource:
         if reports:
             yield Batch(reports)
 
-    def _refuse_array(self, line: bytes) -> None:
-        if not self._has_begun and _ARRAY_START.match(line):
+    def _reject_array(self, line: bytes) -> None:
+        if not self._has_read_content and _ARRAY_START.match(line):
             raise CrawlbusError(f"{self._name} is a JSON array, not JSON Lines. Convert it with: jq -c '.[]'")
-        self._has_begun = True
+        self._has_read_content = True
 
-    def _set_aside(self, problem: str) -> None:
+    def _skip_line(self, problem: str) -> None:
         self._progress.set_aside += 1
         self._bad_lines += 1
-        if self._bad_lines <= _MOST_WARNINGS:
+        if self._bad_lines <= _MAX_WARNINGS:
             log.warning("%s:%d: skipped, since it is not a report: %s", self._name, self._line_number, problem)
-        if self._bad_lines == _MOST_WARNINGS:
+        if self._bad_lines == _MAX_WARNINGS:
             log.warning("%s: further bad lines are only counted. Each line must be one JSON object.", self._name)

@@ -10,7 +10,7 @@ from typing import Annotated
 from crawlbus_shared.errors import DISK_FULL_ERRNOS, DISK_FULL_REMEDY, CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES
 from crawlbus_shared.jsonl.appender import FileAppender, StreamAppender
-from crawlbus_shared.jsonl.background import in_background
+from crawlbus_shared.jsonl.background import run_in_daemon_thread
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.serialization import encode_report
 from crawlbus_shared.settings import setting
@@ -28,27 +28,27 @@ class JsonlStorage:
     ) -> None:
         self._path = path
         self._appender: FileAppender | StreamAppender | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.identity = ""
 
     async def open(self) -> None:
-        await in_background(lambda: self._append([]))
+        await run_in_daemon_thread(lambda: self._append([]))
 
     async def store(self, batch: Batch) -> None:
         encoded = [encode_report(item) for item in batch.items if isinstance(item, REPORT_TYPES)]
-        await in_background(lambda: self._append(encoded))
+        await run_in_daemon_thread(lambda: self._append(encoded))
 
     async def close(self) -> None:
-        if self._turn.acquire(timeout=1):  # a cancelled write may hang on a full pipe
+        if self._lock.acquire(timeout=1):  # a cancelled write may hang on a full pipe
             try:
-                self._let_go()
+                self._close_appender()
             finally:
-                self._turn.release()
+                self._lock.release()
 
     def _append(self, encoded: list[bytes]) -> None:
-        with self._turn, self._translate_errors():
+        with self._lock, self._translate_errors():
             if self._appender is None or not self._appender.is_current():
-                self._let_go()
+                self._close_appender()
                 self._appender = StreamAppender(self._path) if self._is_stream() else FileAppender(self._path)
                 self.identity = f"jsonl:{self._appender.identity}"
             if encoded:
@@ -57,7 +57,7 @@ class JsonlStorage:
     def _is_stream(self) -> bool:
         return str(self._path) == "-" or self._path.is_fifo() or self._path.is_char_device()
 
-    def _let_go(self) -> None:
+    def _close_appender(self) -> None:
         if self._appender:
             self._appender.close()
             self._appender = None

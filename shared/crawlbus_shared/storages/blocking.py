@@ -1,4 +1,4 @@
-"""The base of storages whose work blocks."""
+"""Provides the base class of storages that do blocking I/O."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -16,8 +16,8 @@ class BlockingStorage(ABC):
 
     @property
     @abstractmethod
-    def _place(self) -> object:
-        """What an error message calls it."""
+    def _location(self) -> object:
+        """The path or URL that error messages name."""
 
     @abstractmethod
     def _open(self, resources: ExitStack) -> None: ...
@@ -53,4 +53,4 @@ class BlockingStorage(ABC):
         except OSError as error:
             is_full = error.errno in DISK_FULL_ERRNOS
             remedy = DISK_FULL_REMEDY if is_full else "Check the path and its permissions."
-            raise CrawlbusError(f"Cannot write to {self._place}: {error.strerror or error}. {remedy}") from error
+            raise CrawlbusError(f"Cannot write to {self._location}: {error.strerror or error}. {remedy}") from error

@@ -1,4 +1,4 @@
-"""Readable file names for URLs, which are safe on any file system."""
+"""Turns URLs into readable file names that are safe on any file system."""
 
 import hashlib
 import re
@@ -13,28 +13,28 @@ _URL = re.compile(r"(?:[^:/?]*://)?(?P<host>[^/?]*)(?P<path>[^?]*)\??(?P<query>.
 _UNSAFE = re.compile(r'[\\/:*?"<>|]|^[. -]|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}$")
-_LONGEST_NAME = 120  # bytes; a digest, an extension and a draft's suffix must still fit in 255
-_LONGEST_FOLDERS = 500
-_MOST_FOLDERS = 30
+_MAX_NAME_BYTES = 120  # bytes; a digest, an extension and a temporary suffix must still fit in 255
+_MAX_FOLDER_BYTES = 500
+_MAX_FOLDER_DEPTH = 30
 
 
-def wanted_path(url: str, media_type: str) -> list[str]:
-    """The folders and the name that a URL would like. Other URLs may want the same."""
+def preferred_path(url: str, media_type: str) -> list[str]:
+    """Returns the folders and the file name for a URL. Different URLs may get the same path."""
     parts = _URL.fullmatch(url)
     assert parts, "the pattern matches any text"
     *segments, last = parts["path"].split("/")
-    folders = [_safe(parts["host"] or "local"), *(_safe(segment) for segment in segments if segment)]
-    del folders[_MOST_FOLDERS:]
-    while len("/".join(folders).encode()) > _LONGEST_FOLDERS:
+    folders = [_sanitize(parts["host"] or "local"), *(_sanitize(segment) for segment in segments if segment)]
+    del folders[_MAX_FOLDER_DEPTH:]
+    while len("/".join(folders).encode()) > _MAX_FOLDER_BYTES:
         folders.pop()
     stem, extension = _split(last or "index")
     if parts["query"]:
         stem += "@" + parts["query"]
-    return [*folders, _safe(stem) + _fitting_extension(extension, media_type)]
+    return [*folders, _sanitize(stem) + _extension_for(extension, media_type)]
 
 
-def spellings(name: str, owner: str) -> Iterator[str]:
-    """The name, then endless others that are particular to its owner, for when it is taken."""
+def candidate_names(name: str, owner: str) -> Iterator[str]:
+    """Yields the name, and then endless alternatives derived from `owner`, for when it is taken."""
     yield name
     stem, extension = _split(name)
     for attempt in count():
@@ -43,7 +43,7 @@ def spellings(name: str, owner: str) -> Iterator[str]:
 
 
 def collision_key(path: str) -> str:
-    """Equal for paths that macOS or Windows take for the same file."""
+    """Returns a key that is equal for paths that macOS or Windows treat as the same file."""
     return unicodedata.normalize("NFD", path).casefold()
 
 
@@ -52,7 +52,7 @@ def _split(name: str) -> tuple[str, str]:
     return (name[: found.start()], found[0]) if found else (name, "")
 
 
-def _fitting_extension(extension: str, media_type: str) -> str:
+def _extension_for(extension: str, media_type: str) -> str:
     """Adds an extension where there is none, and to pages such as view.php, so that a double click opens the file."""
     types = media_types()
     if extension and (media_type != "text/html" or types.types_map[True].get(extension.lower()) == media_type):
@@ -60,7 +60,7 @@ def _fitting_extension(extension: str, media_type: str) -> str:
     return extension + (types.guess_extension(media_type) or "")
 
 
-def _safe(segment: str) -> str:
+def _sanitize(segment: str) -> str:
     name = "".join(character if character.isprintable() else "_" for character in unquote(segment))
-    name = _UNSAFE.sub("_", name.encode()[:_LONGEST_NAME].decode(errors="ignore"))
+    name = _UNSAFE.sub("_", name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore"))
     return f"_{name}" if _WINDOWS_DEVICE.match(name) else name

@@ -1,4 +1,4 @@
-"""Tab-separated logs of what was fetched, and of the links that were found."""
+"""The `fetch-log` and `link-log` storages, which write tab-separated files."""
 
 import re
 import time
@@ -16,7 +16,7 @@ from crawlbus_shared.items import Failed, Gone, Item, Page, Unchanged, kind_of
 from crawlbus_shared.logs import Logs
 from crawlbus_shared.storages.blocking import BlockingStorage
 
-_BREAKS_A_ROW = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]+")
+_CONTROL_CHARACTERS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 @dataclass
@@ -27,25 +27,25 @@ class _Log(BlockingStorage):
 
     @property
     @abstractmethod
-    def _place(self) -> Path: ...
+    def _location(self) -> Path: ...
 
     @abstractmethod
     def _rows(self, item: Item) -> Iterator[Iterable[object]]: ...
 
     def _open(self, resources: ExitStack) -> None:
-        if self._place.parent == self.logs.workspace.folder:
+        if self._location.parent == self.logs.workspace.folder:
             self.logs.workspace.create()
-        self._has_begun = False
+        self._has_written = False
         self._append(b"")
 
     def _store(self, items: Sequence[Item]) -> None:
-        if lines := b"".join(_line(row) for item in items for row in self._rows(item)):
+        if lines := b"".join(_format_row(row) for item in items for row in self._rows(item)):
             self._append(lines)
 
     def _append(self, lines: bytes) -> None:
-        """Opens the file for each batch, so that it may be rotated, or shared with another process."""
-        header = _line(self._columns)
-        with AppendFile(self._place) as file:
+        """Appends rows. The file is opened for each batch, so that it may be rotated or shared."""
+        header = _format_row(self._columns)
+        with AppendFile(self._location) as file:
             file.lock(wait=True)
             if not header.startswith(file.read_at(0, len(header))):
                 raise CrawlbusError(
@@ -54,9 +54,9 @@ class _Log(BlockingStorage):
                 )
             if (end := file.last_line_start()) < file.size:  # a crash cut the last row short
                 file.truncate(end)
-            needs_header = not file.size and (file.path.is_file() or not self._has_begun)
+            needs_header = not file.size and (file.path.is_file() or not self._has_written)
             file.append(header + lines if needs_header else lines)
-        self._has_begun = True
+        self._has_written = True
 
 
 class FetchLog(_Log):
@@ -66,7 +66,7 @@ class FetchLog(_Log):
     _columns = ("time", "url", "outcome", "status", "content_type", "bytes", "depth", "via", "detail")
 
     @property
-    def _place(self) -> Path:
+    def _location(self) -> Path:
         return self.logs.fetch_path
 
     def _rows(self, item: Item) -> Iterator[Iterable[object]]:
@@ -74,7 +74,7 @@ class FetchLog(_Log):
             outcome = item.reason if isinstance(item, Gone) else kind_of(item)
             body = (item.content_type, item.size) if isinstance(item, Page) else (None, None)
             detail = (item.detail or getattr(item, "target", None)) if isinstance(item, Gone | Failed) else None
-            yield (_time_of(item.fetched_at), item.url, outcome, item.status, *body, item.depth, item.via, detail)
+            yield (_format_time(item.fetched_at), item.url, outcome, item.status, *body, item.depth, item.via, detail)
 
 
 class LinkLog(_Log):
@@ -84,26 +84,26 @@ class LinkLog(_Log):
     _columns = ("time", "source", "target", "text")
 
     @property
-    def _place(self) -> Path:
+    def _location(self) -> Path:
         return self.logs.links_path
 
     def _rows(self, item: Item) -> Iterator[Iterable[object]]:
         if isinstance(item, Page):
-            seen_at = _time_of(item.fetched_at)
+            seen_at = _format_time(item.fetched_at)
             yield from ((seen_at, item.url, link.url, link.text) for link in item.links)
 
 
-def _line(values: Iterable[object]) -> bytes:
-    return ("\t".join(map(_field, values)) + "\n").encode(errors="replace")
+def _format_row(values: Iterable[object]) -> bytes:
+    return ("\t".join(map(_format_field, values)) + "\n").encode(errors="replace")
 
 
-def _field(value: object) -> str:
-    text = "" if value is None else _BREAKS_A_ROW.sub(" ", str(value))
+def _format_field(value: object) -> str:
+    text = "" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value))
     # To a CSV reader, a quote at the start would open a field that runs over the following rows.
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
-def _time_of(unix_time: float | None) -> str:
+def _format_time(unix_time: float | None) -> str:
     with suppress(OverflowError, OSError, ValueError):  # another program's report may hold any number
         moment = datetime.fromtimestamp(time.time() if unix_time is None else unix_time, UTC)
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,4 +1,4 @@
-"""A table of pages in any database that SQLAlchemy reaches."""
+"""The `sql` storage, which keeps pages in any database that SQLAlchemy supports."""
 
 import os
 import re
@@ -18,8 +18,8 @@ from crawlbus_shared.storages.blocking import BlockingStorage
 from crawlbus_shared.workspace import Workspace
 
 
-def _beside(url: str, folder: Path) -> str:
-    """A SQLite file is relative to the configuration file, like any other path."""
+def _resolve_sqlite_path(url: str, folder: Path) -> str:
+    """Makes a SQLite URL's path relative to the configuration file, like any other path."""
     parts = re.fullmatch(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)([^?]+)(.*)", url)
     return f"{parts[1]}{folder / os.path.expanduser(parts[2])}{parts[3]}" if parts else url  # noqa: PTH111
 
@@ -37,7 +37,7 @@ class SqlStorage(BlockingStorage):
                 "By default pages.sqlite in the task's folder.",
                 secret=True,
             ),
-            Meta(extra={"anchor": _beside}),
+            Meta(extra={"anchor": _resolve_sqlite_path}),
         ]
         | None
     ) = None
@@ -54,7 +54,7 @@ class SqlStorage(BlockingStorage):
         self._url = parse_url(self.url, default=self.workspace.folder / "pages.sqlite")
 
     @property
-    def _place(self) -> str:
+    def _location(self) -> str:
         return self._url.set(query={}).render_as_string(hide_password=True)
 
     def _open(self, resources: ExitStack) -> None:
@@ -62,7 +62,7 @@ class SqlStorage(BlockingStorage):
 
         if self.url is None:
             self.workspace.create()
-        self._pages = resources.enter_context(closing(PageTable(self._url, self.table, self._place)))
+        self._pages = resources.enter_context(closing(PageTable(self._url, self.table, self._location)))
         self.identity = self._pages.prepare()
 
     def _store(self, items: Sequence[Item]) -> None:

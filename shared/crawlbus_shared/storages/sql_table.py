@@ -1,4 +1,4 @@
-"""The SQL storage's tables and statements. Only this module imports SQLAlchemy."""
+"""Defines the SQL storage's tables and statements. Only this module imports SQLAlchemy."""
 
 import hashlib
 import json
@@ -22,9 +22,9 @@ FORMATS_TABLE = "crawlbus_formats"
 _POSTGRES_DRIVER = "postgresql+psycopg"  # the one that the extra installs
 _TEXTS = ("url", "title", "text", "description", "language", "content_type", "reason", "detail", "target", "via")
 _NUMBERS = ("status", "size", "depth")
-_KEYS_IN_A_QUERY = 500
-_PAUSES = (0.05, 0.2, 1.0)  # before further tries: another writer was quicker, or the connection broke
-_WAIT_SECONDS = 5
+_MAX_KEYS_PER_QUERY = 500
+_RETRY_DELAYS = (0.05, 0.2, 1.0)  # before further tries: another writer was quicker, or the connection broke
+_CONNECT_TIMEOUT = 5
 
 _to_json = partial(json.dumps, ensure_ascii=False)  # SQLite does not find a key that is escaped
 
@@ -55,6 +55,8 @@ def parse_url(text: str | None, default: Path) -> sql.URL:
 
 
 class PageTable:
+    """Creates the table of pages, and keeps the report with the highest precedence for each URL."""
+
     def __init__(self, url: sql.URL, name: str, label: str) -> None:
         self._label = label
         self._secrets = [secret for secret in (url.password, *url.normalized_query.get("password", ())) if secret]
@@ -62,11 +64,11 @@ class PageTable:
         if url.get_backend_name() == "sqlite":
             make_folder(Path(url.database or "").parent)
         elif url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
-            options["connect_timeout"] = _WAIT_SECONDS
+            options["connect_timeout"] = _CONNECT_TIMEOUT
         try:
             self._engine = sql.create_engine(url, connect_args=options, hide_parameters=True, json_serializer=_to_json)
         except (exc.ArgumentError, ValueError) as error:
-            raise self._failure(error) from None
+            raise self._translate_error(error) from None
         self._formats, self._pages = _define_tables(name)
 
     def close(self) -> None:
@@ -77,7 +79,7 @@ class PageTable:
         return self._transact(self._prepare)
 
     def store(self, reports: Sequence[Page | Gone | Failed]) -> None:
-        newest = {row["key"]: row for row in sorted(map(_row_of, reports), key=_rank)}
+        newest = {row["key"]: row for row in sorted(map(_to_row, reports), key=_precedence)}
         rows = [newest[key] for key in sorted(newest)]  # writers that lock in one order cannot deadlock
         if rows:
             self._transact(lambda connection: self._store(connection, rows))
@@ -104,25 +106,25 @@ class PageTable:
 
     def _store(self, connection: sql.Connection, rows: list[dict[str, Any]]) -> None:
         pages, known = self._pages, set[str]()
-        for start in range(0, len(rows), _KEYS_IN_A_QUERY):
-            keys = [row["key"] for row in rows[start : start + _KEYS_IN_A_QUERY]]
+        for start in range(0, len(rows), _MAX_KEYS_PER_QUERY):
+            keys = [row["key"] for row in rows[start : start + _MAX_KEYS_PER_QUERY]]
             known.update(connection.scalars(sql.select(pages.c.key).where(pages.c.key.in_(keys))))
         if new := [row for row in rows if row["key"] not in known]:
             connection.execute(pages.insert(), new)
-        # The database itself compares, so that two writers cannot undo each other. This is _rank in SQL.
+        # The database itself compares, so that two writers cannot undo each other. This is _precedence in SQL.
         was_failed, is_older = pages.c.kind == "failed", pages.c.version < sql.bindparam("new_version")
-        displaces = {
+        replaces = {
             "failed": was_failed & is_older,
             "page": was_failed | is_older,
             "gone": was_failed | (pages.c.version <= sql.bindparam("new_version")),
         }
-        for kind, condition in displaces.items():
+        for kind, condition in replaces.items():
             old = [row for row in rows if row["key"] in known and row["kind"] == kind]
             if changes := [row | {"old_key": row["key"], "new_version": row["version"]} for row in old]:
                 connection.execute(pages.update().where(pages.c.key == sql.bindparam("old_key"), condition), changes)
 
     def _transact(self, work: Callable[[sql.Connection], Result]) -> Result:
-        pauses = iter(_PAUSES)
+        delays = iter(_RETRY_DELAYS)
         while True:
             is_connected = False
             try:
@@ -130,11 +132,11 @@ class PageTable:
                     is_connected = True
                     return work(connection)
             except exc.DBAPIError as error:  # SQLAlchemy's other errors mean that a statement of ours is wrong
-                if not is_connected or (pause := next(pauses, None)) is None:
-                    raise self._failure(error) from None
-                time.sleep(pause)
+                if not is_connected or (delay := next(delays, None)) is None:
+                    raise self._translate_error(error) from None
+                time.sleep(delay)
 
-    def _failure(self, error: Exception) -> CrawlbusError:
+    def _translate_error(self, error: Exception) -> CrawlbusError:
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0].rstrip(".")
         for secret in self._secrets:
             cause = cause.replace(secret, "***")
@@ -165,11 +167,11 @@ def _define_tables(name: str) -> tuple[sql.Table, sql.Table]:
     return formats, pages
 
 
-def _rank(row: dict[str, Any]) -> tuple[bool, int, bool]:
+def _precedence(row: dict[str, Any]) -> tuple[bool, int, bool]:
     return row["kind"] != "failed", row["version"], row["kind"] == "gone"
 
 
-def _row_of(report: Page | Gone | Failed) -> dict[str, Any]:
+def _to_row(report: Page | Gone | Failed) -> dict[str, Any]:
     fields = report.fields if isinstance(report, Page) else None
     return {
         "key": hashlib.sha256(report.url.encode(errors="replace")).hexdigest(),

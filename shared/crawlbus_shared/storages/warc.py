@@ -1,4 +1,4 @@
-"""An archive in the WARC format."""
+"""The `warc` storage, which archives responses."""
 
 import logging
 import re
@@ -16,14 +16,14 @@ from crawlbus_shared.files import write_atomically
 from crawlbus_shared.items import Failed, Gone, Item, Page
 from crawlbus_shared.settings import setting
 from crawlbus_shared.storages.blocking import BlockingStorage
-from crawlbus_shared.storages.warc_records import Records, check_format
-from crawlbus_shared.storages.warc_tail import end_of_whole_records, is_compressed, start_of
+from crawlbus_shared.storages.warc_records import RecordBuffer, check_format
+from crawlbus_shared.storages.warc_tail import end_of_complete_records, is_compressed, read_head
 from crawlbus_shared.workspace import Workspace
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _FIRST_BYTES = b"WARC/1.1\r\nWARC-Type: warcinfo\r\n"
-_LONGEST_INFO = 600
+_MAX_INFO_BYTES = 600
 
 
 @dataclass
@@ -45,65 +45,67 @@ class WarcStorage(BlockingStorage):
         require_extra("warc", "warcio")
 
     @property
-    def _place(self) -> Path:
+    def _location(self) -> Path:
         return self.path or self.workspace.folder / "crawl.warc.gz"
 
     def _open(self, resources: ExitStack) -> None:
         if not self.path:
             self.workspace.create()
-        self._file = resources.enter_context(AppendFile(self._place))
+        self._file = resources.enter_context(AppendFile(self._location))
         self._file.lock(wait=False)
         self.identity = self._read_identity()
-        self._drop_torn_tail()
+        self._truncate_partial_record()
         self._compress = is_compressed(self._file)
         if not self._file.size:
             self.identity = uuid.uuid4().hex
-            records = Records(self._compress)
+            records = RecordBuffer(self._compress)
             records.add_info(self.identity)
             self._file.append(records.buffer.getvalue())
-        self._whole_bytes = self._file.size
-        self._note_whole_bytes()
-        resources.callback(self._note_whole_bytes)
+        self._intact_bytes = self._file.size
+        self._save_checkpoint()
+        resources.callback(self._save_checkpoint)
 
     def _store(self, items: Sequence[Item]) -> None:
-        records = Records(self._compress)
+        records = RecordBuffer(self._compress)
         for item in items:
             if isinstance(item, self.accepts):
                 records.add(item)
         self._file.append(records.buffer.getvalue())
-        self._whole_bytes = self._file.size
+        self._intact_bytes = self._file.size
 
     def _read_identity(self) -> str:
-        """Empty for a file that is new, or whose very first record is torn."""
-        start = start_of(self._file)
-        check_format(start, self._place)
+        """Returns the file's identity, or "" if the file is new or its first record is incomplete."""
+        start = read_head(self._file)
+        check_format(start, self._location)
         if identity := re.search(rb"\ncrawlbus-identity: (\w+)\r", start):
             return identity[1].decode()
-        may_be_ours = self._file.size < _LONGEST_INFO and _FIRST_BYTES.startswith(
+        may_be_ours = self._file.size < _MAX_INFO_BYTES and _FIRST_BYTES.startswith(
             start.rstrip(b"\0")[: len(_FIRST_BYTES)]
         )
-        if may_be_ours and end_of_whole_records(self._file, 0) == 0:
+        if may_be_ours and end_of_complete_records(self._file, 0) == 0:
             return ""
-        raise CrawlbusError(f"{self._place} is not a WARC file that crawlbus began. Move it away, or use another path.")
+        raise CrawlbusError(
+            f"{self._location} is not a WARC file that crawlbus began. Move it away, or use another path."
+        )
 
-    def _drop_torn_tail(self) -> None:
-        end = end_of_whole_records(self._file, self._noted_whole_bytes())
+    def _truncate_partial_record(self) -> None:
+        end = end_of_complete_records(self._file, self._load_checkpoint())
         if end < self._file.size:
-            logger.warning("%s ended in a record that a crash cut short; it is dropped.", self._place)
+            log.warning("%s ended in a record that a crash cut short; it is dropped.", self._location)
             self._file.truncate(end)
 
     @property
-    def _note(self) -> Path:
-        """Says how much of the file is known to be whole. It only saves time, and may be missing or behind."""
-        return self._place.with_name(f".{self._place.name}.whole")
+    def _checkpoint_path(self) -> Path:
+        """The file that records how many bytes are intact. It only saves time, and may be missing or old."""
+        return self._location.with_name(f".{self._location.name}.whole")
 
-    def _noted_whole_bytes(self) -> int:
+    def _load_checkpoint(self) -> int:
         with suppress(OSError, ValueError):
-            identity, size = self._note.read_text().split()
+            identity, size = self._checkpoint_path.read_text().split()
             if identity == self.identity and 0 <= int(size) <= self._file.size:
                 return int(size)
         return 0
 
-    def _note_whole_bytes(self) -> None:
+    def _save_checkpoint(self) -> None:
         with suppress(OSError):
-            write_atomically(self._note, f"{self.identity} {self._whole_bytes}\n".encode())
+            write_atomically(self._checkpoint_path, f"{self.identity} {self._intact_bytes}\n".encode())

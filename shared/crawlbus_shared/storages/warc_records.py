@@ -1,4 +1,4 @@
-"""Reports as WARC records."""
+"""Converts reports to WARC records."""
 
 import io
 import re
@@ -22,16 +22,16 @@ VERSION_FIELD = "Crawlbus-Version"
 REPORT_TYPE = "application/vnd.crawlbus.report+json"
 
 _HEADER_NAME = re.compile(r"[!#-'*+.0-9A-Z^-z|~-]+")
-_ABOUT_THE_TRANSFER = ("content-encoding", "transfer-encoding", "content-length")
+_TRANSFER_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
 
 
 def check_format(info: bytes, file: object) -> None:
-    """`info` holds a warcinfo record. One that another program wrote has no format of ours to check."""
+    """Raises NewerFormatError if a later release wrote this warcinfo record. Other programs' records pass."""
     if (found := re.search(rb"\ncrawlbus-format: (\d+)\r", info)) and int(found[1]) > FORMAT:
         raise NewerFormatError.about(file, int(found[1]), FORMAT)
 
 
-class Records:
+class RecordBuffer:
     """Collects records in memory, so that a batch reaches the file in one write."""
 
     def __init__(self, compress: bool) -> None:
@@ -73,13 +73,13 @@ class Records:
 
 
 def _http_headers(response: Response) -> Any:
-    """The body is already decoded, so the headers must no longer say otherwise."""
+    """Returns the headers to archive, without those of encodings, since the body is already decoded."""
     from warcio.statusandheaders import StatusAndHeaders
 
     kept = [
         (name, _ascii(value))
         for name, value in response.headers
-        if _HEADER_NAME.fullmatch(name) and name.lower() not in _ABOUT_THE_TRANSFER
+        if _HEADER_NAME.fullmatch(name) and name.lower() not in _TRANSFER_HEADERS
     ]
     status = f"{response.status} {reason_phrases.get(response.status, 'Unknown')}"
     return StatusAndHeaders(status, [*kept, ("Content-Length", str(len(response.body)))], protocol="HTTP/1.1")

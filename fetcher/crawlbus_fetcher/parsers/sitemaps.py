@@ -80,8 +80,8 @@ def read_text_sitemap(text: str, url: str) -> Sitemap | None:
     return Sitemap(pages=[SitemapEntry(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
 
 
-def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
-    """None for XML of any other kind."""
+def _open_xml(text: str) -> tuple[str, str, Iterator["_Entry"]] | None:
+    """Return the root's name and attributes, and the entries, or None for XML that is no sitemap or feed."""
     late_root = _SITEMAP_ROOT.search(text, 0, 4096)  # a server's warnings may come first
     tags = _tags(text, late_root.start() if late_root else 0)
     name, attributes, _ = next(tags, ("", "", ""))
@@ -90,11 +90,25 @@ def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
         return None
     if not prefix and (first := _PREFIXED_ENTRY.search(text, 0, 4096)):
         prefix = first[1].lower()
+    return root, attributes, _entries(tags, prefix + colon, _ENTRIES[root])
+
+
+def read_locations(text: str) -> Iterator[str] | None:
+    """Return the address of each entry as it is written, or None for XML that is no sitemap or feed."""
+    document = _open_xml(text)
+    return (entry.location() or "" for entry in document[2]) if document else None
+
+
+def read_xml_sitemap(text: str, url: str) -> Sitemap | None:
+    """Parse a sitemap or a feed, or return None for XML of any other kind."""
+    if not (document := _open_xml(text)):
+        return None
+    root, attributes, entries = document
     base = absolute(_unescape(_attributes(attributes).get("xml:base", "")), url) or url
     own_host = f"{host_of(url)}/"
     pages: dict[str, SitemapEntry] = {}
     sitemaps: dict[str, SitemapEntry] = {}
-    for entry in _entries(tags, prefix + colon, _ENTRIES[root]):
+    for entry in entries:
         location = entry.location()
         if location and location.startswith(own_host):  # only its scheme is missing
             location = f"//{location}"

@@ -1,11 +1,15 @@
 import asyncio
+import base64
 import json
 import os
+import select
 import socket
+import ssl
 import threading
 from contextlib import suppress
 
 import pytest
+import trustme
 
 from crawlbus_fetcher.downloader.base import Request
 from crawlbus_fetcher.downloader.http import HttpDownloader
@@ -88,3 +92,45 @@ def fetch(machine):
         return {report["url"]: report for report in reports if "url" in report}
 
     return run
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def ca_file(authority, tmp_path):
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return tmp_path / "ca.pem"
+
+
+@pytest.fixture
+def secure_site(website, authority):
+    def start(name="127.0.0.1", page="inside"):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(name).configure_cert(context)
+        return website({"/": page}, tls=context)
+
+    return start
+
+
+@pytest.fixture
+def proxy(raw_server):
+    """Start a proxy for ann with the password p@ss. It answers plain requests itself, and tunnels to loopback."""
+    heads = []
+
+    def handle(connection, head):
+        heads.append(head.decode())
+        if base64.b64encode(b"ann:p@ss") not in head:
+            connection.sendall(b"HTTP/1.1 407 Who\r\nConnection: close\r\n\r\n")
+        elif head.startswith(b"GET"):
+            connection.sendall(b"HTTP/1.1 200 OK\r\n\r\nproxied")
+        else:
+            with socket.create_connection(("127.0.0.1", int(head.split()[1].rpartition(b":")[2]))) as far:
+                connection.sendall(b"HTTP/1.0 200 Connected\r\n\r\n")
+                other = {connection: far, far: connection}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+    return raw_server(handle).replace("//", "//ann:p%40ss@"), heads

@@ -39,7 +39,7 @@ def serving(website):
 
 
 @pytest.mark.parametrize("name", BODIES)
-def test_a_body_is_decoded_however_it_is_labelled_and_split(get, serving, name):
+def test_mislabelled_and_split_body_is_decoded(get, serving, name):
     label, body = BODIES[name]
     assert get(serving(label, body)).body == PAGE
     decoder = BodyDecoder(label, "text/html", MIB, truncate=False)
@@ -55,13 +55,13 @@ def test_tiny_bodies(get, serving, label, content):
 
 
 @pytest.mark.parametrize("label", PACKERS)
-def test_a_body_that_is_cut_short_is_not_a_page(get, serving, label):
+def test_truncated_compressed_body_raises(get, serving, label):
     with pytest.raises(DownloadError, match="cut short"):
         get(serving(label, PACKERS[label](PAGE)[:-500]))
 
 
 @pytest.mark.parametrize("label", ["identity", *PACKERS])
-def test_the_limit_is_exact(get, serving, label):
+def test_size_limit_is_exact(get, serving, label):
     url = serving(label, PACKERS.get(label, bytes)(PAGE))
     assert get(url, limit=len(PAGE)).body == PAGE
     assert get(url, limit=100, truncate=True).body == PAGE[:100]
@@ -80,7 +80,7 @@ def _bomb(label):
 
 
 @pytest.mark.parametrize("label", ["gzip", "gzip, gzip", "br", "zstd"])
-def test_a_bomb_is_refused_in_bounded_memory(get, serving, label):
+def test_decompression_bomb_is_refused(get, serving, label):
     url = serving(label, _bomb(label))
     tracemalloc.start()
     try:
@@ -98,7 +98,7 @@ def test_a_bomb_is_refused_in_bounded_memory(get, serving, label):
     [("", b"", b"word "), ("gzip", gzip.compress(b"a"), b"junk "), ("deflate", b"\x78\x9c", b"\0\0\0\xff\xff")],
     ids=["plain", "junk after the end", "empty blocks"],
 )
-def test_an_endless_body_is_refused(get, serving, label, start, piece):
+def test_endless_body_is_refused(get, serving, label, start, piece):
     with pytest.raises(DownloadError) as failure:
         get(serving(label, itertools.chain([start], itertools.repeat(piece * 10_000))), limit=10_000)
     assert failure.value.kind == "too-large"

@@ -8,7 +8,7 @@ import pytest
 from support.website import Answer, anchors, moved, text
 
 
-def test_a_server_may_insist_on_its_own_spelling(fetch, website):
+def test_redirect_to_equivalent_url(fetch, website):
     spellings = {
         "/th%C3%A9": "/th%c3%a9",
         "/~ann": "/%7Eann",
@@ -28,7 +28,7 @@ def test_a_server_may_insist_on_its_own_spelling(fetch, website):
     assert "/shut?gclid=1" not in site.fetched
 
 
-def test_several_pages_behind_one_cookie(fetch, website):
+def test_pages_that_require_a_cookie(fetch, website):
     together = threading.Barrier(3, timeout=60)
 
     def direct(visit):
@@ -48,7 +48,7 @@ def test_several_pages_behind_one_cookie(fetch, website):
     assert [reports[site.url + path].get("text") for site in sites for path in paths] == ["inside"] * 6
 
 
-def test_past_a_limit_comes_a_reason(fetch, website):
+def test_exceeded_limits_are_reported(fetch, website):
     listing = "<urlset><url><loc>ORIGIN/listed</loc></url></urlset>"
     long_path = "/" + "a" * 2048
     site = website(
@@ -77,7 +77,7 @@ def test_past_a_limit_comes_a_reason(fetch, website):
     }
 
 
-def test_headers_that_speak_of_the_page(fetch, website):
+def test_page_metadata_in_headers(fetch, website):
     routes = {
         "/copy": Answer("words", content_type="text/plain", headers={"Link": "</main>; rel=canonical"}),
         "/ours": Answer("words", headers={"X-Robots-Tag": "otherbot: nofollow, CrawlBus: noindex"}),
@@ -91,7 +91,7 @@ def test_headers_that_speak_of_the_page(fetch, website):
     assert (ours["reason"], typed["text"]) == ("noindex", "é")
 
 
-def test_no_content_and_part_of_a_body_are_not_pages(fetch, website):
+def test_204_and_206_are_not_indexed(fetch, website):
     routes = {
         "/nothing": Answer(status=204),
         "/part": Answer("words", 206, headers={"Content-Range": "bytes 0-4/90"}),
@@ -103,7 +103,7 @@ def test_no_content_and_part_of_a_body_are_not_pages(fetch, website):
     assert (nothing["reason"], part["kind"], whole["text"]) == ("unsupported", "failed", "words")
 
 
-def test_a_sitemap_behind_a_cookie(fetch, website):
+def test_sitemap_that_requires_a_cookie(fetch, website):
     def sitemap(visit):
         return text("ORIGIN/lone") if visit.headers["Cookie"] else moved(visit.path, 302, Set_Cookie="seen=1")
 
@@ -112,7 +112,7 @@ def test_a_sitemap_behind_a_cookie(fetch, website):
 
 
 @pytest.mark.extended
-def test_sitemap_indexes_that_nest_without_end(fetch, machine, website):
+def test_endlessly_nested_sitemap_indexes(fetch, machine, website):
     def index(visit):
         entries = "".join(f"<sitemap><loc>{visit.path}{n}</loc></sitemap>" for n in range(4))
         return Answer(f"<sitemapindex>{entries}</sitemapindex>", content_type="text/xml")

@@ -56,7 +56,7 @@ def test_crawl_delay(content, seconds):
     assert RobotsRules(content.encode(), "crawlbus").crawl_delay == seconds
 
 
-def test_what_the_answer_to_robots_txt_means(fetch, website):
+def test_robots_txt_status_codes(fetch, website):
     rules = ALL + "Disallow: /shut\n"
     elsewhere = website({"/rules": text(rules)})
     hops = {f"/{hop}": moved(f"/{hop + 1}") for hop in range(1, 5)} | {"/5": text(rules)}

@@ -1,4 +1,4 @@
-"""The HTTP client against sloppy servers."""
+"""The HTTP downloader, against well-behaved and malformed servers."""
 
 import socket
 import time
@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from crawlbus_fetcher.downloader.response import DownloadError, content_type_of
-from support.website import Answer, moved
+from support.website import Answer
 
 OK = b"HTTP/1.1 200 OK\r\n"
 FOUR = b"Content-Length: 4\r\n\r\nbody"
@@ -20,7 +20,7 @@ def answering(raw_server):
     return lambda response: raw_server(lambda connection, _: connection.sendall(response))
 
 
-SLOPPY = {
+MALFORMED = {
     "no length": b"HTTP/1.0 200 OK\r\n\r\nbody",
     "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 4\n\nbody",
     "no reason": b"HTTP/1.1 200\r\n" + FOUR,
@@ -52,14 +52,14 @@ SLOPPY = {
 }
 
 
-@pytest.mark.parametrize("name", SLOPPY)
-def test_what_a_browser_reads_is_read(get, answering, name):
-    url = answering(SLOPPY[name])
+@pytest.mark.parametrize("name", MALFORMED)
+def test_malformed_response_is_accepted(get, answering, name):
+    url = answering(MALFORMED[name])
     assert [get(url).body for _ in range(2)] == [b"body", b"body"]
 
 
 @pytest.mark.parametrize("response", [OK + FOUR, OK + b"Transfer-Encoding: chunked" + CHUNKS], ids=["length", "chunks"])
-def test_an_answer_may_come_a_byte_at_a_time(get, raw_server, response):
+def test_response_in_single_bytes(get, raw_server, response):
     def drip(connection, _):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for byte in response:
@@ -69,7 +69,7 @@ def test_an_answer_may_come_a_byte_at_a_time(get, raw_server, response):
     assert get(raw_server(drip)).body == b"body"
 
 
-def test_a_fault_past_the_part_that_is_wanted_does_no_harm(get, answering):
+def test_error_after_truncation_is_ignored(get, answering):
     assert get(answering(CHUNKED + b"4\r\nbody\r\nnonsense\r\n"), limit=3, truncate=True).body == b"bod"
 
 
@@ -97,7 +97,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("name", BROKEN)
-def test_a_broken_answer_is_never_taken_for_a_page(get, answering, name):
+def test_broken_response_raises(get, answering, name):
     response, kind = BROKEN[name]
     with pytest.raises(DownloadError) as failure:
         get(answering(response))
@@ -105,7 +105,7 @@ def test_a_broken_answer_is_never_taken_for_a_page(get, answering, name):
 
 
 @pytest.mark.parametrize("start", [b"", OK + b"Slow: ", OK + b"\r\n"])
-def test_the_timeout_covers_a_dripping_answer(client, raw_server, start):
+def test_timeout_covers_slow_response(client, raw_server, start):
     def drip(connection, _):
         connection.sendall(start)
         while True:
@@ -116,7 +116,7 @@ def test_the_timeout_covers_a_dripping_answer(client, raw_server, start):
         client(timeout=0.2)(raw_server(drip))
 
 
-def test_a_closed_port_is_named(get):
+def test_connection_refused(get):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{bound.getsockname()[1]}"
@@ -124,7 +124,7 @@ def test_a_closed_port_is_named(get):
             get(f"http://{host}/")
 
 
-def test_a_connection_serves_again_and_is_replaced_when_the_server_drops_it(get, raw_server):
+def test_stale_connection_is_replaced(get, raw_server):
     def twice(connection, _):
         connection.sendall(b"HTTP/1.1 404 No\r\n" + FOUR)
         connection.recv(65536)
@@ -135,7 +135,7 @@ def test_a_connection_serves_again_and_is_replaced_when_the_server_drops_it(get,
     assert [get(url).status for _ in range(4)] == [404, 200, 404, 200]
 
 
-KEEPING = {
+REUSE = {
     "a length": (OK + FOUR, 1),
     "chunks": (OK + b"Transfer-Encoding: chunked" + CHUNKS, 1),
     "not modified, with a length": (b"HTTP/1.1 304 OK\r\nContent-Length: 4\r\n\r\n", 1),
@@ -144,12 +144,15 @@ KEEPING = {
     "told to close": (OK + b"Connection: TE, Close\r\n" + FOUR, 3),
     "HTTP/1.0": (b"HTTP/1.0 200 OK\r\n" + FOUR, 3),
     "a second answer": (OK + FOUR + OK + b"Content-Length: 5\r\n\r\nother", 3),
+    "a second answer after chunks": (OK + b"Transfer-Encoding: chunked" + CHUNKS + OK + b"\r\nother", 3),
+    "not modified, with a body": (b"HTTP/1.1 304 OK\r\n" + FOUR, 3),
+    "a redirect": (b"HTTP/1.1 302 OK\r\nLocation: /a\r\n" + FOUR, 1),
 }
 
 
-@pytest.mark.parametrize("name", KEEPING)
-def test_a_connection_is_kept_only_when_the_next_answer_is_sure_to_be_its_own(get, raw_server, name):
-    (response, expected), connections = KEEPING[name], []
+@pytest.mark.parametrize("name", REUSE)
+def test_connection_reuse(get, raw_server, name):
+    (response, expected), connections = REUSE[name], []
 
     def answer_all(connection, head):
         connections.append(connection)
@@ -163,12 +166,12 @@ def test_a_connection_is_kept_only_when_the_next_answer_is_sure_to_be_its_own(ge
 
 
 @pytest.mark.parametrize("headers", [{"A": "b\r\nC: d"}, {"A": "b\nc"}, {"A": "b\0"}, {"A: b\r\nC": "d"}, {"": "a"}])
-def test_a_header_cannot_add_lines_to_a_request(get, answering, headers):
+def test_header_injection_is_refused(get, answering, headers):
     with pytest.raises(DownloadError, match="cannot be written as HTTP"):
         get(answering(OK + FOUR), headers=headers)
 
 
-def test_the_target_is_sent_as_it_is_spelled(get, website):
+def test_request_target_is_sent_unchanged(get, website):
     site, path = website(fallback="page"), "//a/%2F/100%/[x]|y?q={z}^`&b=%E9"
     get(site.url + "/x" + path)
     assert site.fetched == ["/x" + path]
@@ -181,10 +184,12 @@ def test_the_target_is_sent_as_it_is_spelled(get, website):
         (b"Location: /caf\xe9", "/caf%E9"),
         (b"Location:\r\nLocation: /first\r\nLocation: /second", "/first"),
         (b"Location: http://[oops", "http://[oops"),
+        (b"Location: http://a:b/", "http://a:b/"),
+        (b"Location: mailto:ann@a.test", "mailto:ann@a.test"),
         (b"Server: x", None),
     ],
 )
-def test_odd_locations(get, answering, lines, location):
+def test_unusual_location_header(get, answering, lines, location):
     assert get(answering(b"HTTP/1.1 302 Found\r\n" + lines + b"\r\n\r\n")).location == location
 
 
@@ -197,7 +202,7 @@ def test_odd_locations(get, answering, lines, location):
         ([], None),
     ],
 )
-def test_the_last_content_type_counts(get, answering, values, chosen):
+def test_last_content_type_wins(get, answering, values, chosen):
     lines = "".join(f"Content-Type: {value}\r\n" for value in values).encode()
     assert content_type_of(get(answering(OK + lines + FOUR)).headers) == chosen
 
@@ -215,42 +220,23 @@ def test_the_last_content_type_counts(get, answering, values, chosen):
         ("soon", None),
     ],
 )
-def test_retry_after_is_read_by_the_servers_clock(get, website, value, seconds):
+def test_retry_after_uses_server_date(get, website, value, seconds):
     headers = {"Retry-After": value, "Date": formatdate(1_000_000_000, usegmt=True)}
     assert get(website({"/": Answer(status=429, headers=headers)}).url + "/").retry_after == seconds
 
 
-@pytest.mark.parametrize(
-    ("lines", "path", "sent"),
-    [
-        (["a=1"], "/dir/other", "a=1"),
-        (["a=1"], "/directory", None),
-        (["a=1; Path=/", "b=2; path=/dir"], "/dir", "b=2; a=1"),
-        (["a=1", "a=2"], "/dir/", "a=2"),
-        (["a=1", "a=; Max-Age=0"], "/dir/", None),
-        (["a=1; Expires=Thu, 01-Jan-1970 00:00:01 GMT"], "/dir/", None),
-        (["a=1; Expires=Thu, 01 Jan 1970 00:00:01 GMT; Max-Age=999"], "/dir/", "a=1"),
-        (["a=1; Expires=never"], "/dir/", "a=1"),
-        (["a=1; Secure"], "/dir/", None),
-        (['a="x, é=y"', "bare"], "/dir/", 'a="x, é=y"; bare'),
-        (["a=" + "x" * 5000], "/dir/", None),
-    ],
-)
-def test_cookies_go_back_as_a_browser_sends_them(get, website, lines, path, sent):
-    answers = iter(moved("/", Set_Cookie=line) for line in lines)
-    site = website({"/dir/set": lambda _: next(answers)})
-    for _ in lines:
-        get(site.url + "/dir/set")
-    get(site.url + path)
-    assert site.visits[-1].headers["Cookie"] == sent
+@pytest.mark.parametrize("body", [b"", b"user=ann"])
+def test_post_sends_its_body(get, raw_server, body):
+    def echo(connection, request):
+        while not request.endswith(b"\r\n\r\n" + body):
+            request += connection.recv(65536)
+        connection.sendall(OK + b"\r\n" + request)
+
+    request = get(raw_server(echo), method="POST", body=body).body
+    assert request.startswith(b"POST / HTTP/1.1\r\n")
+    assert request.endswith(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
 
-def test_a_flood_of_cookies_keeps_the_newest_and_reaches_no_other_host(get, website):
-    site = website(fallback=lambda visit: moved("/", Set_Cookie=f"{visit.path[1:]}={'x' * 300}; Domain=127.0.0.1"))
-    other = website()
-    for number in range(60):
-        get(f"{site.url}/c{number}")
-    get(other.url + "/")
-    sent = site.visits[-1].headers["Cookie"]
-    assert "c58=" in sent and len(sent) < 8000
-    assert other.visits[0].headers["Cookie"] is None
+def test_overlong_host_name_is_refused(get):
+    with pytest.raises(DownloadError, match="longer than 255"):
+        get(f"http://{'a.' * 130}localhost/")

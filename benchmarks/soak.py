@@ -18,7 +18,7 @@ import rig  # makes the code of the tests importable
 # isort: split
 
 from faults.changing_site import ChangingSite
-from faults.storm import CRAWL_VICTIMS, SPLIT_VICTIMS, Storm
+from faults.kill_loop import CRAWL_VICTIMS, SPLIT_VICTIMS, KillLoop
 from support.command import Machine
 from support.rabbit import Rabbit
 
@@ -38,9 +38,9 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def weather(shape: str, engine: str, kills: int, pages: int, chance: random.Random, folder: Path) -> Storm:
+def run_kills(shape: str, engine: str, kills: int, pages: int, rng: random.Random, folder: Path) -> KillLoop:
     victims = list(itertools.islice(itertools.cycle(SHAPES[shape]), kills))
-    chance.shuffle(victims)
+    rng.shuffle(victims)
     with ExitStack() as stack:
 
         def make_machine(name: str) -> Machine:
@@ -48,12 +48,12 @@ def weather(shape: str, engine: str, kills: int, pages: int, chance: random.Rand
             stack.callback(machine.shut_down)
             return machine
 
-        site = ChangingSite(pages, chance)
+        site = ChangingSite(pages, rng)
         stack.callback(site.stop)
         rabbit = stack.enter_context(closing(Rabbit())) if shape == "split" else None
-        storm = Storm(site, chance, make_machine, engine, rabbit)
-        storm.rage(victims)
-    return storm
+        loop = KillLoop(site, rng, make_machine, engine, rabbit)
+        loop.run(victims)
+    return loop
 
 
 def show_row(name: str, cells: list[object]) -> None:
@@ -68,11 +68,11 @@ def main() -> int:
     total, victims, faults = Counter[str](), Counter[str](), 0
     show_row("", list(COLUMNS))
     for place, (shape, engine) in enumerate(SETUPS[: args.kills]):
-        kills, chance = len(range(place, args.kills, len(SETUPS))), random.Random(f"{args.seed} {shape} {engine}")
-        storm = weather(shape, engine, kills, args.pages, chance, folder)
-        row = storm.faults + Counter(kills=storm.kills.total(), rounds=storm.rounds, pages=storm.pages)
+        kills, rng = len(range(place, args.kills, len(SETUPS))), random.Random(f"{args.seed} {shape} {engine}")
+        loop = run_kills(shape, engine, kills, args.pages, rng, folder)
+        row = loop.faults + Counter(kills=loop.kills.total(), rounds=loop.rounds, pages=loop.pages)
         show_row(f"{shape}, {engine}", [row[column] for column in COLUMNS])
-        total, victims, faults = total + row, victims + storm.kills, faults + storm.faults.total()
+        total, victims, faults = total + row, victims + loop.kills, faults + loop.faults.total()
     show_row("all", [total[column] for column in COLUMNS])
     print("Killed: " + ", ".join(f"{victim} {times}" for victim, times in sorted(victims.items())))
     if faults:

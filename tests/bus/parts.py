@@ -75,11 +75,11 @@ class Bus:
     async def receive(self, **settings):
         return await read_all(self.source(**settings))
 
-    async def waits_because(self, words):
+    async def wait_for_reason(self, words):
         await until(lambda: any(words in reason for reason in self.progress.waiting.values()))
 
-    async def settles_at(self, documents=0, urls=0, dead_letters=0):
-        """The broker takes messages back a moment after their consumer has left."""
+    async def wait_for_depths(self, documents=0, urls=0, dead_letters=0):
+        """Waits for these queue depths, since the broker requeues messages a moment after their consumer left."""
         expected = {"documents": documents, "urls": urls, "dead_letters": dead_letters}
         for _ in range(200):
             if (depths := await self.broker.queue_depths()) == expected:
@@ -88,7 +88,7 @@ class Bus:
         raise AssertionError(f"{depths} is not {expected}")
 
 
-class Cable:
+class TcpRelay:
     """A relay in front of a broker, so that a test can cut its own connections and leave the node alone."""
 
     def __init__(self, rabbit):
@@ -96,23 +96,23 @@ class Cable:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.url = rabbit.url.replace(urlsplit(rabbit.url).netloc, f"guest:guest@{self.address}")
-        self.plugged = self.answers = True
+        self.is_accepting = self.answers = True
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
-        self.plugged = False
+        self.is_accepting = False
         while self._sockets:
-            _hang_up(self._sockets.pop())
+            _close_socket(self._sockets.pop())
 
     def close(self):
         self.cut()
-        _hang_up(self._listener)
+        _close_socket(self._listener)
 
     def _accept(self):
         with contextlib.suppress(OSError):
             while client := self._listener.accept()[0]:
-                if not self.plugged:
-                    _hang_up(client)
+                if not self.is_accepting:
+                    _close_socket(client)
                     continue
                 server = socket.create_connection(("127.0.0.1", self._port))
                 self._sockets += [client, server]
@@ -128,7 +128,7 @@ class Cable:
             target.shutdown(socket.SHUT_RDWR)
 
 
-def _hang_up(end):
+def _close_socket(end):
     with contextlib.suppress(OSError):
         end.shutdown(socket.SHUT_RDWR)
     end.close()

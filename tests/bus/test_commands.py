@@ -1,4 +1,4 @@
-"""The halves as separate processes that share nothing but a broker or a file."""
+"""Runs the fetcher and the indexer as separate processes that share only a broker or a file."""
 
 import itertools
 import json
@@ -42,7 +42,7 @@ def test_feed_fetch_and_index_need_never_run_together(machines, website, flags, 
 
 @pytest.mark.extended
 @pytest.mark.parametrize("order", ORDERS)
-def test_any_order_of_starting(machines, website, flags, task, order):
+def test_halves_start_in_any_order(machines, website, flags, task, order):
     parts, jobs = {name: machines(name) for name in order.split()}, []
     urls = parts["feed"].save("urls.txt", website(PAGES).url)
     arguments = {"feed": [urls], "fetch": [*QUICK, "--until-done"], "index": ["--until-done"]}
@@ -54,7 +54,7 @@ def test_any_order_of_starting(machines, website, flags, task, order):
     assert parts["index"].hits("common", "--task", task) == sorted(PAGES)
 
 
-def test_the_halves_through_a_pipe(machines, website, tmp_path):
+def test_fetch_piped_into_index(machines, website, tmp_path):
     fetcher, indexer = machines("fetcher"), machines("indexer")
     (tmp_path / "piped").write_text(fetcher.run("fetch", website(PAGES).url, *QUICK, "--to", "-").stdout)
     with (tmp_path / "piped").open() as piped:
@@ -63,7 +63,7 @@ def test_the_halves_through_a_pipe(machines, website, tmp_path):
 
 
 @pytest.mark.extended
-def test_a_file_gets_only_changes_until_it_starts_afresh(machines, unchanging_site):
+def test_refresh_appends_only_changes_unless_file_is_reset(machines, unchanging_site):
     site, fetcher, indexer = unchanging_site, machines("fetcher"), machines("indexer")
     file = fetcher.folder / "pages.jsonl"
 

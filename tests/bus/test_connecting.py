@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bus.parts import Bus, Cable, opened, page, pages
+from bus.parts import Bus, TcpRelay, opened, page, pages
 from crawlbus_shared.amqp import broker, publisher
 from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
 from crawlbus_shared.items import End
@@ -13,8 +13,8 @@ from support.waiting import unused_port
 
 
 @pytest.fixture
-def cable(rabbit, cleanup):
-    made = Cable(rabbit)
+def relay(rabbit, cleanup):
+    made = TcpRelay(rabbit)
     cleanup.callback(made.close)
     return made
 
@@ -34,14 +34,14 @@ def cable(rabbit, cleanup):
         "amqp://me:hunter2@two..dots/",
     ],
 )
-def test_a_bad_url_is_refused_without_being_quoted(url):
+def test_bad_broker_url_error_does_not_quote_it(url):
     with pytest.raises(SettingError, match="amqp://USER") as caught:
         Bus(url, "any")
     assert "hunter2" not in str(caught.value)
 
 
 @pytest.mark.parametrize("settings", [{"queues": ["a b"]}, {"ca_file": Path("ca.pem")}])
-def test_other_wrong_settings_are_named(settings):
+def test_invalid_broker_settings_are_named(settings):
     with pytest.raises(SettingError, match=next(iter(settings))):
         Bus("amqp://127.0.0.1/", "any", **settings)
 
@@ -72,7 +72,7 @@ async def test_a_wrong_login_fails_on_opening(rabbit, task, caplog, right, wrong
         assert "hunter2" not in f"{caught.value} {caplog.text} {bus.broker!r}"
 
 
-async def test_status_does_not_wait_for_a_broker_that_is_away_or_mute(monkeypatch):
+async def test_status_fails_quickly_when_broker_is_down_or_silent(monkeypatch):
     monkeypatch.setattr(broker, "_STATUS_TIMEOUT", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         for port, cause in ((unused_port(), "Connection refused"), (mute.getsockname()[1], "it does not answer")):
@@ -80,13 +80,13 @@ async def test_status_does_not_wait_for_a_broker_that_is_away_or_mute(monkeypatc
                 await Bus(f"amqp://127.0.0.1:{port}/", "any").broker.queue_depths()
 
 
-async def test_both_ends_wait_for_the_broker_and_go_on(bus, cable):
-    cable.cut()
-    fetcher, indexer = Bus(cable.url, bus.task), Bus(cable.url, bus.task)
+async def test_publisher_and_consumer_reconnect_after_outage(bus, relay):
+    relay.cut()
+    fetcher, indexer = Bus(relay.url, bus.task), Bus(relay.url, bus.task)
     both = asyncio.gather(fetcher.send(sent := [*pages(3), End()]), indexer.receive())
-    await fetcher.waits_because(cable.address)
-    await indexer.waits_because(cable.address)
-    cable.plugged = True
+    await fetcher.wait_for_reason(relay.address)
+    await indexer.wait_for_reason(relay.address)
+    relay.is_accepting = True
     assert (await both)[1] == sent
     assert not fetcher.progress.waiting and not indexer.progress.waiting
 
@@ -94,32 +94,32 @@ async def test_both_ends_wait_for_the_broker_and_go_on(bus, cable):
 async def test_waiting_can_be_cancelled(task):
     bus = Bus(f"amqp://127.0.0.1:{unused_port()}/", task)
     sending = asyncio.create_task(bus.send([End()]))
-    await bus.waits_because("Connection refused")
+    await bus.wait_for_reason("Connection refused")
     sending.cancel()
     await asyncio.wait([sending])
     assert sending.cancelled() and bus.progress.published == 0
 
 
-async def test_messages_whose_confirmation_never_comes_are_sent_again(bus, cable, monkeypatch):
+async def test_unconfirmed_messages_are_resent(bus, relay, monkeypatch):
     monkeypatch.setattr(publisher, "CONFIRM_TIMEOUT", 1)
-    fetcher = Bus(cable.url, bus.task)
+    fetcher = Bus(relay.url, bus.task)
     async with opened(fetcher.storage()) as storage:
         await storage.store(Batch([page(0)]))
-        cable.answers = False
+        relay.answers = False
         storing = asyncio.create_task(storage.store(Batch([page(1), End()])))
-        await fetcher.waits_because("confirmed nothing")
-        cable.answers = True
+        await fetcher.wait_for_reason("confirmed nothing")
+        relay.answers = True
         await storing
     received = await bus.receive()
     assert received.count(page(1)) >= 2 and received[-1] == End()
 
 
-async def test_an_acknowledgement_never_reaches_a_later_connection(bus, cable):
+async def test_an_acknowledgement_never_reaches_a_later_connection(bus, relay):
     await bus.send([page(0)])
-    async with opened(Bus(cable.url, bus.task).source()) as source:
+    async with opened(Bus(relay.url, bus.task).source()) as source:
         await source.read()
-        cable.cut()
+        relay.cut()
         await source.acknowledge()
-        cable.plugged = True
+        relay.is_accepting = True
         assert (await source.read()).items == [page(0)]
-    await bus.settles_at(documents=1)
+    await bus.wait_for_depths(documents=1)

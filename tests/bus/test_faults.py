@@ -1,4 +1,4 @@
-"""What needs a node of its own: TLS, limits, alarms and crashes."""
+"""Tests TLS, limits, alarms and crashes, which need a RabbitMQ node of their own."""
 
 import asyncio
 import json
@@ -66,7 +66,7 @@ async def test_tls_mistakes_are_named_at_once(node, task, tmp_path):
         await Bus(node.tls_url, task, ca_file=tmp_path / "missing.pem").storage().open()
 
 
-async def test_the_brokers_own_size_limit_is_learnt(node, task):
+async def test_size_limit_is_read_from_brokers_refusal(node, task):
     bus = Bus(node.url, task)
     await bus.send([page(0), page(1, text="word " * MESSAGE_LIMIT), page(2), End()])
     received = await bus.receive()
@@ -74,25 +74,25 @@ async def test_the_brokers_own_size_limit_is_learnt(node, task):
     assert bus.progress.notes == [f"{page(1).url} was cut short, since a message holds at most {MESSAGE_LIMIT} bytes."]
 
 
-async def test_a_full_queue_holds_the_fetcher_back(node, task):
+async def test_full_queue_blocks_publisher(node, task):
     node.control("set_policy", task, f"^crawlbus.{task}.documents", json.dumps({"max-length": 20}))
     bus = Bus(node.url, task)
     sending = asyncio.create_task(bus.send(*[pages(50, start) for start in range(0, 300, 50)], [End()]))
-    await bus.waits_because("is full")
+    await bus.wait_for_reason("is full")
     received = await bus.receive()
     await sending
     assert urls_of(received) == urls_of(pages(300)) and received[-1] == End()
 
 
-async def test_a_disk_alarm_holds_the_fetcher_back_and_lets_it_stop(node, task):
+async def test_disk_alarm_blocks_publisher_but_not_shutdown(node, task):
     bus, stopped = Bus(node.url, task), Bus(node.url, f"{task}-stopped")
     sent = [*pages(2000, text="word " * 3000), End()]
     node.control("set_disk_free_limit", "1000000GB")
     try:
         await asyncio.sleep(1)
         sending, doomed = asyncio.create_task(bus.send(sent)), asyncio.create_task(stopped.send(sent))
-        await bus.waits_because("low on disk")
-        await stopped.waits_because("low on disk")
+        await bus.wait_for_reason("low on disk")
+        await stopped.wait_for_reason("low on disk")
         doomed.cancel()
         assert (await asyncio.wait([doomed], timeout=10))[0]
     finally:
@@ -101,12 +101,12 @@ async def test_a_disk_alarm_holds_the_fetcher_back_and_lets_it_stop(node, task):
     assert await bus.receive() == sent
 
 
-async def test_heartbeats_find_a_frozen_broker(node, task):
+async def test_heartbeats_detect_frozen_broker(node, task):
     bus = Bus(f"{node.url}?heartbeat=1", task)
     async with opened(bus.source()) as source:
         reading = asyncio.create_task(source.read())
         with node.frozen():
-            await bus.waits_because("unavailable")
+            await bus.wait_for_reason("unavailable")
         await bus.send([page(1)])
         assert (await reading).items == [page(1)]
 
@@ -121,7 +121,7 @@ async def test_the_first_confirmed_message_survives_a_crash(node, task):
 
 
 @pytest.mark.parametrize("first", ["fetcher", "indexer", "both"])
-async def test_a_queue_that_died_at_its_birth_is_made_again(node, task, first, caplog):
+async def test_unresponsive_new_queue_is_recreated(node, task, first, caplog):
     bus = Bus(node.url, task)
     async with opened(bus.storage()):
         node.restart()
@@ -133,7 +133,7 @@ async def test_a_queue_that_died_at_its_birth_is_made_again(node, task, first, c
     assert "made again" in caplog.text
 
 
-async def test_a_queue_in_use_is_never_deleted_and_a_new_one_of_its_name_is_proven_anew(node, task, monkeypatch):
+async def test_verified_queue_is_kept_and_recreated_queue_is_verified_again(node, task, monkeypatch):
     bus = Bus(node.url, task)
     await bus.send([page(1)])
     node.restart()
@@ -146,7 +146,7 @@ async def test_a_queue_in_use_is_never_deleted_and_a_new_one_of_its_name_is_prov
             channel.exchange_declare(f"{bus.topology.documents()}#proven", passive=True)
 
 
-async def test_crashes_in_mid_flow_lose_nothing(node, task):
+async def test_broker_crashes_while_publishing_lose_nothing(node, task):
     fetcher, indexer, chance, sent = Bus(node.url, task), Bus(node.url, task), random.Random(6), []
 
     async def crash_three_times():

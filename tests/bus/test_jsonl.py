@@ -54,7 +54,7 @@ async def write(path, *batches):
     return (await store(JsonlStorage(path), *batches)).identity
 
 
-async def test_runs_append_lines_that_any_program_reads(path):
+async def test_runs_append_standard_json_lines(path):
     path = path.parent / "new" / path.name
     await write(path, pages(2), pages(1, start=2))
     await write(path, [End()])
@@ -64,7 +64,7 @@ async def test_runs_append_lines_that_any_program_reads(path):
 
 @pytest.mark.parametrize("chunk_bytes", [1, 7, 4096])
 @pytest.mark.parametrize("form", SAVED)
-async def test_files_as_people_save_them(tmp_path, monkeypatch, form, chunk_bytes):
+async def test_encodings_and_line_endings_are_accepted(tmp_path, monkeypatch, form, chunk_bytes):
     monkeypatch.setattr(lines, "CHUNK_BYTES", chunk_bytes)
     (path := tmp_path / "in.jsonl").write_bytes(SAVED[form])
     assert await read(path, progress := Progress()) == REPORTS
@@ -72,7 +72,7 @@ async def test_files_as_people_save_them(tmp_path, monkeypatch, form, chunk_byte
 
 
 @pytest.mark.parametrize("chunk_bytes", [1, 4096])
-async def test_bad_lines_are_named_and_the_rest_goes_on(path, caplog, monkeypatch, chunk_bytes):
+async def test_bad_lines_are_reported_and_skipped(path, caplog, monkeypatch, chunk_bytes):
     monkeypatch.setattr(lines, "CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 500)
     too_long, not_utf8 = encode_report(page(9, text="x" * 9000)), encode_report(page(9)).replace(b"some", b"\xe9")
@@ -97,7 +97,7 @@ async def test_a_write_torn_at_any_byte_loses_nothing_before_it(path, zeros):
         assert len(found) >= 3 and content_of(path).endswith(b"\n")
 
 
-async def test_a_torn_first_write_is_a_fresh_start(path):
+async def test_partial_first_write_resets_file(path):
     identity = await write(path, pages(1))
     for size in (1, 12, 30):
         path.write_bytes(path.read_bytes()[:size])
@@ -105,7 +105,7 @@ async def test_a_torn_first_write_is_a_fresh_start(path):
         assert await read(path) == pages(1)
 
 
-async def test_a_torn_line_is_named_by_the_reader(path, caplog):
+async def test_reader_reports_partial_line(path, caplog):
     await write(path, pages(2))
     path.write_bytes(path.read_bytes()[:-12])
     assert await read(path, progress := Progress()) == pages(1)
@@ -113,7 +113,7 @@ async def test_a_torn_line_is_named_by_the_reader(path, caplog):
 
 
 @pytest.mark.parametrize("last", [encode_report(page(0)), b"somebody's notes"])
-async def test_a_last_line_that_is_not_torn_is_kept(path, last):
+async def test_complete_last_line_without_newline_is_kept(path, last):
     save(path, last)
     await write(path, [End()])
     assert content_of(path).splitlines() == [last, encode_report(End())]
@@ -153,7 +153,7 @@ async def test_a_utf16_file_is_not_appended_to(path):
         await write(path)
 
 
-async def test_a_missing_file_or_a_folder_is_a_mistake_in_the_arguments(tmp_path):
+async def test_missing_file_or_folder_is_a_config_error(tmp_path):
     for path in (tmp_path / "missing.jsonl", tmp_path):
         with pytest.raises(ConfigError, match=str(path)):
             await read(path)
@@ -166,7 +166,7 @@ async def test_a_second_writer_is_refused(path):
     await write(path)
 
 
-async def test_a_write_without_room_leaves_the_file_whole(path):
+async def test_write_to_full_disk_is_rolled_back(path):
     await write(path, pages(2))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
@@ -178,7 +178,7 @@ async def test_a_write_without_room_leaves_the_file_whole(path):
     assert await read(path, progress := Progress()) == pages(2) and not progress.set_aside
 
 
-async def test_identity_changes_only_when_the_file_starts_afresh(path):
+async def test_identity_changes_only_when_file_is_reset(path):
     first = await write(path, pages(1))
     assert await write(path, pages(1)) == first
     assert await write(path.rename(path.with_name(f"moved-{path.name}"))) == first
@@ -187,7 +187,7 @@ async def test_identity_changes_only_when_the_file_starts_afresh(path):
     assert len({first, second, await write(path, pages(1))}) == 3
 
 
-async def test_another_programs_file_has_a_lasting_identity(path):
+async def test_foreign_file_has_stable_identity(path):
     save(path, encode_report(page(0)))
     assert await write(path, pages(1)) == await write(path)
 

@@ -25,7 +25,7 @@ async def test_reports_wait_for_an_indexer_that_starts_later(bus):
     await bus.send(sent)
     assert bus.progress.published == len(sent)
     assert await bus.receive() == sent
-    await bus.settles_at(documents=0)
+    await bus.wait_for_depths(documents=0)
 
 
 async def test_an_indexer_that_starts_first_ends_only_after_the_marker(bus):
@@ -36,14 +36,14 @@ async def test_an_indexer_that_starts_first_ends_only_after_the_marker(bus):
     assert await receiving == [*pages(3), End()]
 
 
-async def test_what_waits_behind_end_markers_is_read_too(bus):
+async def test_reports_after_end_marker_are_read(bus):
     sent = [page(0), End(), page(1), End(), *pages(1500, start=2)]
     await bus.send(sent)
     assert await bus.receive() == sent
-    await bus.settles_at(documents=0)
+    await bus.wait_for_depths(documents=0)
 
 
-async def test_other_programs_get_persistent_json_by_kind(bus, rabbit):
+async def test_messages_are_persistent_json_routed_by_kind(bus, rabbit):
     await bus.send([])
     with rabbit.channel() as channel:
         queue = channel.queue_declare("", exclusive=True).method.queue
@@ -54,7 +54,7 @@ async def test_other_programs_get_persistent_json_by_kind(bus, rabbit):
     assert json.loads(body) == {"format": 1, "kind": "gone", "url": GONE.url, "version": 2}
 
 
-async def test_a_batch_that_was_not_acknowledged_comes_again(bus):
+async def test_unacknowledged_batch_is_redelivered(bus):
     await bus.send([*pages(5), End()])
     async with opened(bus.source()) as source:
         assert (await source.read()).items
@@ -67,10 +67,10 @@ async def test_the_end_marker_stays_until_a_run_has_ended(bus):
         assert (await source.read()).items == [End()]
         await source.acknowledge()
     assert await bus.receive() == [End()]
-    await bus.settles_at(documents=0)
+    await bus.wait_for_depths(documents=0)
 
 
-async def test_a_service_uses_up_end_markers_and_goes_on(bus):
+async def test_service_consumes_end_markers_and_continues(bus):
     await bus.send([End()])
     async with opened(bus.source(until_done=False)) as source:
         await source.read()
@@ -80,7 +80,7 @@ async def test_a_service_uses_up_end_markers_and_goes_on(bus):
         await bus.send([page(1)])
         assert (await source.read()).items == [page(1)]
         await source.acknowledge()
-    await bus.settles_at(documents=0)
+    await bus.wait_for_depths(documents=0)
 
 
 async def test_dozens_of_restarts_lose_nothing(bus):
@@ -104,24 +104,24 @@ async def test_batches_are_bounded_in_bytes_and_the_overflow_waits_on_disk(bus, 
     assert [item for items in batches for item in items] == sent
 
 
-async def test_garbage_is_set_aside_listed_and_replayed(bus, rabbit):
+async def test_undecodable_messages_are_dead_lettered_listed_and_replayed(bus, rabbit):
     garbage = [b"\xff no JSON", b"", b'{"format": 1, "kind": "page"}']
     await bus.send([])
     publish(rabbit, bus, *garbage)
     await bus.send([page(1), End()])
     assert await bus.receive() == [page(1), End()]
     assert bus.progress.set_aside == 3
-    await bus.settles_at(dead_letters=3)
+    await bus.wait_for_depths(dead_letters=3)
 
     assert len(await list_dead_letters(bus.broker, 2)) == 2
-    await bus.settles_at(dead_letters=3)
+    await bus.wait_for_depths(dead_letters=3)
     letters = {letter.body: letter for letter in await list_dead_letters(bus.broker, 10)}
     assert set(letters) == set(garbage)
     assert "`url`" in letters[garbage[2]].error and letters[garbage[2]].queue == bus.topology.documents()
 
-    await bus.settles_at(dead_letters=3)
+    await bus.wait_for_depths(dead_letters=3)
     assert await replay_dead_letters(bus.broker) == 3
-    await bus.settles_at(documents=3)
+    await bus.wait_for_depths(documents=3)
 
 
 async def test_a_dead_letter_whose_queue_is_gone_stays(bus, rabbit):
@@ -131,11 +131,11 @@ async def test_a_dead_letter_whose_queue_is_gone_stays(bus, rabbit):
     with rabbit.channel() as channel:
         channel.queue_delete(bus.topology.documents())
     assert await replay_dead_letters(bus.broker) == 0
-    await bus.settles_at(dead_letters=1)
+    await bus.wait_for_depths(dead_letters=1)
 
 
-async def test_a_task_that_never_ran_has_nothing_waiting(bus):
-    await bus.settles_at()
+async def test_new_task_has_empty_queues(bus):
+    await bus.wait_for_depths()
     assert (await list_dead_letters(bus.broker, 10), await replay_dead_letters(bus.broker)) == ([], 0)
 
 
@@ -144,7 +144,7 @@ async def test_a_newer_format_stays_in_its_queue(bus, rabbit):
     publish(rabbit, bus, b'{"format": 2, "shape": "unknown"}', encode_report(page(2)))
     with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
         await bus.receive()
-    await bus.settles_at(documents=2)
+    await bus.wait_for_depths(documents=2)
 
 
 async def test_a_second_indexer_stands_by_and_takes_over(bus):
@@ -154,7 +154,7 @@ async def test_a_second_indexer_stands_by_and_takes_over(bus):
         reading = asyncio.create_task(second.read())
         await bus.send([page(1)])
         assert (await first.read()).items == [page(1)]
-        await bus.waits_because("stands by")
+        await bus.wait_for_reason("stands by")
         assert not reading.done()
         await first.close()
         assert (await reading).items == [page(1)]
@@ -165,19 +165,19 @@ async def test_named_queues_are_full_replicas_and_leave_no_default_queue(bus):
     fetcher = Bus(bus.url, bus.task, queues=["east", "west"])
     await fetcher.send(sent := [*pages(3), End()])
     assert await bus.receive(queue="east") == sent
-    await fetcher.settles_at(documents=4)
+    await fetcher.wait_for_depths(documents=4)
     assert await bus.receive(queue="west") == sent
     assert await bus.broker.inspect([bus.topology.documents()]) == [None]
 
 
-async def test_a_queue_that_nothing_reads_is_pointed_out(bus, monkeypatch, caplog):
+async def test_backlog_without_consumer_logs_warning(bus, monkeypatch, caplog):
     monkeypatch.setattr(reports, "BACKLOG_WARNING_THRESHOLD", 3)
     await bus.send(pages(3))
     await bus.send([])
     assert f"3 reports wait in {bus.topology.documents()}" in caplog.text
 
 
-async def test_a_deleted_queue_is_made_again_and_nothing_falls_through(bus, rabbit):
+async def test_deleted_queue_is_recreated_without_loss(bus, rabbit):
     async with opened(bus.storage()) as storage:
         await storage.store(Batch([page(0)]))
         with rabbit.channel() as channel:
@@ -197,21 +197,21 @@ async def test_an_indexer_outlives_the_deletion_of_its_queue(bus, rabbit):
         assert (await source.read()).items == [page(1)]
 
 
-async def test_a_queue_with_other_arguments_is_named(bus, rabbit):
+async def test_conflicting_queue_arguments_are_reported(bus, rabbit):
     with rabbit.channel() as channel:
         channel.queue_declare(bus.topology.documents(), durable=True)
     with pytest.raises(CrawlbusError, match=f"{bus.topology.documents()}.*delete it"):
         await bus.send([End()])
 
 
-async def test_raw_responses_travel_when_asked_for(bus):
+async def test_raw_responses_are_sent_when_enabled(bus):
     sent = [page(1, response=Response(200, [("Content-Type", "text/html")], b"\0\xff<p>")), End()]
     assert not bus.storage().wants_responses
     assert (await store(bus.storage(responses=True), sent)).wants_responses
     assert await bus.receive() == sent
 
 
-async def test_a_report_too_large_gives_up_as_little_as_it_can(bus, monkeypatch):
+async def test_oversized_report_is_truncated(bus, monkeypatch):
     monkeypatch.setattr(reports, "MAX_MESSAGE_BYTES", 5000)
     sections = [Section(f"Part {start}", start=start) for start in range(0, 9000, 1000)]
     await bus.send(

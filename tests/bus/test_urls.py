@@ -25,7 +25,7 @@ async def test_fed_and_bare_urls_become_seeds(bus, rabbit):
             channel.basic_publish("", f"crawlbus.{bus.task}.urls", body, mandatory=True)
     async with opened(UrlQueueSource(bus.broker, bus.progress)) as source:
         assert await read(source, 2) == [Link("http://site.test/fed"), Link("http://site.test/bare")]
-    await bus.settles_at(dead_letters=1)
+    await bus.wait_for_depths(dead_letters=1)
 
 
 async def test_the_queue_is_drained_only_when_all_is_acknowledged(bus):
@@ -46,12 +46,12 @@ async def test_a_second_fetcher_stands_by(bus):
         reading = asyncio.create_task(second.read())
         await store(UrlQueueStorage(bus.broker, bus.progress), [Link(f"http://site.test/{n}") for n in range(10)])
         assert len(await read(first, 10)) == 10
-        await bus.waits_because("stands by")
+        await bus.wait_for_reason("stands by")
         assert not await second.is_drained()
         reading.cancel()
 
 
-async def test_feeding_gives_up_on_a_broker_that_is_away(monkeypatch, caplog):
+async def test_feed_times_out_when_broker_is_down(monkeypatch, caplog):
     monkeypatch.setattr(urls, "OUTAGE_TIMEOUT", 1)
     address = f"127.0.0.1:{unused_port()}"
     bus = Bus(f"amqp://me:hunter2@{address}/", "any")

@@ -49,7 +49,7 @@ def test_why_and_status_after_a_crawl(cli, site):
     assert cli.ask("status")["frontier"] is None and why(site.url + "/a")["indexed"]
 
 
-def test_why_helps_with_a_url_that_the_crawl_never_met(cli, website):
+def test_why_for_undiscovered_url(cli, website):
     site = website({"/": "home" + anchors("/a.html", "/b/"), "/a.html": "apples", "/b/": "pears"})
     cli("crawl", site.url, *QUICK, "--max-pages", 1)
     assert "may yet find it" in cli("why", site.url + "/c").stdout
@@ -105,7 +105,7 @@ def test_every_reason_is_known_on_the_indexers_machine(cli, website):
         assert f"a.toml:{line})" in answers[path]["detail"]
 
 
-def test_a_crawl_that_waits_is_told_from_one_that_was_stopped(cli, machine, website):
+def test_waiting_crawl_is_distinguished_from_stopped_crawl(cli, machine, website):
     site = website({"/": Answer("", 429, headers={"Retry-After": "600"})})
     data = ("--data", machine.folder / "data")
     busy = (*data, "--task", "busy")
@@ -126,7 +126,7 @@ def test_a_crawl_that_waits_is_told_from_one_that_was_stopped(cli, machine, webs
     assert answer["reason"] == "queued" and "No crawl is running" in answer["notes"][-1]
 
 
-def test_an_empty_task_and_an_absent_broker_still_give_answers(cli):
+def test_status_with_empty_task_or_unreachable_broker(cli):
     assert cli.ask("status") == {"frontier": None, "index": None, "broker": None, "unchecked": []}
     assert len(cli.ask("why", "a.example")["unchecked"]) == 2
     shown = cli("status", "--broker", f"amqp://me:hunter2@127.0.0.1:{unused_port()}/").stdout

@@ -113,7 +113,7 @@ def test_a_storage_that_is_cancelled_or_exits_has_not_stored_its_batch(cli, mine
         (", title='A'", "mine:Retitle", "filter mine:Retitle"),
     ],
 )
-def test_a_wrong_value_in_a_users_page_is_blamed_on_its_maker(cli, mine, pages, filters, hint):
+def test_invalid_page_from_plugin_names_the_plugin(cli, mine, pages, filters, hint):
     wiring = ("-D", "indexer.sources=mine", "-D", f"sources.mine={{type='mine:Pages'{pages}}}")
     assert hint in cli("index", *wiring, "-D", f"indexer.filters={filters}", status=1).stderr
 
@@ -134,7 +134,7 @@ def test_a_users_source_need_not_normalise_its_links(cli, mine, website):
     assert site.fetched == ["/"] and "Skipped mailto:a" in result.stderr
 
 
-def test_a_seed_with_a_password_signs_in_and_the_password_goes_nowhere(cli, website):
+def test_seed_password_is_used_but_never_stored_or_shown(cli, website):
     expected = "Basic " + base64.b64encode(b"me:hunter2").decode()
     site = website({"/": lambda visit: "in" if visit.headers["Authorization"] == expected else Answer("", 401)})
     result = cli("fetch", f"http://me:hunter2@{site.host}/", *QUICK, "--to", "out.jsonl")
@@ -142,7 +142,7 @@ def test_a_seed_with_a_password_signs_in_and_the_password_goes_nowhere(cli, webs
     assert not any(b"hunter2" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
 
-def test_a_run_with_no_index_counts_what_it_passed_on(cli):
+def test_run_without_index_counts_reports(cli):
     cli.index({"url": "http://a.example/", "title": "A", "text": "a"}, {"url": "http://b.example/", "kind": "gone"})
     Path("a.toml").write_text("""
         indexer = { sources = ["jsonl"], storages = ["jsonl"] }
@@ -160,7 +160,7 @@ def test_expected_failures_exit_1(cli, website):
     assert "a-file" in cli("fetch", website().url, "--to", "out.jsonl", "--data", "a-file", status=1).stderr
 
 
-def test_a_full_disk_is_told_from_a_bug_even_inside_a_group():
+def test_full_disk_is_recognised_inside_exception_group():
     full = OSError(errno.ENOSPC, "No space left on device", "out.jsonl")
     failure = explain_failure(ExceptionGroup("", [KeyError(), ExceptionGroup("", [full])]))
     assert str(failure).startswith("out.jsonl: No space left on device. Free some space")
@@ -184,7 +184,7 @@ def test_a_logged_bug_shows_its_traceback(capsys):
     assert "len(None)" in capsys.readouterr().err
 
 
-def test_a_signal_cuts_a_job_short_and_the_next_run_goes_on(machine, website):
+def test_interrupted_job_resumes(machine, website):
     site = website(tree(30), latency=0.2)
     job = machine.start("fetch", site.url, "--delay", 0, "--to", "out.jsonl")
     eventually(lambda: len(site.fetched) > 1)
@@ -216,21 +216,21 @@ def stuck_job(machine, website, does):
     return job
 
 
-def test_stuck_storages_do_not_hold_up_a_stop(machines, website):
+def test_stuck_storages_do_not_delay_shutdown(machines, website):
     waiting, blocking = machines("waiting"), machines("blocking")
     jobs = stuck_job(blocking, website, "block"), stuck_job(waiting, website, "wait")
     assert all("again to go on" in job.wait(143).stderr for job in jobs)
     assert "without waiting" in jobs[0].stderr and (waiting.folder / "closed").exists()
 
 
-def test_a_terminal_gets_live_progress_and_its_cursor_back(website, on_terminal):
+def test_terminal_shows_live_progress_and_restores_cursor(website, on_terminal):
     site = website(tree(6), latency=0.15)
     drawn = on_terminal("fetch", site.url, "--delay", "0", "--to", "out.jsonl")
     assert "queued, 0 failed" in drawn and "pages/s" in drawn
     assert drawn.rindex("\x1b[?25l") < drawn.rindex("\x1b[?25h") < drawn.index("Fetched 6 pages")
 
 
-def test_a_log_gets_an_occasional_line(cli, website, monkeypatch):
+def test_progress_is_logged_periodically(cli, website, monkeypatch):
     monkeypatch.setattr("crawlbus.runtime.monitor.LOG_INTERVAL", 0)
     logged = cli("fetch", website(tree(8), latency=0.15).url, "--delay", 0, "--to", "out.jsonl").stderr
     assert " done, " in logged and "\x1b" not in logged

@@ -57,7 +57,7 @@ async def test_all_urls_coexist_inside_the_folder(keep, root, tmp_path, order):
     assert len({name.casefold() for name in files}) == len(files) == len(files_in(tmp_path))
 
 
-async def test_links_and_the_users_own_files_are_not_written_through(keep, root, tmp_path):
+async def test_symlinks_and_foreign_files_are_not_overwritten(keep, root, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     await keep(page("/moved/a"))
     shutil.rmtree(root / "example.org/moved")
@@ -76,18 +76,18 @@ async def test_the_newest_body_wins_and_outlives_its_page(keep, root):
     assert files_in(root) == {"example.org/a.pdf": b"third"}
 
 
-async def test_bodies_that_are_not_indexed_are_kept_unless_a_filter_refused_them(keep, root):
+async def test_unindexed_bodies_are_kept_unless_filtered(keep, root):
     reasons = ("unsupported", "noindex", "filtered", "too-large")
     await keep(*(as_gone(page(f"/{reason}"), reason, "") for reason in reasons))
     assert set(files_in(root)) == {"example.org/unsupported.html", "example.org/noindex.html"}
 
 
-async def test_pages_without_bodies_are_pointed_out_once(keep, caplog):
+async def test_missing_bodies_log_one_warning(keep, caplog):
     await keep(page("/a", response=None), page("/b", response=None))
     assert len(caplog.messages) == 1 and "[fetcher]" in caplog.text
 
 
-async def test_an_emptied_folder_starts_afresh(keep, root):
+async def test_emptied_folder_gets_new_identity(keep, root):
     before = await keep(page("/a"))
     shutil.rmtree(root / "example.org")
     assert (await keep()).identity != before.identity
@@ -101,7 +101,7 @@ async def test_a_newer_format_is_refused(keep, root):
         await keep()
 
 
-async def test_a_file_in_its_place_is_a_clear_error(keep, root):
+async def test_file_at_folder_path_is_a_clear_error(keep, root):
     root.parent.write_text("a file")
     with pytest.raises(CrawlbusError, match=r"Cannot write to .*bodies"):
         await keep()

@@ -61,7 +61,7 @@ async def test_a_torn_row_is_dropped_and_a_rotated_log_gets_a_header(logs):
     assert [row[1] for row in rows(logs.fetch_path)] == ["url", HOME + "c"]
 
 
-async def test_another_file_is_left_alone(workspace, tmp_path):
+async def test_foreign_file_is_not_modified(workspace, tmp_path):
     (tmp_path / "notes").write_text("my notes")
     with pytest.raises(CrawlbusError, match="header"):
         await store(FetchLog(Logs(workspace, tmp_path / "notes")))

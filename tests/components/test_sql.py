@@ -56,7 +56,7 @@ async def test_the_order_of_arrival_does_not_matter(database, in_one_batch):
     assert set(database.execute("SELECT url, kind, version FROM pages")) == expected
 
 
-async def test_any_text_and_any_url_fit(database):
+async def test_unusual_text_and_long_urls_are_stored(database):
     url = "https://example.org/" + "".join(map(str, range(9000)))
     odd = page(url, 2**63 - 1, title="a\0b\ud800", text="😀'; --", fields={"k\0": "v\0"}, size=2**70, status=200)
     await store(database.storage(), [odd], [odd])
@@ -92,7 +92,7 @@ async def test_a_foreign_table_and_a_newer_format_are_left_alone(database):
         await store(database.storage(table="crawled"))
 
 
-async def test_it_connects_again_after_losing_the_server(workspace, postgres):
+async def test_reconnects_after_losing_server(workspace, postgres):
     database = Database(workspace, postgres.new_database())
     async with opened(database.storage()) as storage:
         database.execute(

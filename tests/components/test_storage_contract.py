@@ -154,13 +154,13 @@ def test_every_built_in_storage_is_covered():
     assert {case.type for case in CASES.values()} == COMPONENTS["storages"].keys()
 
 
-def test_building_it_touches_no_file(subject):
+def test_constructor_touches_no_file(subject):
     storage = subject.bench.build("storages", subject.case.type, **subject.bench.settings)[-1]
     assert set(type(storage).accepts) <= {*REPORT_TYPES, Link, Unchanged}
     assert not list(subject.bench.folder.iterdir())
 
 
-async def test_a_batch_is_safe_when_store_returns(subject):
+async def test_batch_is_durable_when_store_returns(subject):
     bench = subject.bench
     async with subject.open() as storage:
         await send(storage, items_for(1, 2))
@@ -174,7 +174,7 @@ async def test_a_batch_is_safe_when_store_returns(subject):
     assert subject.held() == urls_for(1, 2)
 
 
-async def test_it_takes_repeats_several_pumps_and_a_second_run(subject):
+async def test_accepts_repeats_concurrent_stores_and_reopening(subject):
     async with subject.open() as storage:
         await storage.store(Batch([]))
         await asyncio.gather(*(send(storage, items_for(0, 0, number)) for number in range(8)))
@@ -186,7 +186,7 @@ async def test_it_takes_repeats_several_pumps_and_a_second_run(subject):
     assert identity or not subject.case.holds_pages
 
 
-async def test_odd_reports_do_not_stop_it(subject):
+async def test_unusual_reports_are_stored(subject):
     odd = 'nul\0 tab\t line\r\n "quote" \u2028 \U0001f600'
     outcome = {"version": 2**63 - 1, "via": "https://example.org/", "status": 200, "fetched_at": 1e18}
     items = [
@@ -203,7 +203,7 @@ async def test_odd_reports_do_not_stop_it(subject):
 
 
 @those(lambda case: case.is_local and case.holds_pages)
-async def test_its_identity_changes_when_it_starts_afresh(subject):
+async def test_identity_changes_after_reset(subject):
     async with subject.open() as first:
         await send(first, items_for(1))
     for folder in subject.bench.folder.iterdir():

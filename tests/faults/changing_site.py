@@ -1,4 +1,4 @@
-"""A site that changes between crawls, can hold its answers back, and knows what a true index of it holds."""
+"""Serves a site that changes between crawls, can delay its responses, and checks an index against its pages."""
 
 import json
 import threading
@@ -10,12 +10,12 @@ _FAN_OUT = 8
 
 
 class ChangingSite:
-    """Each page says "editionN", where N is the night on which it last changed."""
+    """Each page says "editionN", where N is the revision of the site in which it last changed."""
 
-    def __init__(self, size, chance, words=60):
-        self._chance, self._words, self._night = chance, words, 0
+    def __init__(self, size, rng, words=60):
+        self._rng, self._words, self._revision = rng, words, 0
         self._editions = dict.fromkeys(range(size), 0)  # None for a page that was removed
-        self._gate, self._allowed = threading.Condition(), None
+        self._condition, self._allowed = threading.Condition(), None
         self.answered, self.held = set(), set()  # numbers of pages, since the last change
         self._server = Website(fallback=self._answer, latency=0.005)
         self.url = self._server.url
@@ -33,33 +33,35 @@ class ChangingSite:
         return Counter(map(_number, self._server.fetched))
 
     def change(self):
-        """Edits, removes, restores and adds pages. It removes too few for the brake, and none that leads to others."""
-        self._night += 1
+        """Edits, removes, restores and adds pages. Removals stay below the removal guard, and are all leaves."""
+        self._revision += 1
         self.answered.clear()
         size = len(self)
         for number, edition in self._editions.items():
-            if self._chance.random() < (0.5 if edition is None else 0.3):
-                self._editions[number] = self._night
-        for number in self._chance.sample(range(size // 2, size), size // 20):
+            if self._rng.random() < (0.5 if edition is None else 0.3):
+                self._editions[number] = self._revision
+        for number in self._rng.sample(range(size // 2, size), size // 20):
             self._editions[number] = None
         for number in range(size, size + size // 20):
-            self._editions[number] = self._editions[(number - 1) // _FAN_OUT] = self._night
+            self._editions[number] = self._editions[(number - 1) // _FAN_OUT] = self._revision
 
     def allow(self, pages=None):
-        """Requests wait once that many pages have been answered."""
-        with self._gate:
+        """Makes requests wait once that many pages have been served. None lifts the limit."""
+        with self._condition:
             self._allowed = pages
-            self._gate.notify_all()
+            self._condition.notify_all()
 
-    def hang_up(self):
+    def abort_held_requests(self):
         """Ends the waiting requests of a client that was killed, so that they do not count as answered."""
-        with self._gate:
+        with self._condition:
             self.held = set()
-            self._gate.notify_all()
+            self._condition.notify_all()
 
     def compare(self, machine, *flags):
         """Counts what is wrong with the index. Searches go through the engine, and `verify` reads all of it."""
-        queries = machine.save("editions.txt", "".join(f"edition{night}\n" for night in range(self._night + 1)))
+        queries = machine.save(
+            "editions.txt", "".join(f"edition{revision}\n" for revision in range(self._revision + 1))
+        )
         answers = machine.run("search", "--queries", queries, "--limit", 10000, "--json", *flags).stdout.splitlines()
         found, repeats = set(), 0
         for edition, answer in enumerate(map(json.loads, answers)):
@@ -81,7 +83,7 @@ class ChangingSite:
 
     def _answer(self, visit):
         number = _number(visit.path)
-        if not self._pass_gate(number):
+        if not self._wait_until_allowed(number):
             raise ConnectionResetError
         if (edition := self._editions.get(number)) is None:
             return None
@@ -92,12 +94,12 @@ class ChangingSite:
         html = f"<title>Page {number}</title><p>edition{edition} {filler}</p>{anchors(*map(_path, children))}"
         return Answer(html, headers={"ETag": f'"{edition}"'})
 
-    def _pass_gate(self, number):
-        with self._gate:
+    def _wait_until_allowed(self, number):
+        with self._condition:
             held = self.held
             while self._allowed is not None and len(self.answered) >= self._allowed and number not in self.answered:
                 held.add(number)
-                self._gate.wait()
+                self._condition.wait()
                 if held is not self.held:
                     return False
             held.discard(number)

@@ -7,14 +7,14 @@ from support.rabbit import Rabbit
 
 
 @pytest.fixture
-def chance(request):
+def rng(request):
     return random.Random(request.node.name)
 
 
 @pytest.fixture
-def changing_site(cleanup, chance):
+def changing_site(cleanup, rng):
     def start(size, **options):
-        site = ChangingSite(size, chance, **options)
+        site = ChangingSite(size, rng, **options)
         cleanup.callback(site.stop)
         return site
 
@@ -22,7 +22,7 @@ def changing_site(cleanup, chance):
 
 
 @pytest.fixture(scope="session")
-def doomed_rabbit():
+def disposable_rabbit():
     """A node that tests may harm, if they leave it running."""
     node = Rabbit()
     yield node

@@ -1,4 +1,4 @@
-"""The processes behind a command, as Linux shows them."""
+"""Finds a command's child processes in /proc."""
 
 import contextlib
 from pathlib import Path

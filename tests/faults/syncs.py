@@ -21,7 +21,7 @@ class Call(NamedTuple):
 
 
 def read_calls(trace):
-    """Those that succeeded, in the order in which they ended. The command must be given absolute paths."""
+    """Yields the calls that succeeded, in the order in which they ended. The command needs absolute paths."""
     begun = {}
     for line in trace.read_text().splitlines():
         thread, text = line.split(maxsplit=1)
@@ -41,7 +41,7 @@ class Disk:
         self._known, self._contents, self._names = set(), set(), set()
 
     def at_risk(self, wanted):
-        """The files whose content, name or folder is not synced. SQLite's shared memory and locks hold no data."""
+        """Returns the files whose content, name or folder is not synced, without SQLite's shared memory and locks."""
         files = {path for path in self._known if wanted(path) and not path.name.endswith(("-shm", ".lock"))}
         return {path for path in files if path in self._contents or self._names & {path, *path.parents}}
 

@@ -71,11 +71,11 @@ def has_stalled(site):
 
 
 @pytest.mark.parametrize("trouble", [away_for_minutes, disk_alarm, full])
-def test_the_fetcher_waits_and_goes_on(changing_site, machine, doomed_rabbit, task, trouble):
-    site, bus = changing_site(1500, words=5), ("--broker", doomed_rabbit.url, "--task", task)
+def test_fetcher_resumes_after_broker_fault(changing_site, machine, disposable_rabbit, task, trouble):
+    site, bus = changing_site(1500, words=5), ("--broker", disposable_rabbit.url, "--task", task)
     fetcher, index = start_fetching(site, machine, bus), ("index", *bus, "--until-done")
     indexer = None if trouble is full else machine.start(*index)
-    with trouble(doomed_rabbit, task) as cause:
+    with trouble(disposable_rabbit, task) as cause:
         site.allow()
         eventually(lambda: cause in fetcher.stderr, 120)
         eventually(lambda: has_stalled(site), 120)
@@ -87,13 +87,13 @@ def test_the_fetcher_waits_and_goes_on(changing_site, machine, doomed_rabbit, ta
 
 
 @pytest.mark.parametrize("trouble", [away, frozen, disk_alarm, full])
-def test_signals_stop_both_halves_meanwhile_and_nothing_is_lost(changing_site, machine, doomed_rabbit, task, trouble):
-    site, bus = changing_site(200), ("--broker", doomed_rabbit.url, "--task", task)
+def test_signals_during_broker_fault_lose_nothing(changing_site, machine, disposable_rabbit, task, trouble):
+    site, bus = changing_site(200), ("--broker", disposable_rabbit.url, "--task", task)
     fetcher, indexer = start_fetching(site, machine, bus), None
     if trouble is not full:
         indexer = machine.start("index", *bus)
         eventually(lambda: machine.ask("status", *bus)["broker"]["documents"] == 0, 120)
-    with trouble(doomed_rabbit, task) as cause:
+    with trouble(disposable_rabbit, task) as cause:
         site.allow()
         eventually(lambda: len(site.answered) == len(site) and (trouble is frozen or cause in fetcher.stderr), 120)
         fetcher.process.send_signal(signal.SIGINT)

@@ -14,16 +14,16 @@ KIB = 1024
 
 def run_until_full(machine, file_bytes, *arguments):
     """To a writer, a limit on the size of files is a full disk. Returns the error."""
-    return the_error_of(start_under(machine, ["prlimit", f"--fsize={file_bytes}"], *arguments).wait(1))
+    return error_of(start_under(machine, ["prlimit", f"--fsize={file_bytes}"], *arguments).wait(1))
 
 
-def the_error_of(job):
+def error_of(job):
     [error] = re.findall("^error: .*", job.stderr, re.MULTILINE)
     assert re.search("space|file size", error) and "damaged" not in job.stderr, job.stderr
     return error
 
 
-def test_the_frontier(changing_site, machine):
+def test_full_disk_under_frontier(changing_site, machine):
     site = changing_site(100, words=5)
     fetch = "fetch", site.url, *QUICK, "--to", "pages.jsonl"
     assert "frontier.sqlite" in run_until_full(machine, 300 * KIB, *fetch)
@@ -32,7 +32,7 @@ def test_the_frontier(changing_site, machine):
     assert not site.compare(machine)
 
 
-def test_a_json_lines_file_that_is_then_torn_too(changing_site, machine):
+def test_full_disk_under_jsonl_file_with_partial_line(changing_site, machine):
     site = changing_site(30, words=3000)
     fetch = "fetch", site.url, *QUICK, "--to", "pages.jsonl"
     machine.save("pages.jsonl", b" " * 4000 * KIB + b"\n")  # larger than the frontier will be
@@ -44,7 +44,7 @@ def test_a_json_lines_file_that_is_then_torn_too(changing_site, machine):
     assert not site.compare(machine)
 
 
-def test_the_catalog_leaves_its_messages_with_the_broker(changing_site, machine, rabbit, task):
+def test_full_disk_under_catalog_leaves_messages_queued(changing_site, machine, rabbit, task):
     site, bus = changing_site(60, words=3000), ("--broker", rabbit.url, "--task", task)
     machine.run("fetch", site.url, *QUICK, *bus)
     assert "catalog.sqlite" in run_until_full(machine, 200 * KIB, "index", *bus, "--until-done")
@@ -53,9 +53,9 @@ def test_the_catalog_leaves_its_messages_with_the_broker(changing_site, machine,
 
 
 @pytest.mark.parametrize("engine", ["whoosh", pytest.param("tantivy", marks=pytest.mark.extended)])
-def test_an_engine_keeps_the_old_index(machine, chance, engine):
+def test_full_disk_under_engine_keeps_old_index(machine, rng, engine):
     words = [f"w{number}" for number in range(100)]  # so few that the engine's files are the largest
-    texts = {f"http://site.test/{number}": " ".join(chance.choices(words, k=10_000)) for number in range(20)}
+    texts = {f"http://site.test/{number}": " ".join(rng.choices(words, k=10_000)) for number in range(20)}
     pages = [{"format": 1, "kind": "page", "url": url, "version": 1, "title": "", "text": texts[url]} for url in texts]
     machine.run("index", "--from", machine.save("pages.jsonl", "\n".join(map(json.dumps, pages))), "--engine", engine)
     error = run_until_full(machine, 100 * KIB, "reindex")
@@ -76,7 +76,7 @@ def test_a_real_disk_that_grows_step_by_step(changing_site, machine, cleanup, en
     while (job := machine.crawl(site.url, "--engine", engine, status=None)).status:
         assert job.status == 1, job.stderr
         # When two writers meet the full disk together, the second is named in a warning.
-        errors += [the_error_of(job), *re.findall("^warning: While closing: .*space.*", job.stderr, re.MULTILINE)]
+        errors += [error_of(job), *re.findall("^warning: While closing: .*space.*", job.stderr, re.MULTILINE)]
         size += size // 4 + 20 * KIB
         subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
     assert all(name in " ".join(errors) for name in ("frontier.sqlite", "catalog.sqlite", "the index")), errors

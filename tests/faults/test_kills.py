@@ -2,23 +2,23 @@
 
 import pytest
 
-from faults.storm import CRAWL_VICTIMS, SPLIT_VICTIMS, Storm
+from faults.kill_loop import CRAWL_VICTIMS, SPLIT_VICTIMS, KillLoop
 from support.command import QUICK
 from support.waiting import eventually
 
 
 @pytest.mark.parametrize("engine", ["whoosh", "tantivy"])
-def test_kills_in_a_crawl_and_its_refresh(changing_site, chance, machines, engine):
-    storm = Storm(changing_site(150), chance, machines, engine)
-    storm.rage(chance.sample(CRAWL_VICTIMS, len(CRAWL_VICTIMS)), kills_a_round=2)
-    assert not storm.faults
+def test_kills_in_a_crawl_and_its_refresh(changing_site, rng, machines, engine):
+    loop = KillLoop(changing_site(150), rng, machines, engine)
+    loop.run(rng.sample(CRAWL_VICTIMS, len(CRAWL_VICTIMS)), kills_per_round=2)
+    assert not loop.faults
 
 
 @pytest.mark.parametrize("engine", ["whoosh", pytest.param("tantivy", marks=pytest.mark.extended)])
-def test_kills_on_both_sides_of_a_broker_and_of_the_broker(changing_site, chance, machines, doomed_rabbit, engine):
-    storm = Storm(changing_site(200), chance, machines, engine, doomed_rabbit)
-    storm.rage(chance.sample(SPLIT_VICTIMS, len(SPLIT_VICTIMS)), kills_a_round=4)
-    assert not storm.faults
+def test_kills_on_both_sides_of_a_broker_and_of_the_broker(changing_site, rng, machines, disposable_rabbit, engine):
+    loop = KillLoop(changing_site(200), rng, machines, engine, disposable_rabbit)
+    loop.run(rng.sample(SPLIT_VICTIMS, len(SPLIT_VICTIMS)), kills_per_round=4)
+    assert not loop.faults
 
 
 def test_a_resumed_crawl_fetches_again_only_what_was_in_flight(changing_site, machine):
@@ -37,14 +37,14 @@ def test_a_resumed_crawl_fetches_again_only_what_was_in_flight(changing_site, ma
 
 @pytest.mark.extended
 @pytest.mark.timeout(900)
-def test_an_indexer_that_is_restarted_dozens_of_times_loses_nothing(changing_site, chance, machines, rabbit):
-    storm = Storm(changing_site(1000), chance, machines, "whoosh", rabbit)
-    storm.rage(["indexer", "indexer alone"] * 18, kills_a_round=18)
-    assert not storm.faults
+def test_an_indexer_that_is_restarted_dozens_of_times_loses_nothing(changing_site, rng, machines, rabbit):
+    loop = KillLoop(changing_site(1000), rng, machines, "whoosh", rabbit)
+    loop.run(["indexer", "indexer alone"] * 18, kills_per_round=18)
+    assert not loop.faults
 
 
 @pytest.mark.extended
-def test_a_fed_seed_outlives_its_fetcher(changing_site, machine, rabbit, task):
+def test_queued_seed_survives_killed_fetcher(changing_site, machine, rabbit, task):
     site, bus = changing_site(60), ("--broker", rabbit.url, "--task", task)
     machine.run("feed", machine.save("urls.txt", site.url), *bus)
     fetch = "fetch", *QUICK, *bus, "--until-done"
@@ -53,7 +53,7 @@ def test_a_fed_seed_outlives_its_fetcher(changing_site, machine, rabbit, task):
         job = machine.start(*fetch)
         eventually(lambda: site.held and len(site.answered) >= pages, 120)  # noqa: B023
         job.kill()
-        site.hang_up()
+        site.abort_held_requests()
     site.allow()
     machine.run(*fetch)
     machine.run("index", *bus, "--until-done")

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from pika.exceptions import ChannelClosedByBroker
 
-from faults.storm import publish
+from faults.kill_loop import publish
 from support.command import QUICK
 from support.waiting import eventually
 from support.website import tree
@@ -42,11 +42,11 @@ def indexer(machine, bus, rabbit, task):
     return job
 
 
-def test_repeated_reordered_late_and_unreadable_reports(machine, indexer, bus, rabbit, task, chance):
+def test_repeated_reordered_late_and_unreadable_reports(machine, indexer, bus, rabbit, task, rng):
     newest = [report("page", "/a", 3, "moth fresh"), report("gone", "/b", 5), report("page", "/c", 7, "wren fresh")]
     others = [report("page", "/a", 2, "stale"), report("page", "/b", 4, "stale"), report("gone", "/c", 6)]
     mixed = 2 * [*newest, *others, report("failed", "/a", 9)]
-    chance.shuffle(mixed)
+    rng.shuffle(mixed)
     publish(rabbit, task, b"\xff garbage", *mixed, report("page", "/last", 1, "last"))
     eventually(lambda: machine.run("search", "last", "--task", task, status=None).stdout.count("/last"), 120)
     indexer.kill()
@@ -77,7 +77,7 @@ def test_a_second_writer_is_refused_and_the_first_is_unharmed(changing_site, mac
     assert not site.compare(machine)
 
 
-def test_the_brake_holds_across_the_broker(machines, website, bus, task):
+def test_removal_guard_works_across_broker(machines, website, bus, task):
     site, fetcher, indexer = website(tree(30)), machines("fetcher"), machines("indexer")
     fetch = "fetch", site.url, *QUICK, *bus
     fetcher.run(*fetch)

@@ -62,7 +62,7 @@ def test_the_catalog_is_synced_before_an_acknowledgement_and_the_engine_before_m
 
 
 @pytest.mark.parametrize("storage", ["catalog", "file"])
-def test_no_url_is_settled_when_its_storage_cannot_sync(changing_site, machine, data, trace, storage):
+def test_url_stays_queued_when_storage_sync_fails(changing_site, machine, data, trace, storage):
     site, file = changing_site(20), machine.folder / "pages.jsonl"
     if storage == "catalog":
         machine.run("index", "--from", machine.save("nothing.jsonl", ""))

@@ -19,7 +19,7 @@ def stop(job, number=signal.SIGINT):
     assert not any(map(is_running, workers))
 
 
-def test_while_the_site_and_every_worker_hang(changing_site, machine):
+def test_stop_while_site_and_workers_hang(changing_site, machine):
     site = changing_site(40)
     site.allow(20)
     job = machine.start("crawl", site.url, *QUICK)
@@ -32,7 +32,7 @@ def test_while_the_site_and_every_worker_hang(changing_site, machine):
     assert not site.compare(machine)
 
 
-def test_while_standard_input_is_silent(machine):
+def test_stop_while_waiting_for_stdin(machine):
     job = machine.start("index", "--from", "-", stdin=subprocess.PIPE)
     with job.process.stdin:
         eventually(lambda: (machine.folder / "crawlbus-data/tasks/default/index.json").exists(), 120)
@@ -40,23 +40,23 @@ def test_while_standard_input_is_silent(machine):
 
 
 @pytest.mark.extended
-def test_while_feed_waits_for_its_broker(machine):
+def test_stop_while_feed_waits_for_broker(machine):
     job = machine.start("feed", machine.save("urls.txt", "http://127.0.0.1/"), "--broker", _nowhere())
     eventually(lambda: "Waiting" in job.stderr, 120)
     stop(job)
 
 
 @pytest.mark.extended
-def test_at_random_moments(changing_site, machine, chance):
+def test_stop_at_random_moments(changing_site, machine, rng):
     site = changing_site(400)
-    for moment in sorted(chance.sample(range(1, 350), 10)):
+    for moment in sorted(rng.sample(range(1, 350), 10)):
         moment = max(moment, len(site.answered) + 1)
         site.allow(moment + 3)
         asked = site.requests.total()
         job = machine.start("crawl", site.url, *QUICK)
         eventually(lambda: len(site.answered) >= moment and site.requests.total() > asked, 120)  # noqa: B023
-        stop(job, chance.choice([signal.SIGINT, signal.SIGTERM]))
-        site.hang_up()
+        stop(job, rng.choice([signal.SIGINT, signal.SIGTERM]))
+        site.abort_held_requests()
     site.allow()
     machine.crawl(site.url)
     assert not site.compare(machine)

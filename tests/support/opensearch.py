@@ -5,20 +5,16 @@ import contextlib
 import http.client
 import json
 import os
-import pwd
 import shutil
-import signal
 import socketserver
-import subprocess
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from support.waiting import eventually, unused_port
+from support.server_process import ServerProcess, drop_root
+from support.waiting import unused_port
 
-# Runs a command until its standard input closes, as it does when the tests end in any way.
-_TETHER = 'exec 3<&0; "$@" </dev/null 3<&- & read _ <&3; kill -s KILL 0'
 _LIGHT_JAVA = "-Xms384m -Xmx384m -XX:TieredStopAtLevel=1 -XX:-AlwaysPreTouch"
 _SETTINGS = """
 discovery.type: single-node
@@ -56,7 +52,7 @@ class OpenSearch:
         self._home = Path(tempfile.mkdtemp(prefix="crawlbus-opensearch-"))
         self._node = None
         try:
-            self._furnish()
+            self._copy_installation()
             self.start()
         except BaseException:
             self.close()
@@ -66,29 +62,12 @@ class OpenSearch:
         conda_java = self._installed.parent.parent / "lib" / "jvm"
         java = next(filter(Path.is_dir, (self._installed / "jdk", conda_java)), os.environ.get("JAVA_HOME", ""))
         env = {"PATH": os.environ["PATH"], "JAVA_HOME": str(java), "OPENSEARCH_JAVA_OPTS": _LIGHT_JAVA}
-        owner = self._home.stat()
-        user = {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []} if os.geteuid() == 0 else {}
-        with (self._home / "output").open("ab") as output:
-            self._node = subprocess.Popen(
-                ["sh", "-c", _TETHER, "sh", self._home / "bin" / "opensearch"],
-                env=env | {"OPENSEARCH_TMPDIR": str(self._home / "tmp")},
-                cwd=self._home,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                **user,
-            )
-        try:
-            eventually(self._is_ready, timeout=240)
-        except AssertionError:
-            raise RuntimeError(f"OpenSearch did not start:\n{(self._home / 'output').read_text()[-3000:]}") from None
+        env["OPENSEARCH_TMPDIR"] = str(self._home / "tmp")
+        command = [self._home / "bin" / "opensearch"]
+        self._node = ServerProcess(command, self._home, self._is_ready, timeout=240, env=env, **self._user)
 
     def kill(self):
-        if self._node.poll() is None:
-            os.killpg(self._node.pid, signal.SIGKILL)
-        self._node.stdin.close()
-        self._node.wait()
+        self._node.kill()
 
     def close(self):
         if self._node:
@@ -104,7 +83,7 @@ class OpenSearch:
         """The aliases of each index of a task."""
         return {name: set(about["aliases"]) for name, about in self.ask("GET", f"/crawlbus-{task}-*/_alias").items()}
 
-    def _furnish(self):
+    def _copy_installation(self):
         """A copy that the node may write to, without the modules and plugins that only slow its start."""
         for part in (
             "agent",
@@ -121,10 +100,7 @@ class OpenSearch:
             (self._home / part).mkdir()
         settings = _SETTINGS.format(port=self.port, transport_port=unused_port())
         (self._home / "config" / "opensearch.yml").write_text(settings)
-        if os.geteuid() == 0:  # the node refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            for path in (self._home, *self._home.rglob("*")):
-                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        self._user = drop_root(self._home)  # the node refuses to run as root
 
     def _is_ready(self):
         try:

@@ -1,9 +1,7 @@
 """A private PostgreSQL server on loopback."""
 
 import os
-import pwd
 import shutil
-import signal
 import subprocess
 import tempfile
 import uuid
@@ -11,11 +9,10 @@ from pathlib import Path
 
 import psycopg
 
-from support.waiting import eventually, unused_port
+from support.server_process import ServerProcess, drop_root
+from support.waiting import unused_port
 
 PASSWORD = "pg-s3cret"
-# Stops the server when its standard input closes, as it does when the tests end in any way.
-_TETHER = 'exec 3<&0; "$@" </dev/null 3<&- & read _ <&3; kill -s QUIT $!; wait'
 
 
 def _find_programs():
@@ -33,7 +30,7 @@ class Postgres:
     def __init__(self):
         self._programs = _find_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="crawlbus-postgres-"))
-        self._options = {"cwd": self._folder, "env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}}
+        self._options = {"env": {"PATH": os.environ["PATH"], "LC_ALL": "C"}}
         self._server = None
         self.port = unused_port()
         try:
@@ -55,42 +52,24 @@ class Postgres:
 
     def close(self):
         if self._server:
-            self._server.stdin.close()
-            try:
-                self._server.wait(30)
-            except subprocess.TimeoutExpired:
-                os.killpg(self._server.pid, signal.SIGKILL)
+            self._server.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _initialise(self):
         (self._folder / "password").write_text(PASSWORD)
-        if os.geteuid() == 0:  # the server refuses to run as root
-            user = pwd.getpwnam("nobody")
-            self._options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-            for path in (self._folder, self._folder / "password"):
-                os.chown(path, user.pw_uid, user.pw_gid)
+        self._options |= drop_root(self._folder)  # the server refuses to run as root
         flags = ["-D", "data", "-U", "tester", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync"]
-        done = subprocess.run([self._programs / "initdb", *flags], capture_output=True, text=True, **self._options)
+        command = [self._programs / "initdb", *flags]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._options)
         if done.returncode:
             raise RuntimeError(f"initdb failed:\n{done.stdout}{done.stderr}")
 
     def _start(self):
         flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F", "-c", "shared_buffers=16MB"]
-        with (self._folder / "output").open("wb") as output:
-            self._server = subprocess.Popen(
-                ["sh", "-c", _TETHER, "sh", self._programs / "postgres", *flags],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                **self._options,
-            )
-        try:
-            eventually(self._answers, timeout=60)
-        except AssertionError:
-            raise RuntimeError(f"PostgreSQL did not start:\n{(self._folder / 'output').read_text()}") from None
+        command = [self._programs / "postgres", *flags]
+        self._server = ServerProcess(command, self._folder, self._is_ready, 60, stop_signal="QUIT", **self._options)
 
-    def _answers(self):
+    def _is_ready(self):
         try:
             psycopg.connect(self.url()).close()
         except psycopg.OperationalError:

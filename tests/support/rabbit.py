@@ -11,14 +11,13 @@ from pathlib import Path
 
 import pika
 
+from support.server_process import ServerProcess
 from support.waiting import accepts_connections, eventually, unused_port
 
 # Debian's wrapper on the PATH insists on the system's own user and folders, so its real script comes first.
 _DEBIAN_SCRIPT = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 _LIGHT_ERLANG = "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none"
 _ON_LOOPBACK = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
-# Runs a command until its standard input closes, as it does when the tests end in any way.
-_TETHER = 'exec 3<&0; "$@" </dev/null 3<&- & read _ <&3; kill -s KILL 0'
 
 
 def _find_script():
@@ -45,22 +44,17 @@ class Rabbit:
         self._env = self._environment()
         self._mapper = self._node = None
         try:
-            self._mapper = self._spawn("epmd")
-            eventually(lambda: accepts_connections(self._mapper_port))
+            self._mapper = self._spawn("epmd", self._mapper_port)
             self.start()
         except BaseException:
             self.close()
             raise
 
     def start(self):
-        self._node = self._spawn(self._script)
-        try:
-            eventually(lambda: accepts_connections(self.port), timeout=180)
-        except AssertionError:
-            raise RuntimeError(f"RabbitMQ did not start:\n{(self._folder / 'output').read_text()[-3000:]}") from None
+        self._node = self._spawn(self._script, self.port)
 
     def kill(self):
-        _kill(self._node)
+        self._node.kill()
         eventually(lambda: not accepts_connections(self.port))
 
     def restart(self):
@@ -70,11 +64,11 @@ class Rabbit:
     @contextlib.contextmanager
     def frozen(self):
         """The node keeps its connections and answers nothing, as behind a cut cable."""
-        os.killpg(self._node.pid, signal.SIGSTOP)
+        self._node.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            os.killpg(self._node.pid, signal.SIGCONT)
+            self._node.send_signal(signal.SIGCONT)
 
     def control(self, *arguments):
         """Runs rabbitmqctl."""
@@ -95,7 +89,7 @@ class Rabbit:
 
     def close(self):
         for process in filter(None, (self._node, self._mapper)):
-            _kill(process)
+            process.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _environment(self):
@@ -120,21 +114,5 @@ class Rabbit:
             "ERL_EPMD_PORT": str(self._mapper_port),
         }
 
-    def _spawn(self, program):
-        with (self._folder / "output").open("ab") as output:
-            return subprocess.Popen(
-                ["sh", "-c", _TETHER, "sh", program],
-                env=self._env,
-                cwd=self._folder,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-
-
-def _kill(process):
-    if process.poll() is None:
-        os.killpg(process.pid, signal.SIGKILL)
-    process.stdin.close()
-    process.wait()
+    def _spawn(self, program, port):
+        return ServerProcess([program], self._folder, lambda: accepts_connections(port), timeout=180, env=self._env)

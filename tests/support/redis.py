@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 import socket
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -12,10 +11,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from support.waiting import eventually, unused_port
-
-# Runs a command until its standard input closes, as it does when the tests end in any way.
-_TETHER = 'exec 3<&0; "$@" </dev/null 3<&- & read _ <&3; kill -s KILL $!; wait'
+from support.server_process import ServerProcess
+from support.waiting import unused_port
 
 
 class Redis:
@@ -33,20 +30,10 @@ class Redis:
         self.start()
 
     def start(self):
-        with (self.folder / "output").open("ab") as output:
-            command = ["sh", "-c", _TETHER, "sh", *map(str, self._command)]
-            self._server = subprocess.Popen(
-                command, cwd=self.folder, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
-            )
-        try:
-            eventually(self._answers)
-        except AssertionError:
-            self.kill()
-            raise RuntimeError(f"Redis did not start:\n{(self.folder / 'output').read_text()[-3000:]}") from None
+        self._server = ServerProcess(self._command, self.folder, self._is_ready)
 
     def kill(self):
-        self._server.stdin.close()
-        self._server.wait()
+        self._server.stop()  # with SIGKILL, and the port is free when this returns
 
     def restart(self):
         self.kill()
@@ -61,7 +48,7 @@ class Redis:
         self.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _answers(self):
+    def _is_ready(self):
         with contextlib.suppress(redis.RedisError):
             return self.ask("PING")
 

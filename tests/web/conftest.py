@@ -36,7 +36,7 @@ PAGES = [
 ]
 
 
-class Front:
+class FrontEnd:
     """`crawlbus serve` on a free port, and a client of it."""
 
     def __init__(self, machine, *flags):
@@ -73,7 +73,7 @@ class Front:
 @pytest.fixture
 def serve(machine, cleanup):
     def start(*flags):
-        front = Front(machine, *flags)
+        front = FrontEnd(machine, *flags)
         cleanup.callback(front.client.close)
         return front
 
@@ -87,7 +87,7 @@ def library(tmp_path_factory):
     reports = ({"format": 1, "kind": "page", "version": 1} | page for page in PAGES)
     machine.run("index", "--from", machine.save("pages.jsonl", "\n".join(map(json.dumps, reports))))
     try:
-        front = Front(machine, "--allow-origin", "HTTPS://Docs.test:443/guide/")
+        front = FrontEnd(machine, "--allow-origin", "HTTPS://Docs.test:443/guide/")
         with front.client:
             yield front
     finally:

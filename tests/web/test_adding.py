@@ -14,7 +14,7 @@ from support.waiting import eventually
 from support.website import anchors
 
 
-def test_a_later_bare_crawl_fetches_them(serve, machine, website):
+def test_added_urls_are_fetched_by_next_crawl(serve, machine, website):
     site = website({"/a/": anchors("one", "/b/two"), "/a/one": "first", "/b/": "no links", "/b/two": "second"})
     front = serve()
     answer = front.add(f"{site.url}/a/")
@@ -30,7 +30,7 @@ def test_a_later_bare_crawl_fetches_them(serve, machine, website):
 
 
 @pytest.mark.parametrize("frontier", ["sqlite", pytest.param("redis", marks=pytest.mark.extended)])
-def test_a_running_crawl_fetches_them(serve, machine, website, cleanup, frontier):
+def test_added_urls_are_fetched_by_running_crawl(serve, machine, website, cleanup, frontier):
     if frontier == "redis":
         frontier = cleanup.enter_context(closing(Redis())).url
     release = threading.Event()
@@ -47,7 +47,7 @@ def test_a_running_crawl_fetches_them(serve, machine, website, cleanup, frontier
 
 
 @pytest.mark.extended
-def test_with_a_broker_they_go_to_the_url_queue(serve, machine, website, rabbit):
+def test_added_urls_go_to_url_queue_with_broker(serve, machine, website, rabbit):
     site, flags = website({"/": "one", "/two": "two"}), ("--broker", rabbit.url, "--task", f"t{uuid4().hex}")
     front = serve(*flags)
     answer = front.add(site.url)

@@ -41,7 +41,7 @@ def test_signing_in_adding_and_watching(tab, serve, machine, website):
     assert front.search("heron")["total"] == 2
 
 
-def test_the_graph_file_stands_alone(tab, library, machine, command):
+def test_graph_html_works_without_server(tab, library, machine, command):
     path = machine.folder / machine.save("graph.html", command(library.machine, "graph", "--format", "html").out)
     requested = []
     tab.on("request", lambda request: requested.append(request.url))

@@ -102,7 +102,7 @@ def test_an_indexer_that_stands_by_is_healthy(machines, rabbit):
     assert [fetch(port, "/healthz").status_code for port in ports] == [200, 200]
 
 
-def test_a_metrics_port_that_cannot_be_had_stops_the_job(machine, command):
+def test_unavailable_metrics_port_stops_job(machine, command):
     index = ("index", "--from", machine.save("none.jsonl", ""), "--metrics-port")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--metrics-port" in command(machine, *index, taken.getsockname()[1], status=1).err

@@ -30,7 +30,7 @@ def test_text_stays_text_and_only_web_urls_are_links(library, path, status, para
 @pytest.mark.parametrize(
     ("path", "status"), [("/", 200), ("/a/b", 404), ("/static/..%2Fapp.py", 404), ("/logout", 405)]
 )
-def test_every_answer_has_the_policy(library, path, status):
+def test_every_response_has_content_security_policy(library, path, status):
     policy = library.get(path, status).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
@@ -50,19 +50,19 @@ def test_every_answer_has_the_policy(library, path, status):
         {"X-Forwarded-For": "127.0.0.2"},
     ],
 )
-def test_changes_from_elsewhere_are_refused(library, headers):
+def test_cross_site_posts_are_refused(library, headers):
     for path in ("/add", "/api/urls"):
         assert library.client.post(path, data={"urls": library.url}, headers=headers).status_code == 403
     assert not list(library.machine.folder.rglob("frontier.sqlite"))
 
 
-def test_on_loopback_a_foreign_name_cannot_even_read(library):
+def test_unknown_host_header_is_refused_on_loopback(library):
     assert "--server-name" in library.get("/api/search", 403, {"Host": "other.test"}, q="otter").json()["error"]
     for name in ("localhost:9", "[::1]:9", "LOCALHOST."):
         library.get("/monitor", 200, {"Host": name})
 
 
-def test_only_allowed_origins_may_call_and_only_the_search(library):
+def test_cors_covers_only_search_and_allowed_origins(library):
     def allowed(method, path, origin):
         return library.client.request(method, path, headers={"Origin": origin}).headers.get(
             "access-control-allow-origin"
@@ -76,7 +76,7 @@ def test_only_allowed_origins_may_call_and_only_the_search(library):
     )
 
 
-def test_beyond_loopback_with_no_token_there_is_only_search(serve):
+def test_public_server_without_token_offers_only_search(serve):
     front = serve("--host", "0.0.0.0")
     assert "Monitor" not in front.get("/", 200, {"Host": "search.test"}).text and front.search("x")["total"] == 0
     for path in GUARDED:
@@ -85,7 +85,7 @@ def test_beyond_loopback_with_no_token_there_is_only_search(serve):
     assert "Only search is open" in front.job.stderr
 
 
-def test_the_token_opens_the_rest(serve, machine):
+def test_token_grants_operator_access(serve, machine):
     machine.env["CRAWLBUS_TOKEN"] = TOKEN
     front, bearer = serve("--host", "0.0.0.0"), {"Authorization": f"Bearer {TOKEN}"}
     post = front.client.post
@@ -109,14 +109,14 @@ def test_the_token_opens_the_rest(serve, machine):
     assert TOKEN not in front.stop().stderr
 
 
-def test_a_session_is_good_only_as_it_was_issued():
+def test_altered_or_expired_session_is_refused():
     access = AccessPolicy(ServeSettings(token=TOKEN), "127.0.0.1")
     expiry, signature = (session := access.new_session()).split(".")
     assert access.is_operator({}, session) and not access.is_operator({}, f"{int(expiry) + 1}.{signature}")
     assert not AccessPolicy(ServeSettings(token=TOKEN[::-1]), "127.0.0.1").is_operator({}, session)
 
 
-def test_a_server_name_means_that_a_proxy_lets_others_in():
+def test_server_name_makes_server_public():
     access = AccessPolicy(ServeSettings(server_name=["https://Search.test:8443/"]), "127.0.0.1")
     access.check_host({"host": "search.test"}, is_write=True)
     access.check_origin({"host": "127.0.0.1:8080", "origin": "https://search.test", "sec-fetch-site": "same-origin"})

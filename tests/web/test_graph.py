@@ -76,7 +76,7 @@ def test_titles_stay_text_in_every_format(library, command):
 
 
 @pytest.mark.parametrize("name", ["tree", "graph"])
-def test_without_an_index_they_say_so(machine, command, name):
+def test_tree_and_graph_report_missing_index(machine, command, name):
     assert "crawlbus crawl URL" in command(machine, name, status=1).err
 
 
@@ -93,9 +93,9 @@ def test_every_page_is_in_the_tree_once(pages):
     assert sorted(page for page, _ in forest.walk(forest.roots)) == list(range(size))
 
 
-def test_pages_from_a_sitemap_hang_where_they_are_linked():
+def test_sitemap_pages_attach_to_linking_page():
     assert Forest(graph_of([0, 1, 1, 1], [None] * 4, [[1], [0, 2], [1], []])).parents == [None, 0, 1, None]
 
 
-def test_a_long_chain_is_no_trouble():
+def test_long_chain_does_not_overflow_stack():
     assert Forest(graph_of(range(5000), [None, *range(4999)], [[]] * 5000)).below[0] == 4999

@@ -14,7 +14,7 @@ def decode(**changes):
     return decode_report(json.dumps(SHORTEST | changes).encode())
 
 
-def test_a_few_keys_are_enough_and_unknown_ones_are_ignored():
+def test_optional_keys_default_and_unknown_keys_are_ignored():
     assert decode(later_key=[1]) == Gone(url="http://site.test/", version=7)
     assert decode(kind="failed") == Failed(url="http://site.test/", version=7)
     assert decode(kind="page", title="Title", text="Text").title == "Title"
@@ -22,7 +22,7 @@ def test_a_few_keys_are_enough_and_unknown_ones_are_ignored():
 
 
 @pytest.mark.parametrize("version", [1.79e15, "1790000000000000"])
-def test_whole_numbers_as_other_languages_write_them(version):
+def test_integers_as_floats_or_strings_are_accepted(version):
     assert decode(format=1.0, version=version).version == 1_790_000_000_000_000
 
 
@@ -48,7 +48,7 @@ def test_endless_nesting_is_a_bad_message():
         decode_report(b'{"odd":' + b"[" * 100_000)
 
 
-def test_half_a_surrogate_pair_does_not_stop_a_page():
+def test_lone_surrogate_is_encoded():
     assert decode_report(encode_report(page(1, text="é \ud83d"))) == page(1, text="é ?")
 
 
@@ -58,7 +58,7 @@ def test_a_fed_url_is_json_or_bare(body):
 
 
 @pytest.mark.parametrize("body", [b"", b"\xff", b"word", b"file:///a", b"http://a.test/\nhttp://b.test/", b"{}"])
-def test_anything_else_is_no_fed_url(body):
+def test_invalid_seed_message_is_rejected(body):
     with pytest.raises(BadMessageError):
         decode_link(body)
 
@@ -69,7 +69,7 @@ def test_a_newer_format_asks_for_an_upgrade(decoder):
         decoder(b'{"format": 2, "url": 5}')
 
 
-def test_null_stands_for_what_a_page_lacks():
+def test_null_fields_take_defaults():
     keys = {"format": 1, "kind": "page", "url": "http://site.test/", "version": 1, "title": None, "text": "words"}
     page = decode_report(json.dumps(keys | {"language": None, "links": None}).encode())
     assert (page.title, page.text, list(page.links)) == ("", "words", [])

@@ -15,9 +15,9 @@ from support.waiting import eventually
 CRAWL_VICTIMS = ("crawl", "crawl alone", *WORKERS)
 SPLIT_VICTIMS = ("fetcher", "fetcher alone", "indexer", "indexer alone", *WORKERS, "broker")
 
-_KILLS_A_ROUND = 8
+_KILLS_PER_ROUND = 8
 _LEAD_PAGES = 30  # how far the crawl may run past the moment that was chosen
-_PATIENCE_SECONDS = 240
+_TIMEOUT = 240
 
 
 def publish(rabbit, task, *reports):
@@ -28,11 +28,11 @@ def publish(rabbit, task, *reports):
             channel.basic_publish(f"crawlbus.{task}.documents", "page", body, mandatory=True)
 
 
-class Storm:
-    """With a broker it runs `fetch` and `index`, on machines that share no file; without one, `crawl`."""
+class KillLoop:
+    """Kills processes of `fetch` and `index`, which share only a broker, or of `crawl` if there is no broker."""
 
-    def __init__(self, site, chance, machines, engine, rabbit=None):
-        self._site, self._chance, self._rabbit = site, chance, rabbit
+    def __init__(self, site, rng, machines, engine, rabbit=None):
+        self._site, self._rng, self._rabbit = site, rng, rabbit
         self._task = f"t{uuid.uuid4().hex[:12]}"
         task = "--task", self._task
         if rabbit:
@@ -49,13 +49,13 @@ class Storm:
         self.kills, self.faults = Counter(), Counter()
         self.rounds = self.pages = 0
 
-    def rage(self, victims, kills_a_round=_KILLS_A_ROUND):
+    def run(self, victims, kills_per_round=_KILLS_PER_ROUND):
         """Goes on until every victim was hit. The first round crawls and the others refresh; each is compared."""
         victims = list(victims)
         while victims:
             if self.rounds:
                 self._site.change()
-            victims = victims[kills_a_round:] + self._round(victims[:kills_a_round])
+            victims = victims[kills_per_round:] + self._round(victims[:kills_per_round])
             self.faults += self._site.compare(self._machines[self._indexing], "--task", self._task)
             self.rounds += 1
             self.pages += len(self._site.pages)
@@ -64,13 +64,13 @@ class Storm:
         """Returns the victims that were not running at their moment."""
         size, missed = len(self._site), []
         # A moment is a number of pages answered. Those past the site's size fall in the work that ends a run.
-        moments = sorted(min(self._chance.randrange(size + size // 8), size) for _ in victims)
+        moments = sorted(min(self._rng.randrange(size + size // 8), size) for _ in victims)
         self._site.allow(0)
         for name in self._commands:
             self._start(name)
         for victim, moment in zip(victims, moments, strict=True):
-            pause = self._chance.uniform(0, self._chance.choice([0.05, 0.3, 1.2]))
-            if self._chance.random() < 0.8:  # otherwise it falls in the recovery from the kill before
+            pause = self._rng.uniform(0, self._rng.choice([0.05, 0.3, 1.2]))
+            if self._rng.random() < 0.8:  # otherwise it falls in the recovery from the kill before
                 self._reach(moment)
             time.sleep(pause)
             if self._kill(victim):
@@ -78,7 +78,7 @@ class Storm:
             else:
                 missed.append(victim)
         self._site.allow()
-        self._jobs[self._fetching].wait(timeout=_PATIENCE_SECONDS)
+        self._jobs[self._fetching].wait(timeout=_TIMEOUT)
         if self._rabbit:
             self._drain()
         return missed
@@ -86,7 +86,7 @@ class Storm:
     def _reach(self, moment):
         self._site.allow(moment + _LEAD_PAGES)
         fetching = self._jobs[self._fetching].process
-        eventually(lambda: len(self._site.answered) >= moment or fetching.poll() is not None, _PATIENCE_SECONDS)
+        eventually(lambda: len(self._site.answered) >= moment or fetching.poll() is not None, _TIMEOUT)
 
     def _kill(self, victim):
         if victim == "broker":
@@ -125,4 +125,4 @@ class Storm:
         service.process.terminate()
         service.wait(None)
         publish(self._rabbit, self._task, {"kind": "end"})
-        self._machines["indexer"].run(*self._commands["indexer"], "--until-done", timeout=_PATIENCE_SECONDS)
+        self._machines["indexer"].run(*self._commands["indexer"], "--until-done", timeout=_TIMEOUT)

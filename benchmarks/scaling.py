@@ -10,10 +10,9 @@ from pathlib import Path
 
 import uvloop
 
-from crawlbus_fetcher.frontier import enqueue, results, rounds
-from crawlbus_fetcher.frontier import leases as leasing
+from crawlbus_fetcher.frontier import enqueue, leases, results, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy
+from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, StoredCopy
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.items import Page
 from crawlbus_shared.progress import Progress
@@ -23,7 +22,7 @@ from sites import slow_hosts
 from support.redis import Redis  # rig puts the tests on the path
 
 HOSTS, PAGES, LATENCY, CONCURRENCY = 48, 30, 0.5, 8  # slow enough that latency, not two cores, limits four fetchers
-LEAST_GAIN = 3
+MIN_GAIN = 3
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 QUEUED, CARRIED, LINKS, BATCH = 50_000, 4_000, 20, 32
 
@@ -58,25 +57,25 @@ def url(number: int) -> str:
 
 async def carry(server: Redis) -> None:
     """Drives the frontier with no HTTP and no parsing. Nearly all of this holds the lock, so fetchers add nothing."""
-    frontier, policy = Frontier(Workspace(), FetcherSettings(frontier=server.url), Progress()), Policy()
+    frontier, config = Frontier(Workspace(), FetcherSettings(frontier=server.url), Progress()), FrontierConfig()
     await frontier.open()
-    await frontier.apply(rounds.begin, policy)
+    await frontier.apply(rounds.begin, config)
     for start in range(0, QUEUED, 1000):
-        offers = [enqueue.Offer(url(number), 1, url(number + 500)) for number in range(start, start + 1000)]
-        await frontier.apply(enqueue.admit, policy, offers)
+        candidates = [enqueue.Candidate(url(number), 1, url(number + 500)) for number in range(start, start + 1000)]
+        await frontier.apply(enqueue.add_candidates, config, candidates)
     print(f"Redis: {bytes_in(server) / QUEUED:.0f} bytes per queued URL of {len(url(0))} characters")
 
-    async def visit(lease: Entry, number: int) -> None:
+    async def fetch(lease: Entry, number: int) -> None:
         targets = [url((number * LINKS + link) * 500 % QUEUED + number % 500) for link in range(1, LINKS)]
         targets.append(url(QUEUED + number))
         result = results.Result(
-            Outcome("indexed", version=lease.version, copy=Copy("0" * 32, 0)),
+            Outcome("indexed", version=lease.version, copy=StoredCopy("0" * 32, 0)),
             Page(url=lease.url, version=lease.version, title="", text=""),
-            [enqueue.Offer(target, 2, lease.url) for target in targets],
+            [enqueue.Candidate(target, 2, lease.url) for target in targets],
             Links.pack(lease.url, targets),
         )
-        await frontier.apply(leasing.release, lease, leasing.HostDelay(0, False))
-        await frontier.apply(results.record, policy, lease, result)
+        await frontier.apply(leases.release, lease, leases.HostDelay(0, False))
+        await frontier.apply(results.record, config, lease, result)
 
     def cpu_seconds() -> float:
         used = server.ask("INFO", "cpu")
@@ -84,10 +83,10 @@ async def carry(server: Redis) -> None:
 
     started, cpu_before, done = time.perf_counter(), cpu_seconds(), 0
     while done < CARRIED:
-        leases = (await frontier.apply(leasing.lease, policy, BATCH, 0, True)).to_fetch
-        await asyncio.gather(*(visit(lease, number) for number, lease in enumerate(leases, done)))
-        await frontier.apply(results.settle, leases)
-        done += len(leases)
+        entries = (await frontier.apply(leases.lease, config, BATCH, 0, True)).to_fetch
+        await asyncio.gather(*(fetch(lease, number) for number, lease in enumerate(entries, done)))
+        await frontier.apply(results.acknowledge, entries)
+        done += len(entries)
     rate, cpu = done / (time.perf_counter() - started), (cpu_seconds() - cpu_before) / done
     print(f"The frontier alone: {rate:.0f} pages/s of {LINKS} links each, {1000 * cpu:.2f} ms of CPU a page")
     await frontier.close()
@@ -114,8 +113,8 @@ def main() -> None:
     with slow_hosts([LATENCY] * HOSTS, PAGES) as seeds:
         one, two, four = (rate_of(fetchers, seeds) for fetchers in (1, 2, 4))
     print(f"2 fetchers reach {two / one:.2f} times the rate of 1, and 4 reach {four / one:.2f}")
-    if four < LEAST_GAIN * one:
-        sys.exit(f"4 fetchers should reach {LEAST_GAIN} times the rate of 1.")
+    if four < MIN_GAIN * one:
+        sys.exit(f"4 fetchers should reach {MIN_GAIN} times the rate of 1.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The `[hosts."NAME"]` tables: settings for single hosts, and their synonyms."""
+"""Defines the `[hosts."NAME"]` tables: settings for single hosts, and their synonyms."""
 
 import re
 from dataclasses import dataclass, field
@@ -88,24 +88,24 @@ class Hosts:
         self._defaults = HostSettings()
         self._named: dict[str, HostSettings] = {}
         for name, settings in tables.items():
-            if self._named.setdefault(_spell(name, key=name), settings) is not settings:
+            if self._named.setdefault(_normalize_name(name, key=name), settings) is not settings:
                 raise SettingError(name, "another table names the same host; merge the two")
-        self._by_host = {_as_in_urls(name): settings for name, settings in self._named.items()} | self._named
+        self._by_host = {_without_default_port(name): settings for name, settings in self._named.items()} | self._named
         self._main_names: dict[str, str] = {}
         for name, settings in tables.items():
             for synonym in settings.synonyms:
                 self._add_synonym(synonym, name)
 
     def get(self, host: str) -> HostSettings:
-        """The table of a host, spelled as in a normalised URL, or the defaults if it has none."""
+        """Returns the table of a host, spelled as in a normalised URL, or the defaults if it has none."""
         return self._by_host.get(host, self._defaults)
 
     def resolve(self, url: str) -> str:
-        """The URL on the main host, if its own host is a synonym."""
+        """Returns the URL on the main host if its own host is a synonym, and otherwise unchanged."""
         if not self._main_names or (main := self._main_names.get(host_of(url))) is None:
             return url
         scheme = _SCHEME_OF_PORT.get(main.rpartition(":")[2], url.partition(":")[0])
-        return f"{scheme}://{_as_in_urls(main)}/{url.split('/', 3)[3]}"
+        return f"{scheme}://{_without_default_port(main)}/{url.split('/', 3)[3]}"
 
     # Internal from here on.
 
@@ -114,12 +114,12 @@ class Hosts:
         return bool(self._main_names)
 
     def selectors(self) -> list[tuple[str, str | None, str | None]]:
-        """Each host that has a selector, with its `content` and `ignore`, in order of name."""
+        """Lists each host that has a selector, with its `content` and `ignore`, in order of name."""
         tables = sorted(self._named.items())
         return [(name, table.content, table.ignore) for name, table in tables if table.content or table.ignore]
 
     def at_origin(self, origin: str) -> HostSettings:
-        """Stricter than `get`, for credentials: a table named with port 443 does not cover plain http."""
+        """Returns the table whose credentials apply. Unlike `get`, one named with port 443 does not cover http."""
         scheme, _, host = origin.partition("://")
         with_port = f"{host}:{443 if scheme == 'https' else 80}"
         return self._named.get(with_port) or self._named.get(host, self._defaults)
@@ -128,16 +128,16 @@ class Hosts:
         return host in self._by_host
 
     def _add_synonym(self, synonym: str, table: str) -> None:
-        key, main = f"{table}.synonyms", _spell(table, key=table)
-        host = _as_in_urls(_spell(synonym, key=key))
-        if host != _as_in_urls(main) and host in self._by_host:
+        key, main = f"{table}.synonyms", _normalize_name(table, key=table)
+        host = _without_default_port(_normalize_name(synonym, key=key))
+        if host != _without_default_port(main) and host in self._by_host:
             raise SettingError(key, f"{synonym} has a table of its own; move its settings here")
         if self._main_names.setdefault(host, main) != main:
             raise SettingError(key, f"{synonym} is already a synonym of {self._main_names[host]}; list it once")
 
 
-def _spell(name: str, key: str) -> str:
-    """The name as URLs spell it (lower case, Punycode), with its port if it has one."""
+def _normalize_name(name: str, key: str) -> str:
+    """Spells a host's name as URLs do (lower case, Punycode), with its port if it has one."""
     parts = _NAME_AND_PORT.fullmatch(name.strip())
     if not parts or not normalize(f"http://{parts[0]}") or not (url := normalize(f"http://{parts[1]}")):
         raise SettingError(
@@ -148,6 +148,6 @@ def _spell(name: str, key: str) -> str:
     return f"{host_of(url)}:{int(parts[2])}" if parts[2] else host_of(url)
 
 
-def _as_in_urls(name: str) -> str:
+def _without_default_port(name: str) -> str:
     bare, _, port = name.rpartition(":")
     return bare if port in _SCHEME_OF_PORT else name

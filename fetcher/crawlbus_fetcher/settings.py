@@ -1,16 +1,16 @@
-"""The `[fetcher]` and `[limits]` tables."""
+"""Defines the `[fetcher]` and `[limits]` tables."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
+from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.settings import setting
 
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MIB = 1024 * 1024
 
 
@@ -73,7 +73,7 @@ class FetcherSettings:
     @property
     def every_seconds(self) -> float | None:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", self.every or "")
-        return float(match[1]) * _SECONDS_IN[match[2]] if match else None
+        return float(match[1]) * _SECONDS_PER_UNIT[match[2]] if match else None
 
 
 @dataclass

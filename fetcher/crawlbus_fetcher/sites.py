@@ -20,11 +20,16 @@ class SiteSettings:
     depth_origin: str = ""  # where `max_depth` was set, for messages
     delay: float | None = None  # None adapts to the response time
     per_host: int = 1
+    retries: int = 0
     limits: Limits = field(default_factory=Limits)
     fields: Mapping[str, ExtraField] = field(default_factory=dict)
     content: str | None = None  # a CSS selector
     ignore: str | None = None  # a CSS selector
     access: HostSettings = field(default_factory=HostSettings)  # for credentials, headers, cookies and TLS only
+
+    @property
+    def reads_sitemaps(self) -> bool:
+        return self.max_depth != 0
 
     def is_too_deep(self, depth: int) -> bool:
         return self.max_depth is not None and depth > self.max_depth
@@ -53,6 +58,10 @@ class Sites:
         scheme, _, host = url.split("/", 3)[:3]  # a file:/// URL has an empty host
         return self._for_origin(f"{scheme}//{host}")
 
+    def per_host(self, host: str) -> int:
+        """Returns how many requests may be in flight to a host, which all of its URLs share."""
+        return self._for_origin(f"https://{host}").per_host
+
     def _resolve(self, origin: str) -> SiteSettings:
         host = self.hosts.get(origin.partition("://")[2])
         return SiteSettings(
@@ -60,6 +69,7 @@ class Sites:
             depth_origin=self.origins.of("fetcher.depth"),
             delay=self.settings.delay if host.delay is None else host.delay,
             per_host=host.per_host or self.settings.per_host,
+            retries=self.settings.retries,
             limits=self.limits,
             fields=self.fields.tables,
             content=host.content,

@@ -17,20 +17,20 @@ def answers(*first, then="fine"):
     return lambda _: next(remaining, then)
 
 
-def test_by_default_every_request_is_followed_by_a_pause(fetcher, website):
+def test_default_delay_follows_every_request(fetcher, website):
     site = website(tree(3))
     fetcher.run(site.url, pace=())
     assert min(gaps(site.visits)) >= 0.245
     assert {visit.headers["User-Agent"].partition("/")[0] for visit in site.visits} == {"crawlbus"}
 
 
-def test_crawl_delay_beats_the_flags_even_among_many_seeds(fetcher, website):
+def test_crawl_delay_overrides_flags_with_many_seeds(fetcher, website):
     site = website({"/robots.txt": text("User-agent: crawlbus\nCrawl-delay: 0.3")}, "page")
     fetcher.run(*(f"{site.url}/{number}" for number in range(4)), "--depth", 0)
     assert len(site.visits) == 5 and min(gaps(site.visits)) >= 0.295
 
 
-def test_a_hosts_own_delay_beats_the_general_one(fetcher, website):
+def test_host_delay_overrides_global_delay(fetcher, website):
     site = website(tree(3))
     fetcher.machine.save("c.toml", f'[hosts."{site.host}"]\ndelay = 0.2\nper_host = 1')
     fetcher.run(site.url, "-c", "c.toml")
@@ -38,7 +38,7 @@ def test_a_hosts_own_delay_beats_the_general_one(fetcher, website):
 
 
 @pytest.mark.parametrize("flags", [("--per-host", 3), ("--per-host", 9, "--concurrency", 3)])
-def test_requests_in_flight_reach_their_limit_and_no_more(fetcher, website, flags):
+def test_concurrency_limits(fetcher, website, flags):
     together, inside, counts = threading.Barrier(3, timeout=20), [], []
 
     def meet(visit):
@@ -54,7 +54,7 @@ def test_requests_in_flight_reach_their_limit_and_no_more(fetcher, website, flag
     assert (max(counts), len(fetcher.pages)) == (3, 10)
 
 
-def test_retry_after_slows_the_whole_host_and_no_other(fetcher, website):
+def test_retry_after_delays_only_its_host(fetcher, website):
     busy = website({"/": anchors("/a", "/b"), "/a": answers(Answer(status=429, headers={"Retry-After": "2"}))}, "fine")
     other = website(tree(5), latency=0.05)
     fetcher.run(busy.url, other.url, pace=("--delay", 0))
@@ -64,7 +64,7 @@ def test_retry_after_slows_the_whole_host_and_no_other(fetcher, website):
     assert {"/a", "/b"} <= set(fetcher.pages)
 
 
-def test_passing_faults_are_retried_with_back_off_and_others_are_not(fetcher, website):
+def test_only_transient_errors_are_retried_with_backoff(fetcher, website):
     routes = {"/flaky": answers(Answer(status=502)), "/down": Answer(status=500), "/locked": Answer(status=401)}
     site = website({"/": anchors(*routes, "/lost"), **routes})
     fetcher.run(site.url, "--retries", 2)
@@ -74,13 +74,13 @@ def test_passing_faults_are_retried_with_back_off_and_others_are_not(fetcher, we
     assert (sorted(fetcher.failures), fetcher.reasons) == (["/down", "/locked"], {"/lost": "not-found"})
 
 
-def test_a_few_hanging_urls_do_not_condemn_their_host(fetcher, website):
+def test_few_timeouts_do_not_block_the_host(fetcher, website):
     site = website({"/": anchors(*range(4), "/last"), "/last": "alive"}, lambda _: time.sleep(5))
     fetcher.run(site.url, "--timeout", 0.7, "--retries", 0, pace=("--delay", 0))
     assert fetcher.pages["/last"] == "alive" and len(fetcher.failures) == 4
 
 
-def test_a_host_that_falls_silent_is_given_up(fetcher, website):
+def test_unresponsive_host_is_abandoned(fetcher, website):
     def last_words(_):
         site.latency = 5
         return anchors(*range(200))
@@ -90,7 +90,7 @@ def test_a_host_that_falls_silent_is_given_up(fetcher, website):
     assert len(fetcher.failures) == 200 and len(site.visits) < 10
 
 
-def test_a_dead_seed_is_named_and_spares_the_others(fetcher, website):
+def test_unreachable_seed_is_reported_and_others_are_crawled(fetcher, website):
     dead = f"127.0.0.1:{unused_port()}"
     assert dead in fetcher.run(f"http://{dead}/x", "--retries", 1, status=1).stderr
     assert dead in fetcher.run(f"http://{dead}/x", website(tree(2)).url, "--retries", 0).stderr
@@ -106,7 +106,7 @@ def test_a_dead_seed_is_named_and_spares_the_others(fetcher, website):
         (moved("/robots.txt"), True),
     ],
 )
-def test_the_status_of_robots_txt(fetcher, website, robots, crawled):
+def test_robots_txt_status_codes(fetcher, website, robots, crawled):
     site = website({"/robots.txt": robots, "/": "home"})
     job = fetcher.run(site.url, "--retries", 0, status=0 if crawled else 1)
     assert bool(site.fetched) == crawled and ("robots.txt" in job.stderr) != crawled

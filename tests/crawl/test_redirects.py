@@ -1,7 +1,7 @@
 from support.website import Answer, anchors, moved, text
 
 
-def test_every_kind_of_redirect_leads_to_its_target_and_adds_no_depth(fetcher, website):
+def test_redirects_are_followed_without_adding_depth(fetcher, website):
     routes = {f"/{status}": moved(f"/to{status}", status) for status in (300, 301, 302, 303, 307, 308)}
     routes["/meta"] = '<meta http-equiv="refresh" content="0;url=/tometa">'
     site = website({"/": anchors(*routes), **routes}, "arrived")
@@ -10,7 +10,7 @@ def test_every_kind_of_redirect_leads_to_its_target_and_adds_no_depth(fetcher, w
     assert fetcher.reasons == dict.fromkeys(routes, "redirect")
 
 
-def test_a_target_that_is_also_linked_is_fetched_once(fetcher, website):
+def test_target_that_is_also_linked_is_fetched_once(fetcher, website):
     site = website({"/": anchors("/old", "/new"), "/old": moved("/new#top"), "/new": "here"})
     fetcher.run(site.url)
     assert sorted(site.fetched) == ["/", "/new", "/old"]
@@ -43,7 +43,7 @@ def test_broken_redirects_fail_with_their_cause(fetcher, website):
     assert len(site.fetched) == 1 + len(routes) + 11
 
 
-def test_a_cookie_that_is_set_and_bounced_back(fetcher, website):
+def test_redirect_to_self_that_sets_a_cookie(fetcher, website):
     def behind(cookie, detour):
         return lambda visit: "inside" if cookie in visit.headers.get("Cookie", "") else detour
 
@@ -66,7 +66,7 @@ def test_a_cookie_that_is_set_and_bounced_back(fetcher, website):
         assert "/never" in fetcher.failures
 
 
-def test_a_redirect_to_a_default_view_is_no_dead_end(fetcher, website):
+def test_redirect_to_a_default_view_is_no_dead_end(fetcher, website):
     views = {"/list": "/list?sort=name", "/events": "/calendar/2031/05"}
     links = anchors("/list?sort=name", "/list?sort=date", "/calendar/2031/06")
     routes = {path: moved(view, 302) for path, view in views.items()} | {view: view + links for view in views.values()}
@@ -76,6 +76,6 @@ def test_a_redirect_to_a_default_view_is_no_dead_end(fetcher, website):
         assert sorted(fetcher.pages) == ["/", "/calendar/2031/05", "/list?sort=name"]
 
 
-def test_a_seed_in_a_loop_fails_the_run(fetcher, website):
+def test_seed_redirect_loop_fails_the_run(fetcher, website):
     site = website({"/a": moved("/b"), "/b": moved("/a")})
     assert "loop" in fetcher.run(site.url + "/a", status=1).stderr

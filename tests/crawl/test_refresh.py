@@ -20,7 +20,7 @@ def kinds(fetcher):
     return [report["kind"] for report in fetcher.sent]
 
 
-def test_an_unchanged_site_costs_conditional_requests_and_sends_nothing(fetcher, website):
+def test_unchanged_site_costs_conditional_requests_and_sends_nothing(fetcher, website):
     date = "Wed, 01 Jan 2020 00:00:00 GMT"
 
     def dated(visit):
@@ -33,7 +33,7 @@ def test_an_unchanged_site_costs_conditional_requests_and_sends_nothing(fetcher,
     assert (kinds(fetcher), len(site.fetched)) == (["end"], 4)
 
 
-def test_a_storage_that_starts_afresh_gets_every_page_again(fetcher, machine, website):
+def test_new_storage_gets_every_page(fetcher, machine, website):
     site = website({"/": tagged("walrus")})
     fetcher.run(site.url)
     machine.crawl(site.url)
@@ -47,7 +47,7 @@ def test_new_selectors_apply_to_pages_that_did_not_change(fetcher, machine, webs
     assert fetcher.pages == {"/": "keep"}
 
 
-def test_what_removes_a_page_and_what_keeps_it(fetcher, website):
+def test_responses_that_remove_or_keep_a_page(fetcher, website):
     removing = {
         "/404": None,
         "/410": Answer(status=410),
@@ -65,7 +65,7 @@ def test_what_removes_a_page_and_what_keeps_it(fetcher, website):
     assert "6 removed" in job.stderr and "2 broken links" in job.stderr
 
 
-def test_a_page_that_comes_back_is_sent_whole(fetcher, website):
+def test_restored_page_is_sent_in_full(fetcher, website):
     site = website({"/": anchors("/a"), "/a": tagged("alpha")})
     for answer in (tagged("alpha"), None, tagged("alpha")):
         site.routes["/a"] = answer
@@ -73,7 +73,7 @@ def test_a_page_that_comes_back_is_sent_whole(fetcher, website):
     assert fetcher.pages["/a"] == "alpha"
 
 
-def test_a_mended_link_is_no_longer_broken(fetcher, machine, website):
+def test_fixed_link_is_no_longer_broken(fetcher, machine, website):
     site = website({"/": anchors("/a", "/typo", "/lost"), "/a": tagged(anchors("/lost"))})
     fetcher.run(site.url)
     site.routes["/"] = anchors("/a")
@@ -93,7 +93,7 @@ BAD_NIGHTS = {
 
 
 @pytest.mark.parametrize("night", BAD_NIGHTS)
-def test_the_brake_keeps_old_copies_until_told_otherwise(fetcher, website, night):
+def test_removal_guard_keeps_pages_until_removals_are_allowed(fetcher, website, night):
     site = website(tree(40))
     fetcher.run(site.url)
     before = fetcher.pages
@@ -115,7 +115,7 @@ def test_removals_below_either_threshold_pass(fetcher, website, size, removed):
     assert len(fetcher.pages) == size - removed and kinds(fetcher)[-1] == "end"
 
 
-def test_an_edit_to_every_page_is_no_removal_and_a_mended_site_releases_the_brake(fetcher, website):
+def test_removal_guard_passes_site_wide_edit_and_recovery(fetcher, website):
     site = website(tree(30))
     fetcher.run(site.url)
     site.routes = {"/robots.txt": text("User-agent: *\nDisallow: /n"), "/": "home"}
@@ -125,7 +125,7 @@ def test_an_edit_to_every_page_is_no_removal_and_a_mended_site_releases_the_brak
     assert sum("rewritten" in body for body in fetcher.pages.values()) == 30
 
 
-def test_pages_that_always_differed_only_in_their_address_are_no_wall(fetcher, website):
+def test_removal_guard_ignores_pages_that_were_always_alike(fetcher, website):
     paths = [f"/p{number}" for number in range(30)]
     site = website({"/": anchors(*paths)} | {path: f"Old {path}" for path in paths})
     fetcher.run(site.url)
@@ -135,7 +135,7 @@ def test_pages_that_always_differed_only_in_their_address_are_no_wall(fetcher, w
     fetcher.run(site.url, status=1)
 
 
-def test_a_slow_host_holds_up_no_other_hosts_changes_and_lets_no_loss_through(fetcher, machine, website, cleanup):
+def test_removal_guard_reviews_idle_hosts_while_another_is_slow(fetcher, machine, website, cleanup):
     edited, broken, slow, answer = website(tree(25)), website(tree(25)), website({"/": "slow"}), threading.Event()
     cleanup.callback(answer.set)
     fetcher.run(edited.url, broken.url, slow.url)
@@ -148,7 +148,7 @@ def test_a_slow_host_holds_up_no_other_hosts_changes_and_lets_no_loss_through(fe
     assert "24 of the 25 pages" in job.wait(1).stderr and fetcher.file.read_text().count('"gone"') == 1
 
 
-def test_short_runs_do_not_smuggle_a_wall_past_the_brake(fetcher, website):
+def test_removal_guard_holds_across_page_limited_runs(fetcher, website):
     site = website(tree(30))
     fetcher.run(site.url)
     before = fetcher.pages
@@ -168,7 +168,7 @@ def test_every_keeps_refreshing_until_stopped(fetcher, machine, website):
     job.wait(timeout=15)
 
 
-def test_an_interrupted_crawl_resumes_without_starting_over(fetcher, machine, website):
+def test_interrupted_crawl_resumes_without_starting_over(fetcher, machine, website):
     site = website(tree(150), latency=0.03)
     job = machine.start("fetch", site.url, "--delay", 0, "--per-host", 2, "--to", fetcher.file)
     eventually(lambda: len(site.fetched) > 60)

@@ -4,7 +4,7 @@ from crawlbus_fetcher.filters.scope import same_site
 from support.website import anchors, moved, tree
 
 
-def test_a_seed_covers_its_directory_on_its_host(fetcher, website):
+def test_seed_covers_its_directory_on_its_host(fetcher, website):
     elsewhere = website(fallback="other")
     site = website({"/guide/start": anchors("sub/a", "/guidebook/b", "/c", elsewhere.url + "/guide/d")}, "leaf")
     fetcher.run(site.url + "/guide/start")
@@ -20,7 +20,7 @@ def test_include_widens_on_the_seeds_hosts_and_exclude_wins(fetcher, website):
     assert "'old$'" in fetcher.newest()["/news/old"]["detail"]
 
 
-def test_a_later_run_with_a_wider_scope_takes_up_what_was_refused(fetcher, website):
+def test_wider_scope_requeues_refused_urls(fetcher, website):
     other = website({"/x/y": anchors("/z"), "/z": "far"})
     site = website({"/guide/": anchors("/news/a", other.url + "/x/y")}, "leaf")
     fetcher.run(site.url + "/guide/")
@@ -28,7 +28,7 @@ def test_a_later_run_with_a_wider_scope_takes_up_what_was_refused(fetcher, websi
     assert sorted(fetcher.pages) == ["/guide/", "/news/a", "/x/y", "/z"]
 
 
-def test_a_new_seed_takes_up_pages_that_only_another_site_links_to(fetcher, website):
+def test_new_seed_requeues_urls_linked_from_another_site(fetcher, website):
     other = website({"/": "no links", "/hidden": "found"})
     site = website({"/first": anchors(other.url + "/hidden")})
     fetcher.run(site.url + "/first")
@@ -37,7 +37,7 @@ def test_a_new_seed_takes_up_pages_that_only_another_site_links_to(fetcher, webs
     assert site.fetched == ["/first"]
 
 
-def test_a_wildcard_does_not_open_a_private_address(fetcher, website):
+def test_wildcard_host_does_not_allow_private_addresses(fetcher, website):
     private = website(fallback="secret")
     site = website({"/": anchors(private.url + "/admin")})
     fetcher.run(site.url, "--allow-host", "127.0.0.*")
@@ -45,7 +45,7 @@ def test_a_wildcard_does_not_open_a_private_address(fetcher, website):
     assert "private" in fetcher.failures["/admin"]
 
 
-def test_a_seed_takes_its_scope_along_in_every_run(fetcher, website):
+def test_scope_follows_seed_redirect_in_every_run(fetcher, website):
     site = website({"/guide": moved("/guide/"), "/guide/": anchors("a", "/shop")}, "leaf")
     for _ in range(2):
         site.visits.clear()
@@ -53,13 +53,13 @@ def test_a_seed_takes_its_scope_along_in_every_run(fetcher, website):
         assert sorted(site.fetched) == ["/guide", "/guide/", "/guide/a"]
 
 
-def test_a_seed_that_leaves_its_site_is_reported_with_its_target(fetcher, website):
+def test_off_site_seed_redirect_is_reported(fetcher, website):
     elsewhere = website(fallback="other")
     job = fetcher.run(website({"/": moved(elsewhere.url + "/new")}).url, status=1)
     assert elsewhere.url + "/new" in job.stderr and elsewhere.visits == []
 
 
-def test_an_excluded_seed_says_so(fetcher, website):
+def test_excluded_seed_is_reported(fetcher, website):
     site = website(fallback="page")
     assert "exclude" in fetcher.run(site.url + "/old", "--exclude", "old", status=1).stderr
     assert site.visits == []
@@ -75,11 +75,11 @@ def test_an_excluded_seed_says_so(fetcher, website):
         ("http://docs.example.org/", False),
     ],
 )
-def test_what_counts_as_the_same_site(target, same):
+def test_same_site(target, same):
     assert same_site("http://example.org/", target) is same
 
 
-def test_depth_limits_then_going_deeper(fetcher, website):
+def test_raising_the_depth_limit(fetcher, website):
     site = website(tree(30))
     fetcher.run(site.url, "--depth", 0)
     assert [visit.path for visit in site.visits] == ["/robots.txt", "/"]
@@ -90,7 +90,7 @@ def test_depth_limits_then_going_deeper(fetcher, website):
     assert len(fetcher.pages) == 30
 
 
-def test_the_page_limit_is_exact_and_the_next_run_goes_on(fetcher, website):
+def test_page_limit_is_exact_and_the_next_run_goes_on(fetcher, website):
     site = website(tree(40))
     assert "limit of 13 pages" in fetcher.run(site.url, "--max-pages", 13).stderr
     assert (len(site.fetched), len(fetcher.pages), fetcher.sent[-1]["kind"]) == (13, 13, "end")

@@ -29,20 +29,20 @@ def test_sitemaps_from_robots_txt_the_root_and_the_seeds_folder(fetcher, website
     assert (sorted(fetcher.newest()), elsewhere.visits) == (["/d/", "/d/a", "/d/b", "/d/c"], [])
 
 
-def test_a_sitemap_as_the_seed_brings_all_that_it_lists(fetcher, website):
+def test_sitemap_as_seed(fetcher, website):
     site = website({"/maps/all.xml": index_of("/maps/one.xml"), "/maps/one.xml": urlset("/a/x", "/b/y")}, "page")
     for _ in range(2):
         fetcher.run(site.url + "/maps/all.xml")
         assert sorted(fetcher.pages) == ["/a/x", "/b/y"]
 
 
-def test_a_site_that_answers_every_path_has_no_sitemap(fetcher, website):
+def test_catch_all_page_is_not_a_sitemap(fetcher, website):
     site = website({"/sitemap.xml": moved("/d/"), "/d/sitemap.xml": "not found, sorry", "/d/": "home"})
     fetcher.run(site.url + "/d/")
     assert list(fetcher.newest()) == list(fetcher.pages) == ["/d/"]
 
 
-def test_lastmod_spares_requests_only_while_it_stays_the_same(fetcher, website):
+def test_unchanged_lastmod_skips_the_request(fetcher, website):
     dates = {"still": "2020-01-01", "edited": "2020-01-01", "future": "2999-01-01", "unlisted": "2020-01-01"}
     site = website({"/": anchors("/still"), "/sitemap.xml": urlset(**dates)}, lambda visit: visit.path)
     fetcher.run(site.url)

@@ -8,17 +8,15 @@ from contextlib import closing
 import pytest
 import trustme
 
-from crawlbus_fetcher.frontier import enqueue, rounds
-from crawlbus_fetcher.frontier import leases as leasing
-from crawlbus_fetcher.frontier import results as outcomes
+from crawlbus_fetcher.frontier import enqueue, leases, results, rounds
 from crawlbus_fetcher.frontier.backends import redis as redis_store
-from crawlbus_fetcher.frontier.backends.base import OvertakenError, RewoundError, StoreUnavailableError, Write
+from crawlbus_fetcher.frontier.backends.base import DataLossError, LockLostError, StoreUnavailableError, Write
 from crawlbus_fetcher.frontier.backends.redis import RedisStore
-from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
-from crawlbus_fetcher.frontier.enqueue import Offer
+from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.models import Outcome, Policy
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.models import FrontierConfig, Outcome
+from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError, SettingError
 from crawlbus_shared.progress import Progress
@@ -64,10 +62,10 @@ def with_frontier(url, task, work):
     return asyncio.run(run())
 
 
-def test_rivals_lose_no_update(connect, task, redis):
+def test_concurrent_writers_lose_no_update(connect, task, redis):
     def count():
         async def work(frontier):
-            serials.extend([await frontier.apply(Ledger.next_serial) for _ in range(50)])
+            serials.extend([await frontier.apply(Transaction.next_serial) for _ in range(50)])
 
         with_frontier(redis.url, task, work)
 
@@ -80,17 +78,17 @@ def test_rivals_lose_no_update(connect, task, redis):
 
 
 @pytest.mark.parametrize("step", ["read", "commit"])
-def test_a_silent_holder_is_overtaken_and_fenced_off(connect, monkeypatch, step):
-    monkeypatch.setattr(redis_store, "_LEAST_LOCK_MS", 100)
+def test_stalled_lock_holder_is_fenced_off(connect, monkeypatch, step):
+    monkeypatch.setattr(redis_store, "_MIN_LOCK_MS", 100)
     silent, other = connect(), connect()
-    with pytest.raises(OvertakenError), silent.transaction() as transaction:
+    with pytest.raises(LockLostError), silent.transaction() as transaction:
         put(other, b"other")
         transaction.get(["key"]) if step == "read" else transaction.commit([Write("key", b"late", None, 0, None)])
-    assert (get(other), silent.has_landed()) == (b"other", False)
+    assert (get(other), silent.was_committed()) == (b"other", False)
 
 
-def test_a_slow_holder_without_rivals_commits(connect, redis, task, monkeypatch):
-    monkeypatch.setattr(redis_store, "_LEAST_LOCK_MS", 10)
+def test_uncontended_expired_lock_still_commits(connect, redis, task, monkeypatch):
+    monkeypatch.setattr(redis_store, "_MIN_LOCK_MS", 10)
     store = connect()
     with store.transaction() as transaction:
         eventually(lambda: not redis.ask("EXISTS", f"crawlbus:{task}:lock"))
@@ -99,21 +97,21 @@ def test_a_slow_holder_without_rivals_commits(connect, redis, task, monkeypatch)
 
 
 @pytest.mark.parametrize("lost", ["request", "reply"])
-def test_a_transaction_whose_commit_is_lost_counts_once(relay, task, lost):
+def test_transaction_whose_commit_is_lost_counts_once(relay, task, lost):
     async def work(frontier):
         relay.lose = lost
-        return [await frontier.apply(Ledger.next_serial) for _ in range(2)], frontier.rewinds
+        return [await frontier.apply(Transaction.next_serial) for _ in range(2)], frontier.data_losses
 
     assert with_frontier(relay.url, task, work) == ([1, 2], 0)
     assert relay.lost_request
 
 
-def test_a_commit_that_was_given_up_cannot_land_later(connect, relay, redis):
+def test_abandoned_commit_is_never_applied(connect, relay, redis):
     store = connect(relay.url)
     relay.lose = "request"
     with pytest.raises(StoreUnavailableError):
         put(store, b"late")
-    assert not store.has_landed()
+    assert not store.was_committed()
     with socket.create_connection((redis.host, redis.port)) as straggler:
         straggler.sendall(relay.lost_request)
         assert straggler.recv(100) == b"$-1\r\n"
@@ -121,18 +119,18 @@ def test_a_commit_that_was_given_up_cannot_land_later(connect, relay, redis):
 
 
 def test_round_trips_do_not_grow_with_the_batch(relay, task):
-    policy = Policy()
+    config = FrontierConfig()
 
     async def trips_for(frontier, hosts):
-        seeds = [Offer(f"http://{hosts}-{number}.test/") for number in range(hosts)]
-        await frontier.apply(rounds.begin, policy)
+        seeds = [Candidate(f"http://{hosts}-{number}.test/") for number in range(hosts)]
+        await frontier.apply(rounds.begin, config)
         before = relay.round_trips
-        await frontier.apply(enqueue.admit, policy, seeds)
-        leases = (await frontier.apply(leasing.lease, policy, hosts, 0, True)).to_fetch
-        results = [outcomes.Result(Outcome("noindex"), offers=[Offer(seeds[0].url, 1)]) for _ in leases]
-        await asyncio.gather(*(frontier.apply(leasing.release, lease, leasing.HostDelay()) for lease in leases))
-        await asyncio.gather(*(frontier.apply(outcomes.record, policy, *p) for p in zip(leases, results, strict=True)))
-        assert len(leases) == hosts
+        await frontier.apply(enqueue.add_candidates, config, seeds)
+        entries = (await frontier.apply(leases.lease, config, hosts, 0, True)).to_fetch
+        fetched = [results.Result(Outcome("noindex"), candidates=[Candidate(seeds[0].url, 1)]) for _ in entries]
+        await asyncio.gather(*(frontier.apply(leases.release, lease, leases.HostDelay()) for lease in entries))
+        await asyncio.gather(*(frontier.apply(results.record, config, *p) for p in zip(entries, fetched, strict=True)))
+        assert len(entries) == hosts
         return relay.round_trips - before
 
     async def work(frontier):
@@ -142,7 +140,7 @@ def test_round_trips_do_not_grow_with_the_batch(relay, task):
     assert many == few <= 12
 
 
-def test_a_large_transaction_keeps_values_and_ranks_exact(connect):
+def test_large_transaction_keeps_values_and_ranks_exact(connect):
     store, keys = connect(), [f"u é{number}" for number in range(9000)]
     with store.transaction() as transaction:
         transaction.commit([Write(key, b"\0\xff", "a b", 2**52 + n, None) for n, key in enumerate(keys)])
@@ -159,7 +157,7 @@ def test_tasks_share_nothing_and_clearing_leaves_no_key(connect, redis, task):
     assert (redis.ask("KEYS", f"crawlbus:{task}:*"), get(other)) == ([], b"two")
 
 
-def test_a_newer_format_is_refused_and_left_alone(connect, redis, task):
+def test_newer_format_is_refused_and_left_alone(connect, redis, task):
     redis.ask("HSET", f"crawlbus:{task}:meta", "format", redis_store.FORMAT + 1)
     for use in (RedisStore.check, lambda store: put(store, b"x")):
         with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
@@ -168,7 +166,7 @@ def test_a_newer_format_is_refused_and_left_alone(connect, redis, task):
 
 
 @pytest.mark.parametrize("state", ["whole", "older", "empty"])
-def test_a_restart_is_survived_and_a_loss_is_noticed_once(connect, own_redis, state):
+def test_restart_is_survived_and_a_loss_is_noticed_once(connect, own_redis, state):
     server = own_redis("--appendonly", "yes" if state == "whole" else "no")
     store = connect(server.url)
     put(store, b"older")
@@ -182,20 +180,20 @@ def test_a_restart_is_survived_and_a_loss_is_noticed_once(connect, own_redis, st
     for _ in range(3):  # these take the revision past the one that was seen
         put(connect(server.url), b"newcomer")
     if state != "whole":
-        with pytest.raises(RewoundError):
+        with pytest.raises(DataLossError):
             put(store, b"next")
     put(store, b"next")
     assert get(store) == b"next"
 
 
-def test_a_full_redis_is_waited_for_and_nothing_is_half_written(connect, own_redis):
+def test_full_redis_is_waited_for_and_nothing_is_half_written(connect, own_redis):
     server = own_redis()
     store = connect(server.url)
     with pytest.raises(StoreUnavailableError, match="maxmemory"), store.transaction() as transaction:
         server.ask("CONFIG", "SET", "maxmemory", 1)
         transaction.commit([Write("key", b"x", "lane", 1, None)])
     server.ask("CONFIG", "SET", "maxmemory", 0)
-    assert (store.has_landed(), get(store)) == (False, None)
+    assert (store.was_committed(), get(store)) == (False, None)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +212,7 @@ def test_risky_server_settings_are_named(connect, own_redis, options, words):
     assert all(word in warning for word, warning in zip(words, warnings, strict=True))
 
 
-def test_mistakes_in_reaching_redis_are_explained_without_the_password(connect, own_redis, redis, website):
+def test_connection_errors_hide_the_password(connect, own_redis, redis, website):
     port = own_redis(password="right/one").port
     assert connect(f"redis://:right%2Fone@127.0.0.1:{port}/1").check() == []
     for url, words in {
@@ -234,7 +232,7 @@ def test_mistakes_in_reaching_redis_are_explained_without_the_password(connect, 
 @pytest.mark.parametrize(
     "rest", ["", ":hunter2/x@h", ":12/hunter2@h", "u:12#hunter2@h", "u:1?hunter2=@h", "h:99999", "h/x", "a..b", "h?a=1"]
 )
-def test_a_malformed_url_is_refused_and_not_quoted(rest):
+def test_malformed_url_is_refused_and_not_quoted(rest):
     with pytest.raises(SettingError, match="write it like") as caught:
         RedisAddress.parse(f"redis://{rest}")
     assert "hunter2" not in str(caught.value)

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.extended
 PAGES = tree(600)
 
 
-def test_links_that_are_cut_in_mid_crawl_lose_nothing(cleanup, machines, website):
+def test_network_outage_loses_no_page(cleanup, machines, website):
     network = cleanup.enter_context(Network())
     hosts = {name: network.add_host() for name in ("broker", "redis", "site", "one", "two", "indexer")}
     with hosts["broker"].entered():

@@ -46,7 +46,7 @@ def test_fed_urls_are_shared_and_each_replica_gets_all_before_one_end_marker(
 
 
 @pytest.mark.extended
-def test_a_fetcher_that_does_not_read_the_url_queue_still_ends_with_the_crawl(fleet, machines, website, bus):
+def test_fetcher_that_does_not_read_the_url_queue_still_ends_with_the_crawl(fleet, machines, website, bus):
     first, second = website(PAGES), website(PAGES, latency=0.1)
     machines("service").start("fetch", *QUICK, *bus, *fleet.flags)
     feed(fleet.desk, bus, first)
@@ -74,7 +74,7 @@ def test_without_a_shared_frontier_a_second_fetcher_stands_by_and_takes_over(mac
 
 
 @pytest.mark.extended
-def test_a_second_indexer_on_one_queue_stands_by_and_takes_over(machines, website, bus, task):
+def test_second_indexer_on_one_queue_stands_by_and_takes_over(machines, website, bus, task):
     fetcher, one, two = machines("fetcher"), machines("one"), machines("two")
     first = one.start("index", *bus)
     fetcher.run("fetch", website(tree(3, "early")).url, *QUICK, *bus)

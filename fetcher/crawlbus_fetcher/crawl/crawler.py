@@ -1,4 +1,4 @@
-"""The fetcher's core, put together: seeds go into the frontier, and reports come out to the storages."""
+"""Assembles the crawler, which takes seeds from sources and sends reports to storages."""
 
 import asyncio
 import hashlib
@@ -6,111 +6,104 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from crawlbus_fetcher.crawl.fetch import Visitor
+from crawlbus_fetcher.crawl.dispatcher import Dispatcher
+from crawlbus_fetcher.crawl.fetch import UrlFetcher
 from crawlbus_fetcher.crawl.loop import CrawlLoop
-from crawlbus_fetcher.crawl.responses import Reader
-from crawlbus_fetcher.crawl.seeds import Intake
+from crawlbus_fetcher.crawl.precheck import Precheck
+from crawlbus_fetcher.crawl.responses import ResponseHandler
+from crawlbus_fetcher.crawl.seeds import Enqueuer
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
-from crawlbus_fetcher.downloader.http import Http
+from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.models import Policy
-from crawlbus_fetcher.frontier.politeness import Politeness
-from crawlbus_fetcher.hosts import Hosts
-from crawlbus_fetcher.parsers.fields import ExtraFields
+from crawlbus_fetcher.frontier.models import FrontierConfig
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.robots.cache import RobotsCache
-from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import NamedFilter, Source, Storage, pump
 from crawlbus_shared.progress import Progress
-from crawlbus_shared.settings import Origins, RunMode
+from crawlbus_shared.settings import RunMode
 
-_GIVE_BACK_SECONDS = 2
+_RETURN_LEASES_TIMEOUT = 2
 
 
 @dataclass
 class Crawler:
+    """Runs one crawl with the services that the configuration provides."""
+
     settings: FetcherSettings
-    limits: Limits
+    sites: Sites
     frontier: Frontier
     scope: Scope
-    hosts: Hosts
-    http: Http
+    downloader: HttpDownloader
     parsers: ParserPool
-    fields: ExtraFields
     progress: Progress
     mode: RunMode
-    origins: Origins
 
     async def run(
-        self, sources: Sequence[Source], rules: Sequence[NamedFilter], storages: Sequence[Storage], stop: asyncio.Event
+        self,
+        sources: Sequence[Source],
+        filters: Sequence[NamedFilter],
+        storages: Sequence[Storage],
+        stop: asyncio.Event,
     ) -> None:
-        """Returns when the crawl is done, at the page limit, or soon after `stop` is set."""
-        schedule = self._assemble(sources, rules, storages)
-        outbox = schedule.dispatcher.outbox
+        """Crawls until nothing is left, the page limit is reached or `stop` is set."""
+        loop = self._assemble(sources, filters, storages)
+        outbox = loop.dispatcher.outbox
         try:
             async with asyncio.TaskGroup() as tasks:
                 # This pump outlives a stop, so that what was fetched is stored and need not be fetched again.
                 tasks.create_task(pump(outbox, [], storages, asyncio.Event()))
-                running, stopped = tasks.create_task(schedule.run(stop)), tasks.create_task(stop.wait())
+                running, stopped = tasks.create_task(loop.run(stop)), tasks.create_task(stop.wait())
                 await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
                 running.cancel()
                 stopped.cancel()
                 await asyncio.wait([running])
                 outbox.close()
         finally:
-            with suppress(TimeoutError, CrawlbusError):  # leases also lapse by themselves
-                await asyncio.wait_for(schedule.dispatcher.give_back(), _GIVE_BACK_SECONDS)
+            with suppress(TimeoutError, CrawlbusError):  # leases also expire by themselves
+                await asyncio.wait_for(loop.dispatcher.return_leases(), _RETURN_LEASES_TIMEOUT)
 
     def _assemble(
-        self, sources: Sequence[Source], rules: Sequence[NamedFilter], storages: Sequence[Storage]
+        self, sources: Sequence[Source], filters: Sequence[NamedFilter], storages: Sequence[Storage]
     ) -> CrawlLoop:
-        settings, limits, hosts, scope = self.settings, self.limits, self.hosts, self.scope
-        politeness = Politeness(settings, hosts)
-        policy = Policy(
-            max_depth=settings.depth,
-            depth_origin=self.origins.of("fetcher.depth"),
+        settings, sites, scope = self.settings, self.sites, self.scope
+        config = FrontierConfig(
+            sites,
             depth_first=settings.order == "depth",
-            per_host=politeness.slots,
             allow_removals=settings.allow_removals,
-            audience=self._audience(rules, storages),
+            settings_hash=settings_hash(sites, filters, storages),
         )
-        screen = FilterChain(rules, scope, hosts)
-        intake = Intake(self.frontier, policy, screen, scope)
-        discovery = SitemapDiscovery(settings, limits, hosts, scope, screen, intake)
-        reader = Reader(policy, limits, hosts, self.parsers, screen, discovery)
-        gate = RobotsCache(settings, self.http, scope)
+        chain = FilterChain(filters, scope, sites.hosts)
+        enqueuer = Enqueuer(self.frontier, config, chain, scope)
+        discovery = SitemapDiscovery(sites, scope, chain, enqueuer)
+        robots_cache = RobotsCache(settings, self.downloader, scope)
+        precheck = Precheck(config, scope, chain, robots_cache, discovery)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
-        visitor = Visitor(
-            settings,
-            limits,
-            policy,
-            politeness,
-            self.http,
-            scope,
-            screen,
-            gate,
-            discovery,
-            reader,
-            keep_responses,
-            self.origins,
-        )
-        return CrawlLoop(self.frontier, visitor, intake, self.progress, sources, self.mode.until_done)
-
-    def _audience(self, rules: Sequence[NamedFilter], storages: Sequence[Storage]) -> str:
-        """Changes with whatever makes an unchanged page worth sending again: where it goes, and how it is read."""
-        parts = [str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages]
-        parts += [_plain_settings(rule.filter) for rule in rules if Page in rule.takes]
-        parts += [__version__, self.settings.user_agent, repr(self.limits), repr(self.fields.tables)]
-        parts.append(repr(self.hosts.selectors()))
-        return hashlib.blake2b("\n".join(sorted(parts)).encode(), digest_size=6).hexdigest()
+        responses = ResponseHandler(config, self.parsers, chain, discovery, keep_responses)
+        url_fetcher = UrlFetcher(sites, precheck, self.downloader, robots_cache, responses)
+        dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress)
+        return CrawlLoop(settings, dispatcher, enqueuer, precheck, self.progress, sources, self.mode.until_done)
 
 
-def _plain_settings(component: object) -> str:
+def settings_hash(sites: Sites, filters: Sequence[NamedFilter], storages: Sequence[Storage]) -> str:
+    """Hashes the settings that decide how a page is read and where it is stored.
+
+    Each outcome is stored with this hash. A page stored under another one is fetched and sent again in full.
+    """
+    parts = [str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages]
+    parts += [_describe(named.filter) for named in filters if Page in named.takes]
+    parts += [__version__, sites.settings.user_agent, repr(sites.limits), repr(sites.fields.tables)]
+    parts.append(repr(sites.hosts.selectors()))
+    return hashlib.blake2b("\n".join(sorted(parts)).encode(), digest_size=6).hexdigest()
+
+
+def _describe(component: object) -> str:
     values = getattr(component, "__dict__", {}).items()
     return (
         f"{type(component).__qualname__} {[pair for pair in values if isinstance(pair[1], str | int | float | list)]}"

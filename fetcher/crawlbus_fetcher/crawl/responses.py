@@ -1,26 +1,27 @@
-"""Reads an answer: what it means for the URL, what to report, and which links it leads to."""
+"""Interprets a response: what its status means for the URL, what to report, and which links to queue."""
 
 import re
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import structs
 
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
-from crawlbus_fetcher.downloader.response import Download
+from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import same_site
-from crawlbus_fetcher.frontier.models import Copy, Entry, Links, Outcome, Policy
+from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.results import Result
-from crawlbus_fetcher.hosts import Hosts
-from crawlbus_fetcher.parsers.base import Body, Document, Parsed, Refresh, Sitemap, Unreadable
+from crawlbus_fetcher.parsers.base import Body, Document, Refresh, Sitemap, Unreadable
+from crawlbus_fetcher.parsers.mime import size_limit
 from crawlbus_fetcher.parsers.pool import ParserPool
-from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
 
-_PERMANENT = frozenset({301, 308})
+RETRYABLE = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
+_PERMANENT_REDIRECTS = frozenset({301, 308})
 _NO_CONTENT = frozenset({204, 205})
 _RANGE_FROM_START = re.compile(r"bytes[ =]0-(\d{1,18})/(\d{1,18})", re.I)
 _ADVICE = {
@@ -30,15 +31,66 @@ _ADVICE = {
 }
 
 
-def conclude(lease: Entry, policy: Policy, reason: str, detail: str, target: str | None = None) -> Result:
-    """The result of a request that gave no page. A failure keeps the old copy."""
+class Redirect(NamedTuple):
+    """A response that points to another URL."""
+
+    target: str
+    is_permanent: bool
+
+    def keeps_copy(self, allow_removals: bool) -> bool:
+        """Tells whether the stored page stays. A temporary redirect often leads to a login or maintenance page."""
+        return not self.is_permanent and not allow_removals
+
+    def explain(self, keeps_copy: bool) -> str:
+        return f"it redirects to {self.target}{' for now' if keeps_copy else ''}"
+
+
+def interpret_status(url: str, download: Download) -> Redirect | Unreadable | None:
+    """Says what the HTTP status of a live or saved response means. None means that the body is to be parsed."""
+    status = download.status
+    if status in _NO_CONTENT:
+        return Unreadable("unsupported", f"the server answered {status}, which means no content")
+    if status == 206 and not _covers_whole_body(download):
+        return Unreadable("failed", "the server answered 206, with only a part of the body")
+    if 200 <= status < 300:
+        return None
+    if status in (404, 410):
+        return Unreadable("not-found", f"the server answered {status}")
+    if not download.is_redirect:
+        return Unreadable("failed", f"the server answered {status}{_ADVICE.get(status, '')}")
+    if (target := normalize(download.location, url) if download.location else None) is None:
+        return Unreadable("failed", f"the server answered {status} with no usable Location")
+    return Redirect(target, status in _PERMANENT_REDIRECTS)
+
+
+def body_of(url: str, download: Download, may_be_sitemap: bool = False) -> Body:
+    """Collects what a parser needs from a response."""
+    fields = download.fields
+    return Body(
+        url,
+        download.body,
+        download.content_type,
+        download.headers.get_list("x-robots-tag") if "x-robots-tag" in fields else [],
+        fields.get("content-language"),
+        fields.get("refresh"),
+        may_be_sitemap=may_be_sitemap,
+        link=fields.get("link"),
+    )
+
+
+def explain_loop(target: str) -> str:
+    return f"it redirects in a loop, back to {target}"
+
+
+def no_page_result(lease: Entry, config: FrontierConfig, reason: str, detail: str, target: str | None = None) -> Result:
+    """Builds the result of a request that gave no page. A failure keeps the stored copy."""
     copy = lease.copy if reason == "failed" else None
-    outcome = Outcome(reason, detail, lease.version, time.time(), copy, target, policy.audience)
+    outcome = Outcome(reason, detail, lease.version, time.time(), copy, target, config.settings_hash)
     return Result(outcome, None if lease.sitemap else outcome.as_report(lease))
 
 
-def unchanged(lease: Entry, verified_at: float | None) -> Result:
-    """`verified_at` is None when a sitemap spared the request."""
+def unchanged_result(lease: Entry, verified_at: float | None) -> Result:
+    """Builds the result for a page that has not changed. `verified_at` is None if only a sitemap says so."""
     assert lease.outcome is not None and lease.copy is not None
     outcome = lease.outcome
     if verified_at is not None:
@@ -49,122 +101,128 @@ def unchanged(lease: Entry, verified_at: float | None) -> Result:
 
 
 @dataclass
-class Reader:
-    policy: Policy
-    limits: Limits
-    hosts: Hosts
+class ResponseHandler:
+    """Turns the live response for a lease into its result."""
+
+    config: FrontierConfig
     parsers: ParserPool
-    screen: FilterChain
+    filters: FilterChain
     discovery: SitemapDiscovery
+    keep_responses: bool  # a storage wants the raw responses
 
-    async def read(self, lease: Entry, download: Download, asked_at: float) -> Result:
-        status = download.status
-        if status in _NO_CONTENT:
-            return conclude(lease, self.policy, "unsupported", f"the server answered {status}, which means no content")
-        if status == 206 and not _is_whole(download):
-            return conclude(lease, self.policy, "failed", "the server answered 206, with only a part of the body")
-        if 200 <= status < 300:
-            return await self._content(lease, download, await self.parsers.parse(_body(lease, download)), asked_at)
-        if status in (404, 410):
-            return conclude(lease, self.policy, "not-found", f"the server answered {status}")
-        if not download.is_redirect:
-            return conclude(lease, self.policy, "failed", f"the server answered {status}{_ADVICE.get(status, '')}")
-        if (target := normalize(download.location, lease.url) if download.location else None) is None:
-            return conclude(lease, self.policy, "failed", f"the server answered {status} with no usable Location")
-        return await self._redirect(lease, target, status in _PERMANENT, download)
+    def max_bytes(self, lease: Entry, content_type: str | None) -> int:
+        """Returns the size limit for a body of this type, or 0 if it need not be downloaded."""
+        limits = self.config.sites.for_url(lease.url).limits
+        limit = size_limit(content_type, lease.url, limits, lease.seed or lease.sitemap)
+        return limit or (limits.document_bytes if self.keep_responses else 0)
 
-    async def _content(self, lease: Entry, download: Download, parsed: Parsed, asked_at: float) -> Result:
-        match parsed:
+    async def handle(self, lease: Entry, download: Download, requested_at: float, was_conditional: bool) -> Result:
+        """Builds the result of a response that will not be retried."""
+        if download.status == 304 and was_conditional:
+            result = unchanged_result(lease, requested_at)
+        else:
+            result = await self._interpret(lease, download, requested_at)
+        if lease.seed and result.outcome.reason == "indexed":
+            await self.discovery.from_seed(lease)
+        if result.report is not None:
+            result.report.status, result.report.fetched_at = download.status, requested_at
+            if self.keep_responses and download.status != 304:
+                result.report.response = download.to_response()
+        return result
+
+    def handle_error(self, lease: Entry, error: DownloadError, requested_at: float) -> Result:
+        """Builds the result of a failed download that will not be retried."""
+        if error.kind == "too-large":
+            sites = self.config.sites
+            is_page = error.limit == sites.for_url(lease.url).limits.page_bytes
+            key = "limits.page_bytes" if is_page else "limits.document_bytes"
+            setting = f"{key}, {sites.origins.of(key)}".removesuffix(", default")
+            result = no_page_result(lease, self.config, "too-large", f"{error.detail} ({setting})")
+        else:
+            result = no_page_result(lease, self.config, "failed", error.detail)
+        if result.report is not None:
+            result.report.fetched_at = requested_at
+        return result
+
+    async def _interpret(self, lease: Entry, download: Download, requested_at: float) -> Result:
+        content = interpret_status(lease.url, download) or await self.parsers.parse(
+            body_of(lease.url, download, may_be_sitemap=lease.seed or lease.sitemap)
+        )
+        match content:
+            case Redirect():
+                return await self._redirect(lease, content, download)
+            case Unreadable():
+                return no_page_result(lease, self.config, content.reason, content.detail)
             case Sitemap():
-                await self.discovery.take_in(lease, parsed)
-                result = conclude(lease, self.policy, "unsupported", f"it is a sitemap of {_size_of(parsed)} URLs")
+                await self.discovery.enqueue_listed(lease, content)
+                size = len(content.pages) + len(content.sitemaps)
+                result = no_page_result(lease, self.config, "unsupported", f"it is a sitemap of {size} URLs")
                 result.outcome.is_sitemap = True
                 return result
-            case Unreadable():
-                return conclude(lease, self.policy, parsed.reason, parsed.detail)
-            case Document() if not lease.sitemap and _only_sets_a_cookie(lease, download, parsed.page):
-                return await self._redirect(lease, lease.url, False, download)
+            case Document() if not lease.sitemap and _only_sets_a_cookie(lease, download, content.page):
+                return await self._redirect(lease, Redirect(lease.url, is_permanent=False), download)
             case Document() if not lease.sitemap:
-                return await self._document(lease, download, parsed, asked_at)
+                return await self._document(lease, download, content, requested_at)
             case Refresh() if not lease.sitemap:
-                return await self._redirect(lease, parsed.target, True, download)
-        return conclude(lease, self.policy, "unsupported", "it is not a sitemap")
+                return await self._redirect(lease, Redirect(content.target, is_permanent=True), download)
+        return no_page_result(lease, self.config, "unsupported", "it is not a sitemap")
 
-    async def _document(self, lease: Entry, download: Download, document: Document, asked_at: float) -> Result:
-        page = document.page
+    async def _document(self, lease: Entry, download: Download, document: Document, requested_at: float) -> Result:
+        page, hosts = document.page, self.config.sites.hosts
         page.version, page.via, page.depth = lease.version, lease.via, lease.depth
-        if self.hosts.has_synonyms:
-            page.links = [Outlink(self.hosts.resolve(link.url), link.text) for link in page.links]
-            page.canonical = page.canonical and self.hosts.resolve(page.canonical)
+        if hosts.has_synonyms:
+            page.links = [Outlink(hosts.resolve(link.url), link.text) for link in page.links]
+            page.canonical = page.canonical and hosts.resolve(page.canonical)
         targets = list(dict.fromkeys([link.url for link in page.links]))
         if page.canonical and page.canonical != lease.url and page.links and page.canonical not in targets:
             targets.append(page.canonical)
-        verdict = Drop(document.noindex, "noindex") if document.noindex else self.screen.page(page)
+        verdict = Drop(document.noindex, "noindex") if document.noindex else self.filters.check_page(page)
         if isinstance(verdict, Drop):
-            result = conclude(lease, self.policy, verdict.reason, verdict.detail)
+            result = no_page_result(lease, self.config, verdict.reason, verdict.detail)
         else:
             fields = download.fields
-            copy = Copy(content_digest(verdict), asked_at, fields.get("etag"), fields.get("last-modified"))
-            outcome = Outcome("indexed", "", lease.version, asked_at, copy, audience=self.policy.audience)
+            copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
+            outcome = Outcome("indexed", "", lease.version, requested_at, copy, settings_hash=self.config.settings_hash)
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets)
-        result.offers = await self.screen.links(targets, lease.url, lease.depth + 1)
-        result.gives_scope = True if lease.seed else None
+        result.candidates = await self.filters.check_new_links(targets, lease.url, lease.depth + 1)
+        result.defines_scope = True if lease.seed else None
         return result
 
-    async def _redirect(self, lease: Entry, target: str, permanent: bool, download: Download) -> Result:
-        """The target waits its turn in the frontier, so scope, robots.txt and politeness apply to each hop."""
-        target, trail = self.hosts.resolve(target), [*lease.trail, lease.url]
-        # A request that ran beside this one may have brought the cookie, so a way back is tried once in any case.
-        bounced = download.set_cookie or (download.has_cookies and trail.count(target) == 1)
-        if target in trail and not bounced:
-            return conclude(lease, self.policy, "failed", f"it redirects in a loop, back to {target}")
-        if len(trail) > self.limits.redirects:
-            return conclude(
-                lease, self.policy, "failed", f"{trail[0]} redirects more than {self.limits.redirects} times"
-            )
-        result = conclude(lease, self.policy, "redirect", f"it redirects to {target}", target)
+    async def _redirect(self, lease: Entry, redirect: Redirect, download: Download) -> Result:
+        """Queues the target instead of following it, so that scope, robots.txt and politeness apply to each hop."""
+        config, chain = self.config, [*lease.redirect_chain, lease.url]
+        target = config.sites.hosts.resolve(redirect.target)
+        # A concurrent request may have brought the cookie, so a redirect back is tried once in any case.
+        cookie_retry = download.set_cookie or (download.has_cookies and chain.count(target) == 1)
+        if target in chain and not cookie_retry:
+            return no_page_result(lease, config, "failed", explain_loop(target))
+        if len(chain) > (limit := config.sites.for_url(lease.url).limits.redirects):
+            return no_page_result(lease, config, "failed", f"{chain[0]} redirects more than {limit} times")
+        keeps_copy = lease.copy is not None and redirect.keeps_copy(config.allow_removals)
+        result = no_page_result(lease, config, "redirect", redirect._replace(target=target).explain(keeps_copy), target)
         if lease.sitemap:
             await self.discovery.follow(lease, [target])
             return result
-        keeps_copy = lease.copy is not None and not permanent and not self.policy.allow_removals
         if keeps_copy:
-            result.outcome.copy, result.outcome.detail = lease.copy, f"it redirects to {target} for now"
+            result.outcome.copy = lease.copy
             result.report = result.outcome.as_report(lease)
         if lease.seed and not keeps_copy and same_site(lease.url, target):
-            offer = self.screen.seed(target)
-            offer.via, result.gives_scope = lease.url, False
+            candidate = self.filters.check_seed(target)
+            candidate.via, result.defines_scope = lease.url, False
         else:
-            (offer,) = await self.screen.offers([target], lease.url, lease.depth, redirected=True)
-        offer.trail, offer.bounced = trail, bounced
-        result.offers, result.links = [offer], Links.pack(lease.url, [offer.url])
+            (candidate,) = await self.filters.check_links([target], lease.url, lease.depth, redirected=True)
+        candidate.redirect_chain, candidate.cookie_retry = chain, cookie_retry
+        result.candidates, result.links = [candidate], Links.pack(lease.url, [candidate.url])
         return result
 
 
-def _body(lease: Entry, download: Download) -> Body:
-    fields = download.fields
-    return Body(
-        lease.url,
-        download.body,
-        download.content_type,
-        download.headers.get_list("x-robots-tag") if "x-robots-tag" in fields else [],
-        fields.get("content-language"),
-        fields.get("refresh"),
-        may_be_sitemap=lease.seed or lease.sitemap,
-        link=fields.get("link"),
-    )
-
-
-def _is_whole(download: Download) -> bool:
-    """No range is ever asked for, but some caches answer with one that covers everything."""
+def _covers_whole_body(download: Download) -> bool:
+    """Tells whether a 206 holds everything. No range is ever requested, but some caches answer with one."""
     covered = _RANGE_FROM_START.fullmatch(download.fields.get("content-range", ""))
     return covered is not None and int(covered[1]) + 1 == int(covered[2])
 
 
 def _only_sets_a_cookie(lease: Entry, download: Download, page: Page) -> bool:
-    """Such a page reloads itself, by a meta tag or a script, so it is asked for once more."""
-    return download.set_cookie and not (page.text or page.links) and lease.url not in lease.trail
-
-
-def _size_of(sitemap: Sitemap) -> int:
-    return len(sitemap.pages) + len(sitemap.sitemaps)
+    """Detects an empty page that sets a cookie. Such a page reloads itself, so it is requested once more."""
+    return download.set_cookie and not (page.text or page.links) and lease.url not in lease.redirect_chain

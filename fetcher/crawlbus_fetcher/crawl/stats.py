@@ -10,22 +10,25 @@ from crawlbus_shared.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_MOST_WARNINGS = 10
-_MOST_SEEDS_NAMED = 5
+_MAX_WARNINGS = 10
+_MAX_SEEDS_NAMED = 5
 
 
 class CrawlStats:
+    """Updates the run's progress, and logs the first few failures of each round."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self.start_round()
 
     def start_round(self) -> None:
         self.pages = 0
-        self._warnings = self._moves = self._bad_seeds = 0
+        self._warnings = self._seed_redirects = self._bad_seeds = 0
         self._seed_problems: list[str] = []
         self._any_seed_fetched = False
 
-    def visited(self, lease: Entry, result: Result) -> None:
+    def record_fetch(self, lease: Entry, result: Result) -> None:
+        """Counts a finished fetch, whether or not the removal guard holds its report."""
         outcome = result.outcome
         if lease.sitemap:
             if lease.via and outcome.reason in ("failed", "not-found", "too-large"):
@@ -36,12 +39,12 @@ class CrawlStats:
         self._progress.pages += is_page
         self._progress.fetched += outcome.reason not in REFUSALS
         if lease.seed:
-            self._seed_visited(lease, result)
+            self._record_seed(lease, result)
         elif outcome.reason == "failed":
             self._warn(f"{lease.url} failed: {outcome.detail}")
 
-    def concluded(self, lease: Entry, outcome: Outcome) -> None:
-        """For an outcome that the brake does not hold, or holds no longer."""
+    def record_outcome(self, lease: Entry, outcome: Outcome) -> None:
+        """Counts an outcome that the removal guard does not hold, or holds no longer."""
         if lease.sitemap or outcome.is_sitemap:
             return
         progress, old, new = self._progress, lease.copy, outcome.copy
@@ -56,8 +59,8 @@ class CrawlStats:
         else:
             progress.changes["new" if not old else "unchanged" if old.digest == new.digest else "changed"] += 1
 
-    def links_mended(self, count: int) -> None:
-        """For missing pages that were counted as broken links before it was known that nothing links to them."""
+    def discount_broken_links(self, count: int) -> None:
+        """Takes back broken links that were counted before it was known that nothing links to them."""
         self._progress.changes -= Counter({"broken links": count})
 
     @property
@@ -65,39 +68,39 @@ class CrawlStats:
         return self._any_seed_fetched
 
     def seed_failure(self) -> str | None:
-        """A sentence if seeds were tried and none could be fetched."""
+        """Returns an error message if seeds were tried and none could be fetched."""
         if self._any_seed_fetched or not self._bad_seeds:
             return None
         more = self._bad_seeds - len(self._seed_problems)
         lines = self._seed_problems + [f"and {more} more"] * bool(more)
         return "No seed could be fetched. Mend the cause and run again:" + "".join(f"\n  {line}" for line in lines)
 
-    def _seed_visited(self, lease: Entry, result: Result) -> None:
+    def _record_seed(self, lease: Entry, result: Result) -> None:
         outcome = result.outcome
         problem = outcome.detail
         if outcome.target is not None:
-            (offer,) = result.offers
-            if offer.refusal is None:
-                if offer.seed and not directory_of(lease.url).startswith(directory_of(offer.url)):
-                    self._note_move(lease.url, offer.url)
+            (candidate,) = result.candidates
+            if candidate.refusal is None:
+                if candidate.seed and not directory_of(lease.url).startswith(directory_of(candidate.url)):
+                    self._log_seed_redirect(lease.url, candidate.url)
                 return
-            problem += f", which is not crawled: {offer.refusal.detail}. Give that URL as the seed if you want it"
+            problem += f", which is not crawled: {candidate.refusal.detail}. Give that URL as the seed if you want it"
         elif outcome.reason in ("indexed", "noindex") or outcome.is_sitemap or result.links is not None:
             self._any_seed_fetched = True
             return
         self._bad_seeds += 1
-        if len(self._seed_problems) < _MOST_SEEDS_NAMED:
+        if len(self._seed_problems) < _MAX_SEEDS_NAMED:
             self._seed_problems.append(f"{lease.url}: {problem}")
         self._warn(f"The seed {lease.url} gave no page: {problem}")
 
-    def _note_move(self, seed: str, target: str) -> None:
-        self._moves += 1
-        if self._moves <= _MOST_SEEDS_NAMED:
+    def _log_seed_redirect(self, seed: str, target: str) -> None:
+        self._seed_redirects += 1
+        if self._seed_redirects <= _MAX_SEEDS_NAMED:
             log.info("%s redirects to %s, so its scope is now %s", seed, target, directory_of(target))
 
     def _warn(self, message: str) -> None:
         self._warnings += 1
-        if self._warnings <= _MOST_WARNINGS:
+        if self._warnings <= _MAX_WARNINGS:
             log.warning("%s", message)
-        elif self._warnings == _MOST_WARNINGS + 1:
+        elif self._warnings == _MAX_WARNINGS + 1:
             log.warning("Further failures are only counted. `crawlbus why URL` explains each.")

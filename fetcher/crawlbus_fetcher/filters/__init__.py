@@ -1,1 +1,1 @@
-"""The built-in filters on links."""
+"""Provides the built-in link filters."""

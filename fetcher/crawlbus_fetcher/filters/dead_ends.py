@@ -1,4 +1,7 @@
-"""The `paths` filter. A lost page costs more than a wasted request, so a word in a path is never enough alone."""
+"""Implements the `paths` filter.
+
+A lost page costs more than a wasted request, so a word in a path is never enough to drop a URL.
+"""
 
 import re
 from collections.abc import Callable
@@ -20,7 +23,7 @@ _LOG_OUT = r"(?:log|sign)[-_]?(?:out|off)"
 _ACCOUNT_PAGE = rf"(?:{_LOG_OUT}|(?:log|sign)[-_]?(?:in|on)|sign[-_]?up|(?:forgot|lost|reset)[-_]?password)"
 
 # Every rule for a URL without a query needs one of these, so most links cost one search.
-_CLUE = re.compile(r"\?|log[-_]?[io]|sign[-_]?[iou]|password|calendar|special(?::|%3a)|/wp-|xmlrpc|/cdn-cgi/")
+_PREFILTER = re.compile(r"\?|log[-_]?[io]|sign[-_]?[iou]|password|calendar|special(?::|%3a)|/wp-|xmlrpc|/cdn-cgi/")
 
 _DOCUMENTATION = re.compile(
     r"[/._-](?:docs?|documentation|guides?|manuals?|man|handbook|reference|ref|api|sdk|cli|commands?|commandline"
@@ -65,7 +68,7 @@ _ACTION_PARAMETER = re.compile(
 
 @dataclass(frozen=True)
 class _Url:
-    """In lower case. The query has & at both ends, so that one pattern finds a parameter anywhere."""
+    """Holds a URL in lower case. The query has & at both ends, so that one pattern finds a parameter anywhere."""
 
     host: str
     path: str
@@ -134,7 +137,7 @@ class DeadEnds:
 
     def __call__(self, link: Link) -> Link | Drop:
         lowered = link.url.lower()
-        if link.via is None or not _CLUE.search(lowered) or any(each.search(link.url) for each in self._allowed):
+        if link.via is None or not _PREFILTER.search(lowered) or any(each.search(link.url) for each in self._allowed):
             return link
         url = _Url(host_of(lowered), path_of(lowered), f"&{lowered.partition('?')[2]}&")
         for kind in self.kinds:

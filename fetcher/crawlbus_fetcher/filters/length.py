@@ -1,4 +1,4 @@
-"""The `length` filter."""
+"""Implements the `length` filter."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Regular expressions that the filters share, and those that users give to a filter."""
+"""Holds the regular expressions that filters share, and compiles those that users give."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Which URLs belong to the crawl."""
+"""Decides which URLs belong to the crawl, and implements the `scope` filter."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,11 +13,15 @@ from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of, normalize, path_of
 
-_MOST_REMEMBERED = 50_000
+_MAX_REMEMBERED = 50_000
 
 
 class Scope:
-    """The seeds' directories live in the frontier, since there may be millions: `prepare` fetches the ones needed."""
+    """Tells whether a URL lies under a seed's directory, or is let in by `include` or `allow_host`.
+
+    The seeds' directories are kept in the frontier, since there may be millions. Call `prepare` to load the ones that
+    are needed.
+    """
 
     def __init__(self, settings: FetcherSettings, frontier: Frontier, hosts: Hosts) -> None:
         self._frontier, self._hosts = frontier, hosts
@@ -28,23 +32,23 @@ class Scope:
         self._known: set[str] = set()  # hosts with seeds, and directories in scope
 
     async def prepare(self, urls: Iterable[str]) -> None:
-        """What the other methods say of these URLs is true until the caller's next `await`."""
+        """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""
         relied_on, hosts, prefixes = set(), set(), set()
         for url in urls:
-            host, candidates = host_of(url), list(_directories(url))
-            if found := self._known.intersection(candidates):
+            host, directories = host_of(url), list(_directories(url))
+            if found := self._known.intersection(directories):
                 relied_on |= found | {host}
             else:
                 hosts.add(host)
-                prefixes.update(candidates)
+                prefixes.update(directories)
         if hosts:
             relied_on |= await self._frontier.apply(known_scope, hosts, prefixes)
-        if len(self._known) > _MOST_REMEMBERED:
+        if len(self._known) > _MAX_REMEMBERED:
             self._known.clear()
         self._known |= relied_on
 
-    def forget(self) -> None:
-        """For when a seed may have moved, and taken its scope along."""
+    def clear_cache(self) -> None:
+        """Drops the cached directories, since a seed that redirects takes its scope along."""
         self._known.clear()
 
     def covers(self, url: str) -> bool:
@@ -52,24 +56,55 @@ class Scope:
         return (
             not self._known.isdisjoint(_directories(url))
             or (self.has_seeds(host) and any(pattern.search(url) for pattern in self._includes))
-            or self.allows_all_of(host)
+            or self.allows_host(host)
         )
 
     def has_seeds(self, host: str) -> bool:
         return host in self._known
 
     @property
-    def is_widened(self) -> bool:
+    def has_allowed_hosts(self) -> bool:
         return bool(self._allowed_names or self._allowed_patterns)
 
-    def allows_all_of(self, host: str) -> bool:
+    def allows_host(self, host: str) -> bool:
         return host in self._allowed_names or any(
             fnmatchcase(host, pattern) or fnmatchcase(hostname_of(host), pattern) for pattern in self._allowed_patterns
         )
 
     def is_named(self, host: str) -> bool:
-        """Whether the user named this very host, and so lets it have a private address."""
+        """Tells whether the user named this very host, which allows it a private address."""
         return self.has_seeds(host) or host in self._allowed_names or self._hosts.is_named(host)
+
+
+class ScopeFilter:
+    """Passes URLs under a seed's directory, or let in by `include` or `allow_host`, unless `exclude` matches."""
+
+    def __init__(self, scope: Scope, fetcher: FetcherSettings, origins: Origins) -> None:
+        self._scope = scope
+        self._excludes = [re.compile(pattern) for pattern in fetcher.exclude]
+        self._origins = origins
+
+    def __call__(self, link: Link) -> Link | Drop:
+        for index, pattern in enumerate(self._excludes):
+            if pattern.search(link.url):
+                return Drop(_explain_exclusion(pattern.pattern, index, self._origins))
+        if link.via is None or self._scope.covers(link.url):
+            return link
+        if self._scope.has_seeds(host := host_of(link.url)):
+            return Drop("it is outside every seed's directory; --include would bring it in", "scope")
+        return Drop(f"no seed is on {host}; --allow-host would bring it in", "scope")
+
+
+def exclusion_reason(url: str, settings: FetcherSettings, origins: Origins) -> str | None:
+    """Explains which `exclude` pattern matches the URL, if any does."""
+    for index, pattern in enumerate(settings.exclude):
+        if re.search(pattern, url):
+            return _explain_exclusion(pattern, index, origins)
+    return None
+
+
+def _explain_exclusion(pattern: str, index: int, origins: Origins) -> str:
+    return f"it matches the exclude pattern '{pattern}' ({origins.of(f'fetcher.exclude.{index}')})"
 
 
 def hostname_of(host: str) -> str:
@@ -77,7 +112,7 @@ def hostname_of(host: str) -> str:
 
 
 def same_site(url: str, target: str) -> bool:
-    """Whether a redirect only changes the path, adds or drops "www.", or moves to https."""
+    """Tells whether a redirect only changes the path, adds or drops "www.", or moves to https."""
     source_host, target_host = host_of(url).removeprefix("www."), host_of(target).removeprefix("www.")
     to_https = url.startswith("http:") and target.startswith("https:")
     return source_host == target_host or (to_https and hostname_of(source_host) == hostname_of(target_host))
@@ -91,35 +126,7 @@ def _directories(url: str) -> Iterator[str]:
 
 
 def _host_pattern(name: str) -> str:
-    """People also write a whole URL, capitals or a Unicode name."""
+    """Normalises an `allow_host` value, which may be a whole URL, in capitals or in Unicode."""
     name = name.strip()
     url = normalize(name if "://" in name else f"https://{name}")
     return host_of(url) if url else name.lower()
-
-
-class ScopeFilter:
-    """Passes URLs under a seed's directory, or let in by `include` or `allow_host`, unless `exclude` matches."""
-
-    def __init__(self, scope: Scope, fetcher: FetcherSettings, origins: Origins) -> None:
-        self._scope = scope
-        self._excludes = [re.compile(pattern) for pattern in fetcher.exclude]
-        self._origins = origins
-
-    def __call__(self, link: Link) -> Link | Drop:
-        for place, pattern in enumerate(self._excludes):
-            if pattern.search(link.url):
-                origin = self._origins.of(f"fetcher.exclude.{place}")
-                return Drop(f"it matches the exclude pattern '{pattern.pattern}' ({origin})")
-        if link.via is None or self._scope.covers(link.url):
-            return link
-        if self._scope.has_seeds(host := host_of(link.url)):
-            return Drop("it is outside every seed's directory; --include would bring it in", "scope")
-        return Drop(f"no seed is on {host}; --allow-host would bring it in", "scope")
-
-
-def exclusion_reason(url: str, settings: FetcherSettings, origins: Origins) -> str | None:
-    """The sentence that refuses the URL, if a pattern matches."""
-    for place, pattern in enumerate(settings.exclude):
-        if re.search(pattern, url):
-            return f"it matches the exclude pattern '{pattern}' ({origins.of(f'fetcher.exclude.{place}')})"
-    return None

@@ -1,5 +1,5 @@
-"""The URLs to crawl and the URLs crawled.
+"""Keeps the URLs to crawl and the outcomes of those crawled.
 
-The rules (`admission`, `leasing`, `outcomes`, `rounds`, `brake`) are plain functions of a `Ledger`, which is one
-transaction on a `Store`. A store knows nothing of crawling, so every back end schedules alike.
+The operations (in `enqueue`, `leases`, `results`, `rounds` and `removal_guard`) are plain functions that take a
+`Transaction` on a `Store`. A store knows nothing of crawling, so every back end schedules alike.
 """

@@ -1,4 +1,4 @@
-"""How URLs enter the queue, and how each keeps its least depth."""
+"""Adds URLs to the frontier, and keeps each one's depth at its minimum."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -8,165 +8,188 @@ from msgspec import Struct
 from crawlbus_fetcher.frontier.models import (
     Directory,
     Entry,
+    FrontierConfig,
     Host,
     Links,
     Outcome,
-    Policy,
     State,
     directory_key,
     entry_key,
     host_key,
     links_key,
 )
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_shared.items import next_version
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import host_of, path_of
 
-# A rank is depth * _LEVEL + serial, and must stay exact as a double.
-_LEVEL = 2**38
-_DEEPEST = 2**13
+# A rank is depth * _RANKS_PER_DEPTH + serial, and must stay exact as a double.
+_RANKS_PER_DEPTH = 2**38
+_MAX_RANKED_DEPTH = 2**13
 
 
-class Offer(Struct):
+class Candidate(Struct):
+    """Describes a URL to add to the frontier, with the filters' verdict on it."""
+
     url: str
     depth: int = 0
     via: str | None = None
     refusal: Drop | None = None
     seed: bool = False
-    gives_scope: bool = False
+    defines_scope: bool = False
     sitemap: bool = False
-    trail: list[str] = []
+    redirect_chain: list[str] = []
     lastmod: float | None = None
-    again: bool = False  # fetch it even if it was fetched in this round
-    bounced: bool = False  # the same, but only if it answered with a redirect: a new cookie may change its mind
+    force: bool = False  # fetch it even if it was fetched in this round
+    cookie_retry: bool = False  # the same, but only if it answered with a redirect: a new cookie may change its mind
 
 
 def directory_of(url: str) -> str:
+    """Returns the URL's host and path up to the last slash."""
     return host_of(url) + path_of(url).rpartition("/")[0] + "/"
 
 
-def admit(ledger: Ledger, policy: Policy, offers: Sequence[Offer]) -> list[str]:
-    """Returns the directories that came into scope on hosts where something was refused for lying outside it."""
-    ledger.get_all(Entry, (entry_key(offer.url, offer.sitemap) for offer in offers))
-    ledger.get_all(Directory, {directory_key(directory_of(offer.url)) for offer in offers if offer.gives_scope})
-    ledger.get_all(Host, {host_key(host_of(offer.url)) for offer in offers})
+def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence[Candidate]) -> list[str]:
+    """Creates or updates the candidates' entries.
+
+    Returns the directories that came into scope on hosts where something may have been refused for lying outside it.
+    """
+    tx.get_all(Entry, (entry_key(candidate.url, candidate.sitemap) for candidate in candidates))
+    tx.get_all(
+        Directory, {directory_key(directory_of(candidate.url)) for candidate in candidates if candidate.defines_scope}
+    )
+    tx.get_all(Host, {host_key(host_of(candidate.url)) for candidate in candidates})
     widened = []
-    for offer in offers:
-        entry = ledger.get(Entry, entry_key(offer.url, offer.sitemap))
+    for candidate in candidates:
+        entry = tx.get(Entry, entry_key(candidate.url, candidate.sitemap))
         if entry is None:
-            entry = _create(ledger, policy, offer)
+            entry = _create(tx, config, candidate)
         else:
-            _update(ledger, policy, entry, offer)
-        entry.redirected |= bool(offer.trail)
-        _note_lastmod(ledger, entry, offer.lastmod)
+            _update(tx, config, entry, candidate)
+        entry.redirected |= bool(candidate.redirect_chain)
+        _record_lastmod(tx, entry, candidate.lastmod)
         has_moved = entry.seed and entry.latest is not None and entry.latest.target is not None
-        if offer.gives_scope and not has_moved and set_gives_scope(ledger, entry, True):
-            counts = ledger.host(entry.host).counts
+        if candidate.defines_scope and not has_moved and set_defines_scope(tx, entry, True):
+            counts = tx.host(entry.host).counts
             if counts.keys() & {"scope", "decided", "leased"}:
                 widened.append(directory_of(entry.url))
-        ledger.save(entry)
+        tx.save(entry)
     return widened
 
 
-def set_gives_scope(ledger: Ledger, entry: Entry, gives: bool) -> bool:
-    """Returns whether the entry's directory came into scope or left it."""
-    if entry.gives_scope == gives:
+def set_defines_scope(tx: Transaction, entry: Entry, defines: bool) -> bool:
+    """Sets whether the entry puts its directory in scope. Returns whether the directory came in or went out."""
+    if entry.defines_scope == defines:
         return False
-    entry.gives_scope = gives
+    entry.defines_scope = defines
     prefix = directory_of(entry.url)
-    directory = ledger.get(Directory, directory_key(prefix)) or Directory(prefix)
-    directory.seeds += 1 if gives else -1
-    host = ledger.host(entry.host)
+    directory = tx.get(Directory, directory_key(prefix)) or Directory(prefix)
+    directory.seeds += 1 if defines else -1
+    host = tx.host(entry.host)
     host.seeded = True
-    ledger.save(directory)
-    ledger.save(host)
-    return directory.seeds == gives
+    tx.save(directory)
+    tx.save(host)
+    return directory.seeds == defines
 
 
-def known_scope(ledger: Ledger, hosts: Iterable[str], prefixes: Iterable[str]) -> set[str]:
-    """Those of the hosts that have seeds, and those of the directories that are in scope."""
-    seeded = {host.name for host in ledger.get_all(Host, map(host_key, hosts)) if host.seeded}
-    return seeded | {found.prefix for found in ledger.get_all(Directory, map(directory_key, prefixes)) if found.seeds}
+def known_scope(tx: Transaction, hosts: Iterable[str], prefixes: Iterable[str]) -> set[str]:
+    """Returns those of the hosts that have seeds, and those of the directories that are in scope."""
+    seeded = {host.name for host in tx.get_all(Host, map(host_key, hosts)) if host.seeded}
+    return seeded | {found.prefix for found in tx.get_all(Directory, map(directory_key, prefixes)) if found.seeds}
 
 
-def enqueue(ledger: Ledger, policy: Policy, entry: Entry, attempts: int = 0) -> None:
-    level = -_DEEPEST - 1 if entry.lists_pages else min(entry.depth, _DEEPEST) * (-1 if policy.depth_first else 1)
+def enqueue(tx: Transaction, config: FrontierConfig, entry: Entry, attempts: int = 0) -> None:
+    """Puts an entry in its host's queue, ranked by depth. Sitemaps come first."""
+    level = (
+        -_MAX_RANKED_DEPTH - 1
+        if entry.lists_pages
+        else min(entry.depth, _MAX_RANKED_DEPTH) * (-1 if config.depth_first else 1)
+    )
     if entry.pending is not None and entry.outcome is not None:
-        entry.outcome.audience = ""  # the storages may have had that report or not, so ask unconditionally
-    entry.state, entry.rank, entry.round = State.QUEUED, level * _LEVEL + entry.serial, ledger.crawl.round
-    entry.attempts, entry.pending, entry.decided, entry.is_due_again = attempts, None, False, False
-    ledger.crawl.finished = False
-    ledger.save(entry)
+        entry.outcome.settings_hash = ""  # the storages may have had that report or not, so ask unconditionally
+    entry.state, entry.rank, entry.round = State.QUEUED, level * _RANKS_PER_DEPTH + entry.serial, tx.crawl.round
+    entry.attempts, entry.pending, entry.decided, entry.refetch = attempts, None, False, False
+    tx.crawl.finished = False
+    tx.save(entry)
 
 
-def refusal_outcome(entry: Entry, drop: Drop, policy: Policy, now: float) -> Outcome:
+def refusal_outcome(entry: Entry, drop: Drop, config: FrontierConfig, now: float) -> Outcome:
+    """Builds the outcome for a URL that is refused without a request."""
     before = entry.outcome or Outcome("unknown")
     # Lying outside this crawl is no verdict on a page, so it must not displace one that another program published.
-    modest = drop.reason in ("scope", "depth") and before.copy is None
-    version = before.version + 1 if modest else next_version(entry.version, now)
-    return Outcome(drop.reason, drop.detail, version, before.tried_at, audience=policy.audience)
+    is_provisional = drop.reason in ("scope", "depth") and before.copy is None
+    version = before.version + 1 if is_provisional else next_version(entry.version, now)
+    return Outcome(drop.reason, drop.detail, version, before.tried_at, settings_hash=config.settings_hash)
 
 
-def pass_depth_on(ledger: Ledger, policy: Policy, start: Entry) -> None:
+def propagate_depth(tx: Transaction, config: FrontierConfig, start: Entry) -> None:
+    """Lowers the depth of all that an entry leads to, after a shorter route to it was found."""
     lowered = deque([start])
     while lowered:
         parent = lowered.popleft()
-        if parent.latest is None or (links := ledger.get(Links, links_key(parent.url))) is None:
+        if parent.latest is None or (links := tx.get(Links, links_key(parent.url))) is None:
             continue
         depth = parent.depth + (parent.latest.target is None)
-        for child in ledger.get_all(Entry, map(entry_key, links.targets)):
+        for child in tx.get_all(Entry, map(entry_key, links.targets)):
             if depth < child.depth:
-                _lower(ledger, policy, child, depth, parent.url)
+                _lower_depth(tx, config, child, depth, parent.url)
                 lowered.append(child)
 
 
-def _create(ledger: Ledger, policy: Policy, offer: Offer) -> Entry:
-    entry = Entry(offer.url, offer.sitemap, ledger.next_serial(), offer.depth, offer.via, offer.seed, trail=offer.trail)
-    refusal = offer.refusal
-    if refusal is None and policy.too_deep(offer.depth):
-        refusal = Drop(policy.depth_detail(offer.depth), "depth")
-    if refusal is None or offer.seed:  # a refused seed is judged again when leased, where its failure is told
-        enqueue(ledger, policy, entry)
+def _create(tx: Transaction, config: FrontierConfig, candidate: Candidate) -> Entry:
+    entry = Entry(
+        candidate.url,
+        candidate.sitemap,
+        tx.next_serial(),
+        candidate.depth,
+        candidate.via,
+        candidate.seed,
+        redirect_chain=candidate.redirect_chain,
+    )
+    refusal = candidate.refusal
+    if refusal is None and config.is_too_deep(candidate.url, candidate.depth):
+        refusal = Drop(config.sites.for_url(candidate.url).explain_depth(candidate.depth), "depth")
+    if refusal is None or candidate.seed:  # a refused seed is checked again when leased, which reports its failure
+        enqueue(tx, config, entry)
     else:
-        entry.pending = refusal_outcome(entry, refusal, policy, ledger.now)
-        entry.state, entry.decided, entry.round = State.DECIDED, True, ledger.crawl.round
+        entry.pending = refusal_outcome(entry, refusal, config, tx.now)
+        entry.state, entry.decided, entry.round = State.DECIDED, True, tx.crawl.round
         entry.version = entry.pending.version
     return entry
 
 
-def _update(ledger: Ledger, policy: Policy, entry: Entry, offer: Offer) -> None:
-    entry.seed |= offer.seed
+def _update(tx: Transaction, config: FrontierConfig, entry: Entry, candidate: Candidate) -> None:
+    entry.seed |= candidate.seed
     if entry.via is None and not entry.seed:
-        entry.via = offer.via
-    if offer.depth < entry.depth:
-        _lower(ledger, policy, entry, offer.depth, offer.via)
-        pass_depth_on(ledger, policy, entry)
-    if offer.again:
-        entry.listed_in, entry.is_due_again = 0, entry.state is State.LEASED
+        entry.via = candidate.via
+    if candidate.depth < entry.depth:
+        _lower_depth(tx, config, entry, candidate.depth, candidate.via)
+        propagate_depth(tx, config, entry)
+    if candidate.force:
+        entry.listed_in, entry.refetch = 0, entry.state is State.LEASED
     answered = entry.state in (State.DONE, State.HELD) or entry.pending is not None
     if not answered or entry.latest is None:
         return
-    now_allowed = entry.latest.reason in ("scope", "filtered") and offer.refusal is None and entry.copy is None
-    if offer.again or now_allowed or (offer.bounced and entry.latest.target is not None):
-        entry.trail = offer.trail
-        enqueue(ledger, policy, entry)
+    now_allowed = entry.latest.reason in ("scope", "filtered") and candidate.refusal is None and entry.copy is None
+    if candidate.force or now_allowed or (candidate.cookie_retry and entry.latest.target is not None):
+        entry.redirect_chain = candidate.redirect_chain
+        enqueue(tx, config, entry)
 
 
-def _lower(ledger: Ledger, policy: Policy, entry: Entry, depth: int, via: str | None) -> None:
-    was_too_deep = policy.too_deep(entry.depth)
+def _lower_depth(tx: Transaction, config: FrontierConfig, entry: Entry, depth: int, via: str | None) -> None:
+    was_too_deep = config.is_too_deep(entry.url, entry.depth)
     entry.depth, entry.via = depth, via
-    passed_over = entry.latest is not None and (entry.latest.reason == "depth" or (was_too_deep and entry.copy))
+    was_skipped = entry.latest is not None and (entry.latest.reason == "depth" or (was_too_deep and entry.copy))
     if entry.state is State.QUEUED:
-        enqueue(ledger, policy, entry, entry.attempts)
-    elif passed_over and not policy.too_deep(depth):
-        enqueue(ledger, policy, entry)
-    ledger.save(entry)
+        enqueue(tx, config, entry, entry.attempts)
+    elif was_skipped and not config.is_too_deep(entry.url, depth):
+        enqueue(tx, config, entry)
+    tx.save(entry)
 
 
-def _note_lastmod(ledger: Ledger, entry: Entry, lastmod: float | None) -> None:
+def _record_lastmod(tx: Transaction, entry: Entry, lastmod: float | None) -> None:
     if lastmod is None:
         return
     if entry.lastmod not in (None, lastmod) and entry.copy is not None:
         entry.copy.verified_at = 0  # a changed date counts, even one that is before our last visit
-    entry.lastmod, entry.listed_in = lastmod, ledger.crawl.round
+    entry.lastmod, entry.listed_in = lastmod, tx.crawl.round

@@ -1,72 +1,86 @@
-"""The service through which the crawler reaches its store."""
+"""Gives the crawler asynchronous access to the frontier's store."""
 
 import asyncio
+import logging
 import math
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from msgspec import Struct
 
 from crawlbus_fetcher.frontier import leases, rounds
-from crawlbus_fetcher.frontier.backends.base import Store, Transaction
+from crawlbus_fetcher.frontier.backends.base import (
+    DataLossError,
+    LockLostError,
+    SharedStore,
+    Store,
+    StoreTransaction,
+    StoreUnavailableError,
+)
 from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
-from crawlbus_fetcher.frontier.models import CRAWL_KEY, Entry, Host, Policy
+from crawlbus_fetcher.frontier.models import CRAWL_KEY, Entry, FrontierConfig, Host
 from crawlbus_fetcher.frontier.prefetch import KEYS_READ_BY
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
-if TYPE_CHECKING:
-    from crawlbus_fetcher.frontier.remote import Remote
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_ENTRIES_AT_ONCE = 250
+_BATCH_SIZE = 250
+_MIN_RETRY_DELAY, _MAX_RETRY_DELAY = 0.1, 2.0
+_OPEN_TIMEOUT = 10  # a server that never answered is more likely misnamed than restarting
 
 
-def file_of(workspace: Workspace) -> Path:
+def sqlite_path(workspace: Workspace) -> Path:
     return workspace.folder / "frontier.sqlite"
 
 
 def open_store(workspace: Workspace, settings: FetcherSettings) -> Store:
     if settings.frontier in ("memory", "sqlite"):
-        return SqliteStore(None if settings.frontier == "memory" else file_of(workspace))
+        return SqliteStore(None if settings.frontier == "memory" else sqlite_path(workspace))
     from crawlbus_fetcher.frontier.backends.redis import RedisStore
 
     return RedisStore(settings.frontier, workspace.task)
 
 
-class Call(Struct, frozen=True):
-    rule: Callable[..., Any]
+class PendingCall(Struct, frozen=True):
+    """Holds an operation that waits for the next transaction."""
+
+    operation: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
     durable: bool
-    answer: "asyncio.Future[Any]"
+    future: "asyncio.Future[Any]"
 
-    def apply(self, ledger: Ledger) -> Any:
-        return self.rule(ledger, *self.arguments, **self.keywords)
+    def apply(self, tx: Transaction) -> Any:
+        return self.operation(tx, *self.arguments, **self.keywords)
 
 
-def transaction_for(store: Store, calls: Sequence[Call]) -> AbstractContextManager[Transaction]:
+def _begin(store: Store, calls: Sequence[PendingCall]) -> AbstractContextManager[StoreTransaction]:
+    """Opens a store transaction that prefetches the keys which these calls will read."""
     expected = {CRAWL_KEY}
     for call in calls:
-        if call.rule in KEYS_READ_BY and not call.keywords:
-            expected.update(KEYS_READ_BY[call.rule](*call.arguments))
+        if call.operation in KEYS_READ_BY and not call.keywords:
+            expected.update(KEYS_READ_BY[call.operation](*call.arguments))
     return store.transaction(durable=any(call.durable for call in calls), expected=[*expected])
 
 
 class Frontier:
-    """Applies rules. All that are waiting share one transaction, so the busier the crawl, the less each costs."""
+    """Applies operations to the store. All that are waiting share one transaction, so a busy crawl pays less."""
 
     def __init__(self, workspace: Workspace, settings: FetcherSettings, progress: Progress) -> None:
         self._workspace, self._settings, self._progress = workspace, settings, progress
         self._resources = ExitStack()
-        self._calls: list[Call] = []
-        self._remote: Remote | None = None
+        self._calls: list[PendingCall] = []
+        self._shared_runner: SharedStoreRunner | None = None
         self._worker: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
@@ -76,10 +90,8 @@ class Frontier:
             self._store = open_store(self._workspace, self._settings)
             resources.callback(self._store.close)
             if self._store.shared:
-                from crawlbus_fetcher.frontier.remote import Remote
-
-                self._remote = Remote(self._store, self._progress)
-                await self._remote.open()
+                self._shared_runner = SharedStoreRunner(self._store, self._progress)
+                await self._shared_runner.open()
             self._resources = resources.pop_all()
 
     async def close(self) -> None:
@@ -93,79 +105,133 @@ class Frontier:
         return self._store.shared
 
     @property
-    def rewinds(self) -> int:
-        """How often the store has come back without commits that this fetcher saw."""
-        return self._remote.rewinds if self._remote else 0
+    def data_losses(self) -> int:
+        """Counts how often the store has come back without commits that this fetcher saw."""
+        return self._shared_runner.data_losses if self._shared_runner else 0
 
-    async def apply(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        answer: T = await self._submit(rule, args, kwargs, durable=False)
-        return answer
+    async def apply(self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls `operation(tx, *args, **kwargs)`, and returns its value once the transaction is committed."""
+        future: T = await self._submit(operation, args, kwargs, durable=False)
+        return future
 
-    async def apply_durably(self, rule: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For what cannot be found again by crawling, such as seeds that their source is about to forget."""
-        answer: T = await self._submit(rule, args, kwargs, durable=True)
-        return answer
+    async def apply_durably(
+        self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Works like `apply`, but survives a power cut. Use it for what crawling cannot find again, such as seeds."""
+        future: T = await self._submit(operation, args, kwargs, durable=True)
+        return future
 
-    async def recover(self, policy: Policy) -> None:
+    async def recover(self, config: FrontierConfig) -> None:
         """Takes back the leases of an earlier run at once, where no other fetcher can be holding them."""
         if not self.shared:
-            while await self.apply(leases.expire, policy, math.inf):
+            while await self.apply(leases.expire, config, math.inf):
                 pass
-            await self.apply(rounds.take_over)
+            await self.apply(rounds.clear_claims)
 
     async def hosts(self) -> AsyncIterator[Host]:
         above = -math.inf
-        while found := await self.apply(rounds.some_hosts, above):
+        while found := await self.apply(rounds.next_hosts, above):
             above, hosts = found
             for host in hosts:
                 yield host
 
-    async def scan(self, lane: str) -> AsyncIterator[list[Entry]]:
+    async def scan(self, queue: str) -> AsyncIterator[list[Entry]]:
+        """Yields the entries of a queue that is ranked by serial, in batches."""
         above = -math.inf
-        while entries := await self.apply(Ledger.scan, Entry, lane, _ENTRIES_AT_ONCE, above):
+        while entries := await self.apply(Transaction.scan, Entry, queue, _BATCH_SIZE, above):
             above = entries[-1].serial
             yield entries
 
-    async def sweep(self, lane: str, change: Callable[[Ledger, Entry], None]) -> None:
-        """Applies a change to every entry of a lane that is ranked by serial, in short transactions."""
+    async def update_each(self, queue: str, change: Callable[[Transaction, Entry], None]) -> None:
+        """Applies a change to every entry of a queue that is ranked by serial, in short transactions."""
 
-        def change_some(ledger: Ledger, above: float) -> float | None:
-            entries = ledger.scan(Entry, lane, _ENTRIES_AT_ONCE, above)
+        def change_some(tx: Transaction, above: float) -> float | None:
+            entries = tx.scan(Entry, queue, _BATCH_SIZE, above)
             for entry in entries:
-                change(ledger, entry)
-            return entries[-1].serial if len(entries) == _ENTRIES_AT_ONCE else None
+                change(tx, entry)
+            return entries[-1].serial if len(entries) == _BATCH_SIZE else None
 
         above: float | None = -math.inf
         while above is not None:
             above = await self.apply(change_some, above)
 
     def _submit(
-        self, rule: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any], durable: bool
+        self, operation: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any], durable: bool
     ) -> "asyncio.Future[Any]":
-        call = Call(rule, arguments, keywords, durable, asyncio.get_running_loop().create_future())
+        call = PendingCall(operation, arguments, keywords, durable, asyncio.get_running_loop().create_future())
         self._calls.append(call)
         if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
-        return call.answer
+            self._worker = asyncio.create_task(self._run_calls())
+        return call.future
 
-    async def _work(self) -> None:
-        while calls := [call for call in self._calls if not call.answer.cancelled()]:
+    async def _run_calls(self) -> None:
+        while calls := [call for call in self._calls if not call.future.cancelled()]:
             self._calls = []
             try:
                 # SQLite runs on the loop: in a thread, each of its many short statements would queue for the GIL.
-                answers = await self._remote.transact(calls) if self._remote else self._transact(calls)
-            except Exception as error:
+                values = await self._shared_runner.transact(calls) if self._shared_runner else self._transact(calls)
+            except Exception as error:  # raised again in every caller
                 for call in calls:
-                    if not call.answer.done():
-                        call.answer.set_exception(error)
+                    if not call.future.done():
+                        call.future.set_exception(error)
             else:
-                for call, answer in zip(calls, answers, strict=True):
-                    if not call.answer.done():
-                        call.answer.set_result(answer)
+                for call, future in zip(calls, values, strict=True):
+                    if not call.future.done():
+                        call.future.set_result(future)
 
-    def _transact(self, calls: list[Call]) -> list[Any]:
-        with transaction_for(self._store, calls) as transaction:
-            ledger = Ledger(transaction)
-            answers = [call.apply(ledger) for call in calls]
-            ledger.commit()
-        return answers
+    def _transact(self, calls: list[PendingCall]) -> list[Any]:
+        with _begin(self._store, calls) as store_tx:
+            tx = Transaction(store_tx)
+            values = [call.apply(tx) for call in calls]
+            tx.commit()
+        return values
+
+
+class SharedStoreRunner:
+    """Runs each transaction on a shared store exactly once, retrying through network failures."""
+
+    def __init__(self, store: Store, progress: Progress) -> None:
+        self._store, self._progress = cast(SharedStore, store), progress
+        self._in_doubt: list[Any] | None = None  # the return values of a transaction whose commit failed
+        self.data_losses = 0
+
+    async def open(self) -> None:
+        for warning in await self._retry(self._store.check, time.monotonic() + _OPEN_TIMEOUT):
+            log.warning("%s", warning)
+
+    async def transact(self, calls: Sequence[PendingCall]) -> list[Any]:
+        self._in_doubt = None
+        return await self._retry(lambda: self._attempt(calls))
+
+    def _attempt(self, calls: Sequence[PendingCall]) -> list[Any]:
+        if self._in_doubt is not None and self._store.was_committed():
+            return self._in_doubt
+        self._in_doubt = None
+        with _begin(self._store, calls) as store_tx:
+            tx = Transaction(store_tx)
+            values = self._in_doubt = [call.apply(tx) for call in calls]
+            tx.commit()
+        return values
+
+    async def _retry(self, attempt: Callable[[], list[Any]], deadline: float | None = None) -> list[Any]:
+        delay = _MIN_RETRY_DELAY
+        while True:
+            try:
+                values = await asyncio.to_thread(attempt)
+            except LockLostError as error:
+                log.debug("%s", error)
+            except DataLossError as error:
+                log.warning("%s What is missing is crawled again, from the seeds of the running fetchers.", error)
+                self.data_losses += 1
+            except StoreUnavailableError as error:
+                if deadline is not None and time.monotonic() > deadline:
+                    raise CrawlbusError(str(error)) from None
+                if "frontier" not in self._progress.waiting:
+                    log.warning("%s Trying again.", error)
+                self._progress.waiting["frontier"] = str(error)
+                await asyncio.sleep(delay)
+                delay = min(2 * delay, _MAX_RETRY_DELAY)
+            else:
+                if self._progress.waiting.pop("frontier", None):
+                    log.info("The frontier answers again.")
+                return values

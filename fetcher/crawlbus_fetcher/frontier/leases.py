@@ -1,4 +1,4 @@
-"""Who may fetch what, and when. All per-host politeness is decided here, so that it holds across fetchers."""
+"""Leases URLs to fetchers. Per-host politeness is enforced here, so that it holds across fetchers."""
 
 import math
 import random
@@ -9,156 +9,172 @@ from msgspec import structs
 
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.enqueue import enqueue
-from crawlbus_fetcher.frontier.models import OUTBOX, READY, TIMERS, Crawl, Entry, Host, Policy, State, lane
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.models import (
+    OUTBOX,
+    READY_HOSTS,
+    TIMERS,
+    CrawlState,
+    Entry,
+    FrontierConfig,
+    Host,
+    State,
+    host_queue,
+)
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_shared.items import next_version
 
-_TIMERS_AT_ONCE = 500
-_FIRST_PENALTY, _MOST_PENALTY, _LEAST_PENALTY = 0.25, 1.0, 0.02
+_BATCH_SIZE = 500
+_FIRST_PENALTY, _MAX_PENALTY, _MIN_PENALTY = 0.25, 1.0, 0.02
 _PENALTY_DECAY = 0.7
 
 
 @dataclass(frozen=True)
-class Grant:
-    """Leases are snapshots of entries. A lease lapses when the entry's token moves on."""
+class LeaseBatch:
+    """Holds the leases from one call of `lease`. A lease is lost once its entry has another token."""
 
     to_fetch: list[Entry]
     to_report: list[Entry]
-    crawl: Crawl
+    crawl: CrawlState
     idle_seconds: float  # until time alone makes something leasable
 
 
 @dataclass(frozen=True)
 class HostDelay:
-    """What a host is owed after a lease."""
+    """Sets the delay before the next request to a host."""
 
     seconds: float = 0
     one_at_a_time: bool | None = None  # None when no request was made
     overloaded: bool = False
-    trouble: str = ""
+    backoff_reason: str = ""
 
 
-def lease(ledger: Ledger, policy: Policy, fetches: int, reports: int, shared: bool = False) -> Grant:
-    expire(ledger, policy, ledger.now)
+def lease(tx: Transaction, config: FrontierConfig, fetches: int, reports: int, shared: bool = False) -> LeaseBatch:
+    """Leases up to `fetches` URLs from hosts that are ready, and up to `reports` entries that only need reporting."""
+    expire(tx, config, tx.now)
     to_fetch: list[Entry] = []
-    hosts = ledger.scan(Host, READY, fetches, up_to=ledger.now) if fetches else []
+    hosts = tx.scan(Host, READY_HOSTS, fetches, up_to=tx.now) if fetches else []
     for host in hosts:
         # Each fetcher reads robots.txt for itself, so two that began together would both overlook a Crawl-delay.
-        host.capacity = policy.per_host(host.name) if host.has_answered or not shared else 1
+        host.capacity = config.sites.per_host(host.name) if host.has_answered or not shared else 1
     if shared:
-        ledger.read_ahead({lane("queued", host.name): min(fetches, host.free_slots) for host in hosts})
+        tx.read_ahead({host_queue("queued", host.name): min(fetches, host.free_slots) for host in hosts})
     for host in hosts:
-        to_fetch += _lease_from(ledger, policy, host, fetches - len(to_fetch))
-    decided = ledger.scan(Entry, OUTBOX, reports) if reports and ledger.crawl.counts.get("decided") else []
-    to_report = [_take(ledger, policy, entry) for entry in decided]
-    idle_seconds = _idle_seconds(ledger) if len(to_fetch) < fetches else math.inf
-    return Grant(to_fetch, to_report, structs.replace(ledger.crawl, counts=dict(ledger.crawl.counts)), idle_seconds)
+        to_fetch += _lease_from(tx, config, host, fetches - len(to_fetch))
+    decided = tx.scan(Entry, OUTBOX, reports) if reports and tx.crawl.counts.get("decided") else []
+    to_report = [_lease_entry(tx, config, entry) for entry in decided]
+    idle_seconds = _idle_seconds(tx) if len(to_fetch) < fetches else math.inf
+    return LeaseBatch(to_fetch, to_report, structs.replace(tx.crawl, counts=dict(tx.crawl.counts)), idle_seconds)
 
 
-def expire(ledger: Ledger, policy: Policy, up_to: float) -> int:
-    """Queues again some of the entries whose wait or lease has run out, and says how many."""
-    entries = ledger.scan(Entry, TIMERS, _TIMERS_AT_ONCE, up_to=up_to)
+def expire(tx: Transaction, config: FrontierConfig, up_to: float) -> int:
+    """Queues again some of the entries whose wait or lease has run out. Returns how many."""
+    entries = tx.scan(Entry, TIMERS, _BATCH_SIZE, up_to=up_to)
     for entry in entries:
-        _put_back(ledger, policy, entry)
+        _requeue(tx, config, entry)
     return len(entries)
 
 
-def release(ledger: Ledger, leased: Entry, rest: HostDelay) -> None:
-    """Frees the host. The entry stays leased."""
-    host = ledger.host(leased.host)
+def release(tx: Transaction, leased: Entry, delay: HostDelay) -> None:
+    """Frees the lease's slot on its host, and sets the host's delay. The entry stays leased."""
+    host = tx.host(leased.host)
     if host.slots.get(leased.key) == leased.token:
         del host.slots[leased.key]
-    if rest.one_at_a_time is not None:
-        if rest.overloaded or not rest.trouble:  # a fetcher that cannot read robots.txt knows of no Crawl-delay
-            host.one_at_a_time, host.has_answered = rest.one_at_a_time, True
-        if rest.overloaded:
-            host.penalty = min(max(2 * host.penalty, _FIRST_PENALTY), _MOST_PENALTY)
+    if delay.one_at_a_time is not None:
+        if (
+            delay.overloaded or not delay.backoff_reason
+        ):  # a fetcher that cannot read robots.txt knows of no Crawl-delay
+            host.one_at_a_time, host.has_answered = delay.one_at_a_time, True
+        if delay.overloaded:
+            host.penalty = min(max(2 * host.penalty, _FIRST_PENALTY), _MAX_PENALTY)
         else:
-            host.penalty = host.penalty * _PENALTY_DECAY if host.penalty > _LEAST_PENALTY else 0
-        ready_at = ledger.now + max(rest.seconds, host.penalty)
+            host.penalty = host.penalty * _PENALTY_DECAY if host.penalty > _MIN_PENALTY else 0
+        ready_at = tx.now + max(delay.seconds, host.penalty)
         if ready_at >= host.ready_at:
-            host.ready_at, host.trouble = ready_at, rest.trouble
-    ledger.save(host)
+            host.ready_at, host.backoff_reason = ready_at, delay.backoff_reason
+    tx.save(host)
 
 
-def retry(ledger: Ledger, leased: Entry, seconds: float, counts: bool = True) -> None:
-    if entry := current(ledger, leased):
-        entry.state, entry.rank = State.WAITING, ledger.now + seconds
+def retry(tx: Transaction, leased: Entry, seconds: float, counts: bool = True) -> None:
+    """Ends a lease, and schedules the URL to be queued again after `seconds`."""
+    if entry := get_leased(tx, leased):
+        entry.state, entry.rank = State.WAITING, tx.now + seconds
         entry.attempts += counts
-        ledger.save(entry)
+        tx.save(entry)
 
 
-def renew(ledger: Ledger, policy: Policy, leases: Iterable[Entry]) -> None:
-    for entry, _ in all_current(ledger, leases):
-        entry.rank = ledger.now + policy.lease_seconds
-        ledger.save(entry)
-    ledger.crawl.active_at = ledger.now
+def renew(tx: Transaction, config: FrontierConfig, leases: Iterable[Entry]) -> None:
+    for entry, _ in get_all_leased(tx, leases):
+        entry.rank = tx.now + config.lease_seconds
+        tx.save(entry)
+    tx.crawl.active_at = tx.now
 
 
-def confirm(ledger: Ledger, policy: Policy, grant: Grant) -> Grant:
-    """Renews the leases of a grant that was long on its way, and leaves out those that have lapsed."""
-    renew(ledger, policy, grant.to_fetch + grant.to_report)
+def confirm(tx: Transaction, config: FrontierConfig, batch: LeaseBatch) -> LeaseBatch:
+    """Renews a batch of leases that was slow to arrive, and leaves out those that were lost meanwhile."""
+    renew(tx, config, batch.to_fetch + batch.to_report)
     return replace(
-        grant,
-        to_fetch=[leased for leased in grant.to_fetch if current(ledger, leased)],
-        to_report=[leased for leased in grant.to_report if current(ledger, leased)],
+        batch,
+        to_fetch=[leased for leased in batch.to_fetch if get_leased(tx, leased)],
+        to_report=[leased for leased in batch.to_report if get_leased(tx, leased)],
     )
 
 
-def give_back(ledger: Ledger, policy: Policy, leases: Iterable[Entry]) -> None:
-    for entry in {entry.key: entry for entry, _ in all_current(ledger, leases)}.values():
-        _put_back(ledger, policy, entry)
-    rounds.leave(ledger, policy)
+def return_leases(tx: Transaction, config: FrontierConfig, leases: Iterable[Entry]) -> None:
+    """Queues the leased entries again, and takes this fetcher out of the crawl."""
+    for entry in {entry.key: entry for entry, _ in get_all_leased(tx, leases)}.values():
+        _requeue(tx, config, entry)
+    rounds.leave(tx, config)
 
 
-def current(ledger: Ledger, leased: Entry) -> Entry | None:
-    """The stored entry, if the lease still holds."""
-    entry = ledger.get(Entry, leased.key)
+def get_leased(tx: Transaction, leased: Entry) -> Entry | None:
+    """Returns the stored entry, if the lease still holds."""
+    entry = tx.get(Entry, leased.key)
     return entry if entry and entry.state is State.LEASED and entry.token == leased.token else None
 
 
-def all_current(ledger: Ledger, leases: Iterable[Entry]) -> list[tuple[Entry, Entry]]:
+def get_all_leased(tx: Transaction, leases: Iterable[Entry]) -> list[tuple[Entry, Entry]]:
+    """Returns the stored entry and the lease, for each lease that still holds."""
     leases = list(leases)
-    ledger.get_all(Entry, (leased.key for leased in leases))
-    return [(entry, leased) for leased in leases if (entry := current(ledger, leased))]
+    tx.get_all(Entry, (leased.key for leased in leases))
+    return [(entry, leased) for leased in leases if (entry := get_leased(tx, leased))]
 
 
-def _lease_from(ledger: Ledger, policy: Policy, host: Host, most: int) -> list[Entry]:
-    if most:
-        host.ready_at = ledger.now  # to the back of the line
+def _lease_from(tx: Transaction, config: FrontierConfig, host: Host, limit: int) -> list[Entry]:
+    if limit:
+        host.ready_at = tx.now  # to the back of the line
     leases = []
-    for entry in ledger.scan(Entry, lane("queued", host.name), min(most, host.free_slots)) if most else ():
-        entry.version = next_version(entry.version, ledger.now)
-        leases.append(_take(ledger, policy, entry))
+    for entry in tx.scan(Entry, host_queue("queued", host.name), min(limit, host.free_slots)) if limit else ():
+        entry.version = next_version(entry.version, tx.now)
+        leases.append(_lease_entry(tx, config, entry))
         host.slots[entry.key] = entry.token
-        if entry.lists_pages and ledger.crawl.round > 1:
+        if entry.lists_pages and tx.crawl.round > 1:
             host.reserved_for = entry.key  # its dates may spare the requests for the pages behind it
             break
-    ledger.save(host)
+    tx.save(host)
     return leases
 
 
-def _take(ledger: Ledger, policy: Policy, entry: Entry) -> Entry:
-    entry.state, entry.rank = State.LEASED, ledger.now + policy.lease_seconds
-    ledger.next_serial()  # tells a fetcher that is ending the round that there was more work
-    entry.token = random.getrandbits(32)  # a store that went back in time would count out the same tokens again
-    ledger.save(entry)
+def _lease_entry(tx: Transaction, config: FrontierConfig, entry: Entry) -> Entry:
+    entry.state, entry.rank = State.LEASED, tx.now + config.lease_seconds
+    tx.next_serial()  # tells a fetcher that is ending the round that there was more work
+    entry.token = random.getrandbits(32)  # a counter would repeat itself after the store lost data
+    tx.save(entry)
     return structs.replace(entry)
 
 
-def _put_back(ledger: Ledger, policy: Policy, entry: Entry) -> None:
-    host = ledger.host(entry.host)
+def _requeue(tx: Transaction, config: FrontierConfig, entry: Entry) -> None:
+    host = tx.host(entry.host)
     host.slots.pop(entry.key, None)
-    ledger.save(host)
+    tx.save(host)
     if entry.decided:
         entry.state = State.DECIDED
-        ledger.save(entry)
+        tx.save(entry)
     else:
-        enqueue(ledger, policy, entry, entry.attempts)
+        enqueue(tx, config, entry, entry.attempts)
 
 
-def _idle_seconds(ledger: Ledger) -> float:
-    times = [host.ready_at for host in ledger.scan(Host, READY, 1)]
-    if ledger.crawl.counts.get("waiting"):
-        times += [entry.rank for entry in ledger.scan(Entry, TIMERS, 1)]
-    return max(0, min(times, default=math.inf) - ledger.now)
+def _idle_seconds(tx: Transaction) -> float:
+    times = [host.ready_at for host in tx.scan(Host, READY_HOSTS, 1)]
+    if tx.crawl.counts.get("waiting"):
+        times += [entry.rank for entry in tx.scan(Entry, TIMERS, 1)]
+    return max(0, min(times, default=math.inf) - tx.now)

@@ -1,70 +1,92 @@
-"""What became of a lease. It is recorded when parsing ends, and settled when its report is durable."""
+"""Records the result of a lease when parsing ends, and completes the lease when its report is stored."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from crawlbus_fetcher.frontier import removal_guard
-from crawlbus_fetcher.frontier.enqueue import Offer, admit, directory_of, enqueue, pass_depth_on, set_gives_scope
-from crawlbus_fetcher.frontier.leases import HostDelay, all_current, current, release
-from crawlbus_fetcher.frontier.models import Entry, Links, Outcome, Policy, State
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.enqueue import (
+    Candidate,
+    add_candidates,
+    directory_of,
+    enqueue,
+    propagate_depth,
+    set_defines_scope,
+)
+from crawlbus_fetcher.frontier.leases import HostDelay, get_all_leased, get_leased, release
+from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, State
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 
 
 @dataclass
 class Result:
+    """Holds what fetching a URL gave: its outcome, the report to send and the URLs to queue."""
+
     outcome: Outcome
     report: Page | Gone | Failed | Unchanged | None = None
-    offers: Sequence[Offer] = ()
+    candidates: Sequence[Candidate] = ()
     links: Links | None = None
-    gives_scope: bool | None = None  # of a seed that moved away, or is back
-    rest: HostDelay = HostDelay()  # noqa: RUF009 (owed to a host that was not freed earlier)
+    defines_scope: bool | None = None  # of a seed that moved away, or is back
+    delay: HostDelay = HostDelay()  # noqa: RUF009 (for a host that was not released earlier)
 
 
 @dataclass(frozen=True)
-class Recorded:
-    stands: bool  # false when the lease has lapsed, or the brake holds the report
-    widened: list[str]
+class Retry:
+    """Asks for a URL to be leased again after `seconds`."""
+
+    seconds: float
+    counts: bool = True  # as one of the URL's attempts
+    delay: HostDelay = HostDelay()  # noqa: RUF009
 
 
-def record(ledger: Ledger, policy: Policy, leased: Entry, result: Result) -> Recorded:
-    # Only a lease that lapses frees its slot by itself, so none may end with its slot still taken.
-    release(ledger, leased, result.rest)
-    if (entry := current(ledger, leased)) is None:
-        return Recorded(False, admit(ledger, policy, result.offers))
+@dataclass(frozen=True)
+class RecordedResult:
+    """Tells the dispatcher what `record` did."""
+
+    is_accepted: bool  # false when the lease was lost, or the removal guard holds the report
+    widened: list[str]  # directories that came into scope
+
+
+def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Result) -> RecordedResult:
+    """Stores the result as pending, queues its links and passes its report through the removal guard."""
+    # Only a lease that expires frees its slot by itself, so none may end with its slot still taken.
+    release(tx, leased, result.delay)
+    if (entry := get_leased(tx, leased)) is None:
+        return RecordedResult(False, add_candidates(tx, config, result.candidates))
     entry.pending = result.outcome
     entry.version = max(entry.version, result.outcome.version)
-    ledger.crawl.active_at = ledger.now
-    ledger.save(entry)
+    tx.crawl.active_at = tx.now
+    tx.save(entry)
     if result.links is not None:
-        ledger.save(result.links)
+        tx.save(result.links)
     widened = []
-    if result.gives_scope is not None and set_gives_scope(ledger, entry, result.gives_scope) and result.gives_scope:
+    if result.defines_scope is not None and set_defines_scope(tx, entry, result.defines_scope) and result.defines_scope:
         widened.append(directory_of(entry.url))
-    widened += admit(ledger, policy, result.offers)
+    widened += add_candidates(tx, config, result.candidates)
     if entry.depth < leased.depth:  # a shorter route turned up while it was in flight
-        pass_depth_on(ledger, policy, entry)
+        propagate_depth(tx, config, entry)
     if entry.state is not State.LEASED:  # it redirected to itself
-        return Recorded(False, widened)
+        return RecordedResult(False, widened)
     if result.report is None:
-        _finish(ledger, entry)
-        return Recorded(True, widened)
-    return Recorded(not removal_guard.hold(ledger, policy, entry, result.report), widened)
+        _finish(tx, entry)
+        return RecordedResult(True, widened)
+    return RecordedResult(not removal_guard.hold(tx, config, entry, result.report), widened)
 
 
-def settle(ledger: Ledger, leases: Iterable[Entry]) -> None:
-    for entry, _ in all_current(ledger, leases):
-        if entry.pending is not None:  # or the store has lost the record and its links, and the lease must lapse
-            _finish(ledger, entry)
+def acknowledge(tx: Transaction, leases: Iterable[Entry]) -> None:
+    """Completes the leases whose reports the storages have made durable."""
+    for entry, _ in get_all_leased(tx, leases):
+        if entry.pending is not None:  # or the store has lost the record and its links, and the lease must expire
+            _finish(tx, entry)
 
 
-def _finish(ledger: Ledger, entry: Entry) -> None:
+def _finish(tx: Transaction, entry: Entry) -> None:
     entry.outcome, entry.pending = entry.pending, None
     if entry.outcome is not None:
         entry.outcome.report = None
         if entry.outcome.reason != "failed":
-            entry.trail = []  # redirects may run the other way by the next refresh
+            entry.redirect_chain = []  # redirects may run the other way by the next refresh
     entry.state, entry.decided, entry.attempts = State.DONE, False, 0
-    ledger.save(entry)
-    if entry.is_due_again:
-        enqueue(ledger, Policy(), entry)  # a seed's rank is the same under every policy
+    tx.save(entry)
+    if entry.refetch:
+        enqueue(tx, FrontierConfig(), entry)  # a seed's rank is the same under every configuration

@@ -1,117 +1,124 @@
-"""Beginning a crawl or a refresh, and agreeing that it has ended."""
+"""Begins rounds (crawls and refreshes), and lets fetchers agree that one has ended."""
 
 import math
 from collections.abc import Iterable
 
-from crawlbus_fetcher.frontier.models import HOSTS, Host, HostName, Policy, host_key
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.models import ALL_HOSTS, FrontierConfig, Host, HostName, host_key
+from crawlbus_fetcher.frontier.transaction import Transaction
 
-_AT_ONCE = 500
+_BATCH_SIZE = 500
 
 
-def begin(ledger: Ledger, policy: Policy, whole: bool = False, fed: bool = False, since: float = math.inf) -> bool:
+def begin(
+    tx: Transaction, config: FrontierConfig, full_refresh: bool = False, fed: bool = False, since: float = math.inf
+) -> bool:
     """Starts a round, unless one is unfinished or ended after `since`. Returns whether it refreshes every host.
 
-    No other fetcher can end the round until this one has `added_all`.
+    No other fetcher can end the round until this one calls `mark_seeding_done`.
     """
-    crawl = ledger.crawl
+    crawl = tx.crawl
     if not crawl.round or (crawl.finished and crawl.ended_at < since):
         crawl.round += 1
         if not fed or not crawl.refreshed_at:
-            crawl.refreshed_at = ledger.now
-        crawl.finished, crawl.whole, crawl.braked, crawl.held_back = False, whole, [], 0
+            crawl.refreshed_at = tx.now
+        crawl.finished, crawl.full_refresh, crawl.guard_failures, crawl.held_back = False, full_refresh, [], 0
         crawl.seed_fetched, crawl.seed_failure = False, ""
-    crawl.adding = alive(ledger, crawl.adding) | {policy.fetcher: ledger.now + policy.lease_seconds}
-    return crawl.whole
+    crawl.seeding = alive(tx, crawl.seeding) | {config.fetcher: tx.now + config.lease_seconds}
+    return crawl.full_refresh
 
 
-def begin_if_due(ledger: Ledger, policy: Policy, every: float) -> bool:
+def begin_if_due(tx: Transaction, config: FrontierConfig, every: float) -> bool:
     """Starts a refresh of every host, if the last one began long enough ago."""
-    crawl = ledger.crawl
-    return crawl.finished and ledger.now >= crawl.refreshed_at + every and begin(ledger, policy, whole=True)
+    crawl = tx.crawl
+    return crawl.finished and tx.now >= crawl.refreshed_at + every and begin(tx, config, full_refresh=True)
 
 
-def is_ending_or_ended(ledger: Ledger) -> bool:
-    return ledger.crawl.finished or ledger.crawl.kept_until > ledger.now
+def is_ending_or_ended(tx: Transaction) -> bool:
+    return tx.crawl.finished or tx.crawl.finisher_expires > tx.now
 
 
-def added_all(ledger: Ledger, policy: Policy) -> None:
-    ledger.crawl.adding.pop(policy.fetcher, None)
+def mark_seeding_done(tx: Transaction, config: FrontierConfig) -> None:
+    tx.crawl.seeding.pop(config.fetcher, None)
 
 
-def take_over(ledger: Ledger) -> None:
-    """For a store with one user, whose earlier runs are over."""
-    ledger.crawl.adding, ledger.crawl.keeper, ledger.crawl.kept_until = {}, "", 0
+def clear_claims(tx: Transaction) -> None:
+    """Drops the claims of earlier runs. Only for a store that is not shared."""
+    tx.crawl.seeding, tx.crawl.finisher, tx.crawl.finisher_expires = {}, "", 0
 
 
-def stay(ledger: Ledger, policy: Policy) -> None:
-    """A sign of life. It renews this fetcher's claims, and drops those of the dead."""
-    crawl, until = ledger.crawl, ledger.now + policy.lease_seconds
-    crawl.fetchers = alive(ledger, crawl.fetchers) | {policy.fetcher: until}
-    crawl.adding = alive(ledger, crawl.adding) | ({policy.fetcher: until} if policy.fetcher in crawl.adding else {})
-    if crawl.keeper == policy.fetcher:
-        crawl.kept_until = until
+def heartbeat(tx: Transaction, config: FrontierConfig) -> None:
+    """Renews this fetcher's claims, and drops the expired ones of others."""
+    crawl, until = tx.crawl, tx.now + config.lease_seconds
+    crawl.fetchers = alive(tx, crawl.fetchers) | {config.fetcher: until}
+    crawl.seeding = alive(tx, crawl.seeding) | ({config.fetcher: until} if config.fetcher in crawl.seeding else {})
+    if crawl.finisher == config.fetcher:
+        crawl.finisher_expires = until
 
 
-def leave(ledger: Ledger, policy: Policy) -> dict[str, float]:
-    """Returns the fetchers that remain."""
-    added_all(ledger, policy)
-    step_down(ledger, policy)
-    ledger.crawl.fetchers.pop(policy.fetcher, None)
-    return dict(ledger.crawl.fetchers)
+def leave(tx: Transaction, config: FrontierConfig) -> dict[str, float]:
+    """Drops this fetcher's claims, and returns the fetchers that remain."""
+    mark_seeding_done(tx, config)
+    release_end_claim(tx, config)
+    tx.crawl.fetchers.pop(config.fetcher, None)
+    return dict(tx.crawl.fetchers)
 
 
-def others_live(ledger: Ledger, seen: dict[str, float]) -> bool | None:
-    """Whether any fetcher has stirred since `seen` was the list of them. None while it is too early to say."""
-    if ledger.crawl.fetchers != seen:
+def others_alive(tx: Transaction, seen: dict[str, float]) -> bool | None:
+    """Tells whether the fetchers have changed or sent a heartbeat since `seen`. None means too early to say."""
+    if tx.crawl.fetchers != seen:
         return True
-    return None if alive(ledger, seen) else False
+    return None if alive(tx, seen) else False
 
 
-def alive(ledger: Ledger, claims: dict[str, float]) -> dict[str, float]:
-    return {fetcher: until for fetcher, until in claims.items() if until > ledger.now}
+def alive(tx: Transaction, claims: dict[str, float]) -> dict[str, float]:
+    """Returns the claims that have not expired."""
+    return {fetcher: until for fetcher, until in claims.items() if until > tx.now}
 
 
-def note_seeds(ledger: Ledger, any_fetched: bool, failure: str | None) -> None:
-    ledger.crawl.seed_fetched |= any_fetched
-    ledger.crawl.seed_failure = "" if ledger.crawl.seed_fetched else failure or ledger.crawl.seed_failure
+def record_seed_results(tx: Transaction, any_fetched: bool, failure: str | None) -> None:
+    tx.crawl.seed_fetched |= any_fetched
+    tx.crawl.seed_failure = "" if tx.crawl.seed_fetched else failure or tx.crawl.seed_failure
 
 
-def claim_end(ledger: Ledger, policy: Policy, serial: int) -> bool:
+def claim_end(tx: Transaction, config: FrontierConfig, serial: int) -> bool:
     """Makes this fetcher the one that ends the round, if nothing is left and nothing was leased since `serial`."""
-    crawl = ledger.crawl
+    crawl = tx.crawl
     if crawl.finished or crawl.unfinished or crawl.serial != serial or not crawl.round:
         return False
-    if alive(ledger, crawl.adding | {crawl.keeper: crawl.kept_until}).keys() - {policy.fetcher}:
+    if alive(tx, crawl.seeding | {crawl.finisher: crawl.finisher_expires}).keys() - {config.fetcher}:
         return False
-    crawl.keeper, crawl.kept_until = policy.fetcher, ledger.now + policy.lease_seconds
+    crawl.finisher, crawl.finisher_expires = config.fetcher, tx.now + config.lease_seconds
     return True
 
 
-def end(ledger: Ledger, policy: Policy, serial: int) -> None:
-    """Follows the end marker's acknowledgement. Work since `serial` keeps the round open, for another marker."""
-    crawl = ledger.crawl
-    if crawl.keeper == policy.fetcher and crawl.serial == serial and not (crawl.unfinished or crawl.counts.get("held")):
-        crawl.finished, crawl.ended_at = True, ledger.now
-    step_down(ledger, policy)
+def end(tx: Transaction, config: FrontierConfig, serial: int) -> None:
+    """Ends the round once the end marker is stored. Work since `serial` keeps it open, for another marker."""
+    crawl = tx.crawl
+    if (
+        crawl.finisher == config.fetcher
+        and crawl.serial == serial
+        and not (crawl.unfinished or crawl.counts.get("held"))
+    ):
+        crawl.finished, crawl.ended_at = True, tx.now
+    release_end_claim(tx, config)
 
 
-def step_down(ledger: Ledger, policy: Policy) -> None:
-    if ledger.crawl.keeper == policy.fetcher:
-        ledger.crawl.keeper, ledger.crawl.kept_until = "", 0
+def release_end_claim(tx: Transaction, config: FrontierConfig) -> None:
+    if tx.crawl.finisher == config.fetcher:
+        tx.crawl.finisher, tx.crawl.finisher_expires = "", 0
 
 
-def some_hosts(ledger: Ledger, above: float) -> tuple[float, list[Host]] | None:
-    """The next hosts in the order that they were met, and where to go on."""
-    names = ledger.scan(HostName, HOSTS, _AT_ONCE, above)
-    return (names[-1].serial, hosts_named(ledger, (found.name for found in names))) if names else None
+def next_hosts(tx: Transaction, above: float) -> tuple[float, list[Host]] | None:
+    """Returns the position to continue from, and the next hosts in the order that they were found."""
+    names = tx.scan(HostName, ALL_HOSTS, _BATCH_SIZE, above)
+    return (names[-1].serial, get_hosts(tx, (found.name for found in names))) if names else None
 
 
-def hosts_named(ledger: Ledger, names: Iterable[str]) -> list[Host]:
-    return ledger.get_all(Host, map(host_key, names))
+def get_hosts(tx: Transaction, names: Iterable[str]) -> list[Host]:
+    return tx.get_all(Host, map(host_key, names))
 
 
-def mark_refreshed(ledger: Ledger, name: str) -> None:
-    host = ledger.host(name)
-    host.refreshed_in = ledger.crawl.round
-    ledger.save(host)
+def mark_refreshed(tx: Transaction, name: str) -> None:
+    host = tx.host(name)
+    host.refreshed_in = tx.crawl.round
+    tx.save(host)

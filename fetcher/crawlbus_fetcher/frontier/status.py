@@ -1,4 +1,4 @@
-"""Answers for `status`, `why` and `reset`. Reading takes no lock, so it works while a crawl runs."""
+"""Implements the frontier's part of `status`, `why` and `reset`. Reading takes no lock, so it works in a crawl."""
 
 import math
 import time
@@ -9,20 +9,22 @@ from typing import Any
 
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
-from crawlbus_fetcher.frontier.frontier import file_of, open_store
-from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, lane
-from crawlbus_fetcher.frontier.transaction import Ledger
+from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
+from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
-_MOST_BROKEN_LINKS = 1000
-_POLL_SECONDS = 0.25
+_MAX_BROKEN_LINKS = 1000
+_POLL_INTERVAL = 0.25
 _NOT_OUTCOMES = {state.name.lower() for state in State} | {"sitemap"}
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Says what the frontier knows about one URL."""
+
     reason: str
     detail: str
     via: str | None
@@ -31,22 +33,25 @@ class Explanation:
 
 
 def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:
-    with _existing(workspace, settings) as store:
+    """Returns the crawl's counts, hosts and broken links, or None if it has not begun."""
+    with _open_existing(workspace, settings) as store:
         if store is None:
             return None
-        with _reading(store) as ledger:
-            crawl, now = ledger.crawl, ledger.now
-            fetchers = len(rounds.alive(ledger, crawl.fetchers)) if store.shared else None
+        with _read_transaction(store) as tx:
+            crawl, now = tx.crawl, tx.now
+            fetchers = len(rounds.alive(tx, crawl.fetchers)) if store.shared else None
         if not crawl.round:
             return None
         hosts, backing_off, broken = [], [], list[dict[str, str]]()
         for host in _hosts(store):
             if any((totals := _totals(host.counts)).values()):
                 hosts.append({"host": host.name, **totals})
-            if host.trouble and host.ready_at > now:
-                backing_off.append({"host": host.name, "seconds": round(host.ready_at - now, 1), "cause": host.trouble})
-            if host.counts.get("not-found") and len(broken) < _MOST_BROKEN_LINKS:
-                broken += _broken_links(store, host, _MOST_BROKEN_LINKS - len(broken))
+            if host.backoff_reason and host.ready_at > now:
+                backing_off.append(
+                    {"host": host.name, "seconds": round(host.ready_at - now, 1), "cause": host.backoff_reason}
+                )
+            if host.counts.get("not-found") and len(broken) < _MAX_BROKEN_LINKS:
+                broken += _broken_links(store, host, _MAX_BROKEN_LINKS - len(broken))
     return _totals(crawl.counts) | {
         "finished": crawl.finished,
         "fetchers": fetchers,
@@ -60,11 +65,12 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
 
 
 def explain_url(workspace: Workspace, settings: FetcherSettings, url: str) -> Explanation | None:
-    with _existing(workspace, settings) as store:
+    """Returns the URL's last outcome or why it is still queued, or None if the frontier does not know it."""
+    with _open_existing(workspace, settings) as store:
         if store is None:
             return None
-        with _reading(store) as ledger:
-            entry = ledger.get(Entry, entry_key(url)) or ledger.get(Entry, entry_key(url, sitemap=True))
+        with _read_transaction(store) as tx:
+            entry = tx.get(Entry, entry_key(url)) or tx.get(Entry, entry_key(url, sitemap=True))
     if entry is None:
         return None
     last = entry.latest
@@ -76,30 +82,30 @@ def explain_url(workspace: Workspace, settings: FetcherSettings, url: str) -> Ex
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:
     """Forgets the crawl's progress. Returns whether there was any."""
-    with _existing(workspace, settings) as store:
+    with _open_existing(workspace, settings) as store:
         if store is None:
             return False
         with nullcontext() if store.shared else workspace.lock("frontier"):
-            with _reading(store) as ledger:
-                crawl = ledger.crawl
-            if _others_live(store, crawl.fetchers):
+            with _read_transaction(store) as tx:
+                crawl = tx.crawl
+            if _others_alive(store, crawl.fetchers):
                 raise CrawlbusError(f"Fetchers are working on task '{workspace.task}'. Stop them all, and try again.")
             store.clear()
     return crawl.round > 0
 
 
-def _others_live(store: Store, seen: dict[str, float]) -> bool:
-    """Waits for a sign of life, or for the claims of killed fetchers to lapse."""
+def _others_alive(store: Store, seen: dict[str, float]) -> bool:
+    """Waits for another fetcher's heartbeat, or for the claims of killed fetchers to expire."""
     while True:
-        with _reading(store) as ledger:
-            if (answer := rounds.others_live(ledger, seen)) is not None:
+        with _read_transaction(store) as tx:
+            if (answer := rounds.others_alive(tx, seen)) is not None:
                 return answer
-        time.sleep(_POLL_SECONDS)
+        time.sleep(_POLL_INTERVAL)
 
 
 def _why_queued(entry: Entry) -> str:
     if entry.state is State.HELD:
-        return "it has changed or gone, and the brake holds that until the crawl ends"
+        return "it has changed or gone, and the removal guard holds that until the crawl ends"
     if entry.attempts:
         return f"it is to be tried again, after {entry.attempts} failed"
     return "it is being fetched" if entry.state is State.LEASED else "it is waiting its turn"
@@ -115,16 +121,16 @@ def _totals(counts: dict[str, int]) -> dict[str, int]:
 
 
 def _broken_links(store: Store, host: Host, limit: int) -> list[dict[str, str]]:
-    with _reading(store) as ledger:
-        entries = ledger.scan(Entry, lane("not-found", host.name), limit)
+    with _read_transaction(store) as tx:
+        entries = tx.scan(Entry, host_queue("not-found", host.name), limit)
     return [{"url": e.url, "via": e.via, "detail": e.outcome.detail} for e in entries if e.via and e.outcome]
 
 
 def _hosts(store: Store) -> Iterator[Host]:
     above = -math.inf
     while True:
-        with _reading(store) as ledger:
-            found = rounds.some_hosts(ledger, above)
+        with _read_transaction(store) as tx:
+            found = rounds.next_hosts(tx, above)
         if found is None:
             return
         above, hosts = found
@@ -132,15 +138,15 @@ def _hosts(store: Store) -> Iterator[Host]:
 
 
 @contextmanager
-def _reading(store: Store) -> Iterator[Ledger]:
-    with store.transaction(write=False) as transaction:
-        yield Ledger(transaction)
+def _read_transaction(store: Store) -> Iterator[Transaction]:
+    with store.transaction(write=False) as store_tx:
+        yield Transaction(store_tx)
 
 
 @contextmanager
-def _existing(workspace: Workspace, settings: FetcherSettings) -> Iterator[Store | None]:
+def _open_existing(workspace: Workspace, settings: FetcherSettings) -> Iterator[Store | None]:
     workspace.check_format()
-    if settings.frontier == "memory" or (settings.frontier == "sqlite" and not file_of(workspace).exists()):
+    if settings.frontier == "memory" or (settings.frontier == "sqlite" and not sqlite_path(workspace).exists()):
         yield None
         return
     try:

@@ -5,25 +5,28 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import httpx
 from msgspec import structs
 
+from crawlbus_fetcher.crawl.responses import Redirect, body_of, explain_loop, interpret_status
+from crawlbus_fetcher.downloader.response import Download
 from crawlbus_fetcher.filters.scope import exclusion_reason
-from crawlbus_fetcher.parsers.base import Body, Document, Parsed, Refresh, Unreadable
+from crawlbus_fetcher.parsers.base import Document, Parsed, Refresh, Unreadable
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Page, Response
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
-from crawlbus_shared.responses import header, headers
 from crawlbus_shared.settings import Origins
-from crawlbus_shared.urls import normalize
 
 _BATCH_BYTES = 16 * 1024 * 1024
-_LEAST_WEIGHT = _BATCH_BYTES // 200  # so that a batch of small pages stays short
+_MIN_WEIGHT = _BATCH_BYTES // 200  # so that a batch of small pages stays short
 
 
 class Saved(NamedTuple):
+    """Holds a response that was read from disk."""
+
     url: str
     version: int
     response: Response
@@ -35,7 +38,7 @@ Found: TypeAlias = Saved | Page | Gone | Failed
 
 @dataclass
 class SavedPages:
-    """The base of sources that find responses, and some ready reports, in a thread."""
+    """Serves as the base of sources that read responses, and some ready reports, in a thread."""
 
     parsers: ParserPool
     limits: Limits
@@ -47,7 +50,7 @@ class SavedPages:
     _found = None
 
     def _start(self, found: Generator[Found]) -> None:
-        self._found = ReadAhead(found, _BATCH_BYTES, _weigh)
+        self._found = ReadAhead(found, _BATCH_BYTES, _weight)
         self._taken: list[Found] = []
         self._has_ended = False
 
@@ -80,10 +83,31 @@ class SavedPages:
             return Gone(url=found.url, version=found.version, reason="filtered", detail=refusal)
         if not isinstance(found, Saved):
             return found
-        outcome = found._asdict() | {"status": found.response.status}
-        if found.response.status in (200, 201, 202, 203):
-            return _report_of_parsed(await self.parsers.parse(_body_of(found)), outcome)
-        return _report_of_status(found, outcome)
+        response = found.response
+        download = Download(response.status, httpx.Headers(response.headers, encoding="utf-8"), response.body)
+        content = interpret_status(found.url, download) or await self.parsers.parse(body_of(found.url, download))
+        return self._report_of(content, found._asdict() | {"status": response.status})
+
+    def _report_of(self, content: Parsed | Redirect, common: dict[str, Any]) -> Page | Gone | Failed:
+        match content:
+            case Document(page=page, noindex=None):
+                return structs.replace(page, **common)
+            case Document(noindex=str(detail)):
+                return Gone(reason="noindex", detail=detail, **common)
+            case Refresh(target=target):
+                return self._report_of(Redirect(target, is_permanent=True), common)
+            case Redirect(target=target) if target == common["url"]:
+                return Failed(detail=explain_loop(target), **common)
+            case Redirect() if content.keeps_copy(self.settings.allow_removals):
+                # Whether a storage holds the page is unknown here, and only Failed is sure to keep it.
+                return Failed(detail=content.explain(keeps_copy=True), **common)
+            case Redirect(target=target):
+                return Gone(reason="redirect", detail=content.explain(keeps_copy=False), target=target, **common)
+            case Unreadable(reason="failed", detail=detail):
+                return Failed(detail=detail, **common)
+            case Unreadable(reason=reason, detail=detail):
+                return Gone(reason=reason, detail=detail, **common)
+        return Gone(reason="unsupported", detail="It is a sitemap.", **common)
 
     def _count(self, report: Page | Gone | Failed) -> None:
         self.progress.fetched += 1
@@ -95,47 +119,5 @@ class SavedPages:
             self.progress.failed += 1
 
 
-def _weigh(found: Found) -> int:
-    return _LEAST_WEIGHT + (len(found.response.body) if found.response else len(getattr(found, "text", "")))
-
-
-def _body_of(saved: Saved) -> Body:
-    response = saved.response
-    return Body(
-        saved.url,
-        response.body,
-        content_type=header(response, "content-type"),
-        robots_tags=headers(response, "x-robots-tag"),
-        language=header(response, "content-language"),
-        refresh=header(response, "refresh"),
-        link=", ".join(headers(response, "link")) or None,
-    )
-
-
-def _report_of_parsed(parsed: Parsed, outcome: dict[str, Any]) -> Page | Gone | Failed:
-    match parsed:
-        case Document(page=page, noindex=None):
-            return structs.replace(page, **outcome)
-        case Document(noindex=str(sentence)):
-            return Gone(reason="noindex", detail=sentence, **outcome)
-        case Refresh(target=target):
-            return _redirect(target, outcome)
-        case Unreadable(reason="failed", detail=detail):
-            return Failed(detail=detail, **outcome)
-        case Unreadable(reason=reason, detail=detail):
-            return Gone(reason=reason, detail=detail, **outcome)
-    return Gone(reason="unsupported", detail="It is a sitemap.", **outcome)
-
-
-def _report_of_status(saved: Saved, outcome: dict[str, Any]) -> Gone | Failed:
-    status, location = saved.response.status, header(saved.response, "location")
-    target = normalize(location, saved.url) if location and 300 <= status < 400 else None
-    if target and target != saved.url:
-        return _redirect(target, outcome)
-    if status in (404, 410):
-        return Gone(reason="not-found", detail=f"The server answered {status}.", **outcome)
-    return Failed(detail=f"The server answered {status}.", **outcome)
-
-
-def _redirect(target: str, outcome: dict[str, Any]) -> Gone:
-    return Gone(reason="redirect", detail=f"It redirects to {target}", target=target, **outcome)
+def _weight(found: Found) -> int:
+    return _MIN_WEIGHT + (len(found.response.body) if found.response else len(getattr(found, "text", "")))

@@ -1,4 +1,4 @@
-"""Memories of a fixed size, for filters that see every link of a crawl."""
+"""Provides collections of a fixed size, for filters that see every link of a crawl."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -11,7 +11,7 @@ _ADDRESS_MASK = (1 << _ADDRESS_BITS) - 1
 
 
 class SeenSet:
-    """A Bloom filter. It never forgets; holding a million keys, it takes one new key in a thousand for seen."""
+    """Remembers keys in a Bloom filter. With a million keys, it takes one new key in a thousand for seen."""
 
     def __init__(self) -> None:
         self._bits = bytearray(1 << (_ADDRESS_BITS - 3))
@@ -31,7 +31,7 @@ def _addresses(key: str) -> tuple[int, int]:
 
 
 class Recent(OrderedDict[Hashable, Value]):
-    """Forgets the key that was put longest ago."""
+    """Maps keys to values, and evicts the least recently written key when it is full."""
 
     def __init__(self, size: int) -> None:
         super().__init__()

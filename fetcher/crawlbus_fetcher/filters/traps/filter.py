@@ -1,8 +1,8 @@
-"""The `traps` filter.
+"""Implements the `traps` filter.
 
-A trap's pages make more pages like themselves. So a link is judged by its own form, by its likeness to the page
-that holds it, and by how many of its family came before. A URL that has passed always passes, and is counted once, so
-that a refresh, which asks in the same order, gets the same answers.
+A trap's pages link to more pages like themselves. So a link is judged by its own form, by its similarity to the page
+that holds it, and by how many URLs of its family came before. A URL that has passed always passes and is counted
+once, so that a refresh, which asks in the same order, gets the same answers.
 """
 
 import re
@@ -21,12 +21,12 @@ from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of
 
-_MOST_LOOPING_PATHS = 200
-_MOST_GROWTH_STEPS = 16
+_MAX_LOOPING_PATHS = 200
+_MAX_GROWTH_STEPS = 16
 _ORDINARY_GROWTH_STEPS = 3  # as from a blog to a year, a month and a day
 _ORDINARY_DIGITS = 6  # a number that gains one, as from /p/12 to /p/123, also makes a URL grow
 _ORDINARY_DEPTH = 50
-_MOST_BARREN_STEPS = 20
+_MAX_STEPS_WITHOUT_ITEMS = 20
 _YEARS_AHEAD = 10
 _COMBINATIONS_PER_VALUE = 10  # a real page comes in a few languages, versions or tabs
 
@@ -37,6 +37,8 @@ _DIGIT = re.compile(r"\d")
 
 
 class _Budget(NamedTuple):
+    """Limits how many URLs of one family may pass."""
+
     family: tuple[str, str]
     size: int
     cause: str
@@ -75,8 +77,8 @@ class Traps:
         return link
 
     def _long_chain(self, link: Link, via: str) -> str | None:
-        """A real list goes on leading to new items, so it may be ten times as long."""
-        if link.depth <= self.max_chain - _MOST_BARREN_STEPS:
+        """Detects an endless chain of next-page links. One that still leads to new items may be ten times as long."""
+        if link.depth <= self.max_chain - _MAX_STEPS_WITHOUT_ITEMS:
             return None
         if link.depth > 10 * self.max_chain:
             return f"it follows a chain of more than {10 * self.max_chain:,} pages"
@@ -85,15 +87,16 @@ class Traps:
             self._deepest_item.put(host, link.depth)
         elif link.depth > self.max_chain and url_shapes.is_next(link.url, via):
             item_depth = self._deepest_item.get(host)
-            if item_depth is None or link.depth > item_depth + _MOST_BARREN_STEPS:
+            if item_depth is None or link.depth > item_depth + _MAX_STEPS_WITHOUT_ITEMS:
                 return f"it follows a chain of more than {self.max_chain:,} pages"
         return None
 
     def _endless(self, link: Link, via: str) -> str | None:
+        """Charges the link to the budgets of its families, and returns the cause if one is used up."""
         url = link.url
         steps = self._growth.get(hash(via), 0) + 1 if url_shapes.extends(url, via) else 0
         stretches = self._stretches.get(hash(via), 0) + 1 if url_shapes.stretches(url, via) else 0
-        if steps > _MOST_GROWTH_STEPS or stretches > _MOST_GROWTH_STEPS:
+        if steps > _MAX_GROWTH_STEPS or stretches > _MAX_GROWTH_STEPS:
             return _GROWS
         budgets = [*self._path_budgets(link, via, steps), *self._query_budgets(url, via)]
         if stretches > _ORDINARY_GROWTH_STEPS:
@@ -121,7 +124,7 @@ class Traps:
             return
         top = "/".join(page.split("/", 4)[:4])
         if url_shapes.loops(page, via_page):
-            yield _Budget(("loops", top), _MOST_LOOPING_PATHS, "its path goes through the same folders again")
+            yield _Budget(("loops", top), _MAX_LOOPING_PATHS, "its path goes through the same folders again")
         if growth_steps > _ORDINARY_GROWTH_STEPS and not url_shapes.only_numbers_differ(page, via_page):
             added = page.removeprefix(via_page.rpartition("/")[0])
             if url_shapes.has_token(added):

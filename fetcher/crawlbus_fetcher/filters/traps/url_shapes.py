@@ -1,14 +1,14 @@
-"""What the form of a URL, and its likeness to the page that links to it, say about a trap."""
+"""Recognises signs of a trap in a URL's form, and in how it differs from the page that links to it."""
 
 import re
 from collections import Counter
 
 from crawlbus_shared.urls import path_of
 
-_MOST_SEGMENTS = 24
-_MOST_PARAMETERS = 30
-_MOST_OF_ONE_WORD = 4  # in one path; numbers, as in /1/1/1/1/1, repeat more freely
-_MOST_REPEATS = 6
+_MAX_SEGMENTS = 24
+_MAX_PARAMETERS = 30
+_MAX_WORD_REPEATS = 4  # in one path; numbers, as in /1/1/1/1/1, repeat more freely
+_MAX_REPEATS = 6
 
 _REPEATED_RUN = re.compile(r"((?:/[^/]+){2,8})\1\1(?=/|$)")
 _REPEATED_ESCAPE = re.compile(r"%(?:25){4}|(?:amp(?:;|%3B)){4}")
@@ -21,16 +21,17 @@ _DATE = re.compile(
 
 
 def odd_form(url: str) -> str | None:
+    """Explains why the URL alone looks like a trap, if it does."""
     path, query = path_of(url), url.partition("?")[2]
     segments = path.removesuffix("/").split("/")[1:]
-    if len(segments) > _MOST_SEGMENTS:
-        return f"its path is more than {_MOST_SEGMENTS} levels deep"
-    if (repeats := _repeats(segments)) >= _MOST_OF_ONE_WORD:
+    if len(segments) > _MAX_SEGMENTS:
+        return f"its path is more than {_MAX_SEGMENTS} levels deep"
+    if (repeats := _repeats(segments)) >= _MAX_WORD_REPEATS:
         most = max(Counter(segment for segment in segments if not segment.isdigit()).values(), default=0)
-        if repeats > _MOST_REPEATS or most > _MOST_OF_ONE_WORD or (most > 2 and _REPEATED_RUN.search(path)):
+        if repeats > _MAX_REPEATS or most > _MAX_WORD_REPEATS or (most > 2 and _REPEATED_RUN.search(path)):
             return "its path repeats itself"
     pairs = query.split("&")
-    if len(pairs) > _MOST_PARAMETERS or _repeats(pairs) > 2 or _REPEATED_ESCAPE.search(url):
+    if len(pairs) > _MAX_PARAMETERS or _repeats(pairs) > 2 or _REPEATED_ESCAPE.search(url):
         return "its query grows or repeats itself"
     return None
 
@@ -40,17 +41,18 @@ def _repeats(parts: list[str]) -> int:
 
 
 def names(query: str) -> set[str]:
+    """Returns the names of a query's parameters."""
     return {name if equals else "" for name, equals, _ in (pair.partition("=") for pair in query.split("&"))}
 
 
 def extends(url: str, via: str) -> bool:
-    """Whether a link only adds to its page's URL, or leads into a folder below that page's."""
+    """Tells whether a link only adds to its page's URL, or leads into a folder below that page's."""
     folder = via[: via.partition("?")[0].rfind("/") + 1]
     return url.startswith(via) or (url.startswith(folder) and "/" in url.partition("?")[0][len(folder) :])
 
 
 def stretches(url: str, via: str) -> bool:
-    """Whether a link makes its page's name longer, or puts folders in front of its path. Real sites seldom go on so."""
+    """Tells whether a link makes its page's name longer, or puts folders in front of its path."""
     if len(url) <= len(via) or "?" in url:
         return False
     start = via.rfind("/") + 1
@@ -65,7 +67,7 @@ def only_numbers_differ(page: str, via_page: str) -> bool:
 
 
 def loops(page: str, via_page: str) -> bool:
-    """Whether a relative link leads down into a folder that the path, which already repeats one, has been through."""
+    """Tells whether a link leads down into a folder that the path, which already repeats one, has been through."""
     folder = via_page[: via_page.rfind("/") + 1]
     if not page.startswith(folder) or "/" not in page[len(folder) :]:
         return False
@@ -74,7 +76,7 @@ def loops(page: str, via_page: str) -> bool:
 
 
 def is_next(url: str, via: str) -> bool:
-    """Whether the two differ as neighbours in a series do: in the query, in a token, or a little in their numbers."""
+    """Tells whether two URLs differ as neighbours in a series do: in the query, a token or slightly in numbers."""
     page, via_page = url.partition("?")[0], via.partition("?")[0]
     if _NUMBER.sub("", page) != _NUMBER.sub("", via_page):
         return _TOKEN.sub("", page) == _TOKEN.sub("", via_page)
@@ -97,18 +99,18 @@ def undated(url: str) -> str:
 
 
 def has_token(text: str) -> bool:
-    """Whether it holds something that looks random."""
+    """Tells whether the text holds something that looks random."""
     return bool(_TOKEN.search(text))
 
 
 def family(url: str) -> str:
-    """The same for URLs that differ only in numbers, tokens and the values of their parameters."""
+    """Returns a key that is the same for URLs that differ only in numbers, tokens and parameter values."""
     page, _, query = url.partition("?")
     return _NUMBER.sub("", _TOKEN.sub("", page)) + "?" + "&".join(sorted(names(query)))
 
 
 def is_item(url: str, via: str) -> bool:
-    """Whether it may be an entry of the list at `via`, and is neither the list's next page nor another view of it."""
+    """Tells whether a URL may be an entry of the list at `via`, and not its next page or another view of it."""
     query = via.partition("?")[2]
     return family(url) != family(via) and not url.startswith(via) and not (query and query in url.partition("?")[2])
 

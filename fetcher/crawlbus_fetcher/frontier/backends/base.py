@@ -1,4 +1,4 @@
-"""What a back end must offer: values by key, each in at most one sorted lane, changed in transactions."""
+"""Defines a back end's interface: values by key, each in at most one sorted queue, changed in transactions."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -8,39 +8,39 @@ from typing import NamedTuple, Protocol
 class Write(NamedTuple):
     key: str
     value: bytes
-    lane: str | None
+    queue: str | None
     rank: float
-    former_lane: str | None
+    former_queue: str | None
 
 
-class Transaction(Protocol):
+class StoreTransaction(Protocol):
     @property
     def now(self) -> float:
-        """Unix time at the start, by the clock that all users of the store share."""
+        """Returns the Unix time at the start, by the clock that all users of the store share."""
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
-        """The values of those keys that exist."""
+        """Returns the values of those keys that exist."""
 
-    def scan(self, lane: str, above: float, up_to: float, limit: int) -> list[tuple[str, bytes]]:
-        """Keys and values with `above < rank <= up_to`, lowest rank first."""
+    def scan(self, queue: str, above: float, up_to: float, limit: int) -> list[tuple[str, bytes]]:
+        """Returns the keys and values with `above < rank <= up_to`, lowest rank first."""
 
     def read_ahead(self, limits: dict[str, int]) -> None:
-        """A hint that so many values will be scanned from the start of each of these lanes."""
+        """Hints that this many values will be scanned from the start of each of these queues."""
 
     def commit(self, writes: Sequence[Write]) -> None:
         """Applies all the writes or none. It is called at most once, and last."""
 
 
 class StoreUnavailableError(Exception):
-    """A passing fault. The transaction can be tried again, unless `commit` raised this and it `has_landed`."""
+    """Signals a temporary fault. Retry the transaction, unless `commit` raised this and it `was_committed`."""
 
 
-class OvertakenError(StoreUnavailableError):
-    """The transaction was silent for so long that another went ahead. It changed nothing."""
+class LockLostError(StoreUnavailableError):
+    """Signals that the transaction's lock expired and another took it. Nothing was changed."""
 
 
-class RewoundError(StoreUnavailableError):
-    """The store has lost commits that this client saw. It is raised once, before a transaction begins."""
+class DataLossError(StoreUnavailableError):
+    """Signals that the store has lost commits that this client saw. It is raised once, before a transaction."""
 
 
 class Store(Protocol):
@@ -48,8 +48,8 @@ class Store(Protocol):
 
     def transaction(
         self, *, write: bool = True, durable: bool = False, expected: Sequence[str] = ()
-    ) -> AbstractContextManager[Transaction]:
-        """Writers exclude each other. Only a `durable` commit is sure to outlast a power cut.
+    ) -> AbstractContextManager[StoreTransaction]:
+        """Opens a transaction. Writers exclude each other, and only a `durable` commit surely survives a power cut.
 
         `expected` is a hint of keys that will be read.
         """
@@ -63,5 +63,5 @@ class SharedStore(Store, Protocol):
     def check(self) -> list[str]:
         """Connects, checks the format, and returns warnings for the user."""
 
-    def has_landed(self) -> bool:
-        """Whether the last commit, which failed, took effect all the same. If not, it never will."""
+    def was_committed(self) -> bool:
+        """Tells whether the last commit, which failed, took effect all the same. If not, it never will."""

@@ -1,4 +1,4 @@
-"""One connection to Redis. It repeats nothing by itself, and tells passing faults from those that need the user."""
+"""Talks to Redis over one connection, without retries, and tells temporary faults from permanent ones."""
 
 import hashlib
 import re
@@ -11,19 +11,19 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from crawlbus_fetcher.frontier.backends.base import StoreUnavailableError
-from crawlbus_fetcher.frontier.backends.redis_url import RedisAddress
+from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_shared.errors import CrawlbusError
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_bytes()
 SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
-_CONNECT_SECONDS, _ANSWER_SECONDS = 3, 10
-_PASSING_REFUSALS = re.compile(
+_CONNECT_TIMEOUT, _READ_TIMEOUT = 3, 10
+_TRANSIENT_ERRORS = re.compile(
     r"BUSY|MISCONF|MASTERDOWN|NOREPLICAS|OOM|maxmemory|read only replica|No matching script|max number of clients"
 )
 
 
-class RedisLink:
+class RedisConnection:
     def __init__(self, address: RedisAddress) -> None:
         self._address = address
         options: dict[str, Any] = {
@@ -33,8 +33,8 @@ class RedisLink:
             "username": address.user,
             "password": address.password,
             "protocol": 2,
-            "socket_connect_timeout": _CONNECT_SECONDS,
-            "socket_timeout": _ANSWER_SECONDS,
+            "socket_connect_timeout": _CONNECT_TIMEOUT,
+            "socket_timeout": _READ_TIMEOUT,
             "retry": Retry(NoBackoff(), 0),
         }
         if address.tls:
@@ -43,7 +43,7 @@ class RedisLink:
         self._connection: Any = (redis.SSLConnection if address.tls else redis.Connection)(**options)
         self.is_up = self._is_closed = False
 
-    def ask(self, *commands: Sequence[object]) -> Any:
+    def execute(self, *commands: Sequence[object]) -> Any:
         """Sends the commands together, and returns the last one's answer."""
         if self._is_closed:
             raise StoreUnavailableError(f"The connection to {self._address} is closed.")
@@ -60,11 +60,13 @@ class RedisLink:
         return answers[-1]
 
     def warnings(self) -> list[str]:
-        """About settings of the server that put the crawl's progress at risk."""
-        info = dict(re.findall(r"^(\w+):(\S*)", (self._ask_if_allowed("INFO") or b"").decode(errors="replace"), re.M))
+        """Returns warnings about server settings that put the crawl's progress at risk."""
+        info = dict(
+            re.findall(r"^(\w+):(\S*)", (self._execute_if_allowed("INFO") or b"").decode(errors="replace"), re.M)
+        )
         found = []
         if info.get("aof_enabled") == "0":
-            if self._ask_if_allowed("CONFIG", "GET", "save") == [b"save", b""]:
+            if self._execute_if_allowed("CONFIG", "GET", "save") == [b"save", b""]:
                 risk = "keeps nothing on disk, so its restart loses the crawl's progress"
             else:
                 risk = "has no append-only file on disk, so its crash loses all progress since its last snapshot"
@@ -77,14 +79,14 @@ class RedisLink:
         return found
 
     def close(self) -> None:
-        """Also wakes a thread that waits for an answer."""
+        """Closes the connection, which also wakes a thread that waits for an answer."""
         self._is_closed = True
         self._connection.disconnect()
 
-    def _ask_if_allowed(self, *command: str) -> Any:
-        """Hosted servers withhold some commands."""
+    def _execute_if_allowed(self, *command: str) -> Any:
+        """Runs a command, or returns None if the server forbids it, as hosted ones may."""
         try:
-            return self.ask(command)
+            return self.execute(command)
         except CrawlbusError:
             return None
 
@@ -100,7 +102,7 @@ class RedisLink:
             )
         if isinstance(error, redis.InvalidResponse) or "Protocol error" in cause:
             return CrawlbusError(f"What answers at {address.host}:{address.port} is not Redis. Check the port.")
-        if _PASSING_REFUSALS.search(cause) or isinstance(error, redis.BusyLoadingError):
+        if _TRANSIENT_ERRORS.search(cause) or isinstance(error, redis.BusyLoadingError):
             return StoreUnavailableError(f"{address} refuses for now: {cause}.")
         if isinstance(error, redis.ResponseError):
             if address.password:  # a server quotes the arguments of a command that it does not know

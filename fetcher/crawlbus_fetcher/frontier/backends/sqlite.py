@@ -1,4 +1,4 @@
-"""The frontier of a single fetcher, in a file or in memory."""
+"""Stores a single fetcher's frontier in an SQLite file or in memory. The column `lane` holds a record's queue."""
 
 import sqlite3
 import time
@@ -68,10 +68,10 @@ class _Transaction:
             found.update(self._connection.execute(query, some))
         return found
 
-    def scan(self, lane: str, above: float, up_to: float, limit: int) -> list[tuple[str, bytes]]:
+    def scan(self, queue: str, above: float, up_to: float, limit: int) -> list[tuple[str, bytes]]:
         return self._connection.execute(
             "SELECT key, value FROM records WHERE lane = ? AND rank > ? AND rank <= ? ORDER BY rank LIMIT ?",
-            (lane, above, up_to, limit),
+            (queue, above, up_to, limit),
         ).fetchall()
 
     def read_ahead(self, limits: dict[str, int]) -> None:

@@ -1,4 +1,4 @@
-"""The brake's verdict takes many transactions, and a crash may fall between any two."""
+"""The removal guard's review takes many transactions, and a crash may fall between any two."""
 
 import asyncio
 import itertools
@@ -7,24 +7,25 @@ import shutil
 
 import pytest
 
-from crawlbus_fetcher.frontier import enqueue, leases, removal_guard, results, rounds
-from crawlbus_fetcher.frontier.enqueue import Offer
+from crawlbus_fetcher.frontier import enqueue, leases, removal_review, results, rounds
+from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.models import OUTBOX, Copy, Outcome, Policy
+from crawlbus_fetcher.frontier.models import OUTBOX, FrontierConfig, Outcome, StoredCopy
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import Page
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
 PAGES, LOST = 300, 251  # one more than a transaction takes
-POLICY = Policy(per_host=lambda host: PAGES)
+CONFIG = FrontierConfig(Sites(FetcherSettings(per_host=PAGES)))
 
 
 class CrashError(Exception):
     pass
 
 
-class Mortal(Frontier):
+class CrashingFrontier(Frontier):
     def __init__(self, folder, rules_left=math.inf):
         super().__init__(Workspace(folder), FetcherSettings(), Progress())
         self._rules_left = rules_left
@@ -43,38 +44,38 @@ class Mortal(Frontier):
         return await super().apply(rule, *args)
 
 
-def crawl(ledger, digests):
+def crawl(tx, digests):
     """A round in which each page has one of these contents, or is missing."""
-    ledger.crawl.finished = True
-    rounds.begin(ledger, POLICY)
-    enqueue.admit(ledger, POLICY, [Offer(f"http://a.test/{number}", again=True) for number in range(PAGES)])
-    for lease, digest in zip(leases.lease(ledger, POLICY, PAGES, 0).to_fetch, digests, strict=True):
-        leases.release(ledger, lease, leases.HostDelay())
-        outcome = Outcome("indexed", copy=Copy(digest, 0)) if digest else Outcome("not-found")
+    tx.crawl.finished = True
+    rounds.begin(tx, CONFIG)
+    enqueue.add_candidates(tx, CONFIG, [Candidate(f"http://a.test/{number}", force=True) for number in range(PAGES)])
+    for lease, digest in zip(leases.lease(tx, CONFIG, PAGES, 0).to_fetch, digests, strict=True):
+        leases.release(tx, lease, leases.HostDelay())
+        outcome = Outcome("indexed", copy=StoredCopy(digest, 0)) if digest else Outcome("not-found")
         report = Page(url=lease.url, version=1, title="", text=digest) if digest else outcome.as_report(lease)
-        if results.record(ledger, POLICY, lease, results.Result(outcome, report)).stands:
-            results.settle(ledger, [lease])
+        if results.record(tx, CONFIG, lease, results.Result(outcome, report)).is_accepted:
+            results.acknowledge(tx, [lease])
 
 
-@pytest.mark.parametrize("night", [None, "wall"])
-def test_a_crash_in_mid_verdict_lets_no_loss_through(tmp_path, night):
+@pytest.mark.parametrize("lost_digest", [None, "wall"])
+def test_crash_during_review_loses_no_page(tmp_path, lost_digest):
     async def judge(folder, rules_left=math.inf):
-        async with Mortal(folder, rules_left) as frontier:
-            await removal_guard.judge_held(frontier, POLICY, final=True)
+        async with CrashingFrontier(folder, rules_left) as frontier:
+            await removal_review.review_held(frontier, CONFIG, final=True)
 
     async def crash_everywhere():
-        async with Mortal(tmp_path / "held") as frontier:
+        async with CrashingFrontier(tmp_path / "held") as frontier:
             await frontier.apply(crawl, [f"old {number}" for number in range(PAGES)])
-            await frontier.apply(crawl, [night] * LOST + [f"new {number}" for number in range(LOST, PAGES)])
+            await frontier.apply(crawl, [lost_digest] * LOST + [f"new {number}" for number in range(LOST, PAGES)])
         for rules in itertools.count():
             folder = shutil.copytree(tmp_path / "held", tmp_path / str(rules))
             try:
                 return await judge(folder, rules)
             except CrashError:
                 await judge(folder)
-            async with Mortal(folder) as frontier:
+            async with CrashingFrontier(folder) as frontier:
                 reasons = [entry.pending.reason async for entries in frontier.scan(OUTBOX) for entry in entries]
                 assert reasons == ["failed"] * LOST + ["indexed"] * (PAGES - LOST)
-                assert len(await frontier.apply(lambda ledger: ledger.crawl.braked)) == 1
+                assert len(await frontier.apply(lambda tx: tx.crawl.guard_failures)) == 1
 
     asyncio.run(crash_everywhere())

@@ -88,7 +88,7 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("name", TRAPS)
-def test_a_trap_ends_and_the_summary_says_so(name):
+def test_trap_is_stopped_and_reported(name):
     start, links_of, most = TRAPS[name]
     pages, notes = walk(start, links_of, most, **SMALL)
     assert pages <= most
@@ -140,7 +140,7 @@ REAL_SITES = {
 
 
 @pytest.mark.parametrize("name", REAL_SITES)
-def test_a_real_site_is_not_cut(name):
+def test_ordinary_site_is_not_a_trap(name):
     start, links_of, size = REAL_SITES[name]
     assert walk(start, links_of, size, **SMALL) == (size, [])
 
@@ -149,7 +149,7 @@ def test_allow_lets_a_long_chain_through():
     assert walk("/1", lambda p: [f"/{min(numbers(p)[0] + 1, 300)}"], 300, allow=[r"/\d+$"], **SMALL) == (300, [])
 
 
-def test_a_page_refused_on_a_long_route_passes_on_a_short_one():
+def test_page_refused_on_a_long_route_passes_on_a_short_one():
     traps = Traps(Progress())
     assert isinstance(traps(Link(f"{SITE}/2001", f"{SITE}/2000", 2000)), Drop)
     assert isinstance(traps(Link(f"{SITE}/2001", f"{SITE}/contents", 2)), Link)
@@ -176,20 +176,20 @@ def test_dead_ends_are_dropped_unless_they_are_seeds(path):
     assert isinstance(DeadEnds()(Link(SITE + path)), Link)
 
 
-def test_pages_that_only_sound_like_dead_ends_pass():
+def test_pages_named_like_dead_ends_pass():
     paths = """/library/calendar.html /docs/login /auth-password.html /java.base/javax/security/auth/login/Login.html
         /java.xml/javax/xml/xml/class-use/XML.html /calendar?event=7&date=2031-05-01 /list?sort=name&page=2
         /w/index.php?title=Logout /blog/2020/01/01/ /1/1/1/1/1/ /howto/sorting.html /cli/logout""".split()  # noqa: SIM905
     assert walk("/", lambda path: paths * (path == "/"), 99) == (len(paths) + 1, [])
 
 
-def test_the_length_limit_is_exact():
+def test_length_limit_is_exact():
     url = f"{SITE}/".ljust(2048, "a")
     assert isinstance(Length()(Link(url)), Link)
     assert "2,049 characters" in Length()(Link(url + "a")).detail
 
 
-def test_the_command_ends_a_trap_and_a_refresh_goes_no_further(fetch, machine, website):
+def test_trap_stays_bounded_on_refresh(fetcher, website):
     counter = itertools.count()
     site = website(
         {"/": anchors("/t/", "/list?page=1", "/real"), "/real": "dunlin"},
@@ -197,11 +197,11 @@ def test_the_command_ends_a_trap_and_a_refresh_goes_no_further(fetch, machine, w
             str(next(counter)) + anchors(f"?page={numbers(visit.path)[0] + 1}" if "?" in visit.path else "a/")
         ),
     )
-    reports = fetch(site.url, "-D", "filters.traps.max_chain=30")
-    assert "crawler trap" in machine.jobs[-1].stderr
-    assert reports[site.url + "/real"]["text"] == "dunlin"
-    assert "trap" in reports[site.url + "/list?page=31"]["detail"]
+    job = fetcher.run(site.url, "-D", "filters.traps.max_chain=30")
+    assert "crawler trap" in job.stderr
+    assert fetcher.pages["/real"] == "dunlin"
+    assert "trap" in fetcher.newest()["/list?page=31"]["detail"]
     first = sorted(site.fetched)
     site.visits.clear()
-    fetch(site.url, "-D", "filters.traps.max_chain=30")
+    fetcher.run(site.url, "-D", "filters.traps.max_chain=30")
     assert sorted(site.fetched) == first and len(first) < 40

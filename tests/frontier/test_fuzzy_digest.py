@@ -1,0 +1,20 @@
+"""One notice behind many URLs."""
+
+import pytest
+
+from crawlbus_fetcher.frontier.removal_guard import fuzzy_digest
+from crawlbus_shared.items import Page
+
+
+def digest_of(part):
+    return fuzzy_digest(Page(url="http://site.test/", version=1, title="Sign in", text=f"Request {part} was refused."))
+
+
+@pytest.mark.parametrize("position", range(16))
+def test_id_with_one_digit_is_ignored(position):
+    assert digest_of("a" * position + "7" + "b" * (15 - position)) == digest_of("9:41") is not None
+
+
+@pytest.mark.parametrize("part", ["a" * 20, "a" * 14 + "7", "404", "3:1"])
+def test_words_and_small_numbers_are_kept(part):
+    assert digest_of(part) is None

@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,9 +12,9 @@ from starlette.requests import Request
 from starlette.types import Message
 
 from crawlbus.web.auth import RefusedError
-from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
-from crawlbus_fetcher.sources.lists.formats import read_entries
-from crawlbus_fetcher.sources.url_list import looks_like_url, quote_for_message, to_seed
+from crawlbus_fetcher.sources.typed_urls import looks_like_url, quote_for_message, to_seed
+from crawlbus_fetcher.sources.url_file import Entry, UnreadableListError, read_entries
+from crawlbus_shared.text_files import EncodingError
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_URLS = 10_000
@@ -80,15 +79,11 @@ class SeedList:
 
 def _entries(content: bytes, name: str) -> Iterator[Entry]:
     try:
-        content = _unpacked(content)
-        with tempfile.TemporaryFile() as copy:
-            copy.write(content)
-            copy.flush()
-            with io.FileIO(copy.fileno(), closefd=False) as file:
-                file.seek(0)
-                yield from read_entries(file, name)
+        yield from read_entries(io.BufferedReader(io.BytesIO(_unpacked(content))), name)
     except UnreadableListError as error:
         raise RefusedError(400, f"Cannot read URLs from {name or 'that'}: {error}") from None
+    except EncodingError as error:
+        raise RefusedError(400, f"Cannot read URLs from {name or 'that'}: {error.strerror}.") from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
         raise RefusedError(400, f"Cannot read URLs from {name or 'that'}: it is damaged. Save it again.") from None
 

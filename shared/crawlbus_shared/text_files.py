@@ -1,80 +1,75 @@
-"""Text files as people save them. Nothing here seeks or reads far ahead, so a slow pipe works too."""
+"""Opens the text files that users save, in UTF-8, UTF-16 or Windows-1252. Slow pipes work too."""
 
 import codecs
 import io
-from typing import IO, Any, TextIO
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any
 
-_CHUNK = 64 * 1024
-_FALLBACK = "crawlbus-windows-1252"
-_BYTE_ORDER_MARKS = (  # UTF-32's begins with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_CHUNK_BYTES = 64 * 1024
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[\0-\x7f]{2}|", re.DOTALL)  # a cut that is safe in all of ENCODINGS
 
-BinaryStream = IO[bytes] | io.BufferedIOBase | io.RawIOBase
+BinaryStream = IO[bytes] | io.BufferedIOBase
 
 
-def open_text(stream: BinaryStream) -> TextIO:
-    """Decodes UTF-8, UTF-16 or Windows-1252, drops a BOM, and turns every line ending into a line feed.
+class EncodingError(OSError):
+    """The file is not text in one supported encoding. Callers report it as any other failure to read."""
 
-    Decoding never fails. Closing the result closes `stream`.
-    """
-    head, whole = peek(stream)
-    encoding = detect_encoding(head)
-    return io.TextIOWrapper(whole, encoding, _FALLBACK if encoding.startswith("utf-8") else "replace")
+    def __init__(self) -> None:
+        super().__init__(None, "it is not text in one of UTF-8, UTF-16 and Windows-1252; save it as UTF-8")
 
 
-def detect_encoding(head: bytes) -> str:
-    """The Unicode encoding of a file that starts with these bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    for encoding, low, high in (("utf-16-le", head[0::2], head[1::2]), ("utf-16-be", head[1::2], head[0::2])):
-        starts_in_ascii = high[:2] == b"\0\0" and 0 not in low[:2]
-        mostly_ascii = high.count(0) > len(high) / 4 + 4 * low.count(0)
-        if starts_in_ascii or mostly_ascii:
-            return encoding
-    return "utf-8"
+def open_text(stream: BinaryStream) -> "io.TextIOWrapper[io.BufferedReader]":
+    """Wrap a binary stream as text, without a BOM and with universal newlines. Closing it closes `stream`."""
+    return io.TextIOWrapper(io.BufferedReader(_Utf8Stream(stream), _CHUNK_BYTES), "utf-8")
 
 
-def peek(stream: BinaryStream, at_least: int = 4) -> tuple[bytes, io.BufferedReader]:
-    """The bytes that are ready at the start of a stream, and a stream that yields all of it, those included."""
-    head = b""
-    while len(head) < at_least and (more := _read_ready(stream, _CHUNK)):
-        head += more
-    return head, io.BufferedReader(_Replay(head, stream), _CHUNK)
+def _detect_encoding(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Lists and settings are not prose, so no reading is rejected as too messy, and mojibake can outscore UTF-8.
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    best = min(matches, key=lambda match: (match.encoding != "utf_8" or "\0" in str(match), match), default=None)
+    if best is None:
+        raise EncodingError
+    return best.encoding
 
 
-def _read_ready(stream: BinaryStream, size: int) -> bytes:
-    return getattr(stream, "read1", stream.read)(size) or b""
+def _decode(chunks: Iterator[bytes]) -> Iterator[str]:
+    for head in chunks:
+        if head.isascii() and b"\0" not in head:  # says nothing yet about the encoding
+            yield head.decode()
+            continue
+        while len(head) < _CHUNK_BYTES and not head.endswith((b"\n", b"\r", b"\0")) and (more := next(chunks, b"")):
+            head += more
+        sample = head if len(head) < _CHUNK_BYTES else _WHOLE_CHARACTERS.findall(head)[0] or head
+        try:
+            yield from (
+                text.lstrip("\ufeff") for text in codecs.iterdecode(chain([head], chunks), _detect_encoding(sample))
+            )
+        except UnicodeError:
+            raise EncodingError from None
 
 
-class _Replay(io.RawIOBase):
-    def __init__(self, head: bytes, rest: BinaryStream) -> None:
-        self._head, self._rest = head, rest
+class _Utf8Stream(io.RawIOBase):
+    """Transcodes a stream to UTF-8 as its bytes arrive."""
+
+    def __init__(self, stream: BinaryStream) -> None:
+        read = getattr(stream, "read1", stream.read)
+        self._stream, self._pending = stream, b""
+        self._texts = filter(None, _decode(iter(lambda: read(_CHUNK_BYTES), b"")))
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data, self._head = self._head[: len(buffer)], self._head[len(buffer) :]
-        data = data or _read_ready(self._rest, len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        data = self._pending or next(self._texts, "").encode()
+        size = min(len(data), len(buffer))
+        buffer[:size], self._pending = data[:size], data[size:]
+        return size
 
     def close(self) -> None:
-        self._rest.close()
+        self._stream.close()
         super().close()
-
-
-def _read_as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    # Deciding byte by byte needs no second pass, and copes with a file that two editors have appended to.
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_FALLBACK, _read_as_windows_1252)

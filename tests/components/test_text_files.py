@@ -2,36 +2,40 @@ import io
 
 import pytest
 
-from crawlbus_shared.text_files import open_text
+from crawlbus_shared.text_files import EncodingError, open_text
 
 TEXT = "café – “menu”\nsecond line\n"
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 
 
-class Dripping(io.RawIOBase):
-    def __init__(self, content):
-        self._content = io.BytesIO(content)
-
-    def read(self, size=-1):
-        return self._content.read(1)
+def read(content):
+    return open_text(io.BytesIO(content)).read()
 
 
-@pytest.mark.parametrize("stream", [io.BytesIO, Dripping])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_any_encoding_and_line_ending_reads_the_same(stream, encoding):
-    for ending in ("\n", "\r\n", "\r"):
-        assert open_text(stream(TEXT.replace("\n", ending).encode(encoding))).read() == TEXT
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_endings(encoding, ending):
+    assert read(TEXT.replace("\n", ending).encode(encoding)) == TEXT
 
 
-def test_utf16_without_a_bom_may_start_in_another_script():
-    text = "网址\nhttps://example.org/\n"
-    assert open_text(io.BytesIO(text.encode("utf-16-le"))).read() == text
+@pytest.mark.parametrize("encoding", UNICODE)
+@pytest.mark.parametrize("padding", range(4))
+def test_character_across_the_end_of_the_sample(encoding, padding):
+    text = "a" * padding + "网址 😀😀😀 https://example.org/\n" * 5000
+    assert read(text.encode(encoding)) == text
 
 
-def test_a_late_legacy_byte_does_not_spoil_what_came_before():
-    content = "é\n".encode() * 100_000 + "é".encode("cp1252")
-    assert set(open_text(io.BytesIO(content)).read()) == {"é", "\n"}
+@pytest.mark.parametrize("text", ["", "a", "https://example.org/€5\n# café\n", 'task = "ÄÖÜ"\n', "line\n" + "\0" * 100])
+def test_short_utf8_is_not_misread(text):
+    assert read(text.encode()) == text
 
 
-@pytest.mark.parametrize("content", [b"", b"a", b"one\0two\n", b"line\n" + bytes(100)])
-def test_short_files_and_stray_zeros_are_not_utf16(content):
-    assert open_text(io.BytesIO(content)).read() == content.decode()
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_first_accent_late_in_the_file(encoding):
+    text = "https://example.org/\n" * 10_000 + "https://example.org/café\n"
+    assert read(text.encode(encoding)) == text
+
+
+def test_change_of_encoding_late_in_the_file_is_an_error():
+    with pytest.raises(EncodingError, match="save it as UTF-8"):
+        read("café\n".encode() * 100_000 + "café\n".encode("cp1252"))

@@ -116,7 +116,7 @@ def workbook(fill):
 
 
 @pytest.mark.parametrize("form", TEXTS)
-def test_each_form_gives_the_seeds_of_the_clean_file(seeds, form, caplog):
+def test_every_format_gives_the_same_seeds(seeds, form, caplog):
     for name in ("list.txt", "list.csv"):
         for content in (TEXTS[form].encode(), TEXTS[form].encode("utf-16"), gzip.compress(TEXTS[form].encode())):
             assert seeds(content, name) == SEEDS
@@ -141,7 +141,7 @@ def test_separators_inside_urls_survive(seeds, urls):
     assert seeds("\n".join(["My pages, sorted", *urls])) == urls
 
 
-def test_markup_in_a_bookmarklet_is_no_seed(seeds, caplog):
+def test_link_inside_a_bookmarklet_is_ignored(seeds, caplog):
     code = "javascript:if(a>b)write('<a href=https://x.org/>')"
     assert seeds(f'<DL><A HREF="{code}">x</A>\n<A TITLE="a > b" HREF="{A}">a</A>') == [A]
     assert len(caplog.messages) == 1
@@ -181,7 +181,7 @@ def test_hosts_without_a_scheme(seeds):
         "N/A",
     ],
 )
-def test_a_bad_line_is_named_and_the_rest_goes_on(seeds, bad, progress, caplog):
+def test_bad_line_is_reported_and_skipped(seeds, bad, progress, caplog):
     assert seeds(f"{A}\n\n{bad}\n{B}\n", "urls.txt") == [A, B]
     assert seeds(f"{bad}\n{A}\n", "first.txt") == [A]
     assert seeds(f"name,url\none,{bad}\ntwo,{A}\n", "table.csv") == [A]
@@ -198,22 +198,24 @@ def test_a_warning_shows_no_password_or_control_character(seeds, caplog):
     assert "hunter2" not in caplog.text and "\x1b" not in "".join(caplog.messages)
 
 
-def test_a_password_is_not_dropped_in_silence(seeds, caplog):
+def test_password_is_dropped_with_a_warning(seeds, caplog):
     assert seeds("https://me:hunter2@example.org/a\nhttps://example.org/@ann") == [A, "https://example.org/@ann"]
     assert len(caplog.messages) == 1 and "[hosts]" in caplog.text and "hunter2" not in caplog.text
 
 
-def test_an_endless_line_is_one_bad_line(seeds, caplog):
+def test_overlong_line_is_skipped(seeds, caplog):
     assert seeds(f"{A}\n{A}{'x' * 3_000_000}\nbad\n{B}\n") == [A, B]
     assert [message.split(": ")[0][-2:] for message in caplog.messages] == [":2", ":3"]
 
 
-@pytest.mark.parametrize(
-    "cut", [f'["{A}", "https://example.org/ha', f"<urlset><loc>{A}</loc><loc>https://example.org/ha"]
-)
-def test_half_a_url_at_a_torn_end_is_no_seed(seeds, cut, caplog):
-    assert seeds(cut) == [A]
+def test_truncated_sitemap_gives_no_partial_url(seeds, caplog):
+    assert seeds(f"<urlset><loc>{A}</loc><loc>https://example.org/ha") == [A]
     assert "breaks off" in caplog.text
+
+
+def test_bad_line_of_json_lines_is_skipped(seeds, caplog):
+    assert seeds(f'{{"url": "{A}"}}\n{{"url": "https://example.org/ha\n{{"url": "{B}"}}') == [A, B]
+    assert "list:2: this line is not valid JSON" in caplog.text
 
 
 def test_long_files_keep_their_order_across_chunks(seeds):
@@ -221,6 +223,7 @@ def test_long_files_keep_their_order_across_chunks(seeds):
     assert seeds("\n".join(urls)) == urls
     assert seeds(json.dumps(urls)) == seeds(json.dumps(dict(enumerate(urls)))) == urls
     assert seeds("<urlset>" + "".join(f"<url><loc>{url}</loc></url>" for url in urls) + "</urlset>") == urls
+    assert seeds("<DL><p>" + "".join(f'<DT><A HREF="{url}">a</A>' for url in urls)) == urls
 
 
 def test_a_workbook_with_a_title_and_other_columns(seeds, caplog):
@@ -251,6 +254,8 @@ def test_linked_cells_give_their_targets(seeds):
         (b"# nothing\n\n", "holds no URL"),
         (b"name,owner\njohn.smith,ann@example.org\nann.lee,report.pdf\n", "holds no URL"),
         (b"[]", "holds no URL"),
+        (b'["https://example.org/a",\n"https://example.org/ha', "not valid JSON.*line 2"),
+        (f"{A}\n{B}\n".encode("utf-32"), "not text"),
         (b"%PDF-1.7 https://example.org/", "PDF"),
         (b"\xd0\xcf\x11\xe0 old", "Office"),
         (b"PK\x03\x04 torn", "workbook"),
@@ -259,21 +264,21 @@ def test_linked_cells_give_their_targets(seeds):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_useless_file_is_refused_on_opening(tmp_path, content, cause):
+def test_unreadable_file_fails_on_open(tmp_path, content, cause):
     (tmp_path / "list").write_bytes(content)
     with pytest.raises(ConfigError, match=f"list.*{cause}"):
         run(UrlFile(tmp_path / "list", Progress()).open())
 
 
 @pytest.mark.parametrize("name", ["missing.txt", "."])
-def test_a_path_that_is_no_file_is_refused_on_opening(tmp_path, name):
+def test_missing_file_or_folder_fails_on_open(tmp_path, name):
     with pytest.raises(ConfigError, match="Cannot read URLs"):
         run(UrlFile(tmp_path / name, Progress()).open())
 
 
 @settings(max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.sampled_from([*",;\t|\"'[]{}<>:#\\ \n\0", A, "url", "a.org", "<a href=", "<urlset><loc>", "sep="])))
-def test_any_text_gives_seeds_or_a_clear_refusal(seeds, pieces):
+def test_any_text_gives_seeds_or_a_clear_error(seeds, pieces):
     try:
         assert all(url.startswith("https://") for url in seeds("".join(pieces)))
     except ConfigError as error:
@@ -296,6 +301,6 @@ async def test_listed_urls_are_normalised():
 
 
 @pytest.mark.parametrize("text", ["", "http://", "ftp://a.org/", "mailto:a@b.org", "two words", "./docs", "urls.txt"])
-def test_a_listed_url_that_cannot_be_one_is_refused(text):
+def test_invalid_listed_url_is_rejected(text):
     with pytest.raises(ConfigError, match=r"example\.org|--urls"):
         UrlList([A, text])

@@ -90,10 +90,10 @@ def _read_queries(name: str) -> Iterator[str]:
 
     try:
         lines = open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
+        # A byte order mark may start a later line, where two files were joined.
+        yield from filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
     except OSError as error:
         raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
-    # A byte order mark may start a later line, where two files were joined.
-    return filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
 
 
 def _show(results: Results, offset: int) -> None:

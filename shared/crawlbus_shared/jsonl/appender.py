@@ -76,7 +76,7 @@ class FileAppender:
 
     def _check_format(self) -> None:
         first = self._first_line()
-        if lines.wide_encoding(first):
+        if not lines.is_utf8(first):
             raise CrawlbusError(f"Cannot append to {self._path}: it is not UTF-8. Convert it, or name another file.")
         try:
             decode_report(first)

@@ -1,6 +1,7 @@
-"""From the bytes of a file to its lines in UTF-8, in bounded memory and without waiting for more than has come."""
+"""Splits a file into UTF-8 lines, in bounded memory and without waiting for more input than has arrived."""
 
 import codecs
+import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -52,7 +53,7 @@ class Gunzip:
             raise EOFError
 
     def _only_zeros_follow(self, chunk: bytes, start: int) -> bool:
-        """A power cut can leave zeros in place of the end of a file."""
+        """Return whether the rest of the input is zeros, which a power cut can leave at the end of a file."""
         rest = chain([chunk[start:]], self._chunks)
         return chunk.endswith(bytes(8)) and not any(part.strip(b"\0") for part in rest)
 
@@ -71,31 +72,31 @@ class Gunzip:
                 return
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """The UTF-16 or UTF-32 in which JSON starts with these bytes, or None for UTF-8."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, b"{\0", b"\r\0", b"\n\0")):
-        return "utf-16-le"
-    return "utf-16-be" if head.startswith((codecs.BOM_UTF16_BE, b"\0{", b"\0\r", b"\0\n")) else None
+def is_utf8(head: bytes) -> bool:
+    """Return whether JSON that starts with these bytes is in UTF-8, and not in UTF-16 or UTF-32."""
+    return _detect_encoding(head).startswith("utf-8")
+
+
+def _detect_encoding(head: bytes) -> str:
+    return json.detect_encoding(head[:4] if any(head[:4]) else b"")  # zeros left by a power cut are not UTF-32
 
 
 def content_of(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Unzips where the first bytes call for it, whatever the file's name."""
+    """Yield the content, decompressed if it starts like gzip, whatever the file's name."""
     head = _head(chunks)
     whole = chain([head], chunks)
     yield from Gunzip(whole) if head.startswith(GZIP_MAGIC) else whole
 
 
 def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Transcode UTF-16 and UTF-32 to UTF-8."""
     head = _head(chunks)
     whole = chain([head], chunks)
-    if encoding := wide_encoding(head):
-        # What is not Unicode stays so, and spoils only its own line.
-        decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-        yield from (decoder.decode(chunk).encode(errors="surrogatepass") for chunk in whole)
-    else:
+    if is_utf8(head):
         yield from whole
+    else:  # an unpaired surrogate is kept, so that it invalidates only its own line
+        decoder = codecs.getincrementaldecoder(_detect_encoding(head))("surrogatepass")
+        yield from (decoder.decode(chunk).encode(errors="surrogatepass") for chunk in whole)
 
 
 def _head(chunks: Iterator[bytes]) -> bytes:
@@ -107,7 +108,7 @@ def _head(chunks: Iterator[bytes]) -> bytes:
 
 
 def split_lines(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """The lines that each chunk completes, with their line ends. One over MAX_LINE_BYTES is cut a little past that."""
+    """Yield the lines that each chunk completes, with their line ends. A line is cut soon after MAX_LINE_BYTES."""
     unfinished, after_return = bytearray(), False
     for chunk in filter(None, chunks):
         lines = (chunk.removeprefix(b"\n") if after_return else chunk).splitlines(keepends=True)

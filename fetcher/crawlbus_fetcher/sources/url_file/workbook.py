@@ -1,8 +1,9 @@
-"""URLs in an Excel workbook: as text, as the targets of linked cells, and as the results of formulas."""
+"""Reads URLs from an Excel workbook: as text, as the targets of linked cells, and as the results of formulas."""
 
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
@@ -10,9 +11,9 @@ from typing import IO, Any
 
 import openpyxl
 
-from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
-from crawlbus_fetcher.sources.lists.tables import SAMPLE_ROWS, Row, find_layout
-from crawlbus_fetcher.sources.url_list import has_web_scheme, unwrap
+from crawlbus_fetcher.sources.typed_urls import has_web_scheme, unwrap
+from crawlbus_fetcher.sources.url_file.entries import Entry, UnreadableListError
+from crawlbus_fetcher.sources.url_file.tables import SAMPLE_ROWS, Row, find_layout, read_table
 
 _LINK_FORMULA = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 
@@ -21,10 +22,12 @@ warnings.filterwarnings("ignore", module=r"openpyxl\.")
 
 
 def read_workbook(file: IO[bytes]) -> Iterator[Entry]:
+    """Yield the entries of every visible sheet."""
     try:
         yield from _read_sheets(file)
-    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
-        raise UnreadableListError(f"it is not a whole .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
+    # openpyxl passes on the errors of its zip and XML readers, and reports a missing part as a KeyError or an OSError.
+    except (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, KeyError, OSError, ValueError) as error:
+        raise UnreadableListError(f"it is not a valid .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
 
 
 def _read_sheets(file: IO[bytes]) -> Iterator[Entry]:
@@ -36,9 +39,8 @@ def _read_sheets(file: IO[bytes]) -> Iterator[Entry]:
         rows = _rows(sheet, (row for title in [sheet.title] for row in _cells(results()[title])))
         sample = list(islice(rows, SAMPLE_ROWS))
         if layout := find_layout(sample):
-            for row in chain(sample, rows):
-                for entry in layout.entries(row):
-                    yield entry._replace(sheet=sheet.title if len(sheets) > 1 else "")
+            for entry in read_table(chain(sample, rows), layout):
+                yield entry._replace(sheet=sheet.title if len(sheets) > 1 else "")
 
 
 def _has_links(file: IO[bytes]) -> bool:
@@ -53,7 +55,7 @@ def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:
 
 
 def _rows(sheet: Any, computed_rows: Iterator[tuple[int, Any]]) -> Iterator[Row]:
-    """`computed_rows` is a second pass over the sheet, which is started only if there is a formula."""
+    """Yield the rows that have text. `computed_rows` is a second pass, which starts only if there is a formula."""
     for number, cells in _cells(sheet):
         computed = cells
         if any(cell.data_type == "f" for cell in cells):

@@ -1,4 +1,4 @@
-"""Seeds from a file or from standard input."""
+"""The `url-file` source: seeds from a file or from standard input."""
 
 import io
 import logging
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_fetcher.sources.lists.entries import Entry, UnreadableListError
-from crawlbus_fetcher.sources.lists.formats import read_entries
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
-from crawlbus_fetcher.sources.url_list import is_file_name, looks_like_url, quote_for_message, to_seed
+from crawlbus_fetcher.sources.typed_urls import is_file_name, looks_like_url, quote_for_message, to_seed
+from crawlbus_fetcher.sources.url_file.entries import Entry, UnreadableListError
+from crawlbus_fetcher.sources.url_file.formats import read_entries
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch
@@ -21,8 +21,8 @@ from crawlbus_shared.settings import setting
 
 logger = logging.getLogger(__name__)
 
-_BATCH = 2000
-_MOST_WARNINGS = 1000
+_BATCH_SIZE = 2000
+MAX_WARNINGS = 1000
 _MAYBE_A_HOST = re.compile(r"[a-z][\w-]+(/\S*)?")
 
 
@@ -39,11 +39,11 @@ class UrlFile:
         self._is_stdin = self.path.name == "-"
         self._name = "<stdin>" if self._is_stdin else str(self.path)
         self._links: ReadAhead[Link] | None = None
-        self._refused = 0
-        self._has_met_password = False
+        self._skipped = 0
+        self._warned_of_password = False
 
     async def open(self) -> None:
-        self._links = ReadAhead(self._read_links(), _BATCH)
+        self._links = ReadAhead(self._read_links(), _BATCH_SIZE)
         if not (self._is_stdin or self.path.is_fifo() or self.path.is_char_device()):
             await self._links.wait()  # a wrong file is refused before any work starts
 
@@ -65,7 +65,7 @@ class UrlFile:
                     self._warn_of_password(entry)
                 yield Link(url)
             else:
-                self._set_aside(entry)
+                self._skip(entry)
         if not found:
             remedy = "Put one on each line, such as https://example.org/docs/, with no # at the start of the line."
             raise ConfigError(f"{self._name} holds no URL. {remedy}")
@@ -74,26 +74,26 @@ class UrlFile:
         try:
             # Not sys.stdin: a thread that waits inside its buffer would abort the interpreter's exit.
             with io.FileIO(0, closefd=False) if self._is_stdin else io.FileIO(self.path) as file:
-                yield from read_entries(file, self._name)
+                yield from read_entries(io.BufferedReader(file), self._name)
         except UnreadableListError as error:
             raise ConfigError(f"Cannot read URLs from {self._name}: {error}") from None
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
-            raise ConfigError(f"Cannot read URLs from {self._name}: {cause}. Check the path and the file.") from None
+            raise ConfigError(f"Cannot read URLs from {self._name}: {cause}. Check the file and its path.") from None
 
     def _warn_of_password(self, entry: Entry) -> None:
-        if not self._has_met_password and re.match(r"\w+://[^/?#]*@", entry.text):
-            self._has_met_password = True
+        if not self._warned_of_password and re.match(r"\w+://[^/?#]*@", entry.text):
+            self._warned_of_password = True
             logger.warning("%s:%d: a password in a URL is left out; give it under [hosts].", self._name, entry.line)
 
-    def _set_aside(self, entry: Entry) -> None:
+    def _skip(self, entry: Entry) -> None:
         self.progress.set_aside += 1
-        self._refused += 1
-        if self._refused <= _MOST_WARNINGS:
+        self._skipped += 1
+        if self._skipped <= MAX_WARNINGS:
             sheet = f" (sheet {entry.sheet})" if entry.sheet else ""
             problem = entry.problem or f"{quote_for_message(entry.text)} is not a web address"
             if _MAYBE_A_HOST.fullmatch(entry.text) and not is_file_name(entry.text):
                 problem += " (if it starts with a host, put http:// before it)"
             logger.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)
-        elif self._refused == _MOST_WARNINGS + 1:
+        elif self._skipped == MAX_WARNINGS + 1:
             logger.warning("%s: further bad lines are counted, but not listed.", self._name)

@@ -106,11 +106,16 @@ class Pen:
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
+        is_ours = record.name.partition(".")[0] in PACKAGES
+        if record.levelno < logging.WARNING and not is_ours:
+            return
         try:
-            tell(f"{record.levelname.lower()}: {one_line(record.getMessage() + cause)}")
-            if record.exc_info and record.levelno >= logging.ERROR and record.name.partition(".")[0] in PACKAGES:
-                tell(logging.Formatter().formatException(record.exc_info))  # a bug of ours
+            if record.levelno == logging.DEBUG or (is_ours and record.exc_info and record.levelno >= logging.ERROR):
+                text = self.format(record).replace("\n", "\n  ")  # a traceback keeps its lines
+            else:
+                cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
+                text = one_line(record.getMessage() + cause)
+            tell(f"{record.levelname.lower()}: {text}")
         except (TypeError, ValueError):
             self.handleError(record)
 
@@ -124,6 +129,6 @@ def prepare_streams() -> None:
         sys.stdout.reconfigure(errors="replace")
     root = logging.getLogger()
     if not any(isinstance(handler, _StderrHandler) for handler in root.handlers):
-        root.addHandler(_StderrHandler(logging.WARNING))
+        root.addHandler(_StderrHandler())
     for library in ("pika", "httpx", "httpcore"):  # their failures are reported by the components, with a remedy
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)

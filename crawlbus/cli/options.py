@@ -1,6 +1,7 @@
 """Adds the options that several commands share. A flag that sets a key overrides the rest of the configuration."""
 
 import argparse
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -46,7 +47,8 @@ def add_until_done(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--until-done", action="store_true", help="On a broker, exit once a crawl has passed through.")
 
 
-def add_log_format(parser: argparse.ArgumentParser) -> None:
+def add_logging(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verbose", action="store_true", help="Also log debug messages, such as a parser's traceback.")
     description = "json writes one object a line to standard error. Default: text."
     add_flag(parser, "--log-format", "monitor.log_format", metavar="text|json", help=description)
 
@@ -55,7 +57,7 @@ def add_monitoring(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--metrics-port", "monitor.metrics_port", metavar="N", help="Serve /metrics and /healthz here.")
     description = "The address for that port; beyond loopback it needs CRAWLBUS_TOKEN. Default: 127.0.0.1."
     add_flag(parser, "--metrics-host", "monitor.metrics_host", metavar="ADDRESS", help=description)
-    add_log_format(parser)
+    add_logging(parser)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +77,8 @@ def read_config(args: argparse.Namespace) -> Config:
     """Loads the configuration from the files, the -D options and the flags."""
     if getattr(args, _LOG_FORMAT, None) == "json":  # at once, so that a mistake in a file is logged that way too
         logs.use_json()
+    if getattr(args, "verbose", False):
+        logs.lower_level(logging.DEBUG)
     config = load_config(args.files, args.defines)
     for name, value in vars(args).items():
         if name.startswith(_FLAG) and value is not None:

@@ -34,16 +34,21 @@ def use_json() -> None:
     root = logging.getLogger()
     _undo.callback(setattr, root, "handlers", root.handlers)
     root.handlers = [_JsonHandler()]
-    for logger in map(logging.getLogger, PACKAGES):
-        _undo.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.INFO)
+    lower_level(logging.INFO)
     logging.captureWarnings(True)
     _undo.callback(logging.captureWarnings, False)
 
 
+def lower_level(level: int) -> None:
+    """Lets our own messages of this level through, until `restore_logging` ends."""
+    for logger in map(logging.getLogger, PACKAGES):
+        _undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(min(level, logger.getEffectiveLevel()))
+
+
 @contextmanager
 def restore_logging() -> Iterator[None]:
-    """Undoes `use_json` when the block ends."""
+    """Undoes `use_json` and `lower_level` when the block ends."""
     with _undo:
         yield
 

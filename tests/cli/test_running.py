@@ -1,5 +1,6 @@
 import base64
 import errno
+import json
 import logging
 import signal
 from pathlib import Path
@@ -182,6 +183,20 @@ def test_a_logged_bug_shows_its_traceback(capsys):
     except TypeError:
         logging.getLogger("crawlbus.web.app").exception("/ failed.")
     assert "len(None)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flags", [[], ["--verbose"], ["--verbose", "--log-format", "json"]])
+def test_debug_messages_need_verbose(cli, monkeypatch, flags):
+    def run_job(job):
+        logging.getLogger("crawlbus_fetcher.parsers.pool").debug("first\nsecond")
+        return 0
+
+    monkeypatch.setattr("crawlbus.cli.commands.index.run_job", run_job)
+    stderr = cli("index", "--from", "in.jsonl", *flags).stderr
+    if "json" in flags:
+        assert json.loads(stderr)["message"] == "first\nsecond"
+    else:
+        assert stderr == ("debug: first\n  second\n" if flags else "")
 
 
 def test_interrupted_job_resumes(machine, website):

@@ -1,6 +1,6 @@
 import argparse
 
-from crawlbus.cli.options import add_broker, add_flag, add_frontier, add_log_format, read_config
+from crawlbus.cli.options import add_broker, add_flag, add_frontier, add_logging, read_config
 from crawlbus.config.checking import check_tables
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.errors import ProblemList
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_flag(parser, flag, key, action="append", metavar=metavar, help=f"{description} Repeatable.")
     add_broker(parser)
     add_frontier(parser)
-    add_log_format(parser)
+    add_logging(parser)
 
 
 def run(args: argparse.Namespace) -> int:

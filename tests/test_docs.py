@@ -16,14 +16,25 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
+def test_links_and_anchors_exist(page):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (TOP / "README.md").read_text()
-    assert [page.name for page in TOP.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
+def test_named_source_files_exist(page):
+    for name in re.findall(r"`((?:crawlbus\w*|tests|benchmarks|scripts)/[\w/.]+)`", prose(page)):
+        assert (TOP / name).exists() or any(TOP.glob(f"*/{name}")), name
+
+
+def test_index_lists_every_page():
+    index = TOP / "docs/README.md"
+    listed = {index.parent / path for path, _ in links(index)}
+    assert set(TOP.glob("docs/**/*.md")) - listed == {index}

@@ -8,7 +8,7 @@ import pytest
 
 from crawlbus_fetcher.parsers.base import Document, Parsed, Unreadable
 from crawlbus_fetcher.parsers.fields import ExtraField
-from crawlbus_fetcher.parsers.mime import Media
+from crawlbus_shared.formats import FORMATS
 from support.documents import docx, paragraph, pdf
 
 TAGS = """a aside base body br dd div dt footer frame h1 h2 head header html iframe img link main meta nav noscript
@@ -27,7 +27,14 @@ SAMPLES = [
     b"---\ntitle: a\n---\n# b\n> - [c](d) `e`\n",
     "<p>слово 言葉".encode("utf-16"),
 ]
-TYPES = [None, "", "text/html; charset=x-user-defined", "text/html; charset=utf-16be", *Media]
+TYPES = [None, "", "text/html; charset=x-user-defined", "text/html; charset=utf-16be", "text/xml", "application/gzip"]
+TYPES += [entry.media_type for entry in FORMATS]
+
+
+def test_bug_in_a_parser_keeps_its_traceback(parse, monkeypatch):
+    monkeypatch.setattr("crawlbus_fetcher.parsers.text.clean_text", None)
+    result = parse("words", "text/plain")
+    assert result.reason == "failed" and "TypeError" in result.detail and "text.py" in result.traceback
 
 
 def tag_soup(rng):

@@ -1,33 +1,38 @@
 import pytest
 
-from crawlbus_fetcher.parsers.mime import Media
 from crawlbus_fetcher.settings import Limits
 from support.documents import docx, paragraph, pdf, zipped
 
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+
 
 def test_each_page_of_a_pdf_is_a_section(read):
-    page = read(pdf("First page", "", "Third page", title="Annual report"), Media.PDF)
+    page = read(pdf("First page", "", "Third page", title="Annual report"), "application/pdf")
     assert (page.title, page.language) == ("Annual report", "en-gb")
     assert [(s.anchor, page.text[s.start :][:5]) for s in page.sections] == [("page=1", "First"), ("page=3", "Third")]
 
 
 def test_a_pdf_without_a_real_title_takes_its_first_line(read):
-    assert read(pdf("Tide tables\nfor the coast", title="Microsoft Word - a.doc"), Media.PDF).title == "Tide tables"
+    assert (
+        read(pdf("Tide tables\nfor the coast", title="Microsoft Word - a.doc"), "application/pdf").title
+        == "Tide tables"
+    )
 
 
 def test_a_word_that_a_pdf_hyphenates_is_whole(read):
-    assert "oystercatcher" in read(pdf("the oyster-\ncatcher feeds"), Media.PDF).text
+    assert "oystercatcher" in read(pdf("the oyster-\ncatcher feeds"), "application/pdf").text
 
 
 @pytest.mark.parametrize(
     ("content", "media", "reason"),
     [
-        (pdf("a")[:60], Media.PDF, "failed"),
-        (pdf(""), Media.PDF, "unsupported"),
-        (docx(paragraph("a"))[:-30], Media.DOCX, "failed"),
-        (docx("<w:p>"), Media.DOCX, "failed"),
-        (zipped({"xl/workbook.xml": "<a/>"}), Media.DOCX, "unsupported"),
-        (zipped({"word/document.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a><t>&b;</t></a>'}), Media.DOCX, "failed"),
+        (pdf("a")[:60], "application/pdf", "failed"),
+        (pdf(""), "application/pdf", "unsupported"),
+        (docx(paragraph("a"))[:-30], DOCX, "failed"),
+        (docx("<w:p>"), DOCX, "failed"),
+        (zipped({"xl/workbook.xml": "<a/>"}), DOCX, "unsupported"),
+        (zipped({"word/document.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a><t>&b;</t></a>'}), DOCX, "failed"),
     ],
     ids=range(6),
 )
@@ -35,23 +40,58 @@ def test_an_unreadable_document_has_a_reason(parse, content, media, reason):
     assert parse(content, media).reason == reason
 
 
-def test_word(read):
+def test_docx_text_metadata_and_headings(read):
     runs = "<w:p><w:r><w:t>Spl</w:t></w:r><w:r><w:t>it</w:t><w:tab/><w:t>run</w:t><w:delText>x</w:delText></w:r></w:p>"
     table = f"<w:tbl><w:tr><w:tc>{paragraph('a')}</w:tc><w:tc>{paragraph('b')}</w:tc></w:tr></w:tbl>"
-    box = f"<mc:Choice>{paragraph('box')}</mc:Choice><mc:Fallback>{paragraph('box')}</mc:Fallback>"
+    box = f"<w:pict><w:txbxContent>{paragraph('box')}</w:txbxContent></w:pict>"
+    box = f"""<w:p><w:r><mc:AlternateContent xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006">
+        <mc:Choice Requires="w">{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:r></w:p>"""
+    style = '<w:style w:type="paragraph" w:styleId="Titre2"><w:name w:val="heading 2"/></w:style>'
     parts = {
-        "word/styles.xml": '<w:styles><w:style w:styleId="Titre2"><w:name w:val="heading 2"/></w:style></w:styles>',
-        "word/footnotes.xml": f"<w:footnotes>{paragraph('note')}</w:footnotes>",
-        "docProps/core.xml": "<cp:core><dc:title>Marées</dc:title><dc:language>fr-FR</dc:language></cp:core>",
+        "word/styles.xml": f"<w:styles {W}>{style}</w:styles>",
+        "word/footnotes.xml": f'<w:footnotes {W}><w:footnote w:id="2">{paragraph("note")}</w:footnote></w:footnotes>',
+        "docProps/core.xml": '<core xmlns="urn:dc"><title>Marées</title><language>fr-FR</language></core>',
     }
-    page = read(docx(runs + paragraph("Jusant", "Titre2") + table + box, parts), Media.DOCX)
+    page = read(docx(runs + paragraph("Jusant", "Titre2") + table + box, parts), DOCX)
     assert (page.title, page.language, page.text) == ("Marées", "fr-fr", "Split run\nJusant\na\nb\nbox\nnote")
     assert [(s.title, s.level, s.start) for s in page.sections] == [("Jusant", 2, 10)]
 
 
+def nested(path, inner):
+    for tag in reversed(path.split()):
+        inner = f"<w:{tag}>{inner}</w:{tag}>"
+    return inner
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        nested("tbl sdt sdtContent tr sdt sdtContent tc", paragraph("e-mail")),
+        nested("tbl", nested("tr tc", "<w:p/>") + nested("tr tc", nested("tcPr vMerge", "") + paragraph("e-mail"))),
+        nested("ins", paragraph("e-mail")),
+        nested("p r ruby", nested("rt r t", "reading") + nested("rubyBase r t", "e-mail")),
+        nested("p r", "<w:t>e</w:t><w:noBreakHyphen/><w:t>mail</w:t>"),
+        nested("p r drawing", '<txBody xmlns="urn:drawing"><p><r><t>e-mail</t></r></p></txBody>'),
+    ],
+    ids=["form control", "merged cell", "insertion", "ruby", "hard hyphen", "shape"],
+)
+def test_docx_text_in_special_markup(read, body):
+    assert read(docx(body), DOCX).text == "e-mail"
+
+
+@pytest.mark.parametrize(("depth", "reason"), [(200, "too-large"), (20_000, "failed")])
+def test_deeply_nested_docx_is_refused(parse, depth, reason):
+    body = "<w:tbl><w:tr><w:tc>" * depth + paragraph("a") + "</w:tc></w:tr></w:tbl>" * depth
+    assert parse(docx(body), DOCX).reason == reason
+
+
+def test_docx_with_too_many_elements_is_refused(parse):
+    assert parse(docx("<w:p/>" * 2_000_001), DOCX).reason == "too-large"
+
+
 def test_a_zip_bomb_is_refused(parse):
     bomb = docx(paragraph("a" * 1_000_000))
-    assert parse(bomb, Media.DOCX, limits=Limits(document_bytes=100_000)).reason == "too-large"
+    assert parse(bomb, DOCX, limits=Limits(document_bytes=100_000)).reason == "too-large"
 
 
 def test_plain_text(read):

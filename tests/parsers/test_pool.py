@@ -96,6 +96,18 @@ def test_settings_reach_the_workers():
     assert "mybot" in other.noindex
 
 
+def test_parser_exception_is_logged_with_its_traceback(caplog):
+    async def scenario():
+        async with parsers() as pool:
+            return await pool.parse(Body("http://site.test/a.pdf", b"%PDF-1.7 damaged"))
+
+    with caplog.at_level("DEBUG", "crawlbus_fetcher.parsers"):
+        assert "Traceback" not in asyncio.run(scenario()).detail
+    (record,) = caplog.records
+    assert record.levelname == "DEBUG"
+    assert all(part in record.message for part in ("http://site.test/a.pdf", "Traceback", "PdfiumError"))
+
+
 def test_a_file_that_hangs_costs_only_itself():
     async def scenario():
         async with parsers(parse_seconds=1) as pool:

@@ -2,9 +2,11 @@
 
 import pytest
 
-from crawlbus_fetcher.parsers.mime import Media, size_limit
+from crawlbus_fetcher.parsers.mime import size_limit
 from crawlbus_fetcher.settings import Limits
 from support.documents import docx, paragraph, pdf, zipped
+
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 LIMITS = Limits(page_bytes=100, document_bytes=2000)
 
@@ -12,21 +14,22 @@ LIMITS = Limits(page_bytes=100, document_bytes=2000)
 @pytest.mark.parametrize(
     ("content", "declared", "name", "media"),
     [
-        ("<!-- c --><!DOCTYPE html><p>a", None, "a", Media.HTML),
-        ("words <a href=b>b</a>", "application/octet-stream", "a", Media.HTML),
-        ("<html><p>a", "text/plain", "a", Media.HTML),
-        ("<html><p>a", "application/pdf", "a.pdf", Media.HTML),
-        ('<?xml version="1.0"?><html><p>a</p></html>', "application/xml", "a", Media.HTML),
-        ("<p>a".encode("utf-16"), None, "a", Media.HTML),
-        ("<b> makes text bold", "text/plain", "a.txt", Media.TEXT),
-        ("%PDF- starts every such file", "text/plain", "a", Media.TEXT),
-        ("GIF89a is a format", "text/plain", "a", Media.TEXT),
-        ("<title>Log in</title>", "application/pdf", "a.pdf", Media.HTML),
-        ("<p>a", "application/x-httpd-php", "a.php", Media.HTML),
-        ("words", "nonsense", "a", Media.TEXT),
-        ("# a", "text/plain", "a.MD?raw=1", Media.MARKDOWN),
-        (pdf("a"), "text/html", "a", Media.PDF),
-        (docx(paragraph("a")), "application/zip", "a.docx", Media.DOCX),
+        ("<!-- c --><!DOCTYPE html><p>a", None, "a", "text/html"),
+        ("words <a href=b>b</a>", "application/octet-stream", "a", "text/html"),
+        ("<html><p>a", "text/plain", "a", "text/html"),
+        ("<html><p>a", "application/pdf", "a.pdf", "text/html"),
+        ('<?xml version="1.0"?><html><p>a</p></html>', "application/xml", "a", "text/html"),
+        ("BMW and MZ make motorcycles", "text/plain", "a", "text/plain"),
+        ("<p>a".encode("utf-16"), None, "a", "text/html"),
+        ("<b> makes text bold", "text/plain", "a.txt", "text/plain"),
+        ("%PDF- starts every such file", "text/plain", "a", "text/plain"),
+        ("GIF89a is a format", "text/plain", "a", "text/plain"),
+        ("<title>Log in</title>", "application/pdf", "a.pdf", "text/html"),
+        ("<p>a", "application/x-httpd-php", "a.php", "text/html"),
+        ("words", "nonsense", "a", "text/plain"),
+        ("# a", "text/plain", "a.MD?raw=1", "text/markdown"),
+        (pdf("a"), "text/html", "a", "application/pdf"),
+        (docx(paragraph("a")), "application/zip", "a.docx", DOCX),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -94,13 +97,13 @@ def test_the_limit_follows_the_real_type(parse, read):
         ("", "gb2312", "gb18030", "镕𠀀"),
         ("", "ks_c_5601-1987", "cp949", "똠"),
         ("", None, "utf-8", "žluť"),
-        ("", None, "utf-16le", "žluť"),
-        ("", None, "utf-16be", "žluť"),
+        ("<?xml version='1.0'?>", None, "utf-16le", "žluť"),
+        ("<?xml version='1.0'?>", None, "utf-16be", "žluť"),
         ("", None, "cp1252", "crème brûlée"),
         ("", None, "cp1251", "Прилив приходит дважды в сутки, и птицы идут за водой."),
         ("", None, "cp932", "潮は一日に二回満ちて、鳥たちは水際を歩きます。"),
         ("", None, "euc_jp", "潮は一日に二回満ちて、鳥たちは水際を歩きます。"),
-        ("", None, "iso2022_jp", "潮は満ちる"),
+        ("", "iso-2022-jp", "iso2022_jp", "潮は満ちる"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -109,9 +112,15 @@ def test_encodings(read, head, header, codec, text):
     assert read(f"{head}<p>{text}".encode(codec), declared).text == text
 
 
-@pytest.mark.parametrize("declared", ["text/html", "text/html; charset=utf-8"])
-def test_a_stray_byte_costs_one_character(read, declared):
-    assert read("<p>žluťoučký ".encode() + b"\xff" + " kůň".encode(), declared).text == "žluťoučký \ufffd kůň"
+@pytest.mark.parametrize(("meta", "declared"), [("<meta charset=utf-8>", "text/html"), ("", "text/html;charset=utf-8")])
+def test_a_stray_byte_costs_one_character(read, meta, declared):
+    assert read(f"{meta}<p>žluťoučký ".encode() + b"\xff" + " kůň".encode(), declared).text == "žluťoučký \ufffd kůň"
+
+
+@pytest.mark.parametrize("declared", ["text/plain", "text/markdown"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_meta_tag_in_text_declares_no_encoding(read, declared, codec):
+    assert read("žluť `<meta charset=koi8-r>`".encode(codec), declared).text.startswith("žluť ")
 
 
 def test_euc_jp_includes_the_signs_that_browsers_know(read):

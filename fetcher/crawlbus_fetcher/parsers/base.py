@@ -10,6 +10,9 @@ from crawlbus_fetcher.parsers.fields import ExtraField
 from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.items import Page
 
+FRAME_LENGTH = struct.Struct("<Q")
+_encoder = msgspec.msgpack.Encoder()
+
 
 class Body(Struct):
     url: str
@@ -20,6 +23,22 @@ class Body(Struct):
     refresh: str | None = None  # the Refresh header
     may_be_sitemap: bool = False  # true for seeds and for URLs that were named as sitemaps
     link: str | None = None  # the Link headers
+
+
+class Job(Struct):
+    """A body to parse, with the CSS selectors of its host."""
+
+    body: Body
+    content: str | None = None
+    ignore: str | None = None
+
+
+class ParserConfig(Struct):
+    """The settings that are the same for every job."""
+
+    limits: Limits
+    agent: str
+    fields: dict[str, ExtraField] = {}
 
 
 class Document(Struct, tag=True):
@@ -46,41 +65,25 @@ class Sitemap(Struct, tag=True):
 class Unreadable(Struct, tag=True):
     reason: str  # "unsupported", "too-large", or "failed" when the file is broken or its parser hung or crashed
     detail: str
+    traceback: str = ""  # for the debug log
 
 
 Parsed: TypeAlias = Document | Refresh | Sitemap | Unreadable
 
 
-class Refusal(Exception):
+class ParseError(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
-        self.unreadable = Unreadable(reason, detail)
+        self.reason = reason
 
 
-def too_large(key: str, limit: int) -> Refusal:
-    return Refusal("too-large", f"It holds more than {limit:,} bytes (limits.{key}).")
+def too_large(key: str, limit: int) -> ParseError:
+    return ParseError("too-large", f"It holds more than {limit:,} bytes (limits.{key}).")
 
 
-FRAME_LENGTH = struct.Struct("<Q")
-
-
-class Setup(Struct):
-    limits: Limits
-    agent: str
-    fields: dict[str, ExtraField] = {}
-
-
-class Job(Struct):
-    body: Body
-    content: str | None = None  # the host's CSS selectors
-    ignore: str | None = None
-
-
-def frame(message: object) -> bytearray:
+def encode_frame(message: object) -> bytearray:
+    """Encode a message for the pipe between the pool and a worker: its length, and then MessagePack."""
     buffer = bytearray(FRAME_LENGTH.size)
     _encoder.encode_into(message, buffer, FRAME_LENGTH.size)
     FRAME_LENGTH.pack_into(buffer, 0, len(buffer) - FRAME_LENGTH.size)
     return buffer
-
-
-_encoder = msgspec.msgpack.Encoder()

@@ -1,7 +1,6 @@
 """Resolves the links of one page."""
 
 import re
-from codecs import CodecInfo
 from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import quote_from_bytes
@@ -16,14 +15,15 @@ _PLAIN_PATH = re.compile(r"[\w./-][^:]*|https?://[\w\[].*", re.S)
 # Most links of a manual: "../" any number of times, and then names in which no character needs any treatment.
 _SIMPLE_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
+_QUERIES_IN_UTF8 = ("utf", "replacement", "x-user-defined")  # Python has no codec for the last two
 _SAFE_IN_QUERY = bytes(range(0x21, 0x7F)).translate(None, b"#&")
 
 _normalize_cached = lru_cache(maxsize=16384)(normalize)
 
 
 class Resolver:
-    def __init__(self, url: str, base_href: str | None = None, codec: CodecInfo | None = None) -> None:
-        self._legacy_codec = None if codec is None or codec.name.startswith("utf") else codec
+    def __init__(self, url: str, base_href: str | None = None, encoding: str = "utf-8") -> None:
+        self._legacy_encoding = None if encoding.startswith(_QUERIES_IN_UTF8) else encoding
         self._own_url = (own_url := normalize(url)) or url
         base = normalize(base_href, url) if base_href else None
         self._base = self._directory = base or url
@@ -34,8 +34,8 @@ class Resolver:
     def resolve(self, href: str) -> str | None:
         if (simple := _SIMPLE_PATH.fullmatch(href)) and (folder := self._folders.get(simple[1])):
             return folder + simple[2]
-        if self._legacy_codec and not href.isascii():
-            href = _with_query_in(self._legacy_codec, href)
+        if self._legacy_encoding and not href.isascii():
+            href = _with_query_in(self._legacy_encoding, href)
         if len(href) > _LONGEST_CACHED:
             return normalize(href, self._base)
         # A path means the same on every page of a directory, so those pages share the cache's entry.
@@ -59,11 +59,11 @@ def _folders_above(directory: str) -> dict[str, str]:
     return {"../" * steps: directory.rsplit("/", steps + 1)[0] + "/" for steps in range(depth + 1)}
 
 
-def _with_query_in(codec: CodecInfo, href: str) -> str:
+def _with_query_in(encoding: str, href: str) -> str:
     """Browsers send a path as UTF-8, but a query in the encoding of the page that holds the link."""
 
     def escape(run: re.Match[str]) -> str:
-        return quote_from_bytes(codec.encode(run[0], "xmlcharrefreplace")[0], _SAFE_IN_QUERY)
+        return quote_from_bytes(run[0].encode(encoding, "xmlcharrefreplace"), _SAFE_IN_QUERY)
 
     path, mark, query = href.partition("?")
     return path + mark + _NON_ASCII_RUN.sub(escape, query)

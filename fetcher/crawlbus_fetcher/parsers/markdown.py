@@ -6,6 +6,12 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from crawlbus_fetcher.parsers import text
+from crawlbus_fetcher.parsers.base import Job, ParserConfig, Refresh
+from crawlbus_fetcher.parsers.html.parser import parse_html
+from crawlbus_fetcher.parsers.robots_meta import Directives
+from crawlbus_shared.items import Page
+
 # The renderer drops what nests deeper, and takes seconds for each megabyte. Such files are read as plain text.
 _DEEPEST = 100
 _MOST_CHARACTERS = 2_000_000
@@ -29,7 +35,16 @@ _ELEMENTS = frozenset(
 _renderer = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
 
 
-def render_markdown(source: str) -> str | None:
+def parse(job: Job, config: ParserConfig, directives: Directives) -> Page | Refresh:
+    """Read a Markdown file, without the host's selectors: they describe an HTML template that it does not have."""
+    markup = _render(text.decode_text(job.body))
+    page = parse_html(markup, Job(job.body), config, directives) if markup else text.parse(job, config, directives)
+    if isinstance(page, Page):
+        page.title = page.title or text.file_name(job.body.url)
+    return page
+
+
+def _render(source: str) -> str | None:
     """None if the file cannot be rendered whole."""
     if len(source) > _MOST_CHARACTERS:
         return None

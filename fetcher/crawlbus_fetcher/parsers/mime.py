@@ -1,44 +1,23 @@
 """What kind of thing a body is, whatever its server claims."""
 
 import re
-from enum import StrEnum
+
+import filetype
+from w3lib.encoding import http_content_type_encoding, read_bom, to_unicode
 
 from crawlbus_fetcher.settings import Limits
+from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE, FORMAT_BY_SUFFIX, FORMATS, HTML, MARKDOWN, PDF, TEXT, Format
 
+# These are read only as sitemaps or feeds, and never become pages.
+_XML_TYPES = ("application/xml", "text/xml", "application/rss+xml", "application/atom+xml", "application/rdf+xml")
+XML = Format("xml", "XML", _XML_TYPES, (), "document_bytes", parser="")
+GZIP = Format("gzip", "gzip data", ("application/gzip", "application/x-gzip"), (), "document_bytes", parser="")
 
-class Media(StrEnum):
-    HTML = "text/html"
-    TEXT = "text/plain"
-    MARKDOWN = "text/markdown"
-    PDF = "application/pdf"
-    DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
-    XML = "application/xml"  # readable only as a sitemap or a feed
-    GZIP = "application/gzip"  # readable only as a sitemap
-
-
-PAGE_MEDIA = frozenset({Media.HTML, Media.TEXT, Media.MARKDOWN})
-BYTE_ORDER_MARKS = {b"\xef\xbb\xbf": "utf-8", b"\xff\xfe": "utf-16le", b"\xfe\xff": "utf-16be"}
-UTF16_OPENINGS = {b"<\0": "utf-16le", b"\0<": "utf-16be"}  # of markup that lacks its byte order mark
-
-_BY_TYPE = {media.value: media for media in Media} | {
-    "application/xhtml+xml": Media.HTML,
-    **dict.fromkeys(("application/x-pdf", "application/acrobat", "application/vnd.pdf", "text/pdf"), Media.PDF),
-    "text/x-markdown": Media.MARKDOWN,
-    "text/x-rst": Media.TEXT,
-    "text/prs.fallenstein.rst": Media.TEXT,
-    "text/xml": Media.XML,
-    "application/rss+xml": Media.XML,
-    "application/atom+xml": Media.XML,
-    "application/rdf+xml": Media.XML,
-    "application/x-gzip": Media.GZIP,
-}
-_BY_SUFFIX = {
-    **dict.fromkeys(("html", "htm", "xhtml"), Media.HTML),
-    **dict.fromkeys(("txt", "text", "rst"), Media.TEXT),
-    **dict.fromkeys(("md", "markdown"), Media.MARKDOWN),
-    "pdf": Media.PDF,
-    "docx": Media.DOCX,
-}
+_BY_TYPE = FORMAT_BY_MEDIA_TYPE | dict.fromkeys(XML.media_types, XML) | dict.fromkeys(GZIP.media_types, GZIP)
+_PAGE_FORMATS = [entry for entry in FORMATS if entry.size_limit == "page_bytes"]
+_DOCUMENT_FORMATS = [entry for entry in FORMATS if entry.size_limit == "document_bytes"]
+# Other signatures can open ordinary text ("BMW" reads as a bitmap), so control bytes must give those files away.
+_UNSUPPORTED_SIGNATURES = ("png", "jpg", "webp", "wav", "avi", "elf", "ps", "rtf")
 # What servers send when they do not know.
 _VAGUE_TYPE = re.compile(
     r"|\*/\*|\w+/(?:x-)?(?:octet-?stream|unknown|binary|download|force-download)|application/(?:x-)?unknown-.*"
@@ -50,9 +29,6 @@ _UNSUPPORTED_SUFFIX = re.compile(
 )
 _PDF_START = re.compile(rb"\s*%PDF-\d")
 _TYPE = re.compile(r"\s*[\"']?([\w.+*-]+/[\w.+*-]+)")
-_BINARY_SIGNATURE = re.compile(
-    rb"\x89PNG|GIF8[79]a(?![ -~]{7})|\xff\xd8\xff|RIFF....(?:WEBP|WAVE|AVI )|\x7fELF|%!PS|{\\rtf", re.S
-)
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _PROLOGUE = rb"(?:\s|<\?[^>]*>|<!--.*?-->)*+"
 _HTML_DOCUMENT = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.S)
@@ -71,16 +47,16 @@ _SNIFFED_BYTES = 4096
 
 def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitemap: bool) -> int:
     """The most bytes worth downloading: 0 for what is certainly unsupported."""
-    name, suffix = type_name(content_type), _suffix(url)
-    declared, named = _BY_TYPE.get(name), _BY_SUFFIX.get(suffix)
-    if named in (Media.PDF, Media.DOCX) or declared in (Media.PDF, Media.DOCX):
+    name, suffix = media_type_of(content_type), _suffix(url)
+    declared, named = _BY_TYPE.get(name), FORMAT_BY_SUFFIX.get(suffix)
+    if named in _DOCUMENT_FORMATS or declared in _DOCUMENT_FORMATS:
         return limits.document_bytes
-    if declared in PAGE_MEDIA:
-        is_large_sitemap = may_be_sitemap and (declared is not Media.HTML or _is_named_like_sitemap(url))
+    if declared in _PAGE_FORMATS:
+        is_large_sitemap = may_be_sitemap and (declared is not HTML or _is_named_like_sitemap(url))
         return limits.document_bytes if is_large_sitemap else limits.page_bytes
-    if declared is Media.XML:  # may turn out to be XHTML
+    if declared is XML:  # may turn out to be XHTML
         return limits.document_bytes if may_be_sitemap else limits.page_bytes
-    if may_be_sitemap and (declared is Media.GZIP or _is_named_like_sitemap(url)):
+    if may_be_sitemap and (declared is GZIP or _is_named_like_sitemap(url)):
         return limits.document_bytes
     if _VAGUE_TYPE.fullmatch(name):
         is_other = _UNSUPPORTED_SUFFIX.fullmatch(suffix) or (suffix == "gz" and not may_be_sitemap)
@@ -90,64 +66,67 @@ def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitema
     return limits.page_bytes if named and not name.startswith(("image/", "audio/", "video/")) else 0
 
 
-def type_name(content_type: str | None) -> str:
+def media_type_of(content_type: str | None) -> str:
     """The type without its parameters, or "" if the header names none."""
     match = _TYPE.match(content_type or "")
     return match[1].lower() if match else ""
 
 
-def sniff(content: bytes, content_type: str | None, url: str) -> Media | None:
+def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
     """Signatures outrank the declared type, which outranks the URL. None means unsupported."""
-    name, suffix = type_name(content_type), _suffix(url)
-    declared, named = _BY_TYPE.get(name), _BY_SUFFIX.get(suffix)
+    name, suffix = media_type_of(content_type), _suffix(url)
+    declared, named = _BY_TYPE.get(name), FORMAT_BY_SUFFIX.get(suffix)
     head = _ascii_head(content, content_type)
-    if _PDF_START.match(head) or (Media.PDF in (declared, named) and b"%PDF-" in head[:1024]):
-        return Media.PDF
+    if _PDF_START.match(head) or (PDF in (declared, named) and b"%PDF-" in head[:1024]):
+        return PDF
     if content.startswith(b"PK\x03\x04"):
-        return Media.DOCX if declared is Media.DOCX or b"word/document" in content else None
-    if content.startswith(b"\x1f\x8b"):
-        return Media.GZIP
-    if _BINARY_SIGNATURE.match(content):
-        return None
+        return _sniff_zip(content, declared, named)
     if _FEED.match(head):
-        return Media.XML
-    if _HTML_DOCUMENT.match(head) and Media.MARKDOWN not in (declared, named):
-        return Media.HTML
-    if (
-        declared is Media.HTML and _is_named_like_sitemap(url) and _SITEMAP_ROOT.search(head)
-    ):  # after a script's warnings
-        return Media.XML
-    if declared in (Media.PDF, Media.DOCX):
-        return Media.HTML if _HTML_FRAGMENT.match(head) else declared  # whose parser will say what is wrong
+        return XML
+    if _HTML_DOCUMENT.match(head) and MARKDOWN not in (declared, named):
+        return HTML
+    signature = filetype.guess_extension(content[:_SNIFFED_BYTES])
+    if signature in _UNSUPPORTED_SIGNATURES:
+        return None
+    if signature == "gz":
+        return GZIP
+    if declared is HTML and _is_named_like_sitemap(url) and _SITEMAP_ROOT.search(head):
+        return XML  # after a script's warnings
+    if declared in _DOCUMENT_FORMATS:
+        return HTML if _HTML_FRAGMENT.match(head) else declared  # whose parser will say what is wrong
     if len(_CONTROL_BYTES.findall(head)) > 4 + len(head) // 25:
-        return Media.HTML if declared is Media.HTML and _HTML_FRAGMENT.match(head) else None
-    if declared is Media.TEXT and named in PAGE_MEDIA:
-        return named if named is Media.MARKDOWN or _HTML_FRAGMENT.match(head) else declared
-    if declared in PAGE_MEDIA or declared is Media.XML:
+        return HTML if declared is HTML and _HTML_FRAGMENT.match(head) else None
+    if declared is TEXT and named in _PAGE_FORMATS:
+        return named if named is MARKDOWN or _HTML_FRAGMENT.match(head) else declared
+    if declared in _PAGE_FORMATS or declared is XML:
         return declared
-    if named in PAGE_MEDIA:
+    if named in _PAGE_FORMATS:
         return named
     if not (declared or _VAGUE_TYPE.fullmatch(name)) or _UNSUPPORTED_SUFFIX.fullmatch(suffix):
         return None
     return _guess_from_text(head)
 
 
-def _guess_from_text(head: bytes) -> Media:
+def _sniff_zip(content: bytes, *claimed: Format | None) -> Format | None:
+    """Identify a zip file by what it holds. A damaged one goes to the parser that it claims, which names the fault."""
+    import anydoc
+
+    if suffix := anydoc.format_from_bytes(content):
+        return FORMAT_BY_SUFFIX.get(suffix)
+    return next((entry for entry in claimed if entry in _DOCUMENT_FORMATS and entry is not PDF), None)
+
+
+def _guess_from_text(head: bytes) -> Format:
     if _HTML_FRAGMENT.match(head) or re.search(rb"(?i)<a\s[^<>]*href|</(?:p|div|title|h1|body)>", head):
-        return Media.HTML
-    return Media.XML if head.lstrip().startswith(b"<?xml") else Media.TEXT
+        return HTML
+    return XML if head.lstrip().startswith(b"<?xml") else TEXT
 
 
 def _ascii_head(content: bytes, content_type: str | None) -> bytes:
     """The first bytes, in a form in which ASCII patterns match."""
     head = content[:_SNIFFED_BYTES]
-    for mark, encoding in BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return head[len(mark) :].decode(encoding, "ignore").encode()
-    if encoding := UTF16_OPENINGS.get(head[:2], ""):
-        return head.decode(encoding, "ignore").encode()
-    if b"\0" in head and "utf-16" in (label := (content_type or "").lower()):
-        return head.decode("utf-16be" if "utf-16be" in label else "utf-16le", "ignore").encode()
+    if encoding := read_bom(head)[0] or (b"\0" in head and http_content_type_encoding(content_type)):
+        return to_unicode(head, encoding).lstrip("\ufeff").encode()
     return head
 
 

@@ -6,13 +6,13 @@ from contextlib import closing
 
 import pypdfium2
 
-from crawlbus_fetcher.parsers.base import Refusal, too_large
-from crawlbus_fetcher.parsers.mime import Media
+from crawlbus_fetcher.parsers.base import Job, ParseError, ParserConfig, too_large
+from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_fetcher.parsers.text import (
     BREAK,
-    DESCRIPTION_CHARACTERS,
-    as_phrase,
-    first_line_or_file_name,
+    MAX_DESCRIPTION_LENGTH,
+    clean_line,
+    fallback_title,
     join_sections,
     language_tag,
 )
@@ -24,35 +24,33 @@ _DOT_LEADER = re.compile(r"(?:\. ?){5,}")  # in a table of contents
 _LANGUAGE = re.compile(rb"/Lang\s?\(([A-Za-z0-9-]{2,20})\)")
 
 
-def read_pdf(content: bytes, url: str, limit: int) -> Page:
+def parse(job: Job, config: ParserConfig, directives: Directives) -> Page:
+    content, url = job.body.content, job.body.url
     try:
         with closing(pypdfium2.PdfDocument(content)) as document:
             title, subject = (_metadata(document, key) for key in ("Title", "Subject"))
-            text, sections = join_sections(_pages(document, limit))
+            text, sections = join_sections(_pages(document, config.limits.document_bytes))
     except pypdfium2.PdfiumError as error:
-        if "password" in str(error).lower():
-            raise Refusal("unsupported", "The PDF needs a password.") from None
-        raise Refusal("failed", f"The PDF is damaged: {error}") from None
+        if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+            raise ParseError("unsupported", "The PDF needs a password.") from None
+        raise ParseError("failed", f"The PDF is damaged: {error}") from error
     if not text:
-        raise Refusal("unsupported", "The PDF has no text; it may be a scan.")
+        raise ParseError("unsupported", "The PDF has no text; it may be a scan.")
     language = _LANGUAGE.search(content)
     return Page(
         url=url,
         version=0,
-        title=as_phrase(title)
-        if title and not _PLACEHOLDER_TITLE.fullmatch(title)
-        else first_line_or_file_name(text, url),
+        title=clean_line(title) if title and not _PLACEHOLDER_TITLE.fullmatch(title) else fallback_title(text, url),
         text=text,
         description=subject,
         language=language_tag(language[1].decode()) if language else "",
-        content_type=Media.PDF.value,
         sections=sections,
     )
 
 
 def _metadata(document: pypdfium2.PdfDocument, key: str) -> str:
     try:
-        return as_phrase(document.get_metadata_value(key), DESCRIPTION_CHARACTERS)
+        return clean_line(document.get_metadata_value(key), MAX_DESCRIPTION_LENGTH)
     except UnicodeError:
         return ""
 

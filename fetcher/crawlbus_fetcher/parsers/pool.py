@@ -1,6 +1,7 @@
 """Parses in worker processes, so that all cores work and a file that hangs or crashes its parser costs only itself."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -13,12 +14,14 @@ from typing import cast
 import msgspec
 
 from crawlbus_fetcher.hosts import Hosts
-from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Job, Parsed, Setup, Unreadable, frame
+from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Job, Parsed, ParserConfig, Unreadable, encode_frame
 from crawlbus_fetcher.parsers.fields import ExtraFields
 from crawlbus_fetcher.parsers.robots_meta import agent_name
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.urls import host_of
+
+logger = logging.getLogger(__name__)
 
 _MOST_WORKERS = 8  # one event loop cannot feed more
 _MOST_FAILED_STARTS = 5
@@ -52,10 +55,10 @@ class _Request:
 class _Worker(asyncio.SubprocessProtocol):
     """The pool's end of one process."""
 
-    def __init__(self, setup: Setup, on_answers: Callable[[list[tuple[_Request, Parsed]]], None]) -> None:
+    def __init__(self, config: ParserConfig, on_answers: Callable[[list[tuple[_Request, Parsed]]], None]) -> None:
         self.requests: deque[_Request] = deque()  # the process is at the first
         self.is_ready = False
-        self._setup = setup
+        self._config = config
         self._on_answers = on_answers
         self._received = bytearray()
         self._ended = asyncio.Event()
@@ -72,7 +75,7 @@ class _Worker(asyncio.SubprocessProtocol):
         try:
             self._input = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             if not self._input.is_closing():
-                self._input.write(frame(self._setup))
+                self._input.write(encode_frame(self._config))
             await self._ended.wait()
             return transport.get_returncode()
         finally:
@@ -89,7 +92,7 @@ class _Worker(asyncio.SubprocessProtocol):
 
     def send(self, request: _Request) -> None:
         try:
-            data = frame(request.job)
+            data = encode_frame(request.job)
         except UnicodeError:
             request.settle(Unreadable("failed", "Its URL or one of its headers is not valid Unicode."))
             return
@@ -115,7 +118,7 @@ class _Worker(asyncio.SubprocessProtocol):
 
 class ParserPool:
     def __init__(self, limits: Limits, settings: FetcherSettings, hosts: Hosts, fields: ExtraFields) -> None:
-        self._setup = Setup(limits, agent_name(settings.user_agent), fields.tables)
+        self._config = ParserConfig(limits, agent_name(settings.user_agent), fields.tables)
         self._hosts = hosts
         self._most_workers = min(_usable_cores(), _MOST_WORKERS)
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
@@ -129,7 +132,10 @@ class ParserPool:
         request = _Request(Job(body, host.content, host.ignore), asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         self._hand_out()
-        return await request.answer
+        parsed = await request.answer
+        if isinstance(parsed, Unreadable) and parsed.traceback:
+            logger.debug("Cannot parse %s\n%s", body.url, parsed.traceback.rstrip())
+        return parsed
 
     async def close(self) -> None:
         workers, self._workers = self._workers, {}
@@ -169,7 +175,7 @@ class ParserPool:
         if len(self._workers) >= self._most_workers:
             return
         if sum(not worker.requests for worker in self._workers) < len(self._waiting):
-            worker = _Worker(self._setup, self._collect)
+            worker = _Worker(self._config, self._collect)
             self._workers[worker] = asyncio.create_task(self._supervise(worker))
 
     async def _supervise(self, worker: _Worker) -> None:
@@ -189,7 +195,7 @@ class ParserPool:
     def _take_back(self, requests: deque[_Request], status: int | None) -> None:
         """Only the first request can be to blame. It is tried again, since the cause may have been outside."""
         if requests and status == -signal.SIGALRM:
-            seconds = self._setup.limits.parse_seconds
+            seconds = self._config.limits.parse_seconds
             requests[0].settle(Unreadable("failed", f"Parsing took more than {seconds:g} s (limits.parse_seconds)."))
         elif requests and status != 0:
             requests[0].crashes += 1

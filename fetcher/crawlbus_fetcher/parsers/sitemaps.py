@@ -4,9 +4,7 @@ The XML is read with a tolerant tokeniser. A bare "&" or a missing end tag then 
 parser would damage the URL, and there is no machinery that could resolve an entity.
 """
 
-import gzip
 import html
-import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -16,12 +14,12 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from html.entities import html5
 
-from crawlbus_fetcher.parsers.base import Refusal, Sitemap, SitemapEntry, too_large
+from crawlbus_fetcher.parsers.base import ParseError, Sitemap, SitemapEntry, too_large
 from crawlbus_shared.urls import absolute, host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _MOST_GZIP_LAYERS = 8
-_CHUNK_BYTES = 65536
+_CHUNK_BYTES = 4096  # which unpack to at most about 4 MiB
 _LAST_SECOND = 86399
 
 _TOKEN = re.compile(
@@ -52,20 +50,24 @@ def gunzip(content: bytes, limit: int) -> bytes:
         if not content.startswith(_GZIP_SIGNATURE):
             return content
         content = _gunzip_layer(content, limit)
-    raise Refusal("failed", "It is compressed over and over again.")
+    raise ParseError("failed", "It is compressed over and over again.")
 
 
 def _gunzip_layer(content: bytes, limit: int) -> bytes:
-    unpacked = bytearray()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-            while len(unpacked) <= limit and (chunk := stream.read1(_CHUNK_BYTES)):
-                unpacked += chunk
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        if not (unpacked and "Not a gzipped file" in str(error)):  # stray bytes after the end do no harm
-            raise Refusal("failed", f"Its gzip data is damaged: {error}.") from None
-    if len(unpacked) > limit:
-        raise too_large("document_bytes", limit)
+    """Unpack each member of a gzip file, and ignore stray bytes after the last."""
+    unpacked, position = bytearray(), 0
+    while content.startswith(_GZIP_SIGNATURE, position):
+        member = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        while not member.eof:
+            if not (chunk := content[position : position + _CHUNK_BYTES]):
+                raise ParseError("failed", "Its gzip data is cut short.")
+            try:
+                unpacked += member.decompress(chunk)
+            except zlib.error as error:
+                raise ParseError("failed", f"Its gzip data is damaged: {error}.") from error
+            if len(unpacked) > limit:
+                raise too_large("document_bytes", limit)
+            position += len(chunk) - len(member.unused_data)
     return bytes(unpacked)
 
 

@@ -4,21 +4,36 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from crawlbus_fetcher.parsers.mime import Media
+from w3lib.encoding import html_encoding, to_unicode
+
+from crawlbus_fetcher.parsers.base import Body, Job, ParserConfig
+from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_shared.items import Page, Section
 
 BREAK = "\0"  # ends a block; parsers never pass this character on from their input
-TITLE_CHARACTERS = 300
-DESCRIPTION_CHARACTERS = 1000
+MAX_TITLE_LENGTH = 300
+MAX_DESCRIPTION_LENGTH = 1000
 _LONGEST_TITLE_LINE = 120
 
 # Controls that are not white space, the soft hyphen, and marks of no width that leave a word whole.
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
 _SPACES = re.compile("  +")
 _LANGUAGE = re.compile(r"\s*([a-z]{2,3}(?:-[a-z0-9]{1,8}){0,5})\s*(?:[,;.]|$)")
+_LINE_END = re.compile("[\r\n\f]")
 
 
-def as_lines(raw: str) -> str:
+def parse(job: Job, config: ParserConfig, directives: Directives) -> Page:
+    """Read a plain text file."""
+    text = clean_text(_LINE_END.sub(BREAK, decode_text(job.body)))
+    return Page(url=job.body.url, version=0, title=fallback_title(text, job.body.url), text=text)
+
+
+def decode_text(body: Body) -> str:
+    """Decode a body that is not markup, so that a <meta> tag in it is only an example."""
+    return to_unicode(body.content, html_encoding(body.content_type, body.content.replace(b"<", b" "))).lstrip("\ufeff")
+
+
+def clean_text(raw: str) -> str:
     # Most texts have no other white space and nothing invisible, and need not be split into words.
     lines = _trimmed_lines(raw.replace("\n", " ").replace("\xa0", " "))
     if all(map(str.isprintable, lines)):
@@ -30,7 +45,7 @@ def _trimmed_lines(text: str) -> list[str]:
     return list(filter(None, map(str.strip, text.split(BREAK))))
 
 
-def as_phrase(raw: str, most: int = TITLE_CHARACTERS) -> str:
+def clean_line(raw: str, most: int = MAX_TITLE_LENGTH) -> str:
     """One line, cut between words if it is too long."""
     phrase = " ".join(raw.replace(BREAK, " ").split())
     if not phrase.isprintable():
@@ -44,7 +59,7 @@ def join_sections(parts: Iterable[tuple[Section | None, str]]) -> tuple[str, lis
     sections: list[Section] = []
     offset = 0
     for section, raw in parts:
-        if text := as_lines(raw):
+        if text := clean_text(raw):
             if section is not None:
                 sections.append(Section(section.title, section.anchor, offset, section.level))
             texts.append(text)
@@ -62,18 +77,10 @@ def language_tag(*candidates: str | None) -> str:
 
 def file_name(url: str) -> str:
     """The title of a document that has no better one."""
-    return as_phrase(unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2]))
+    return clean_line(unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2]))
 
 
-def first_line_or_file_name(text: str, url: str) -> str:
+def fallback_title(text: str, url: str) -> str:
     """A short first line is usually a title. Rules of dashes and the like are passed over."""
     line = next((line for line in text[:2000].split("\n") if any(map(str.isalnum, line))), "")
     return line.strip("#=*- ") if 0 < len(line) <= _LONGEST_TITLE_LINE else file_name(url)
-
-
-_LINE_END = re.compile("[\r\n\f]")
-
-
-def read_plain(source: str, url: str) -> Page:
-    text = as_lines(_LINE_END.sub(BREAK, source))
-    return Page(url=url, version=0, title=first_line_or_file_name(text, url), text=text, content_type=Media.TEXT.value)

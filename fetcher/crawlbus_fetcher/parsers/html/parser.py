@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left
-from codecs import CodecInfo
 from dataclasses import dataclass, field
 
-from crawlbus_fetcher.parsers.base import Job, Refresh, Setup
+from w3lib.encoding import html_to_unicode
+
+from crawlbus_fetcher.parsers.base import Job, ParserConfig, Refresh
 from crawlbus_fetcher.parsers.fields import ExtraField
 from crawlbus_fetcher.parsers.html.boilerplate import content_pieces
 from crawlbus_fetcher.parsers.html.ranges import covered_by, lies_in
@@ -14,10 +15,18 @@ from crawlbus_fetcher.parsers.html.scanner import Attributes, Scan, Span, TooDee
 from crawlbus_fetcher.parsers.html.sections import divide
 from crawlbus_fetcher.parsers.html.selectors import select
 from crawlbus_fetcher.parsers.links import LINK_TEXT_CHARACTERS, Resolver
-from crawlbus_fetcher.parsers.mime import type_name
+from crawlbus_fetcher.parsers.mime import media_type_of
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_refresh
-from crawlbus_fetcher.parsers.text import DESCRIPTION_CHARACTERS, as_phrase, join_sections, language_tag
+from crawlbus_fetcher.parsers.text import MAX_DESCRIPTION_LENGTH, clean_line, join_sections, language_tag
 from crawlbus_shared.items import Outlink, Page
+
+_FIELD_CHARACTERS = 100_000
+_ORDINARY_DEPTH = 500
+_MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
+_PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
+_SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
+_NOTICE_CHARACTERS = 500
+_NOTICE_WORDS = re.compile("redirect|moved", re.I)
 
 
 @dataclass
@@ -30,6 +39,50 @@ class Head:
     def meta(self, *names: str) -> str:
         """The first content that is not blank."""
         return next((content for name in names for content in self.metas.get(name, ()) if content.strip()), "")
+
+
+def parse(job: Job, config: ParserConfig, directives: Directives) -> Page | Refresh:
+    """Decode a page as a browser does, and read it."""
+    encoding, html = html_to_unicode(job.body.content_type, job.body.content)
+    return parse_html(html, job, config, directives, encoding)
+
+
+def parse_html(
+    html: str, job: Job, config: ParserConfig, directives: Directives, encoding: str = "utf-8"
+) -> Page | Refresh:
+    """Extract a page's text, links and metadata, and add its robots meta tags to `directives`."""
+    scanned = _scan(html, job, config)
+    head = read_head(scanned)
+    for name, contents in head.metas.items():
+        for content in contents:
+            directives.read_meta(name, content)
+    resolver = Resolver(job.body.url, head.base, encoding)
+    found, inner_links = _link_texts(scanned)
+    links = resolver.outlinks(found)
+    _erase_permalinks(inner_links, scanned.pieces)
+    chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
+    text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
+
+    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.meta("refresh"))
+    if refresh and (target := resolver.other_page(refresh[1])):
+        if _only_redirects(refresh[0], text, any(link.url == target for link in links), scanned):
+            return Refresh(target)
+        links = list(dict.fromkeys([Outlink(target), *links]))
+
+    first_heading = next((section.title for section in sections if section.level), "")
+    return Page(
+        url=job.body.url,
+        version=0,
+        title=clean_line(scanned.title) or first_heading or clean_line(head.meta("og:title")),
+        text=text,
+        description=clean_line(head.meta("description", "og:description"), MAX_DESCRIPTION_LENGTH),
+        language=head.language,
+        images=len(scanned.images),
+        canonical=resolver.resolve(head.canonical) if head.canonical else None,
+        sections=sections,
+        links=links,
+        fields={name: value for name, extra in config.fields.items() if (value := _field(extra, scanned, head))},
+    )
 
 
 def read_head(scan: Scan) -> Head:
@@ -55,56 +108,9 @@ def _read_meta(attributes: Attributes, head: Head) -> None:
         head.metas.setdefault(name, []).append(attributes.get("content", ""))
 
 
-_FIELD_CHARACTERS = 100_000
-_ORDINARY_DEPTH = 500
-_MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
-_PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
-_SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
-_NOTICE_CHARACTERS = 500
-_NOTICE_WORDS = re.compile("redirect|moved", re.I)
-
-
-def read_html(
-    html: str, job: Job, setup: Setup, directives: Directives, codec: CodecInfo | None = None
-) -> Page | Refresh:
-    """Also adds the page's meta robots tags to `directives`."""
-    scanned = _scan(html, job, setup)
-    head = read_head(scanned)
-    for name, contents in head.metas.items():
-        for content in contents:
-            directives.read_meta(name, content)
-    resolver = Resolver(job.body.url, head.base, codec)
-    found, inner_links = _link_texts(scanned)
-    links = resolver.outlinks(found)
-    _erase_permalinks(inner_links, scanned.pieces)
-    chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
-    text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
-
-    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.meta("refresh"))
-    if refresh and (target := resolver.other_page(refresh[1])):
-        if _only_redirects(refresh[0], text, any(link.url == target for link in links), scanned):
-            return Refresh(target)
-        links = list(dict.fromkeys([Outlink(target), *links]))
-
-    first_heading = next((section.title for section in sections if section.level), "")
-    return Page(
-        url=job.body.url,
-        version=0,
-        title=as_phrase(scanned.title) or first_heading or as_phrase(head.meta("og:title")),
-        text=text,
-        description=as_phrase(head.meta("description", "og:description"), DESCRIPTION_CHARACTERS),
-        language=head.language,
-        images=len(scanned.images),
-        canonical=resolver.resolve(head.canonical) if head.canonical else None,
-        sections=sections,
-        links=links,
-        fields={name: value for name, extra in setup.fields.items() if (value := _field(extra, scanned, head))},
-    )
-
-
-def _scan(html: str, job: Job, setup: Setup) -> Scan:
-    markup = repaired(html, is_xml=type_name(job.body.content_type).endswith("xml"))
-    selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in setup.fields.values())) if css}
+def _scan(html: str, job: Job, config: ParserConfig) -> Scan:
+    markup = repaired(html, is_xml=media_type_of(job.body.content_type).endswith("xml"))
+    selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in config.fields.values())) if css}
     try:
         return scan(markup, select(markup, selectors) if selectors else None, _ORDINARY_DEPTH)
     except TooDeepError:
@@ -141,7 +147,7 @@ def _link_texts(scanned: Scan) -> tuple[list[tuple[str, str]], list[Span]]:
         raw = pieces[start] if end == start + 1 else "".join(pieces[start : min(end, start + _MOST_LINK_PIECES)])
         if (href, raw) not in seen:
             is_word = len(raw) <= LINK_TEXT_CHARACTERS and raw.isalnum()
-            if text := raw if is_word else as_phrase(raw, LINK_TEXT_CHARACTERS):
+            if text := raw if is_word else clean_line(raw, LINK_TEXT_CHARACTERS):
                 seen.add((href, raw))
             found.append((href, text or _label(link, scanned)))
     return found, inner
@@ -152,7 +158,7 @@ def _label(link: Span, scanned: Scan) -> str:
     index = bisect_left(scanned.images, (link.start + 1,))
     alts = [alt for position, alt in scanned.images[index : index + 3] if position <= link.end]
     candidates = (" ".join(alts), *(link.attributes.get(name, "") for name in ("alt", "aria-label", "title")))
-    return next(filter(None, (as_phrase(candidate, LINK_TEXT_CHARACTERS) for candidate in candidates)), "")
+    return next(filter(None, (clean_line(candidate, LINK_TEXT_CHARACTERS) for candidate in candidates)), "")
 
 
 def _erase_permalinks(inner_links: list[Span], pieces: list[str]) -> None:
@@ -171,4 +177,4 @@ def _field(extra: ExtraField, scanned: Scan, head: Head) -> str:
         spans = scanned.selected.get(extra.css or "", [])
         values = [span.attributes.get("content", "") for span in spans if span.tag == "meta"]
         values += ["".join(scanned.pieces[start:end]) for start, end in covered_by(spans)]
-    return as_phrase(" ".join(values), _FIELD_CHARACTERS)
+    return clean_line(" ".join(values), _FIELD_CHARACTERS)

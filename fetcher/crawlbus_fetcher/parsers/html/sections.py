@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from crawlbus_fetcher.parsers.html.ranges import has_text
 from crawlbus_fetcher.parsers.html.scanner import HEADING_LEVELS, Scan, Span
-from crawlbus_fetcher.parsers.text import as_phrase
+from crawlbus_fetcher.parsers.text import clean_line
 from crawlbus_shared.items import Section
 
 _MOST_PIECES = 200  # looked at for one title, so that unclosed headings do not make the work quadratic
@@ -27,7 +27,7 @@ def divide(scan: Scan, pieces: list[str]) -> Iterator[tuple[Section | None, str]
         title = "".join(pieces[heading.start : end])
         if heading.tag == "dt" and title.rstrip().endswith(":") and "id" not in heading.attributes:
             continue  # a label such as "Returns:" defines nothing
-        if following := _section(as_phrase(title), heading, end, scan, pieces):
+        if following := _section(clean_line(title), heading, end, scan, pieces):
             yield section, "".join(pieces[start : heading.start])
             section, start = following, heading.start
     yield section, "".join(pieces[start:])
@@ -63,7 +63,7 @@ def _own_anchor(start: int, end: int, scan: Scan) -> str:
 def _is_contents_entry(title: str, start: int, end: int, scan: Scan, pieces: list[str]) -> bool:
     """A term that is nothing but a link is defined elsewhere."""
     return any(
-        as_phrase("".join(pieces[link.start : min(link.end, end)])) == title for link in _links(start, end, scan)
+        clean_line("".join(pieces[link.start : min(link.end, end)])) == title for link in _links(start, end, scan)
     )
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from crawlbus_fetcher.parsers import registry
-from crawlbus_fetcher.parsers.base import Body, Document, Job, ParserConfig
+from crawlbus_fetcher.parsers.base import Body, Document, Job
 from crawlbus_fetcher.settings import Limits
 
 
 def _parse(source, type="text/html", url="http://site.test/docs/page", *, limits=None, fields=None, **options):
     selectors = options.pop("content", None), options.pop("ignore", None)
     body = Body(url, source.encode() if isinstance(source, str) else source, type, **options)
-    return registry.parse(Job(body, *selectors), ParserConfig(limits or Limits(), "crawlbus", fields or {}))
+    return registry.parse(Job(body, limits or Limits(), "crawlbus", fields or {}, *selectors))
 
 
 @pytest.fixture(scope="session")

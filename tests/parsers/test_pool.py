@@ -13,6 +13,7 @@ from crawlbus_fetcher.parsers.base import Body
 from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.errors import CrawlbusError
 from support.waiting import eventually
 
@@ -25,7 +26,7 @@ ENDLESS = "<b>" * 1_400_000 + "</i>" * 1_400_000  # as slow as a page within the
 @asynccontextmanager
 async def parsers(hosts=None, fields=None, user_agent="crawlbus", **limits):
     settings = FetcherSettings(user_agent=user_agent)
-    pool = ParserPool(Limits(**limits), settings, Hosts(hosts), ExtraFields(fields or {}))
+    pool = ParserPool(Sites(settings, Hosts(hosts), Limits(**limits), ExtraFields(fields or {})))
     try:
         yield pool
     finally:
@@ -167,7 +168,7 @@ def test_a_busy_worker_dies_with_its_parent(cleanup):
 
         async def main():
             limits = pool.Limits(parse_seconds=200)
-            parsers = pool.ParserPool(limits, pool.FetcherSettings(), pool.Hosts(), pool.ExtraFields())
+            parsers = pool.ParserPool(pool.Sites(limits=limits))
             await parsers.parse(pool.Body("http://site.test/", b""))
             asyncio.get_running_loop().call_later(0.3, lambda: print(flush=True))
             await parsers.parse(pool.Body("http://site.test/", b"<b>" * 300_000 + b"</i>" * 300_000))

@@ -26,19 +26,14 @@ class Body(Struct):
 
 
 class Job(Struct):
-    """A body to parse, with the CSS selectors of its host."""
+    """A body to parse, with the settings of its site."""
 
     body: Body
-    content: str | None = None
-    ignore: str | None = None
-
-
-class ParserConfig(Struct):
-    """The settings that are the same for every job."""
-
     limits: Limits
-    agent: str
+    agent: str  # the crawler's name in robots directives
     fields: dict[str, ExtraField] = {}
+    content: str | None = None  # a CSS selector
+    ignore: str | None = None  # a CSS selector
 
 
 class Document(Struct, tag=True):

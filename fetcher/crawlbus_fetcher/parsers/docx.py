@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import anydoc
 from lxml import etree
 
-from crawlbus_fetcher.parsers.base import Job, ParseError, ParserConfig, too_large
+from crawlbus_fetcher.parsers.base import Job, ParseError, too_large
 from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_fetcher.parsers.text import (
     BREAK,
@@ -26,9 +26,9 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueErro
 _TEXT_PART = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 
 
-def parse(job: Job, config: ParserConfig, directives: Directives) -> Page:
+def parse(job: Job, directives: Directives) -> Page:
     """Read a document's text and notes, with a section for each heading."""
-    parts = _unzip(job.body.content, config.limits.document_bytes)
+    parts = _unzip(job.body.content, job.limits.document_bytes)
     try:
         properties, styles = (_parse_xml(parts.get(name, b"<a/>")) for name in ("docProps/core.xml", "word/styles.xml"))
         images = 0

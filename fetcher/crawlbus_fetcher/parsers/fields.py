@@ -31,7 +31,10 @@ class ExtraFields:
 
 
 def _check_selector(key: str, css: str) -> None:
-    from crawlbus_fetcher.parsers.html.selectors import selector_problem
+    from cssselect import HTMLTranslator, SelectorError
+    from lxml import etree
 
-    if problem := selector_problem(css):
-        raise SettingError(key, f"'{css}' is not a usable CSS selector: {problem}")
+    try:
+        etree.Element("html").xpath(HTMLTranslator().css_to_xpath(css))
+    except (SelectorError, etree.XPathError) as error:
+        raise SettingError(key, f"'{css}' is not a usable CSS selector: {error}") from None

@@ -5,9 +5,10 @@ import re
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from msgspec.structs import replace
 
 from crawlbus_fetcher.parsers import text
-from crawlbus_fetcher.parsers.base import Job, ParserConfig, Refresh
+from crawlbus_fetcher.parsers.base import Job, Refresh
 from crawlbus_fetcher.parsers.html.parser import parse_html
 from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_shared.items import Page
@@ -35,10 +36,11 @@ _ELEMENTS = frozenset(
 _renderer = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
 
 
-def parse(job: Job, config: ParserConfig, directives: Directives) -> Page | Refresh:
+def parse(job: Job, directives: Directives) -> Page | Refresh:
     """Read a Markdown file, without the host's selectors: they describe an HTML template that it does not have."""
     markup = _render(text.decode_text(job.body))
-    page = parse_html(markup, Job(job.body), config, directives) if markup else text.parse(job, config, directives)
+    job = replace(job, content=None, ignore=None)
+    page = parse_html(markup, job, directives) if markup else text.parse(job, directives)
     if isinstance(page, Page):
         page.title = page.title or text.file_name(job.body.url)
     return page

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pypdfium2
 
-from crawlbus_fetcher.parsers.base import Job, ParseError, ParserConfig, too_large
+from crawlbus_fetcher.parsers.base import Job, ParseError, too_large
 from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_fetcher.parsers.text import (
     BREAK,
@@ -24,12 +24,12 @@ _DOT_LEADER = re.compile(r"(?:\. ?){5,}")  # in a table of contents
 _LANGUAGE = re.compile(rb"/Lang\s?\(([A-Za-z0-9-]{2,20})\)")
 
 
-def parse(job: Job, config: ParserConfig, directives: Directives) -> Page:
+def parse(job: Job, directives: Directives) -> Page:
     content, url = job.body.content, job.body.url
     try:
         with closing(pypdfium2.PdfDocument(content)) as document:
             title, subject = (_metadata(document, key) for key in ("Title", "Subject"))
-            text, sections = join_sections(_pages(document, config.limits.document_bytes))
+            text, sections = join_sections(_pages(document, job.limits.document_bytes))
     except pypdfium2.PdfiumError as error:
         if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
             raise ParseError("unsupported", "The PDF needs a password.") from None

@@ -13,15 +13,13 @@ from typing import cast
 
 import msgspec
 
-from crawlbus_fetcher.hosts import Hosts
-from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Job, Parsed, ParserConfig, Unreadable, encode_frame
-from crawlbus_fetcher.parsers.fields import ExtraFields
+from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Job, Parsed, Unreadable, encode_frame
 from crawlbus_fetcher.parsers.robots_meta import agent_name
-from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.settings import Limits
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.errors import CrawlbusError
-from crawlbus_shared.urls import host_of
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 8  # one event loop cannot feed more
 _MOST_FAILED_STARTS = 5
@@ -55,10 +53,10 @@ class _Request:
 class _Worker(asyncio.SubprocessProtocol):
     """The pool's end of one process."""
 
-    def __init__(self, config: ParserConfig, on_answers: Callable[[list[tuple[_Request, Parsed]]], None]) -> None:
+    def __init__(self, limits: Limits, on_answers: Callable[[list[tuple[_Request, Parsed]]], None]) -> None:
         self.requests: deque[_Request] = deque()  # the process is at the first
         self.is_ready = False
-        self._config = config
+        self._limits = limits
         self._on_answers = on_answers
         self._received = bytearray()
         self._ended = asyncio.Event()
@@ -75,7 +73,7 @@ class _Worker(asyncio.SubprocessProtocol):
         try:
             self._input = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             if not self._input.is_closing():
-                self._input.write(encode_frame(self._config))
+                self._input.write(encode_frame(self._limits))
             await self._ended.wait()
             return transport.get_returncode()
         finally:
@@ -117,9 +115,9 @@ class _Worker(asyncio.SubprocessProtocol):
 
 
 class ParserPool:
-    def __init__(self, limits: Limits, settings: FetcherSettings, hosts: Hosts, fields: ExtraFields) -> None:
-        self._config = ParserConfig(limits, agent_name(settings.user_agent), fields.tables)
-        self._hosts = hosts
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self._agent = agent_name(sites.settings.user_agent)
         self._most_workers = min(_usable_cores(), _MOST_WORKERS)
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
         self._waiting: deque[_Request] = deque()
@@ -128,13 +126,14 @@ class ParserPool:
 
     async def parse(self, body: Body) -> Parsed:
         """No content makes this raise. It raises CrawlbusError only when no process can be started."""
-        host = self._hosts.get(host_of(body.url))
-        request = _Request(Job(body, host.content, host.ignore), asyncio.get_running_loop().create_future())
+        site = self._sites.for_url(body.url)
+        job = Job(body, site.limits, self._agent, dict(site.fields), site.content, site.ignore)
+        request = _Request(job, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         self._hand_out()
         parsed = await request.answer
         if isinstance(parsed, Unreadable) and parsed.traceback:
-            logger.debug("Cannot parse %s\n%s", body.url, parsed.traceback.rstrip())
+            log.debug("Cannot parse %s\n%s", body.url, parsed.traceback.rstrip())
         return parsed
 
     async def close(self) -> None:
@@ -175,7 +174,7 @@ class ParserPool:
         if len(self._workers) >= self._most_workers:
             return
         if sum(not worker.requests for worker in self._workers) < len(self._waiting):
-            worker = _Worker(self._config, self._collect)
+            worker = _Worker(self._sites.limits, self._collect)
             self._workers[worker] = asyncio.create_task(self._supervise(worker))
 
     async def _supervise(self, worker: _Worker) -> None:
@@ -195,7 +194,7 @@ class ParserPool:
     def _take_back(self, requests: deque[_Request], status: int | None) -> None:
         """Only the first request can be to blame. It is tried again, since the cause may have been outside."""
         if requests and status == -signal.SIGALRM:
-            seconds = self._config.limits.parse_seconds
+            seconds = requests[0].job.limits.parse_seconds
             requests[0].settle(Unreadable("failed", f"Parsing took more than {seconds:g} s (limits.parse_seconds)."))
         elif requests and status != 0:
             requests[0].crashes += 1

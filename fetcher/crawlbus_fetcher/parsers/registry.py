@@ -14,7 +14,6 @@ from crawlbus_fetcher.parsers.base import (
     Job,
     Parsed,
     ParseError,
-    ParserConfig,
     Refresh,
     Sitemap,
     Unreadable,
@@ -29,13 +28,13 @@ from crawlbus_shared.items import Page
 from crawlbus_shared.urls import normalize
 
 # A parser adds the robots directives that it finds in the body to those of the headers.
-Parser: TypeAlias = Callable[[Job, ParserConfig, Directives], Page | Refresh]
+Parser: TypeAlias = Callable[[Job, Directives], Page | Refresh]
 
 
-def parse(job: Job, config: ParserConfig) -> Parsed:
+def parse(job: Job) -> Parsed:
     """Parse any body. If that fails, return the reason, with the traceback of the exception behind it."""
     try:
-        return _parse(job, config)
+        return _parse(job)
     except ParseError as error:
         return Unreadable(error.reason, str(error), traceback.format_exc() if error.__cause__ else "")
     except MemoryError:
@@ -50,20 +49,20 @@ def _load_parser(module: str) -> Parser:
     return parser
 
 
-def _parse(job: Job, config: ParserConfig) -> Parsed:
+def _parse(job: Job) -> Parsed:
     body = job.body
     found = sniff(body.content, body.content_type, body.url)
-    if body.may_be_sitemap and (sitemap := _parse_sitemap(body, found, config.limits.document_bytes)) is not None:
+    if body.may_be_sitemap and (sitemap := _parse_sitemap(body, found, job.limits.document_bytes)) is not None:
         return sitemap
     if found is None or found in (XML, GZIP):
         raise ParseError("unsupported", _explain_unsupported(body, found))
-    if len(body.content) > (limit := getattr(config.limits, found.size_limit)):
+    if len(body.content) > (limit := getattr(job.limits, found.size_limit)):
         raise too_large(found.size_limit, limit)
 
-    directives = Directives(config.agent)
+    directives = Directives(job.agent)
     for header in body.robots_tags:
         directives.read_header(header)
-    page = _load_parser(found.parser)(job, config, directives)
+    page = _load_parser(found.parser)(job, directives)
     if isinstance(page, Refresh):
         return page
     page.content_type = found.media_type

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from w3lib.encoding import html_encoding, to_unicode
 
-from crawlbus_fetcher.parsers.base import Body, Job, ParserConfig
+from crawlbus_fetcher.parsers.base import Body, Job
 from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_shared.items import Page, Section
 
@@ -22,7 +22,7 @@ _LANGUAGE = re.compile(r"\s*([a-z]{2,3}(?:-[a-z0-9]{1,8}){0,5})\s*(?:[,;.]|$)")
 _LINE_END = re.compile("[\r\n\f]")
 
 
-def parse(job: Job, config: ParserConfig, directives: Directives) -> Page:
+def parse(job: Job, directives: Directives) -> Page:
     """Read a plain text file."""
     text = clean_text(_LINE_END.sub(BREAK, decode_text(job.body)))
     return Page(url=job.body.url, version=0, title=fallback_title(text, job.body.url), text=text)

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Job, ParserConfig, encode_frame
+from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Job, encode_frame
 from crawlbus_fetcher.parsers.registry import parse
 from crawlbus_fetcher.settings import Limits
 
@@ -31,8 +31,7 @@ def main() -> None:
 
 
 def _serve(jobs: BinaryIO, answers: BinaryIO) -> None:
-    config = msgspec.msgpack.decode(_read_frame(jobs), type=ParserConfig)
-    _bound_memory(config.limits)
+    _bound_memory(msgspec.msgpack.decode(_read_frame(jobs), type=Limits))
     decoder = msgspec.msgpack.Decoder(Job)
     gc.freeze()
     gc.set_threshold(20_000)  # a page's many small objects are freed by their reference counts
@@ -43,8 +42,8 @@ def _serve(jobs: BinaryIO, answers: BinaryIO) -> None:
     while _peak_memory() < retire_at:
         job = decoder.decode(_read_frame(jobs))
         # The alarm's default action ends the process, even in the middle of C code.
-        signal.setitimer(signal.ITIMER_REAL, min(config.limits.parse_seconds, 1e8))
-        parsed = parse(job, config)
+        signal.setitimer(signal.ITIMER_REAL, min(job.limits.parse_seconds, 1e8))
+        parsed = parse(job)
         signal.setitimer(signal.ITIMER_REAL, 0)
         answers.write(encode_frame(parsed))
         answers.flush()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from w3lib.encoding import html_to_unicode
 
-from crawlbus_fetcher.parsers.base import Job, ParserConfig, Refresh
+from crawlbus_fetcher.parsers.base import Job, Refresh
 from crawlbus_fetcher.parsers.fields import ExtraField
 from crawlbus_fetcher.parsers.html.boilerplate import content_pieces
 from crawlbus_fetcher.parsers.html.ranges import covered_by, lies_in
@@ -41,17 +41,15 @@ class Head:
         return next((content for name in names for content in self.metas.get(name, ()) if content.strip()), "")
 
 
-def parse(job: Job, config: ParserConfig, directives: Directives) -> Page | Refresh:
+def parse(job: Job, directives: Directives) -> Page | Refresh:
     """Decode a page as a browser does, and read it."""
     encoding, html = html_to_unicode(job.body.content_type, job.body.content)
-    return parse_html(html, job, config, directives, encoding)
+    return parse_html(html, job, directives, encoding)
 
 
-def parse_html(
-    html: str, job: Job, config: ParserConfig, directives: Directives, encoding: str = "utf-8"
-) -> Page | Refresh:
+def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf-8") -> Page | Refresh:
     """Extract a page's text, links and metadata, and add its robots meta tags to `directives`."""
-    scanned = _scan(html, job, config)
+    scanned = _scan(html, job)
     head = read_head(scanned)
     for name, contents in head.metas.items():
         for content in contents:
@@ -81,7 +79,7 @@ def parse_html(
         canonical=resolver.resolve(head.canonical) if head.canonical else None,
         sections=sections,
         links=links,
-        fields={name: value for name, extra in config.fields.items() if (value := _field(extra, scanned, head))},
+        fields={name: value for name, extra in job.fields.items() if (value := _field(extra, scanned, head))},
     )
 
 
@@ -108,9 +106,9 @@ def _read_meta(attributes: Attributes, head: Head) -> None:
         head.metas.setdefault(name, []).append(attributes.get("content", ""))
 
 
-def _scan(html: str, job: Job, config: ParserConfig) -> Scan:
+def _scan(html: str, job: Job) -> Scan:
     markup = repaired(html, is_xml=media_type_of(job.body.content_type).endswith("xml"))
-    selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in config.fields.values())) if css}
+    selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in job.fields.values())) if css}
     try:
         return scan(markup, select(markup, selectors) if selectors else None, _ORDINARY_DEPTH)
     except TooDeepError:

@@ -4,20 +4,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from cssselect import HTMLTranslator, SelectorError
+from cssselect import HTMLTranslator
 from lxml import etree
 
 from crawlbus_fetcher.parsers.html.repair import event_parser
 
 _DEEPEST = 1000
-
-
-def selector_problem(css: str) -> str | None:
-    try:
-        _compile(css)(etree.Element("html"))
-    except (SelectorError, etree.XPathError) as error:
-        return str(error)
-    return None
 
 
 def select(markup: bytes, selectors: Iterable[str]) -> dict[int, list[str]]:

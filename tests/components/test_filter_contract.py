@@ -36,7 +36,7 @@ def test_every_built_in_filter_is_covered():
 
 
 @each_filter
-def test_it_passes_an_item_or_says_why_not_and_the_same_each_time(build, bench, name):
+def test_filter_is_deterministic_and_explains_a_drop(build, bench, name):
     settings, good, bad = CASES[name]
     judge, before = build(name, **settings), copy.deepcopy((good, bad))
     refusal = judge(bad)
@@ -48,7 +48,7 @@ def test_it_passes_an_item_or_says_why_not_and_the_same_each_time(build, bench, 
 
 
 @each_filter
-def test_it_works_with_its_defaults_on_odd_items(build, name):
+def test_default_settings_accept_unusual_items(build, name):
     judge, is_for_links = build(name), isinstance(CASES[name][1], Link)
     for url in ODD_URLS:
         item = Link(url, ODD_URLS[-1], 3) if is_for_links else page(url, content_type="", text="\ud800")

@@ -67,7 +67,7 @@ async def test_files_are_read_as_fetched_pages_are(bench, read):
     assert (bench.progress.fetched, bench.progress.pages, bench.progress.failed) == (10, 4, 1)
 
 
-async def test_links_are_followed_but_never_in_a_circle(bench, read):
+async def test_symlinks_are_followed_without_cycles(bench, read):
     bench.save("site/real/a.txt", "a")
     bench.save("elsewhere/b.txt", "b")
     links = {"site/real/up": "..", "site/alias": "real", "site/self": "self", "site/dead": "no", "site/top": ".."}
@@ -82,7 +82,7 @@ async def test_the_data_folder_and_a_folder_storage_are_left_out(bench, read):
     assert set(await read(path=".")) == {"a.txt"}
 
 
-async def test_a_deleted_file_is_taken_out_until_that_is_acknowledged(bench, read):
+async def test_deleted_file_is_reported_until_acknowledged(bench, read):
     bench.save("site/kept.txt", "kept")
     doomed = bench.save("site/doomed.txt", "doomed")
     first = await read()
@@ -107,7 +107,7 @@ async def test_a_mass_removal_waits_for_permission(bench, read):
     assert list(outcomes(await read()).values()) == ["not-found"] * 20
 
 
-async def test_a_new_base_url_takes_out_the_old_urls(bench, read):
+async def test_new_base_url_removes_the_old_urls(bench, read):
     files = [bench.save(f"site/{number}.txt", "words") for number in range(20)]
     file_urls = {report.url for report in await bench.read("folder", path="site") if isinstance(report, Page)}
     assert file_urls == {file.as_uri() for file in files}

@@ -81,7 +81,7 @@ def test_every_built_in_source_is_covered():
 
 
 @each_source
-async def test_it_yields_what_it_declares_and_ends(bench, name):
+async def test_source_yields_its_declared_types_and_ends(bench, name):
     settings = await CASES[name](bench)
     files = set(bench.folder.rglob("*"))
     assert bench.build("sources", name, **settings) and set(bench.folder.rglob("*")) == files
@@ -93,7 +93,7 @@ async def test_it_yields_what_it_declares_and_ends(bench, name):
 
 
 @each_source
-async def test_what_was_not_acknowledged_comes_again(bench, name):
+async def test_unacknowledged_items_are_redelivered(bench, name):
     settings = await CASES[name](bench)
     async with bench.open("sources", name, **settings) as source:
         assert (await source.read()).items

@@ -71,7 +71,7 @@ async def test_another_programs_archive(bench, packing, caplog):
 
 
 @pytest.mark.parametrize("packing", ["plain", "gzip by record"])
-def test_no_cut_lets_a_part_of_a_record_through(tmp_path, packing):
+def test_truncation_never_yields_a_partial_record(tmp_path, packing):
     first, whole = (PACKINGS[packing]([response("/a", HTML)] * count) for count in (1, 2))
     for size in range(len(first) + 2, len(whole)):
         (tmp_path / "cut").write_bytes(whole[:size])
@@ -85,7 +85,7 @@ def test_no_cut_lets_a_part_of_a_record_through(tmp_path, packing):
         assert payloads and set(payloads) == {HTML}, size
 
 
-async def test_a_torn_end_is_a_warning_and_damage_is_a_failure(bench, caplog):
+async def test_truncation_warns_and_damage_fails(bench, caplog):
     good = gzip.compress(response("/a"))
     assert set(await read(bench, good + gzip.compress(response("/b"))[:60])) == {"a"}
     assert "breaks off after record 1" in caplog.text and not bench.progress.failures
@@ -103,7 +103,7 @@ async def test_a_folder_of_archives(bench):
 
 
 @each_name
-async def test_what_is_stored_is_valid_and_reads_back(bench, workspace, name):
+async def test_stored_archive_is_valid_and_reads_back(bench, workspace, name):
     odd_headers = [("Content-Encoding", "gzip"), ("Content-Length", "1"), ("X-Odd", "é\r\n\r\nx"), ("bad name", "")]
     image = Response(200, [("Content-Type", "image/png")], b"\x89PNG\r\n\r\nWARC/1.1")
     reports = [
@@ -128,7 +128,7 @@ async def test_what_is_stored_is_valid_and_reads_back(bench, workspace, name):
 
 @each_name
 @pytest.mark.parametrize("zeros", [b"", bytes(5000)], ids=["cut", "zeroed"])
-async def test_a_torn_tail_is_dropped_wherever_it_tears(workspace, tmp_path, name, zeros):
+async def test_truncated_last_record_is_dropped(workspace, tmp_path, name, zeros):
     path = tmp_path / name
     await store(WarcStorage(workspace, path), [page("/a")])
     kept = path.stat().st_size

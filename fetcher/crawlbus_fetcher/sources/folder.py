@@ -1,4 +1,4 @@
-"""Pages from the files of a local folder."""
+"""The `folder` source: pages from the files of a local folder."""
 
 import asyncio
 import hashlib
@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Annotated
 
 from crawlbus_fetcher.frontier.removal_guard import MIN_PAGES, MIN_SHARE
-from crawlbus_fetcher.sources.file_urls import escaped
-from crawlbus_fetcher.sources.folder_memory import FolderMemory
-from crawlbus_fetcher.sources.folder_walk import Unlisted, walk
+from crawlbus_fetcher.sources.file_urls import quote_path
+from crawlbus_fetcher.sources.folder_state import FolderState
+from crawlbus_fetcher.sources.folder_walk import UnreadableFolder, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
 from crawlbus_fetcher.sources.typed_urls import quote_for_message, to_seed
 from crawlbus_shared.errors import ConfigError, SettingError
@@ -25,7 +25,7 @@ from crawlbus_shared.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
-_FILES_AT_ONCE = 500
+_BATCH_SIZE = 500
 
 
 @dataclass
@@ -46,15 +46,15 @@ class FolderSource(SavedPages):
             )
         self._base = base
         self._resources = ExitStack()
-        self._may_forget = False
+        self._removals_reported = False
 
     async def open(self) -> None:
         await asyncio.to_thread(self._open)
         self._start(self._find())
 
     async def acknowledge(self) -> None:
-        if self._has_ended and self._may_forget:  # only now are the removals safe in every storage
-            await asyncio.to_thread(self._memory.forget_unseen)
+        if self._has_ended and self._removals_reported:  # only now are the removals safe in every storage
+            await asyncio.to_thread(self._state.delete_unseen)
 
     async def close(self) -> None:
         await super().close()
@@ -66,27 +66,27 @@ class FolderSource(SavedPages):
         except OSError as error:
             raise ConfigError(f"Cannot read the folder {self.path}: {error.strerror}. Check the path.") from None
         self._root = Path(os.path.normpath(self.path.absolute()))
-        self._prefix = (self._base or f"file://{escaped(self._root)}").removesuffix("/") + "/"
+        self._prefix = (self._base or f"file://{quote_path(self._root)}").removesuffix("/") + "/"
         name = f"folder-{hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]}"
         with ExitStack() as resources:
             resources.enter_context(self.workspace.lock(name))
-            self._memory = resources.enter_context(closing(FolderMemory(self.workspace.folder / f"{name}.sqlite")))
+            self._state = resources.enter_context(closing(FolderState(self.workspace.folder / f"{name}.sqlite")))
             self._resources = resources.pop_all()
 
     def _find(self) -> Generator[Found]:
-        entries = walk(self._root, left_out=[self.workspace.data])
-        while chunk := list(islice(entries, _FILES_AT_ONCE)):
+        entries = walk(self._root, exclude=[self.workspace.data])
+        while chunk := list(islice(entries, _BATCH_SIZE)):
             files = {self._url_of(entry): entry for entry in chunk if isinstance(entry, Path)}
-            self._memory.see(list(files))  # before they are reported, so that a crash cannot forget one
+            self._state.mark_seen(list(files))  # before they are reported, so that a crash cannot forget one
             yield from (self._load(url, file) for url, file in files.items())
-            yield from (self._keep_unlisted(entry) for entry in chunk if isinstance(entry, Unlisted))
+            yield from (self._keep_pages_under(entry) for entry in chunk if isinstance(entry, UnreadableFolder))
         yield from self._removals()
 
     def _url_of(self, path: Path) -> str:
-        return self._prefix + ("" if path == self._root else escaped(path.relative_to(self._root)))
+        return self._prefix + ("" if path == self._root else quote_path(path.relative_to(self._root)))
 
     def _load(self, url: str, path: Path) -> Found:
-        version = self._memory.version
+        version = self._state.version
         try:
             with path.open("rb") as file:
                 if os.fstat(file.fileno()).st_size > self._largest_body:
@@ -97,17 +97,18 @@ class FolderSource(SavedPages):
         media_type = media_types().types_map[True].get(path.suffix.lower(), "application/octet-stream")
         return Saved(url, version, Response(200, [("Content-Type", media_type)], content))
 
-    def _keep_unlisted(self, unlisted: Unlisted) -> Failed:
-        url = self._url_of(unlisted.folder).removesuffix("/") + "/"
-        self._memory.keep_all_under(url)
-        return self._unreadable(url, *unlisted)
+    def _keep_pages_under(self, unreadable: UnreadableFolder) -> Failed:
+        url = self._url_of(unreadable.folder).removesuffix("/") + "/"
+        self._state.mark_prefix_seen(url)
+        return self._unreadable(url, *unreadable)
 
     def _unreadable(self, url: str, path: Path, cause: str) -> Failed:
         logger.warning("Cannot read %s: %s. What was stored of it stays.", path, cause)
-        return Failed(url=url, version=self._memory.version, detail=f"It cannot be read: {cause}.")
+        return Failed(url=url, version=self._state.version, detail=f"It cannot be read: {cause}.")
 
     def _removals(self) -> Iterator[Gone]:
-        urls, known = self._memory.unseen(), self._memory.known_before
+        """Report the files that are gone, unless so many are gone that the folder is probably not mounted."""
+        urls, known = self._state.unseen_urls(), self._state.known_before
         lost = sum(url.startswith(self._prefix) for url in urls)  # the others had an earlier base_url
         if lost >= MIN_PAGES and lost > MIN_SHARE * known and not self.settings.allow_removals:
             self.progress.failures.append(
@@ -116,5 +117,5 @@ class FolderSource(SavedPages):
             )
             return
         for url in urls:
-            yield Gone(url=url, version=self._memory.version, reason="not-found", detail="The folder no longer has it.")
-        self._may_forget = True
+            yield Gone(url=url, version=self._state.version, reason="not-found", detail="The folder no longer has it.")
+        self._removals_reported = True

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Unlisted(NamedTuple):
-    """A folder whose files may well still be there."""
+class UnreadableFolder(NamedTuple):
+    """A folder that could not be listed, and whose files may still exist."""
 
     folder: Path
     cause: str
 
 
-def walk(root: Path, left_out: Collection[Path]) -> Iterator[Path | Unlisted]:
-    """Regular files, less hidden ones. Links are followed, but no folder is read twice, or from above."""
+def walk(root: Path, exclude: Collection[Path]) -> Iterator[Path | UnreadableFolder]:
+    """Yield the regular files that are not hidden. Follow symbolic links, but not into a visited or a parent folder."""
     real_root = root.resolve()
-    visited = {folder.resolve() for folder in left_out} - {real_root}
+    visited = {folder.resolve() for folder in exclude} - {real_root}
     folders = [root]
     while folders:
         folder = folders.pop()
@@ -28,7 +28,7 @@ def walk(root: Path, left_out: Collection[Path]) -> Iterator[Path | Unlisted]:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
-            yield Unlisted(folder, str(error.strerror))
+            yield UnreadableFolder(folder, str(error.strerror))
             continue
         if folder != root and any(entry.name == ".crawlbus" for entry in entries):
             continue  # a folder storage, which this very run may be filling

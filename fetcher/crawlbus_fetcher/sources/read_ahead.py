@@ -12,14 +12,14 @@ Element = TypeVar("Element")
 
 
 class ReadAhead(Generic[Element]):
-    """The thread is a daemon and is never joined, so that a silent pipe cannot hold up a stop."""
+    """Buffers a generator from a daemon thread, which is never joined, so that an idle pipe cannot delay a stop."""
 
     def __init__(
         self, elements: Generator[Element], capacity: int, weigh: Callable[[Element], int] = lambda _: 1
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._news = asyncio.Event()
-        self._room = threading.Condition()
+        self._changed = asyncio.Event()
+        self._not_full = threading.Condition()
         self._ready: list[Element] = []
         self._weight, self._capacity = 0, capacity
         self._ended = self._closed = False
@@ -27,31 +27,31 @@ class ReadAhead(Generic[Element]):
         threading.Thread(target=self._fill, args=(elements, weigh), daemon=True).start()
 
     async def wait(self) -> None:
-        """Returns when there is something to take, or the end. Raises what the generator raised, in its turn."""
-        await self._until(lambda: bool(self._ready))
+        """Wait for an element or the end. If the generator failed, raise its error once the buffer is empty."""
+        await self._wait_until(lambda: bool(self._ready))
         if self._error and not self._ready:
             raise self._error
 
     async def take(self) -> list[Element]:
-        """All that is ready, which is nothing only at the end. Cancelling it loses nothing."""
+        """Return the buffered elements, or an empty list at the end. Cancelling it loses nothing."""
         await self.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_SECONDS):
-                await self._until(lambda: self._weight >= self._capacity)
-        with self._room:
+                await self._wait_until(lambda: self._weight >= self._capacity)
+        with self._not_full:
             taken, self._ready, self._weight = self._ready, [], 0
-            self._room.notify()
+            self._not_full.notify()
         return taken
 
     def close(self) -> None:
-        with self._room:
+        with self._not_full:
             self._closed = True
-            self._room.notify()
+            self._not_full.notify()
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not (condition() or self._ended):
-            await self._news.wait()
-            self._news.clear()
+            await self._changed.wait()
+            self._changed.clear()
 
     def _fill(self, elements: Generator[Element], weigh: Callable[[Element], int]) -> None:
         try:
@@ -59,22 +59,22 @@ class ReadAhead(Generic[Element]):
                 for element in elements:
                     if not self._put(element, weigh(element)):
                         break
-        except Exception as error:
+        except Exception as error:  # wait() raises it in the event loop
             self._error = error
-        with self._room:
+        with self._not_full:
             self._ended = True
-            self._wake()
+            self._notify_loop()
 
     def _put(self, element: Element, weight: int) -> bool:
-        with self._room:
+        with self._not_full:
             self._ready.append(element)
             self._weight += weight
             if len(self._ready) == 1 or self._weight >= self._capacity:
-                self._wake()
+                self._notify_loop()
             while self._weight >= self._capacity and not self._closed:
-                self._room.wait()
+                self._not_full.wait()
             return not self._closed
 
-    def _wake(self) -> None:
+    def _notify_loop(self) -> None:
         if not (self._closed or self._loop.is_closed()):
-            self._loop.call_soon_threadsafe(self._news.set)
+            self._loop.call_soon_threadsafe(self._changed.set)

@@ -1,4 +1,4 @@
-"""Pages from web archives."""
+"""The `warc` source: pages from web archives."""
 
 import asyncio
 import io
@@ -15,7 +15,7 @@ import httpx
 from crawlbus_fetcher.downloader.compression import BodyDecoder
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
-from crawlbus_fetcher.sources.warc_file import BrokenWarcError, Record, check_start, read_records
+from crawlbus_fetcher.sources.warc_file import BrokenWarcError, Record, check_signature, read_records
 from crawlbus_shared.errors import BadMessageError, ConfigError, CrawlbusError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.items import End, Failed, Response, next_version
@@ -46,7 +46,7 @@ class WarcSource(SavedPages):
         if not files:
             raise ConfigError(f"{self.path} holds no .warc or .warc.gz file. Check the path.")
         for file in files:
-            check_start(file)
+            check_signature(file)
         return files
 
     def _find(self, files: list[Path]) -> Generator[Found]:
@@ -54,7 +54,7 @@ class WarcSource(SavedPages):
             try:
                 yield from self._find_in(file)
             except OSError as error:
-                raise CrawlbusError(f"Cannot read {file}: {error.strerror}. Mend that and run again.") from None
+                raise CrawlbusError(f"Cannot read {file}: {error.strerror}. Fix that and run again.") from None
 
     def _find_in(self, file: Path) -> Iterator[Found]:
         number = 0
@@ -62,23 +62,23 @@ class WarcSource(SavedPages):
             # Twice the limit leaves room for the headers and the framing of chunks.
             for number, record in enumerate(read_records(file, 2 * self._largest_body + 65536), 1):
                 try:
-                    if found := self._understand(record, file):
+                    if found := self._convert_record(record, file):
                         yield found
-                except (BadMessageError, ValueError) as error:
-                    self._set_aside(f"{file}: record {number} is skipped: {error}")
+                except BadMessageError as error:
+                    self._skip(f"{file}: record {number} is skipped: {error}")
         except BrokenWarcError as error:
             if error.is_at_end:
-                self._set_aside(f"{file} breaks off after record {number}; the records up to there were read.")
+                self._skip(f"{file} breaks off after record {number}; the records up to there were read.")
             else:
                 self.progress.failures.append(
-                    f"{file} is damaged after record {number}, and the rest was not read. Get a sound copy of it."
+                    f"{file} is damaged after record {number}, and the rest was not read. Get an undamaged copy of it."
                 )
 
-    def _set_aside(self, message: str) -> None:
+    def _skip(self, message: str) -> None:
         self.progress.set_aside += 1
         logger.warning("%s", message)
 
-    def _understand(self, record: Record, file: Path) -> Found | None:
+    def _convert_record(self, record: Record, file: Path) -> Found | None:
         kind = record.field("WARC-Type")
         if kind == "warcinfo":
             check_format(record.payload or b"", file)
@@ -86,14 +86,17 @@ class WarcSource(SavedPages):
             report = decode_report(record.payload or b"")
             return None if isinstance(report, End) else report
         elif kind in ("response", "resource") and (url := _url_of(record)):
-            return self._saved(url, record)
+            return self._convert_response(url, record)
         return None
 
-    def _saved(self, url: str, record: Record) -> Found | None:
+    def _convert_response(self, url: str, record: Record) -> Found | None:
         version, fetched_at = _version_and_time(record)
         if record.http is None and record.field("WARC-Type") == "response":
-            raise ValueError("it holds no HTTP response")
-        status = int(record.http.get_statuscode()) if record.http else 200
+            raise BadMessageError("it holds no HTTP response")
+        code = record.http.get_statuscode() if record.http else "200"
+        if not re.fullmatch("[0-9]{3}", code):
+            raise BadMessageError("its HTTP status is not valid")
+        status = int(code)
         if status == 304:  # says nothing new, and its date must not outrank the copy that it confirms
             return None
         if record.payload is None:
@@ -124,7 +127,7 @@ class WarcSource(SavedPages):
 
 
 def _url_of(record: Record) -> str | None:
-    """None for what no crawl would index: robots.txt, and an archiver's own records such as dns: ones."""
+    """Return the record's URL, or None for robots.txt and for an archiver's own records, such as dns: ones."""
     target = record.field("WARC-Target-URI")
     if target.startswith("file:///"):
         return target
@@ -133,7 +136,11 @@ def _url_of(record: Record) -> str | None:
 
 
 def _version_and_time(record: Record) -> tuple[int, float]:
-    moment = datetime.fromisoformat(record.field("WARC-Date"))
+    try:
+        moment = datetime.fromisoformat(record.field("WARC-Date"))
+    except ValueError:
+        raise BadMessageError("its WARC-Date is not valid") from None
     fetched_at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    own = record.field(VERSION_FIELD)
-    return min(int(own), MAX_VERSION) if re.fullmatch("[0-9]+", own) else next_version(now=fetched_at), fetched_at
+    stored = record.field(VERSION_FIELD)
+    version = min(int(stored), MAX_VERSION) if re.fullmatch("[0-9]{1,30}", stored) else next_version(now=fetched_at)
+    return version, fetched_at

@@ -1,20 +1,94 @@
 """The examples in the docs, run as they are written."""
 
+import json
 import re
+import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
+import urllib.request
 from contextlib import closing
 from pathlib import Path
+
+from support.waiting import accepts_connections, eventually, unused_port
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def save_examples(page, folder):
-    """Each block that starts with a comment naming its file."""
+    """Save each code block that starts with a comment naming its file."""
     folder.mkdir(exist_ok=True)
-    for content, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", (DOCS / page).read_text(), re.DOTALL):
+    for content, name in re.findall(r"```\w+\n(# ([\w@]+\.\w+)\n.*?)```", (DOCS / page).read_text(), re.DOTALL):
         (folder / name).write_text(content)
+
+
+def get(port, path, **headers):
+    eventually(lambda: accepts_connections(port))
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        return response.read().decode()
+
+
+def test_tutorial(machine, website):
+    home = '<a href="index.html">Home</a> <a href="sql-createindex.html">Create</a> <a href="vacuum">Vacuum</a>'
+    pages = {"/sql-createindex.html": "<title>CREATE INDEX</title>Concurrently", "/vacuum": "<title>VACUUM</title>Tidy"}
+    site = website({"/": home, "/index.html": home, **pages})
+    tutorial = (DOCS / "tutorial.md").read_text().replace("http://127.0.0.1:8000", site.url)
+    *commands, serve = map(shlex.split, re.findall(r"(?m)^\$ crawlbus (.*)", tutorial))
+
+    printed = "".join(job.stdout + job.stderr for job in (machine.run(*command) for command in commands))
+    for line in [
+        f"1.  CREATE INDEX\n    {site.url}/sql-createindex.html",
+        "Did you mean: vacuum",
+        f"duplicate: has the same content as {site.url}/",
+        "Changes: 0 new, 0 changed, 0 removed",
+    ]:
+        assert line in tutorial and line in printed
+    port = unused_port()
+    machine.start(*serve, "--port", port)
+    assert "CREATE INDEX" in get(port, "/?q=concurrently")
+
+
+def test_service(machine, website):
+    save_examples("guides/service.md", machine.folder)
+    site = website({"/": "apples"})
+    config = machine.folder / "crawlbus.toml"
+    config.write_text(config.read_text().replace("https://docs.example.org", site.url))
+    machine.env |= {"CRAWLBUS_DATA": "data", "CRAWLBUS_TOKEN": "0123456789abcdef"}
+    command = re.search(r"ExecStart=\S+ (.*)", (machine.folder / "crawlbus@.service").read_text())[1]
+    command, port = command.replace("/etc/crawlbus/", ""), unused_port()
+
+    crawl = machine.start(*command.replace("%i", "crawl").split())
+    serve = machine.start(*command.replace("%i", "serve").split(), "--port", port)
+    eventually(lambda: machine.run("search", "apples", status=None).stdout.startswith("1."))
+    assert json.loads(get(port, "/api/search?q=apples", Host="search.example.org"))["total"] == 1
+    for job in crawl, serve:
+        assert job.process.poll() is None
+        job.process.terminate()
+        job.wait(0)
+
+
+def test_backup_without_the_index(machine, website):
+    machine.crawl(website({"/": "apples"}).url)
+    guide = (DOCS / "guides/backup.md").read_text()
+    pack, unpack = map(shlex.split, re.findall(r"(?m)^tar .*", guide))
+    exclude = shlex.split(re.search(r"`(--exclude.*?)`", guide)[1])
+    subprocess.run([*pack[:-1], *exclude, pack[-1]], cwd=machine.folder, check=True)
+    shutil.rmtree(machine.folder / "crawlbus-data")
+
+    subprocess.run(unpack, cwd=machine.folder, check=True)
+    assert not list(machine.folder.rglob("index-*"))
+    machine.run("verify", "--repair")
+    assert machine.hits("apples") == ["/"]
+
+
+def test_intranet(cli, monkeypatch):
+    save_examples("guides/intranet.md", Path())
+    for name in "WIKI_PASSWORD", "DOCS_TOKEN", "PROXY_PASSWORD":
+        monkeypatch.setenv(name, "hunter2")
+    printed = cli("config", "-c", "credentials.toml", "-c", "proxy.toml").stdout
+    assert "wiki.example.org" in printed and "proxy" in printed and "hunter2" not in printed
 
 
 def test_extending(machine, website):

@@ -19,7 +19,7 @@ def run_job(job: Job) -> int:
     """Runs a job until it ends or is stopped, prints its summary, and returns the exit status."""
     stop_handler, progress, started = StopHandler(job.is_service), job.progress, time.monotonic()
     gc.set_threshold(20_000)  # by default, what waits for a response or a parser is scanned over and over
-    with stop_handler.installed(), mask_secrets(job.configurator.parts), _metrics_port(job):
+    with stop_handler.installed(), mask_secrets(job.configurator.bindings), _metrics_port(job):
         with show_progress(progress, crawls=job.crawls), asyncio.Runner(loop_factory=_loop_factory()) as runner:
             runner.run(JobRunner(job, stop_handler).run())
         for line in summarize(

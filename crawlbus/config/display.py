@@ -1,20 +1,20 @@
-"""A checked configuration as TOML, with each value's origin and no secret."""
+"""Renders a validated configuration as TOML, with each value's origin and with secrets masked."""
 
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from crawlbus.config.components import Wire, class_of, is_enabled, wires_of
+from crawlbus.config.components import ComponentRef, class_of, component_refs, is_enabled
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import DEFAULT, Config, Key, dotted
 from crawlbus.config.parameters import REQUIRED, Parameter, alternatives, settings_of
-from crawlbus.config.registry import COMPONENTS, HALVES, OWN_SERVICES, SERVICES, STANDING_FILTERS, load_class
+from crawlbus.config.registry import COMPONENTS, DEFAULT_FILTERS, HALVES, SERVICES, USER_SERVICES, load_class
 from crawlbus.config.secrets import MASK, looks_secret, mask_text, strings_in
 from crawlbus.config.values import VARIABLE, read_value
 
 _COMMENT_COLUMN = 44
-_OWN_KEYS = {"type": Parameter("type", str), "enabled": Parameter("enabled", bool)}
+_COMPONENT_KEYS = {"type": Parameter("type", str), "enabled": Parameter("enabled", bool)}
 _WIRING_KEYS = {kind: Parameter(kind, list[str]) for kind in COMPONENTS}
 
 
@@ -24,13 +24,13 @@ def describe_config(configurator: Configurator) -> Iterator[str]:
         if name is not None:
             yield from _service(config, (name,) if name else (), settings_of(load_class(service)))
     yield from _table(config, ("feeder",), _WIRING_KEYS)
-    for name in config.table((OWN_SERVICES,)):
-        yield from _component(configurator, Wire(OWN_SERVICES, name, DEFAULT), is_used=True)
+    for name in config.table((USER_SERVICES,)):
+        yield from _component(configurator, ComponentRef(USER_SERVICES, name, DEFAULT), is_used=True)
     for kind in COMPONENTS:
-        listed = [wire.name for half in HALVES for wire in wires_of(config, half, kind)]
-        used = [*STANDING_FILTERS, *listed] if kind == "filters" else listed
+        listed = [ref.name for half in HALVES for ref in component_refs(config, half, kind)]
+        used = [*DEFAULT_FILTERS, *listed] if kind == "filters" else listed
         for name in dict.fromkeys([*used, *config.table((kind,))]):
-            yield from _component(configurator, Wire(kind, name, DEFAULT), is_used=name in used)
+            yield from _component(configurator, ComponentRef(kind, name, DEFAULT), is_used=name in used)
 
 
 def _service(config: Config, table: Key, declared: dict[str, Parameter]) -> Iterator[str]:
@@ -43,14 +43,14 @@ def _service(config: Config, table: Key, declared: dict[str, Parameter]) -> Iter
         yield from _table(config, table, (_WIRING_KEYS if table and table[0] in HALVES else {}) | declared)
 
 
-def _component(configurator: Configurator, wire: Wire, is_used: bool) -> Iterator[str]:
-    config, table = configurator.config, (wire.kind, wire.name)
-    if not is_enabled(config, wire):  # its variables and its module need not exist
-        yield from _table(config, table, {"enabled": _OWN_KEYS["enabled"]})
+def _component(configurator: Configurator, ref: ComponentRef, is_used: bool) -> Iterator[str]:
+    config, table = configurator.config, (ref.kind, ref.name)
+    if not is_enabled(config, ref):  # its variables and its module need not exist
+        yield from _table(config, table, {"enabled": _COMPONENT_KEYS["enabled"]})
         return
-    declared = _OWN_KEYS | configurator.settings_of(class_of(config, wire))
+    declared = _COMPONENT_KEYS | configurator.settings_of(class_of(config, ref))
     declared |= {name: Parameter(name, Any) for name in config.table(table) if name not in declared}
-    yield from _table(config, table, declared, "" if is_used else f"not used: no half lists it in `{wire.kind}`")
+    yield from _table(config, table, declared, "" if is_used else f"not used: no half lists it in `{ref.kind}`")
 
 
 def _table(config: Config, table: Key, declared: Mapping[str, Parameter], remark: str = "") -> Iterator[str]:
@@ -71,7 +71,7 @@ def _setting(config: Config, key: Key, parameter: Parameter) -> Iterator[str]:
 
 
 def _entries(config: Config, key: Key, depth: int, value: object, is_secret: bool) -> Iterator[str]:
-    """A table is shown entry by entry, since each may come from another layer."""
+    """Render a value. A table takes a line for each entry, since each may come from another layer."""
     is_secret = is_secret or looks_secret(str(key[-1]))
     if isinstance(value, dict) and value:
         for name, inner in value.items():

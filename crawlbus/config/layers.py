@@ -1,4 +1,4 @@
-"""The merged layers of a configuration, and where each value came from."""
+"""Merges the layers of a configuration and records where each value came from."""
 
 import json
 import re
@@ -14,6 +14,8 @@ _KEY_PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^.]+?))\s*(?:\.|$)""")
 
 
 class Origin(NamedTuple):
+    """The place where a value was set."""
+
     label: str  # "site.toml:12", "--depth", "-D"
     folder: Path = Path()  # what its paths are relative to
     has_variables: bool = False  # whether ${NAME} reads the environment
@@ -24,7 +26,7 @@ DEFAULT = Origin("default")
 
 
 class RawText(str):
-    """Text from a flag or a variable, where quotes do not tell a string from a number. The setting's type decides."""
+    """Untyped text from a flag or a variable, which is converted to the type of its setting."""
 
 
 class Config:
@@ -33,7 +35,7 @@ class Config:
         self._origins: dict[Key, Origin] = {}
 
     def merge(self, values: Mapping[str, Any], origin_of: Callable[[Key], Origin]) -> None:
-        """Lays values over those there are: tables merge, and everything else replaces."""
+        """Merge in a layer. Tables are merged, and other values are replaced."""
         self._merge(self.tree, values, (), origin_of)
 
     def set(self, key: Key, value: object, origin: Origin) -> None:
@@ -62,7 +64,7 @@ class Config:
                 self._record((*key, name), inner, origin_of)
 
     def get(self, key: Key) -> Any:
-        """The value as written, or None."""
+        """Return the value as it was written, or None."""
         value: Any = self.tree
         for part in key:
             value = value.get(part) if isinstance(value, dict) else None
@@ -71,27 +73,30 @@ class Config:
     def table(self, key: Key) -> dict[str, Any]:
         value = self.get(key)
         if value is not None and not isinstance(value, dict):
-            raise self.mistake(key, f"this must be a table, written [{dotted(key)}].")
+            raise self.error(key, f"this must be a table, written [{dotted(key)}].")
         return value or {}
 
     def origin(self, key: Key) -> Origin:
         return self._origins.get(key, DEFAULT)
 
     def nearest_origin(self, key: Key) -> Origin:
-        """Of the key or, when that is not set, of the table around it."""
+        """Return the origin of the key or, if it is not set, of the nearest table around it."""
         return next((self._origins[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self._origins), DEFAULT)
 
-    def mistake(self, key: Key, problem: str, *, of_machine: bool = False) -> InvalidConfigError:
+    def error(self, key: Key, problem: str, *, environmental: bool = False) -> InvalidConfigError:
+        """Return an error that names the key and where it was set."""
         origin = self.nearest_origin(key)
         if origin is DEFAULT:
             where = dotted(key)
         else:
             where = origin.label if origin.is_argument else f"{origin.label}: {dotted(key)}"
-        return InvalidConfigError(Problem(f"{where}: {problem}", of_machine))
+        return InvalidConfigError(Problem(f"{where}: {problem}", environmental))
+
+    mistake = error  # the earlier name, which web/metrics_server.py still calls
 
 
 def dotted(key: Key) -> str:
-    """The key as TOML spells it, less any positions in lists."""
+    """Format a key as TOML spells it, without list positions."""
     names = (part for part in key if isinstance(part, str))
     return ".".join(name if re.fullmatch(r"[\w-]+", name) else json.dumps(name, ensure_ascii=False) for name in names)
 

@@ -1,4 +1,4 @@
-"""Finds the line of every key and list element in valid TOML, which tomllib does not tell."""
+"""Finds the line number of every key and list element in valid TOML, since tomllib does not report them."""
 
 import re
 import tomllib
@@ -42,7 +42,7 @@ class _Scanner:
         return token
 
     def _skip(self, *tokens: str) -> bool:
-        """Whether anything is left."""
+        """Skip any of these tokens, and return whether input remains."""
         while self._tokens and self._tokens[0] in tokens:
             self._take()
         return bool(self._tokens)

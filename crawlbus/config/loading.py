@@ -1,4 +1,4 @@
-"""Stacks the layers that a user gives: files, then CRAWLBUS_* variables, then -D."""
+"""Loads the user's layers of configuration in order: files, CRAWLBUS_* variables, then -D."""
 
 import os
 import re
@@ -15,23 +15,23 @@ _VARIABLES = {
     "CRAWLBUS_ENGINE_PASSWORD": ("indexer", "engine_password"),
     "CRAWLBUS_ENGINE_CA_FILE": ("indexer", "engine_ca_file"),
 }
-_TABLES_OF_A_HOST = ("headers", "cookies")
+_HOST_SUBTABLES = ("headers", "cookies")
 
 
 def load_config(files: Iterable[str] = (), defines: Iterable[str] = ()) -> Config:
-    config, mistakes = Config(), ProblemList()
+    config, problems = Config(), ProblemList()
     for name in files:
         from crawlbus.config.files import add_file  # most searches name no file
 
-        with mistakes.gathering():
+        with problems.collect():
             add_file(config, name)
     for variable, key in _VARIABLES.items():
         if value := os.environ.get(variable):
             config.set(key, value, Origin(variable))
     for define in defines:
-        with mistakes.gathering():
+        with problems.collect():
             _add_define(config, define)
-    mistakes.raise_any()
+    problems.raise_if_any()
     return config
 
 
@@ -45,10 +45,10 @@ def _add_define(config: Config, define: str) -> None:
 
 
 def _rejoin_host(key: tuple[str, ...]) -> tuple[str, ...]:
-    """A shell takes the quotes out of hosts."example.org".delay."""
+    """Restore the host name in hosts."example.org".delay after a shell has removed the quotes."""
     if key[0] != "hosts" or len(key) <= 3:
         return key
-    end = -2 if key[-2] in _TABLES_OF_A_HOST else -1
+    end = -2 if key[-2] in _HOST_SUBTABLES else -1
     return ("hosts", ".".join(key[1:end]), *key[end:])
 
 

@@ -1,4 +1,4 @@
-"""What a class asks for in its constructor: services and settings."""
+"""Inspects a constructor for the services and settings that it takes."""
 
 import dataclasses
 import inspect
@@ -15,7 +15,7 @@ from msgspec import Meta
 from crawlbus.config.registry import SERVICES, name_of
 
 REQUIRED = inspect.Parameter.empty
-_NOUNS: dict[object, str] = {
+_TYPE_NAMES: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
@@ -72,7 +72,7 @@ def _signature(cls: type) -> Mapping[str, inspect.Parameter]:
 
 
 def resolve_annotation(annotation: Any, owner: type) -> Any:
-    """Any when it is missing, or names something that is imported for type checkers only."""
+    """Evaluate an annotation. One that is missing, or imported only for type checkers, becomes Any."""
     if annotation is REQUIRED:
         return Any
     if not isinstance(annotation, str):
@@ -89,7 +89,7 @@ def resolve_annotation(annotation: Any, owner: type) -> Any:
 
 
 def alternatives(annotation: Any) -> list[Any]:
-    """The plain types that an annotation allows, less None."""
+    """Return the types that an annotation allows, except None."""
     if get_origin(annotation) is Annotated:
         return alternatives(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
@@ -103,8 +103,8 @@ def _metadata(annotation: Any) -> Iterator[Meta]:
             yield from (member,) if isinstance(member, Meta) else _metadata(member)
 
 
-def anchor_of(annotation: Any) -> Callable[[str, Path], str] | None:
-    """For text with a path inside it: the setting's own way to make that relative to a folder."""
+def path_resolver_of(annotation: Any) -> Callable[[str, Path], str] | None:
+    """Return the setting's function, if any, that resolves a path inside its text against a folder."""
     return next(filter(None, ((meta.extra or {}).get("anchor") for meta in _metadata(annotation))), None)
 
 
@@ -120,9 +120,9 @@ def is_record(kind: Any) -> bool:
     return dataclasses.is_dataclass(kind) or hasattr(kind, "__struct_fields__")
 
 
-def is_own_class(kind: Any) -> bool:
-    """Whether it is a class that could be a user's service: neither a plain value nor a choice."""
-    is_plain = not isinstance(kind, type) or kind in _NOUNS or kind.__module__ in ("builtins", "datetime")
+def is_user_class(kind: Any) -> bool:
+    """Return whether the type could be a user's service, and not a plain value or a choice."""
+    is_plain = not isinstance(kind, type) or kind in _TYPE_NAMES or kind.__module__ in ("builtins", "datetime")
     return not (is_plain or issubclass(kind, Enum) or is_list(kind) or is_mapping(kind))
 
 
@@ -132,7 +132,7 @@ def choices_of(annotation: Any) -> list[str]:
 
 
 def describe(annotation: Any) -> str:
-    """The allowed values in words, such as "a whole number, at least 1"."""
+    """Describe the allowed values in words, such as "a whole number, at least 1"."""
     bounds = [
         f"{words} {bound}"
         for meta in _metadata(annotation)
@@ -151,7 +151,7 @@ def _describe_kind(kind: Any) -> str:
         return f"a table of {_plural(describe(get_args(kind)[1]))}"
     if is_mapping(kind) or is_record(kind):
         return "a table"
-    return _NOUNS.get(get_origin(kind) or kind) or getattr(kind, "__name__", str(kind))
+    return _TYPE_NAMES.get(get_origin(kind) or kind) or getattr(kind, "__name__", str(kind))
 
 
 def _plural(description: str) -> str:

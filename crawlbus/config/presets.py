@@ -1,60 +1,63 @@
-"""`crawl`, `fetch`, `index` and `feed`: each is one more layer of configuration, over the user's own.
+"""Adds the layer of configuration behind `crawl`, `fetch`, `index` and `feed`.
 
-A preset changes only how reports or links get from one half to the other. Everything else that is wired stays.
+A preset changes only how reports or links get from one half to the other. It keeps the user's other components.
 """
 
 from collections.abc import Sequence
 
-from crawlbus.config.components import Wire, is_enabled, rewire, type_of, wires_of
+from crawlbus.config.components import ComponentRef, component_refs, is_enabled, set_component_refs, type_of
 from crawlbus.config.layers import Config, Origin
 from crawlbus_shared.errors import ConfigError
 
 _BROKER_URL = ("broker", "url")
-_GIVE_BROKER = "--broker URL (or CRAWLBUS_BROKER)"
+_BROKER_HINT = "--broker URL (or CRAWLBUS_BROKER)"
 
 
-class _List:
-    """A half's sources or storages, while a preset changes them."""
+class _ComponentList:
+    """An editable copy of a half's sources or storages."""
 
     def __init__(self, config: Config, half: str, kind: str, command: str) -> None:
         self._config, self._half, self._kind = config, half, kind
         self._origin = Origin(f"crawlbus {command}", is_argument=True)
         config.table((kind,))  # `add` would silently replace what is no table
-        self.wires = [wire for wire in wires_of(config, half, kind) if is_enabled(config, wire)]
+        self.refs = [ref for ref in component_refs(config, half, kind) if is_enabled(config, ref)]
 
     def has(self, *types: str) -> bool:
-        return any(type_of(self._config, wire) in types for wire in self.wires)
+        return any(type_of(self._config, ref) in types for ref in self.refs)
 
     def drop(self, *types: str) -> None:
-        self.wires = [wire for wire in self.wires if type_of(self._config, wire) not in types]
+        self.refs = [ref for ref in self.refs if type_of(self._config, ref) not in types]
 
     def keep_only(self, *types: str) -> None:
-        self.wires = [wire for wire in self.wires if type_of(self._config, wire) in types]
+        self.refs = [ref for ref in self.refs if type_of(self._config, ref) in types]
 
     def ensure(self, type: str) -> None:
         if not self.has(type):
-            self.wires.append(Wire(self._kind, type, self._origin))
+            self.refs.append(ComponentRef(self._kind, type, self._origin))
 
     def add(self, name: str, flag: str | None, **table: object) -> None:
         origin = Origin(flag, is_argument=True) if flag else self._origin
         self._config.set((self._kind, name), table, origin)
-        self.wires.append(Wire(self._kind, name, origin))
+        self.refs.append(ComponentRef(self._kind, name, origin))
 
     def add_files(self, type: str, flag: str | None, paths: Sequence[str]) -> None:
         for path in dict.fromkeys(paths):
             self.add(f"file {path}", flag, type=type, path=path)
 
     def save(self) -> None:
-        rewire(self._config, self._half, self._kind, self.wires, self._origin)
+        set_component_refs(self._config, self._half, self._kind, self.refs, self._origin)
 
 
 def preset_crawl(config: Config, seeds: Sequence[str], url_files: Sequence[str]) -> None:
-    """Both halves in one: what the configuration would send over the broker goes to the indexer's storages."""
-    sources, storages = _List(config, "fetcher", "sources", "crawl"), _List(config, "fetcher", "storages", "crawl")
+    """Run both halves in one process: pages go straight to the indexer's storages, not to the broker."""
+    sources, storages = (
+        _ComponentList(config, "fetcher", "sources", "crawl"),
+        _ComponentList(config, "fetcher", "storages", "crawl"),
+    )
     if not storages.has("index"):
         sources.drop("url-queue")
         storages.drop("amqp")
-        storages.wires += _List(config, "indexer", "storages", "crawl").wires
+        storages.refs += _ComponentList(config, "indexer", "storages", "crawl").refs
         storages.ensure("index")
     _add_seeds(sources, seeds, url_files)
     sources.save()
@@ -62,7 +65,11 @@ def preset_crawl(config: Config, seeds: Sequence[str], url_files: Sequence[str])
 
 
 def preset_fetch(config: Config, seeds: Sequence[str], url_files: Sequence[str], to: str | None) -> None:
-    sources, storages = _List(config, "fetcher", "sources", "fetch"), _List(config, "fetcher", "storages", "fetch")
+    """Run the fetcher alone, sending pages to the broker or a file."""
+    sources, storages = (
+        _ComponentList(config, "fetcher", "sources", "fetch"),
+        _ComponentList(config, "fetcher", "storages", "fetch"),
+    )
     storages.drop("index")
     if to:
         storages.add_files("jsonl", "--to", [to])
@@ -70,43 +77,51 @@ def preset_fetch(config: Config, seeds: Sequence[str], url_files: Sequence[str],
         storages.ensure("amqp")
     elif to:
         storages.drop("amqp")
-    if not storages.wires:
-        raise ConfigError(f"Say where the pages go: {_GIVE_BROKER} or --to FILE.jsonl. `crawl` indexes them itself.")
+    if not storages.refs:
+        raise ConfigError(f"Say where the pages go: {_BROKER_HINT} or --to FILE.jsonl. `crawl` indexes them itself.")
     _add_seeds(sources, seeds, url_files)
-    if not sources.wires and storages.has("amqp"):
+    if not sources.refs and storages.has("amqp"):
         sources.ensure("url-queue")
     sources.save()
     storages.save()
 
 
 def preset_index(config: Config, files: Sequence[str]) -> None:
-    sources, storages = _List(config, "indexer", "sources", "index"), _List(config, "indexer", "storages", "index")
-    if _has_broker_flag(config) or (config.get(_BROKER_URL) and not sources.wires and not files):
+    """Run the indexer alone, reading pages from the broker or from files."""
+    sources, storages = (
+        _ComponentList(config, "indexer", "sources", "index"),
+        _ComponentList(config, "indexer", "storages", "index"),
+    )
+    if _has_broker_flag(config) or (config.get(_BROKER_URL) and not sources.refs and not files):
         sources.keep_only("amqp")
         sources.ensure("amqp")
     elif files:
         sources.keep_only()
     sources.add_files("jsonl", "--from", files)
-    if not sources.wires:
-        raise ConfigError(f"Say where the pages come from: {_GIVE_BROKER} or --from FILE.jsonl.")
+    if not sources.refs:
+        raise ConfigError(f"Say where the pages come from: {_BROKER_HINT} or --from FILE.jsonl.")
     storages.ensure("index")
     sources.save()
     storages.save()
 
 
 def preset_feed(config: Config, files: Sequence[str]) -> None:
-    sources, storages = _List(config, "feeder", "sources", "feed"), _List(config, "feeder", "storages", "feed")
+    """Publish the URLs in files to the broker."""
+    sources, storages = (
+        _ComponentList(config, "feeder", "sources", "feed"),
+        _ComponentList(config, "feeder", "storages", "feed"),
+    )
     sources.add_files("url-file", None, files)
-    if not sources.wires:
+    if not sources.refs:
         raise ConfigError("Name a file of URLs, or - for standard input.")
     if not config.get(_BROKER_URL):
-        raise ConfigError(f"Say where the URLs go: {_GIVE_BROKER}. With no broker, use `crawl --urls FILE`.")
+        raise ConfigError(f"Say where the URLs go: {_BROKER_HINT}. With no broker, use `crawl --urls FILE`.")
     storages.ensure("url-queue")
     sources.save()
     storages.save()
 
 
-def _add_seeds(sources: _List, seeds: Sequence[str], url_files: Sequence[str]) -> None:
+def _add_seeds(sources: _ComponentList, seeds: Sequence[str], url_files: Sequence[str]) -> None:
     if seeds or url_files:
         sources.drop("url-queue")  # given seeds, a run ends when they are crawled
     if seeds:
@@ -115,4 +130,4 @@ def _add_seeds(sources: _List, seeds: Sequence[str], url_files: Sequence[str]) -
 
 
 def _has_broker_flag(config: Config) -> bool:
-    return config.origin(_BROKER_URL).label == "--broker"
+    return config.origin(_BROKER_URL).is_argument

@@ -6,8 +6,8 @@ from typing import get_args
 
 from crawlbus.config.display import as_toml
 from crawlbus.config.parameters import REQUIRED, Parameter, alternatives, describe, settings_of
-from crawlbus.config.registry import COMPONENTS, SERVICES, STANDING_FILTERS, load_class
-from crawlbus.config.wiring import taken_by
+from crawlbus.config.registry import COMPONENTS, DEFAULT_FILTERS, SERVICES, load_class
+from crawlbus.config.wiring import accepted_types
 from crawlbus_shared import __version__
 from crawlbus_shared.items import REPORT_TYPES, Link
 
@@ -30,7 +30,11 @@ def render_reference() -> str:
         blocks.append(f"## {kind.capitalize()}")
         for name, path in components.items():
             cls = load_class(path)
-            blocks += [f"### `{name}` {kind[:-1]}", f"{_summary(cls)} {_traits(kind, name, cls)}".strip(), *_keys(cls)]
+            blocks += [
+                f"### `{name}` {kind[:-1]}",
+                f"{_summary(cls)} {_describe_items(kind, name, cls)}".strip(),
+                *_keys(cls),
+            ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -46,12 +50,12 @@ def _summary(cls: type) -> str:
     return "" if is_generated else " ".join(text.partition("\n\n")[0].split())
 
 
-def _traits(kind: str, name: str, cls: type) -> str:
+def _describe_items(kind: str, name: str, cls: type) -> str:
     if kind == "sources":
         return "Gives links." if Link in getattr(cls, "produces", ()) else "Gives reports."
     if kind == "filters":
-        always = " The fetcher runs it unless `enabled = false`." if name in STANDING_FILTERS else ""
-        return f"Takes {'links' if Link in taken_by(cls) else 'pages'}.{always}"
+        always = " The fetcher runs it unless `enabled = false`." if name in DEFAULT_FILTERS else ""
+        return f"Takes {'links' if Link in accepted_types(cls) else 'pages'}.{always}"
     if Link in getattr(cls, "accepts", REPORT_TYPES):
         return "Takes links."
     return "Takes reports, with their bodies." if getattr(cls, "wants_responses", False) is True else "Takes reports."

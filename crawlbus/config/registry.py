@@ -1,4 +1,4 @@
-"""The built-in services and components. Each is named by a string, and imported only when it is needed."""
+"""Lists the built-in services and components by import path, so that each is imported only when it is needed."""
 
 import sys
 from importlib import import_module
@@ -60,11 +60,11 @@ COMPONENTS: dict[str, dict[str, str]] = {
 }
 
 BROKER = "crawlbus_shared.amqp.broker:Broker"
-STANDING_FILTERS = ("scope", "length", "paths", "traps")  # the fetcher runs them without being asked
+DEFAULT_FILTERS = ("scope", "length", "paths", "traps")  # the fetcher runs them without being asked
 HALVES = ("feeder", "fetcher", "indexer")  # the tables that list sources, filters and storages
-OWN_SERVICES = "services"  # the table of a user's services
-KINDS = (OWN_SERVICES, *COMPONENTS)  # the tables whose entries have a `type`
-TABLES = {*filter(None, SERVICES.values()), *KINDS, *HALVES}
+USER_SERVICES = "services"  # the table of a user's services
+TYPED_TABLES = (USER_SERVICES, *COMPONENTS)  # the tables whose entries have a `type`
+TABLES = {*filter(None, SERVICES.values()), *TYPED_TABLES, *HALVES}
 
 
 def name_of(cls: object) -> str:
@@ -76,7 +76,7 @@ def is_built_in(cls: type) -> bool:
 
 
 def load_class(name: str, beside: Path | None = None) -> type:
-    """Imports "module:Class". The folder `beside` is searched last, so that no file in it hides a library."""
+    """Import "module:Class". The folder `beside` is searched last, so that no file in it hides a library."""
     module, _, attribute = name.partition(":")
     if beside is not None and (folder := str(beside.resolve())) not in sys.path:
         sys.path.append(folder)

@@ -1,4 +1,4 @@
-"""Which values must never be shown."""
+"""Recognises and masks secret values."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ def looks_secret(name: str) -> bool:
 
 
 def mask_text(text: str) -> str:
-    """Hides what is secret inside a URL or a connection string."""
+    """Mask the secrets inside a URL or a connection string."""
     text = _ASSIGNMENT.sub(lambda match: f"{match[1]}={MASK}" if looks_secret(match[1]) else match[0], text)
     return mask_passwords(_USER_INFO.sub(f"{MASK}@", text))
 
@@ -34,7 +34,7 @@ def strings_in(value: object) -> Iterator[str]:
 
 
 def scrub(message: str, secrets: Iterable[str]) -> str:
-    """Takes known secrets out of a message that other code wrote."""
+    """Mask known secrets in a message that other code wrote."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= 4:
             message = message.replace(secret, MASK).replace(repr(secret)[1:-1], MASK)

@@ -1,9 +1,9 @@
-"""A seed written as https://user:password@host/ signs in to its host."""
+"""Turns a seed written as https://user:password@host/ into credentials for its host."""
 
 import re
 from urllib.parse import unquote
 
-from crawlbus.config.components import type_of, wires_of
+from crawlbus.config.components import component_refs, type_of
 from crawlbus.config.layers import Config, Origin
 from crawlbus.config.values import read_value
 from crawlbus_shared.urls import host_of, normalize_typed
@@ -13,10 +13,10 @@ _WITH_USER = re.compile(r"(?i)(https?://)([^/:?#]+)()@(.+)")  # a token
 
 
 def move_passwords_to_hosts(config: Config) -> None:
-    """Afterwards no seed holds a password, so nothing that handles URLs can print or store one."""
-    for wire in wires_of(config, "fetcher", "sources"):
-        key = ("sources", wire.name, "urls")
-        if type_of(config, wire) != "urls" or config.get(key) is None:
+    """Move passwords from the seeds to [hosts], so that no code that handles URLs can print or store one."""
+    for ref in component_refs(config, "fetcher", "sources"):
+        key = ("sources", ref.name, "urls")
+        if type_of(config, ref) != "urls" or config.get(key) is None:
             continue
         seeds: list[str] = read_value(config, key, list[str])
         if any("@" in seed for seed in seeds):

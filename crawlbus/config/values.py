@@ -1,4 +1,4 @@
-"""Turns a value as it was written into the type that a setting declares. No error repeats the value."""
+"""Converts a configured value to the type that its setting declares. Errors never quote the value."""
 
 import os
 import re
@@ -12,17 +12,17 @@ from crawlbus.config.errors import InvalidConfigError, ProblemList, suggest
 from crawlbus.config.layers import Config, Key, RawText
 from crawlbus.config.parameters import (
     alternatives,
-    anchor_of,
     choices_of,
     describe,
     is_list,
     is_mapping,
     is_record,
+    path_resolver_of,
     settings_of,
 )
 
 VARIABLE = re.compile(r"\$\$\{|\$\{(\w+(?=\})|)\}?")  # the name is empty where it is malformed
-_LARGEST_WHOLE_NUMBER = 2**63 - 1  # TOML's own limit, and SQLite's
+MAX_INTEGER = 2**63 - 1  # TOML's own limit, and SQLite's
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -31,13 +31,13 @@ def read_value(config: Config, key: Key, annotation: Any) -> Any:
     try:
         return msgspec.convert(value, annotation, dec_hook=_construct)
     except msgspec.ValidationError as error:
-        raise _refusal(config, key, value, annotation, str(error)) from None
+        raise _conversion_error(config, key, value, annotation, str(error)) from None
     except TypeError:  # an annotation that msgspec cannot check, such as a union of two lists
         return value
 
 
-def _refusal(config: Config, key: Key, value: object, annotation: Any, message: str) -> InvalidConfigError:
-    """Names the entry at fault, since a list or a table may run over many lines."""
+def _conversion_error(config: Config, key: Key, value: object, annotation: Any, message: str) -> InvalidConfigError:
+    """Return an error for the entry at fault, since a list or a table may span many lines."""
     kinds = alternatives(annotation)
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for name, entry in entries:
@@ -46,10 +46,10 @@ def _refusal(config: Config, key: Key, value: object, annotation: Any, message: 
             msgspec.convert(entry, kind, dec_hook=_construct)
         except msgspec.ValidationError as error:
             if isinstance(name, str) or isinstance(entry, list | dict):
-                return _refusal(config, (*key, name), entry, kind, str(error))
+                return _conversion_error(config, (*key, name), entry, kind, str(error))
             hint = suggest(str(entry), choices_of(kind))
-            return config.mistake((*key, name), _explain(value, annotation, message) + hint)
-    return config.mistake(key, _explain(value, annotation, message))
+            return config.error((*key, name), _explain(value, annotation, message) + hint)
+    return config.error(key, _explain(value, annotation, message))
 
 
 def expand_variables(config: Config, key: Key, text: str) -> str:
@@ -58,10 +58,10 @@ def expand_variables(config: Config, key: Key, text: str) -> str:
         if name is None:
             return "${"
         if not name:
-            raise config.mistake(key, "write a variable as ${NAME}, and a literal ${ as $${.")
+            raise config.error(key, "write a variable as ${NAME}, and a literal ${ as $${.")
         if name not in os.environ:
             problem = f"the environment variable {name} is not set.{suggest(name, os.environ) or ' Export it.'}"
-            raise config.mistake(key, problem, of_machine=True)
+            raise config.error(key, problem, environmental=True)
         return os.environ[name]
 
     if config.nearest_origin(key).has_variables and VARIABLE.search(text):
@@ -70,7 +70,7 @@ def expand_variables(config: Config, key: Key, text: str) -> str:
 
 
 def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
-    """Does what depends on a value's origin: variables, typed text and relative paths."""
+    """Apply the steps that depend on a value's origin: expand variables, parse raw text and resolve paths."""
     kinds = alternatives(annotation)
     if isinstance(value, dict):
         return dict(zip(value, _prepare_each(config, key, value.items(), kinds), strict=True))
@@ -82,8 +82,8 @@ def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
     if Path in kinds:
         return _as_path(config, key, text)
     if "\b" in value:  # the one escape of regular expressions that TOML takes without a word, as something else
-        raise config.mistake(key, "in \"…\", \\b is a backspace. Write a regex in 'single quotes'.")
-    if anchor := anchor_of(annotation):
+        raise config.error(key, "in \"…\", \\b is a backspace. Write a regex in 'single quotes'.")
+    if anchor := path_resolver_of(annotation):
         return anchor(str(text), config.nearest_origin(key).folder)
     if not isinstance(text, RawText) or str in kinds:
         return str(text)
@@ -93,17 +93,17 @@ def _prepare(config: Config, key: Key, value: Any, annotation: Any) -> Any:
 
 
 def _within_range(config: Config, key: Key, value: object) -> object:
-    if isinstance(value, int) and abs(value) > _LARGEST_WHOLE_NUMBER:
-        raise config.mistake(key, f"this number is too large; the most is {_LARGEST_WHOLE_NUMBER}.")
+    if isinstance(value, int) and abs(value) > MAX_INTEGER:
+        raise config.error(key, f"this number is too large; the most is {MAX_INTEGER}.")
     return value
 
 
 def _prepare_each(config: Config, key: Key, entries: Iterable[tuple[str | int, Any]], kinds: list[Any]) -> list[Any]:
-    prepared, mistakes = [], ProblemList()
+    prepared, problems = [], ProblemList()
     for name, value in entries:
-        with mistakes.gathering():
+        with problems.collect():
             prepared.append(_prepare(config, (*key, name), value, _inner_type(config, (*key, name), kinds)))
-    mistakes.raise_any()
+    problems.raise_if_any()
     return prepared
 
 
@@ -118,7 +118,7 @@ def _inner_type(config: Config, key: Key, kinds: list[Any]) -> Any:
             return arguments[1]
         if isinstance(name, str) and is_record(kind):
             if name not in (settings := settings_of(kind)):
-                raise config.mistake(key, f"there is no such key.{suggest(name, settings)}")
+                raise config.error(key, f"there is no such key.{suggest(name, settings)}")
             return settings[name].annotation
     return Any
 
@@ -139,14 +139,14 @@ def _as_scalar(text: str, kinds: list[Any], may_guess: bool) -> object:
 def _as_path(config: Config, key: Key, text: str) -> Path:
     origin = config.nearest_origin(key)
     if not text:
-        raise config.mistake(key, "the path is empty.")
+        raise config.error(key, "the path is empty.")
     if re.search(r"[\x00-\x1f]", text):
-        raise config.mistake(key, 'the path holds a control character, such as the \\n in "a\\new". Write it with /.')
+        raise config.error(key, 'the path holds a control character, such as the \\n in "a\\new". Write it with /.')
     if re.match(r"(?i)https?://", text):
-        raise config.mistake(key, "this must be a path on this machine, not a URL. Download the file first.")
+        raise config.error(key, "this must be a path on this machine, not a URL. Download the file first.")
     path = origin.folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib's raises for an unknown user)
     if re.search(r"\\|^[A-Za-z]:/", text) and not path.exists():
-        raise config.mistake(key, "this is a Windows path. Write it with / in place of a backslash, and no drive.")
+        raise config.error(key, "this is a Windows path. Write it with / in place of a backslash, and no drive.")
     return Path(text) if text == "-" else path
 
 
@@ -162,9 +162,12 @@ def _construct(kind: type, value: object) -> object:
 def _explain(value: object, annotation: Any, message: str) -> str:
     expected = f"this must be {describe(annotation)}."
     kinds = alternatives(annotation)
+    # msgspec has one class of error, so only its message tells the cases apart.
     if not isinstance(value, str):
-        is_told = message.startswith(("Expected", "Invalid")) and "length" not in message and "regex" not in message
-        return expected if is_told and not any(map(is_record, kinds)) else f"{expected} {message}."
+        adds_nothing = (
+            message.startswith(("Expected", "Invalid")) and "length" not in message and "regex" not in message
+        )
+        return expected if adds_nothing and not any(map(is_record, kinds)) else f"{expected} {message}."
     if any(map(is_list, kinds)):
         return f'{expected} Write even one as ["…"].'
     if not isinstance(_as_scalar(value, kinds, may_guess=False), str):

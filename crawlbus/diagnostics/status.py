@@ -58,7 +58,7 @@ def _is_locked(path: Path) -> bool:
 def _broker_status(configurator: Configurator) -> dict[str, Any] | None:
     if not configurator.config.get(("broker", "url")):
         return None
-    broker = configurator.service_part(BROKER).instance
+    broker = configurator.service_binding(BROKER).instance
     try:
         return asyncio.run(_query_broker(broker))
     except CrawlbusError as error:  # the rest of the status is worth most when the broker is away

@@ -164,8 +164,8 @@ def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> None:
 def _filter_refusal(url: str, configurator: Configurator) -> str | None:
     # Scope depends on the seeds, which only a crawl reads.
     configurator.config.set(("filters", "scope", "enabled"), False, Origin("crawlbus why"))
-    mistakes = ProblemList()
-    rules = Wiring(configurator, mistakes).rules("fetcher", standing=True)
-    mistakes.raise_any()
+    problems = ProblemList()
+    rules = Wiring(configurator, problems).filters("fetcher", with_defaults=True)
+    problems.raise_if_any()
     verdict = apply_filters(Link(url, via=url, depth=1), rules)  # as a link, since seeds pass some filters
     return verdict.detail if isinstance(verdict, Drop) else None

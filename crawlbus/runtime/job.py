@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crawlbus.config.checking import check_tables
-from crawlbus.config.components import is_enabled, type_of, wires_of
-from crawlbus.config.configurator import Configurator, Part
+from crawlbus.config.components import component_refs, is_enabled, type_of
+from crawlbus.config.configurator import Binding, Configurator
 from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Config
 from crawlbus.config.registry import BROKER, HALVES
@@ -35,7 +35,7 @@ class Job:
     @property
     def indexes(self) -> bool:
         config = self.configurator.config
-        return any(type_of(config, storage.wire) == "index" for half in self.halves for storage in half.storages)
+        return any(type_of(config, storage.ref) == "index" for half in self.halves for storage in half.storages)
 
     @property
     def is_service(self) -> bool:
@@ -44,7 +44,7 @@ class Job:
         if self.crawls and config.get(("fetcher", "every")):
             return True
         return not self.configurator.service(RunMode).until_done and any(
-            getattr(source.part.instance, "endless", False) or type_of(config, source.wire) == "amqp"
+            getattr(source.binding.instance, "endless", False) or type_of(config, source.ref) == "amqp"
             for half in self.halves
             for source in half.sources
         )
@@ -56,51 +56,49 @@ class Job:
         return not is_feed and self.configurator.service(MonitorSettings).metrics_port is not None
 
     @property
-    def opening_order(self) -> list[Part]:
-        """The parts in dependency order, with the broker last, so that local errors do not wait for it."""
-        return sorted(self.configurator.parts, key=lambda part: BROKER in part.needs)
+    def opening_order(self) -> list[Binding]:
+        """Return the bindings in dependency order, with the broker last, so that local errors do not wait for it."""
+        return sorted(self.configurator.bindings, key=lambda binding: BROKER in binding.needs)
 
 
 def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = False, needs_storages: bool = True) -> Job:
     """Wires every half that has sources, or `only` the first of those named. The others lend it their filters."""
-    configurator, mistakes = Configurator(config, [RunMode(until_done)]), ProblemList()
-    with mistakes.gathering(of_machine=False):
+    configurator, problems = Configurator(config, [RunMode(until_done)]), ProblemList()
+    with problems.collect(environmental=False):
         move_passwords_to_hosts(config)
-    wiring = Wiring(configurator, mistakes)
+    wiring = Wiring(configurator, problems)
     job = Job(configurator, [])
-    for name in only[:1] or [half for half in HALVES if _has_components(config, half, "sources", mistakes)]:
-        if needs_storages and not _has_components(config, name, "storages", mistakes):
+    for name in only[:1] or [half for half in HALVES if _has_components(config, half, "sources", problems)]:
+        if needs_storages and not _has_components(config, name, "storages", problems):
             example = "url-queue" if name == "feeder" else "index"
-            mistakes.add(
-                config.mistake((name, "sources"), f'nothing stores their items. Add storages = ["{example}"].')
-            )
+            problems.add(config.error((name, "sources"), f'nothing stores their items. Add storages = ["{example}"].'))
         job.halves.append(wiring.half(name))
     for name in only[1:]:
-        job.halves[0].rules += wiring.rules(name)
-    _reject_file_loops(job, mistakes)
+        job.halves[0].filters += wiring.filters(name)
+    _reject_file_loops(job, problems)
     if job.crawls:
-        with mistakes.gathering():
-            configurator.service_part(CRAWLER)
-    check_tables(configurator, mistakes, for_this_machine=not only)
-    mistakes.raise_any()
+        with problems.collect():
+            configurator.service_binding(CRAWLER)
+    check_tables(configurator, problems, check_environment=not only)
+    problems.raise_if_any()
     return job
 
 
-def _reject_file_loops(job: Job, mistakes: ProblemList) -> None:
+def _reject_file_loops(job: Job, problems: ProblemList) -> None:
     """Rejects a job that reads a file that it also writes, since it would miss the end or never reach it."""
     written = {_path_of(storage): storage for half in job.halves for storage in half.storages}
     for source in (source for half in job.halves for source in half.sources):
         if (path := _path_of(source)) and path in written:
-            problem = f"the {source.wire} reads the file that the {written[path].wire} writes."
-            mistakes.add(source.wire.mistake(f"{problem} Use two files, or two runs."))
+            problem = f"the {source.ref} reads the file that the {written[path].ref} writes."
+            problems.add(source.ref.error(f"{problem} Use two files, or two runs."))
 
 
 def _path_of(wired: WiredComponent) -> str | None:
-    path = wired.part.settings.get("path") if wired.part.is_built_in else None
+    path = wired.binding.settings.get("path") if wired.binding.is_built_in else None
     return os.path.realpath(path) if path and str(path) != "-" else None
 
 
-def _has_components(config: Config, half: str, kind: str, mistakes: ProblemList) -> bool:
-    with mistakes.gathering():
-        return any(is_enabled(config, wire) for wire in wires_of(config, half, kind))
+def _has_components(config: Config, half: str, kind: str, problems: ProblemList) -> bool:
+    with problems.collect():
+        return any(is_enabled(config, ref) for ref in component_refs(config, half, kind))
     return kind == "storages"  # the list's mistake is recorded, and this answer avoids a second error

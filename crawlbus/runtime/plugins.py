@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec import ValidationError, convert, structs
 
-from crawlbus.config.configurator import Part
+from crawlbus.config.configurator import Binding
 from crawlbus.config.registry import is_built_in, name_of
 from crawlbus.config.secrets import scrub
 from crawlbus.config.wiring import WiredComponent
@@ -28,16 +28,16 @@ Checked = TypeVar("Checked", bound=Item)
 
 
 @contextmanager
-def translate_plugin_errors(part: Part, label: str) -> Iterator[None]:
+def translate_plugin_errors(binding: Binding, label: str) -> Iterator[None]:
     """Turns an exception in a user's component into a CrawlbusError. Built-in ones' pass as they are."""
     try:
         yield
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         # A task group takes a stray cancellation for success, and the batch would be acknowledged unstored.
-        if part.is_built_in or isinstance(error, CrawlbusError) or _is_task_cancelled(error):
+        if binding.is_built_in or isinstance(error, CrawlbusError) or _is_task_cancelled(error):
             raise
         frames = list(traceback.walk_tb(error.__traceback__))
-        own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == part.cls.__module__]
+        own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == binding.cls.__module__]
         where = "".join(f" at {Path(frame.f_code.co_filename).name}:{line}" for frame, line in own[-1:])
         cause = f"{type(error).__name__}: {error}".rstrip(".: ")
         raise CrawlbusError(f"The {label}, failed{where}: {cause}. Mend it and run again.") from error
@@ -49,20 +49,20 @@ def _is_task_cancelled(error: BaseException) -> bool:
 
 
 @contextmanager
-def mask_secrets(parts: Iterable[Part]) -> Iterator[None]:
+def mask_secrets(bindings: Iterable[Binding]) -> Iterator[None]:
     """Removes the secrets of users' components from error messages, which may quote a token."""
     try:
         yield
     except Exception as error:
         if failure := explain_failure(error):
-            secrets = [secret for part in parts if not part.is_built_in for secret in part.secrets]
+            secrets = [secret for binding in bindings if not binding.is_built_in for secret in binding.secrets]
             if (scrubbed := scrub(str(failure), secrets)) != str(failure):
                 raise (ConfigError if isinstance(failure, ConfigError) else CrawlbusError)(scrubbed) from None
         raise
 
 
 def wrap_plugin(wired: WiredComponent, *, yields_links: bool = False) -> Any:
-    return wired.part.instance if wired.part.is_built_in else _PluginProxy(wired, yields_links)
+    return wired.binding.instance if wired.binding.is_built_in else _PluginProxy(wired, yields_links)
 
 
 def wrap_filter(rule: NamedFilter) -> NamedFilter:
@@ -87,30 +87,30 @@ def _validate(item: Checked) -> Checked:
 
 class _PluginProxy:
     def __init__(self, wired: WiredComponent, yields_links: bool) -> None:
-        self._part, self._label = wired.part, wired.label
+        self._binding, self._label = wired.binding, wired.label
         self._item_types = (Link,) if yields_links else REPORT_TYPES
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._part.instance, name)
+        return getattr(self._binding.instance, name)
 
     @property
     def identity(self) -> str:
         """The storage's own identity, or else one that changes with its class and its settings."""
-        own: str | None = getattr(self._part.instance, "identity", None)
-        return own or f"{name_of(self._part.cls)} {self._part.table} {self._part.settings}"
+        own: str | None = getattr(self._binding.instance, "identity", None)
+        return own or f"{name_of(self._binding.cls)} {self._binding.table} {self._binding.settings}"
 
     async def store(self, batch: Batch) -> None:
-        with translate_plugin_errors(self._part, self._label):
-            await self._part.instance.store(batch)
+        with translate_plugin_errors(self._binding, self._label):
+            await self._binding.instance.store(batch)
 
     async def acknowledge(self) -> None:
-        if acknowledge := getattr(self._part.instance, "acknowledge", None):
-            with translate_plugin_errors(self._part, self._label):
+        if acknowledge := getattr(self._binding.instance, "acknowledge", None):
+            with translate_plugin_errors(self._binding, self._label):
                 await acknowledge()
 
     async def read(self) -> Batch | None:
-        with translate_plugin_errors(self._part, self._label):
-            batch = await self._part.instance.read()
+        with translate_plugin_errors(self._binding, self._label):
+            batch = await self._binding.instance.read()
             if batch is not None and not isinstance(batch, Batch):
                 raise TypeError(f"read() must return a Batch or None, not {type(batch).__name__}")
             return None if batch is None else Batch([item for raw in batch.items if (item := self._validate_item(raw))])

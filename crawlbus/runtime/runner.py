@@ -7,7 +7,7 @@ import logging
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
-from crawlbus.config.configurator import Part
+from crawlbus.config.configurator import Binding
 from crawlbus.config.layers import dotted
 from crawlbus.config.wiring import Half
 from crawlbus.failures import explain_failure
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class JobRunner:
     def __init__(self, job: Job, stop_handler: StopHandler) -> None:
         self._job, self._stop_handler, self._stop = job, stop_handler, asyncio.Event()
-        self._opened: list[Part] = []
+        self._opened: list[Binding] = []
 
     async def run(self) -> None:
         """Runs the job, and closes its parts however it ends."""
@@ -54,19 +54,19 @@ class JobRunner:
             await task
 
     async def _open(self) -> None:
-        for part in self._job.opening_order:
+        for binding in self._job.opening_order:
             try:
-                await self._call(part, "open")
+                await self._call(binding, "open")
             except ConfigError as error:
-                raise self._job.configurator.refusal(part, error) from None
-            self._opened.append(part)
+                raise self._job.configurator.locate_error(binding, error) from None
+            self._opened.append(binding)
 
     async def _close(self, after_failure: bool) -> None:
-        """Closes every part, and lets no later error hide the first."""
+        """Closes every service and component, and lets no later error hide the first."""
         errors = []
-        for part in reversed(self._opened):
+        for binding in reversed(self._opened):
             try:
-                await self._call(part, "close")
+                await self._call(binding, "close")
             except Exception as error:
                 errors.append(error)
         for later in errors[0 if after_failure else 1 :]:
@@ -77,10 +77,12 @@ class JobRunner:
         if errors and not after_failure:
             raise errors[0]
 
-    async def _call(self, part: Part, name: str) -> None:
-        if method := getattr(part.instance, name, None):
-            table = part.table or ()
-            with translate_plugin_errors(part, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"):
+    async def _call(self, binding: Binding, name: str) -> None:
+        if method := getattr(binding.instance, name, None):
+            table = binding.table or ()
+            with translate_plugin_errors(
+                binding, f"{dotted(table)}, {self._job.configurator.config.origin(table).label}"
+            ):
                 if inspect.isawaitable(result := method()):
                     await result
 
@@ -92,11 +94,11 @@ class JobRunner:
 
     def _pumps_for(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
         storages = [wrap_plugin(storage) for storage in half.storages]
-        rules = [wrap_filter(rule) for rule in half.rules]
+        rules = [wrap_filter(rule) for rule in half.filters]
         link_sources = [wrap_plugin(source, yields_links=True) for source in half.link_sources]
         pumped = [wrap_plugin(source) for source in half.report_sources]
         if half.crawls:
-            crawler = self._job.configurator.service_part(CRAWLER).instance
+            crawler = self._job.configurator.service_binding(CRAWLER).instance
             yield crawler.run(link_sources, rules, storages, self._stop)
         else:
             pumped += link_sources

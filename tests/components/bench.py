@@ -33,7 +33,7 @@ class Bench:
         self.progress = Progress()
         configurator = Configurator(config, [RunMode(until_done=True), self.progress])
         configurator.component(load_class(COMPONENTS[kind][name]), (kind, name))
-        return [part.instance for part in configurator.parts]
+        return [binding.instance for binding in configurator.bindings]
 
     def open(self, kind, name, **settings):
         return opened(*self.build(kind, name, **settings))

@@ -36,10 +36,10 @@ def plan(save):
 
 
 @pytest.fixture
-def refusal(plan):
-    def refuse(text, *defines):
+def error_of(plan):
+    def plan_and_fail(text, *defines):
         with pytest.raises(ConfigError) as caught:
             plan(text, *defines)
         return str(caught.value)
 
-    return refuse
+    return plan_and_fail

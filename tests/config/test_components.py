@@ -71,7 +71,7 @@ def module(save):
 
 
 def storage_of(job):
-    return job.halves[0].storages[0].part.instance
+    return job.halves[0].storages[0].binding.instance
 
 
 def shown(job):
@@ -94,22 +94,22 @@ def test_unannotated_and_open_ended_settings(plan):
     assert (mine.first, mine.rest) == (3, {"word": "a", "flag": True})
 
 
-def test_a_components_own_refusals_get_a_line_and_lose_their_secrets(refusal):
-    assert refusal(BASE + "size = 13") == "a.toml:5: storages.mine.size: unlucky."
-    assert "Did you mean 'name'?" in refusal(BASE + "account = { nam = 'me' }")
-    message = refusal(BASE + "size = 14\napi_token = 'hunter2'")
+def test_component_error_gets_a_line_and_masks_secrets(error_of):
+    assert error_of(BASE + "size = 13") == "a.toml:5: storages.mine.size: unlucky."
+    assert "Did you mean 'name'?" in error_of(BASE + "account = { nam = 'me' }")
+    message = error_of(BASE + "size = 14\napi_token = 'hunter2'")
     assert message.startswith("a.toml:3") and "cannot sign in with ***" in message
 
 
 def test_a_storage_named_twice_is_built_once(plan):
     job = plan(BASE, "indexer.sources=jsonl", "sources.jsonl.path=a.jsonl", "indexer.storages=[mine,index]")
     fetcher, indexer = job.halves
-    assert fetcher.storages[0].part is indexer.storages[0].part and len(indexer.storages) == 2
+    assert fetcher.storages[0].binding is indexer.storages[0].binding and len(indexer.storages) == 2
 
 
-def test_standing_filters_come_first_and_can_be_turned_off(plan):
+def test_default_filters_come_first_and_can_be_disabled(plan):
     text = BASE + "[filters.paths]\nenabled = false\n[filters.length]\nmax = 9\n[filters.a]\ntype = 'mine:Plain'"
-    rules = plan(text, "fetcher.filters=[a,length]").halves[0].rules
+    rules = plan(text, "fetcher.filters=[a,length]").halves[0].filters
     assert [rule.label for rule in rules] == [
         "built-in filter scope",
         "filter length, a.toml:7",
@@ -118,16 +118,16 @@ def test_standing_filters_come_first_and_can_be_turned_off(plan):
     ]
 
 
-def test_what_a_filter_takes(plan):
+def test_filter_item_types_come_from_annotations(plan):
     lists = [f"{half}.filters=[mine:Plain,mine:Both]" for half in ("fetcher", "indexer")]
     job = plan(BASE, *lists, "indexer.sources=jsonl", "sources.jsonl.path=a.jsonl", "indexer.storages=mine")
-    takes = [[rule.takes for rule in half.rules[-2:]] for half in job.halves]
+    takes = [[rule.takes for rule in half.filters[-2:]] for half in job.halves]
     assert takes == [[(Link,), (Link, Page)], [(Page,), (Link, Page)]]
 
 
 def test_a_disabled_component_needs_neither_module_nor_variable(plan):
     job = plan(BASE + "[filters.a]\ntype = 'absent:A'\nword = '${UNSET}'\nenabled = false", "fetcher.filters=a")
-    assert len(job.halves[0].rules) == 4 and "[filters.a]\nenabled = false # a.toml:8" in shown(job)
+    assert len(job.halves[0].filters) == 4 and "[filters.a]\nenabled = false # a.toml:8" in shown(job)
 
 
 def test_values_are_shown_with_origins_and_without_secrets(plan, monkeypatch):

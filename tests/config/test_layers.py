@@ -28,7 +28,7 @@ def test_tables_merge_and_lists_replace(save):
     assert [origin(f"fetcher.{key}") for key in keys] == ["-D", "a.toml:3", "b.toml:2", "default"]
 
 
-def test_variables_lie_between_files_and_defines(save, monkeypatch):
+def test_variables_override_files_but_not_defines(save, monkeypatch):
     file = save("a.toml", "data = 'from-file'")
     monkeypatch.setenv("CRAWLBUS_DATA", "from-variable")
     assert configure([file]).service(Workspace).data == Path("from-variable")
@@ -77,13 +77,13 @@ def test_a_define_names_a_host_with_or_without_quotes(name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_files_as_editors_save_them(save, encoding, newline):
+def test_file_encodings_and_line_endings(save, encoding, newline):
     configurator = configure([save("a.toml", newline.join(["# é", "", 'task = "café"']).encode(encoding))])
     assert configurator.service(Workspace).task == "café"
     assert configurator.service(Origins).of("task") == "a.toml:3"
 
 
-def test_lines_are_found_past_everything_that_looks_like_a_key():
+def test_line_numbers_ignore_keys_in_strings_and_comments():
     text = "\n".join(
         [
             'a = """',
@@ -109,4 +109,4 @@ def test_lines_are_found_past_everything_that_looks_like_a_key():
 @pytest.mark.parametrize(("written", "meant"), [("a.db?timeout=1", "etc/a.db?timeout=1"), ("/var/a.db", "/var/a.db")])
 def test_a_sqlite_url_is_relative_to_its_file(save, written, meant):
     name = save("etc/a.toml", f"fetcher.storages = ['sql']\nstorages.sql.url = 'sqlite:///{written}'")
-    assert plan_job(load_config([name]), ["fetcher"]).halves[0].storages[0].part.instance.url == f"sqlite:///{meant}"
+    assert plan_job(load_config([name]), ["fetcher"]).halves[0].storages[0].binding.instance.url == f"sqlite:///{meant}"

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus.config.components import wires_of
+from crawlbus.config.components import component_refs
 from crawlbus.config.layers import Origin
 from crawlbus.config.loading import load_config
 from crawlbus.config.presets import preset_crawl, preset_feed, preset_fetch, preset_index
@@ -29,7 +29,7 @@ def with_broker(config, flag="--broker"):
 
 
 def wiring(config, half):
-    return tuple([wire.name for wire in wires_of(config, half, kind)] for kind in ("sources", "storages"))
+    return tuple([wire.name for wire in component_refs(config, half, kind)] for kind in ("sources", "storages"))
 
 
 def test_crawl_joins_the_halves_of_a_split_configuration_and_needs_no_broker(split):
@@ -37,10 +37,10 @@ def test_crawl_joins_the_halves_of_a_split_configuration_and_needs_no_broker(spl
     assert wiring(split, "fetcher") == (["seeds", "command line"], ["fetch-log", "index", "archive"])
     job = plan_job(split, ["fetcher", "indexer"])
     assert [half.name for half in job.halves] == ["fetcher"] and not job.is_service
-    assert job.halves[0].rules[-1].label.startswith("filter size")
+    assert job.halves[0].filters[-1].label.startswith("filter size")
 
 
-def test_fetch_to_a_file_takes_the_brokers_place(split):
+def test_fetch_to_a_file_replaces_the_broker(split):
     preset_fetch(split, [], ["more.txt"], "out.jsonl")
     assert wiring(split, "fetcher") == (["seeds", "file more.txt"], ["fetch-log", "file out.jsonl"])
 
@@ -70,7 +70,7 @@ def test_index_needs_none_of_the_fetchers_secrets_or_modules_but_still_finds_typ
         return plan_job(config, ["indexer"])
 
     job = plan("hosts.a.headers.X = '${UNSET}'\nfilters.a.type = 'absent:A'")
-    assert [storage.wire.name for storage in job.halves[0].storages] == ["index", "archive"]
+    assert [storage.ref.name for storage in job.halves[0].storages] == ["index", "archive"]
     with pytest.raises(ConfigError, match="Did you mean 'delay'"):
         plan("hosts.a.deley = 1")
 
@@ -86,7 +86,7 @@ def test_the_broker_is_opened_after_whatever_takes_a_lock():
     "preset",
     [lambda c: preset_fetch(c, SEED, [], None), lambda c: preset_index(c, []), lambda c: preset_feed(c, ["a"])],
 )
-def test_a_half_with_no_other_end_says_what_to_give(preset):
+def test_preset_without_source_or_destination_names_the_flag(preset):
     with pytest.raises(ConfigError, match="--broker"):
         preset(load_config())
 
@@ -98,4 +98,4 @@ def test_a_seeds_password_moves_to_its_host(seed):
     job = plan_job(config, ["fetcher"])
     host = job.configurator.service(Hosts).get("localhost:81")
     assert (host.username, host.password) == ("me", "p@s@s")
-    assert job.halves[0].sources[0].part.instance.urls == [seed.replace("me:p%40s@s@", "")]
+    assert job.halves[0].sources[0].binding.instance.urls == [seed.replace("me:p%40s@s@", "")]

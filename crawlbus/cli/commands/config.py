@@ -14,9 +14,9 @@ def run(args: argparse.Namespace) -> int:
     job = plan_job(read_config(args), needs_storages=False)  # a preset may bring them
     for line in describe_config(job.configurator):
         show(line)
-    for source in (source for half in job.halves for source in half.sources if source.part.is_built_in):
-        path = source.part.settings.get("path")
+    for source in (source for half in job.halves for source in half.sources if source.binding.is_built_in):
+        path = source.binding.settings.get("path")
         if path and str(path) != "-" and not path.exists():  # no mistake yet: another program may still write it
-            origin = job.configurator.config.origin(("sources", source.wire.name, "path"))
-            tell(f"warning: {origin.label}: the {source.wire} reads {path}, which does not exist.")
+            origin = job.configurator.config.origin(("sources", source.ref.name, "path"))
+            tell(f"warning: {origin.label}: the {source.ref} reads {path}, which does not exist.")
     return 0

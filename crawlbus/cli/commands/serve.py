@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    configurator, mistakes = Configurator(read_config(args)), ProblemList()
-    check_tables(configurator, mistakes, for_this_machine=False)
-    mistakes.raise_any()
+    configurator, problems = Configurator(read_config(args)), ProblemList()
+    check_tables(configurator, problems, check_environment=False)
+    problems.raise_if_any()
     from crawlbus.web.server import serve
 
     return serve(configurator)

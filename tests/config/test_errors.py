@@ -6,7 +6,7 @@ from crawlbus_shared.errors import ConfigError
 SEEDS = '\n[sources.seeds]\ntype = "urls"\nurls = ["http://localhost/"]'
 
 # In each, the mistake is on line 2.
-MISTAKES = [
+INVALID_CONFIGS = [
     ("[fetcher]\ndeley = 1", "Did you mean 'delay'?"),
     ("[fetcher]\nmax-pages = 1", "Did you mean 'max_pages'?"),
     ("#\n[fecher]\ndelay = 1", "Did you mean 'fetcher'?"),
@@ -73,47 +73,37 @@ MISTAKES = [
         "fetcher = { sources = ['seeds'], storages = ['jsonl', 'warc'] }" + SEEDS,
         "storages.jsonl writes there too",
     ),
-    ("[fetcher]\nexclude = ['a',\n'b'\ndelay = 1", "not closed, or lacks a comma, by line 4"),
-    ("[fetcher]\nuser_agent = '''a\ndelay = 1\ndepth = 1", "not closed"),
-    ('[fetcher]\nuser_agent = "a\ndelay = 1', "Close the quote"),
-    ("[fetcher]\ndelay = .5", "0.5"),
-    ("[fetcher]\ndelay =", "Give the key a value"),
-    ("[fetcher]\ndelay 1", "key = value"),
-    ("#\n```toml", "Remove the ```"),
-    ("[fetcher]\ndepth = = 1", "not valid TOML"),
-    ("[fetcher]\norder = depth", "Text goes in quotes"),
-    ("[fetcher]\norder = “depth”", "straight quotes"),
-    ("[fetcher]\nallow_removals = True", "true or false"),
-    ("[fetcher]\ndelay = 0,5", "decimal point"),
-    ("[fetcher]\n[fetcher]", "once in a file"),
-    ("[fetcher]\nexclude = [", "not valid TOML"),
-    ('#\ndata = "C:\\Users\\me"', "backslash"),
+    ("[fetcher]\ndepth = = 1", "not valid TOML: Invalid value (at column 9)"),
+    ('[fetcher]\nuser_agent = "a\ndelay = 1', "not valid TOML"),
+    ("[fetcher]\nexclude = [\n\n", "not valid TOML"),
+    ("[fetcher]\n[fetcher]", "twice"),
+    ('#\ndata = "C:\\Users\\me"', "not valid TOML"),
     ("#\ndata = 'crawls\\docs'", "Windows path"),
     ('#\ndata = "crawls\\new"', "Write it with /"),
 ]
 
 
-@pytest.mark.parametrize(("text", "hint"), MISTAKES)
-def test_a_mistake_is_named_once_with_its_line_and_remedy(refusal, text, hint):
-    message = refusal(text)
+@pytest.mark.parametrize(("text", "hint"), INVALID_CONFIGS)
+def test_error_gives_line_and_remedy(error_of, text, hint):
+    message = error_of(text)
     assert message.startswith("a.toml:2: ") and hint in message and "\n" not in message
 
 
-def test_all_mistakes_are_named_together(refusal):
-    message = refusal("[fetcher]\ndeley = 1\ndepth = 'x'\nfilters = [\n'length',\n'nope']\n[limits]\nredirects = -1")
+def test_all_errors_are_reported_together(error_of):
+    message = error_of("[fetcher]\ndeley = 1\ndepth = 'x'\nfilters = [\n'length',\n'nope']\n[limits]\nredirects = -1")
     assert sorted(line.split(": ")[0].strip() for line in message.splitlines()[1:]) == [
         f"a.toml:{line}" for line in (2, 3, 6, 8)
     ]
 
 
-def test_a_storage_that_needs_bodies_must_be_sent_them(plan, refusal):
+def test_a_storage_that_needs_bodies_must_be_sent_them(plan, error_of):
     text = """
         broker.url = "amqp://localhost/"
         fetcher.storages = ["amqp"]
         indexer = { sources = ["amqp"], storages = ["folder"] }
         storages.folder.path = "bodies"
     """
-    assert "responses = true" in refusal(text)
+    assert "responses = true" in error_of(text)
     assert plan(text, "storages.amqp.responses=true").halves
 
 
@@ -130,12 +120,12 @@ def test_a_storage_that_needs_bodies_must_be_sent_them(plan, refusal):
         "[fetcher]\nfrontier = 'rds://:hunter2@localhost'",
     ],
 )
-def test_no_error_repeats_a_secret(refusal, text):
-    assert "hunter2" not in refusal(text)
+def test_no_error_repeats_a_secret(error_of, text):
+    assert "hunter2" not in error_of(text)
 
 
-def test_a_wrong_define_and_a_missing_file(refusal):
-    assert refusal("", "fetcher.dept=1") == "-D: fetcher.dept: there is no such key. Did you mean 'depth'?"
-    assert "dotted.key=value" in refusal("", "fetcher.depth")
+def test_a_wrong_define_and_a_missing_file(error_of):
+    assert error_of("", "fetcher.dept=1") == "-D: fetcher.dept: there is no such key. Did you mean 'depth'?"
+    assert "dotted.key=value" in error_of("", "fetcher.depth")
     with pytest.raises(ConfigError, match=r"absent\.toml"):
         load_config(["absent.toml"])

@@ -1,1 +1,1 @@
-"""Internal: the catalog, text analysis, the query language and the engines. The public API is in `crawlbus`."""
+"""Holds the catalog, text analysis, the query language and the engines. It is internal; `crawlbus` is the API."""

@@ -1,4 +1,4 @@
-"""Rebuilding and checking the index, and taking pages out of it. None of it makes a request."""
+"""Rebuilds and verifies the index, and takes pages out of it, without fetching any page."""
 
 import time
 from collections.abc import Iterable
@@ -8,20 +8,20 @@ from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import catalog_url
 from crawlbus_indexer.engines import check_engine, check_installed, load_engine
-from crawlbus_indexer.engines.access import NO_ACCESS, Access
+from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
-from crawlbus_indexer.indexing.lexicon import Sidecar
-from crawlbus_indexer.indexing.updater import Follower
+from crawlbus_indexer.indexing.lexicon import Lexicon
+from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
-_EXAMPLES = 3
-_UNDO_SECONDS = 10
+_MAX_EXAMPLES = 3
+_UNDO_TIMEOUT = 10
 
 
-def reindex(workspace: Workspace, engine: str | None, progress: Progress, access: Access = NO_ACCESS) -> int:
+def reindex(workspace: Workspace, engine: str | None, progress: Progress, access: ServerAccess = NO_ACCESS) -> int:
     """Builds a new index from the catalog while searches go on. Returns the number of documents."""
     if engine is not None:
         check_engine(engine)
@@ -29,30 +29,30 @@ def reindex(workspace: Workspace, engine: str | None, progress: Progress, access
     with (
         Catalog(workspace) as catalog,
         workspace.lock("index"),
-        Follower(workspace, catalog, access=access) as follower,
+        IndexUpdater(workspace, catalog, access=access) as updater,
     ):
-        return _rebuild(catalog, follower, engine, progress)
+        return _rebuild(catalog, updater, engine, progress)
 
 
-def _rebuild(catalog: Catalog, follower: Follower, engine: str | None, progress: Progress) -> int:
+def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> int:
     def count(pages: int) -> None:
         progress.documents = (progress.documents or 0) + pages
         progress.unindexed = max(progress.unindexed - pages, 0)
 
     catalog.reset_indexed_flags()
     progress.documents, progress.unindexed = 0, catalog.documents()
-    follower.rebuild(engine, count)
-    follower.catch_up()
+    updater.rebuild(engine, count)
+    updater.catch_up()
     progress.documents, progress.unindexed = catalog.documents(), 0
     return progress.documents
 
 
-def verify(workspace: Workspace, repair: bool, progress: Progress, access: Access = NO_ACCESS) -> list[str]:
-    """The disagreements between index and catalog. Pages that wait for the next run of the indexer are none."""
+def verify(workspace: Workspace, repair: bool, progress: Progress, access: ServerAccess = NO_ACCESS) -> list[str]:
+    """Lists the disagreements between index and catalog. Pages that only wait for the indexer do not count."""
     with (
         Catalog(workspace) as catalog,
         workspace.lock("index"),
-        Follower(workspace, catalog, access=access) as follower,
+        IndexUpdater(workspace, catalog, access=access) as updater,
     ):
         catalog.verify()
         try:
@@ -60,47 +60,49 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Acces
         except DamagedIndexError as error:
             problems = [error.problem]
         if repair and problems:
-            _rebuild(catalog, follower, None, progress)
+            _rebuild(catalog, updater, None, progress)
         elif repair and catalog.backlog().pages:
-            follower.open()
-            follower.catch_up()
+            updater.open()
+            updater.catch_up()
         progress.documents, progress.unindexed = catalog.documents(), catalog.backlog().pages
     return problems
 
 
-def _compare(workspace: Workspace, catalog: Catalog, access: Access) -> list[str]:
-    held, described = _audit(workspace, access)
-    dirty, wanted = catalog.dirty_keys(), catalog.shown_stamps()
-    stamps = dict(held)
+def _compare(workspace: Workspace, catalog: Catalog, access: ServerAccess) -> list[str]:
+    indexed, in_lexicon = _verify_files(workspace, access)
+    dirty, expected = catalog.dirty_keys(), catalog.shown_stamps()
+    stamps = dict(indexed)
     findings = {
-        "missing from the index": wanted.keys() - (stamps.keys() & described),
-        "in the index that should not be": stamps.keys() - wanted.keys(),
-        "out of date in the index": {key for key, stamp in held if wanted.get(key, stamp) != stamp},
+        "missing from the index": expected.keys() - (stamps.keys() & in_lexicon),
+        "in the index that should not be": stamps.keys() - expected.keys(),
+        "out of date in the index": {key for key, stamp in indexed if expected.get(key, stamp) != stamp},
     }
     problems = [_describe(catalog, keys - dirty, what) for what, keys in findings.items() if keys - dirty]
-    if len(held) > len(stamps):
-        problems.append(f"Surplus copies of pages in the index: {len(held) - len(stamps):,}.")
+    if len(indexed) > len(stamps):
+        problems.append(f"Surplus copies of pages in the index: {len(indexed) - len(stamps):,}.")
     return problems
 
 
-def _audit(workspace: Workspace, access: Access) -> tuple[list[tuple[int, int]], set[int]]:
+def _verify_files(workspace: Workspace, access: ServerAccess) -> tuple[list[tuple[int, int]], set[int]]:
     generation = generations.current_generation(workspace)
     if generation is None:
         return [], set()
     with (
         generation.translate_errors(workspace),
         closing(load_engine(generation.engine, access).open_reader(generation.engine_folder(workspace))) as reader,
-        closing(Sidecar(generation.folder(workspace))) as sidecar,
+        closing(Lexicon(generation.folder(workspace))) as lexicon,
     ):
-        return reader.audit(), sidecar.audit()
+        return reader.verify(), lexicon.verify()
 
 
 def _describe(catalog: Catalog, keys: set[int], what: str) -> str:
-    examples = ", ".join(sorted(catalog.urls(sorted(keys)[:_EXAMPLES]).values()))
+    examples = ", ".join(sorted(catalog.urls(sorted(keys)[:_MAX_EXAMPLES]).values()))
     return f"Pages {what}: {len(keys):,}{f', such as {examples}' if examples else '.'}"
 
 
-def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access: Access = NO_ACCESS) -> list[str]:
+def remove(
+    workspace: Workspace, urls: Iterable[str], undo: bool = False, access: ServerAccess = NO_ACCESS
+) -> list[str]:
     """Takes pages out at once and keeps them out, or lets them back in. Returns the URLs that changed."""
     with Catalog(workspace) as catalog, ExitStack() as stack:
         generations.current_if_readable(workspace)  # a newer format is refused before anything is written
@@ -110,15 +112,15 @@ def remove(workspace: Workspace, urls: Iterable[str], undo: bool = False, access
         except CrawlbusError:
             _await_indexer(catalog)
         else:
-            follower = stack.enter_context(Follower(workspace, catalog, access=access))
-            follower.open()
-            follower.catch_up()
+            updater = stack.enter_context(IndexUpdater(workspace, catalog, access=access))
+            updater.open()
+            updater.catch_up()
     return changed
 
 
 def _await_indexer(catalog: Catalog) -> None:
-    """Searches leave a removed page out already, but one that comes back needs the running indexer."""
-    give_up = time.monotonic() + _UNDO_SECONDS
+    """Waits briefly for the running indexer to add restored pages. Searches leave removed ones out already."""
+    deadline = time.monotonic() + _UNDO_TIMEOUT
     last_turn = catalog.last_turn()
-    while time.monotonic() < give_up and catalog.has_pending_additions(last_turn):
+    while time.monotonic() < deadline and catalog.has_pending_additions(last_turn):
         time.sleep(0.1)

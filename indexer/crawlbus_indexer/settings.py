@@ -1,11 +1,11 @@
-"""The `[indexer]` and `[search]` tables."""
+"""Defines the `[indexer]` and `[search]` tables."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 from crawlbus_indexer.engines import check_engine
-from crawlbus_indexer.engines.access import NO_ACCESS, Access, is_server, split_server_url
+from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, is_server, split_server_url
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.settings import setting
 
@@ -40,7 +40,7 @@ class IndexerSettings:
             if is_server(self.engine):
                 given = split_server_url(self.engine)
                 self.engine = given.server
-        self.access = Access(
+        self.access = ServerAccess(
             given.user or self.engine_user or "",
             given.password or self.engine_password or "",
             str(self.engine_ca_file.absolute()) if self.engine_ca_file else "",

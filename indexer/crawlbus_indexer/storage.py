@@ -1,4 +1,4 @@
-"""The `index` storage: reports go into the catalog, and a worker makes them searchable."""
+"""Implements the `index` storage: reports go into the catalog, and a worker makes them searchable."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from crawlbus_shared.workspace import Workspace
 Result = TypeVar("Result")
 
 _MAX_LAG_BATCHES = 3
-_MAX_PAUSE_SECONDS = 60  # a broker takes back a delivery that is held for long
-_STOP_SECONDS = 2
+_BACKPRESSURE_TIMEOUT = 60  # a broker takes back a delivery that is held for long
+_STOP_TIMEOUT = 2
 
 
 class IndexStorage:
@@ -34,7 +34,7 @@ class IndexStorage:
         self._resources = AsyncExitStack()
         self._storing = asyncio.Lock()
         self._backlog = Backlog(0, 0)
-        self._is_cut_short = False
+        self._is_interrupted = False
         self.identity = ""
 
     async def open(self) -> None:
@@ -46,8 +46,8 @@ class IndexStorage:
             self._catalog = stack.enter_context(Catalog(self._workspace, create=True))
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "catalog"))
             self.identity = self._catalog.identity()
-            await self._count()
-            self._worker = Supervisor(self._workspace, self._settings, self._count)
+            await self._update_counts()
+            self._worker = Supervisor(self._workspace, self._settings, self._update_counts)
             stack.push_async_callback(self._worker.stop)
             self._resources = stack.pop_all()
 
@@ -56,7 +56,7 @@ class IndexStorage:
             async with self._storing:
                 await self._store(batch)
         except BaseException:
-            self._is_cut_short = True
+            self._is_interrupted = True
             raise
 
     async def close(self) -> None:
@@ -64,7 +64,7 @@ class IndexStorage:
         async with self._resources:
             await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
             with suppress(TimeoutError):
-                async with asyncio.timeout(0 if self._is_cut_short else _STOP_SECONDS):
+                async with asyncio.timeout(0 if self._is_interrupted else _STOP_TIMEOUT):
                     await self._worker.wait_until(self._is_caught_up, hurry=True)
             if self._progress.received["page"] and (duplicates := await self._in_thread(self._catalog.duplicates)):
                 self._progress.kept_out["duplicate"] = duplicates
@@ -73,7 +73,7 @@ class IndexStorage:
         self._worker.check()
         outcomes = [item for item in batch.items if isinstance(item, writer.Outcome)]
         if outcomes:
-            self._note(await self._in_thread(lambda: self._record(outcomes)))
+            self._set_backlog(await self._in_thread(lambda: self._record(outcomes)))
         for outcome in outcomes:
             self._progress.received[type(outcome).__name__.lower()] += 1
             if isinstance(outcome, Gone):
@@ -81,15 +81,15 @@ class IndexStorage:
         if any(isinstance(item, End) for item in batch.items):
             await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
         elif self._backlog.batches > _MAX_LAG_BATCHES:
-            await self._let_worker_gain()
+            await self._wait_for_worker()
 
     def _record(self, outcomes: list[writer.Outcome]) -> Backlog:
         writer.record(self._catalog, outcomes)
         return self._catalog.backlog()
 
-    async def _let_worker_gain(self) -> None:
+    async def _wait_for_worker(self) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_MAX_PAUSE_SECONDS):
+            async with asyncio.timeout(_BACKPRESSURE_TIMEOUT):
                 await self._worker.wait_until(
                     lambda: self._backlog.batches <= _MAX_LAG_BATCHES or self._is_stopping(), hurry=False
                 )
@@ -98,14 +98,14 @@ class IndexStorage:
         return self._worker.is_ready and not self._backlog.pages
 
     def _is_stopping(self) -> bool:
-        return self._is_cut_short or self._progress.stopping
+        return self._is_interrupted or self._progress.stopping
 
-    async def _count(self) -> None:
+    async def _update_counts(self) -> None:
         backlog, documents = await self._in_thread(lambda: (self._catalog.backlog(), self._catalog.documents()))
-        self._note(backlog)
+        self._set_backlog(backlog)
         self._progress.documents = documents
 
-    def _note(self, backlog: Backlog) -> None:
+    def _set_backlog(self, backlog: Backlog) -> None:
         self._backlog = backlog
         self._progress.unindexed = backlog.pages
 

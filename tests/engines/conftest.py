@@ -2,13 +2,13 @@ import uuid
 
 import pytest
 
-from engines.rig import Rig
+from engines.harness import EngineHarness
 from support.opensearch import OpenSearch, Proxy
 
 
 @pytest.fixture(scope="session")
 def opensearch():
-    """One node for all the tests of a process. Each uses a task of its own."""
+    """Starts one node for all the tests of a process. Each test uses a task of its own."""
     node = OpenSearch()
     yield node
     node.close()
@@ -30,11 +30,11 @@ def proxy(opensearch, cleanup):
 
 
 @pytest.fixture
-def rigs(tmp_path, cleanup, task):
+def make_harness(tmp_path, cleanup, task):
     """Makes an empty index on the engine of that name."""
 
     def make(name, **options):
-        made = Rig(name, tmp_path / uuid.uuid4().hex / "engine", task, **options)
+        made = EngineHarness(name, tmp_path / uuid.uuid4().hex / "engine", task, **options)
         cleanup.callback(made.close)
         return made
 
@@ -47,5 +47,5 @@ def engine_name(request):
 
 
 @pytest.fixture
-def rig(rigs, engine_name):
-    return rigs(engine_name)
+def harness(make_harness, engine_name):
+    return make_harness(engine_name)

@@ -1,10 +1,10 @@
-"""Which engine a task keeps, and what a failed move leaves."""
+"""Checks which engine a task keeps, and what a failed change of engine leaves."""
 
 import pytest
 
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.indexing.generations import current_generation
-from crawlbus_indexer.indexing.updater import Follower
+from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -17,12 +17,12 @@ def workspace(tmp_path, task):
 
 
 def open_on(workspace, engine):
-    with Catalog(workspace, create=True) as catalog, Follower(workspace, catalog) as follower:
-        follower.open(engine)
+    with Catalog(workspace, create=True) as catalog, IndexUpdater(workspace, catalog) as updater:
+        updater.open(engine)
     return current_generation(workspace)
 
 
-def test_the_engine_outlives_a_damaged_manifest(workspace, engine_name):
+def test_engine_is_kept_after_manifest_damage(workspace, engine_name):
     open_on(workspace, engine_name)
     (workspace.folder / "index.json").write_text('{"form')
     rebuilt = open_on(workspace, None)
@@ -30,7 +30,7 @@ def test_the_engine_outlives_a_damaged_manifest(workspace, engine_name):
     assert list(workspace.folder.glob("index-*")) == [rebuilt.folder(workspace)]
 
 
-def test_a_failed_move_keeps_the_old_index_and_no_other(workspace, website):
+def test_failed_engine_change_keeps_old_index(workspace, website):
     old = open_on(workspace, "tantivy")
     with pytest.raises(CrawlbusError, match="Check the URL"):
         open_on(workspace, website().url)

@@ -1,4 +1,4 @@
-"""OpenSearch through the command."""
+"""Checks OpenSearch through the command line."""
 
 import json
 import shutil
@@ -104,7 +104,7 @@ def test_tasks_replicas_and_copies_have_indices_of_their_own(machine, opensearch
     machine.run("verify", *flags)
 
 
-def test_an_absent_server_is_waited_for_and_is_no_damage(machine, opensearch, proxy, task, flags):
+def test_unavailable_server_is_retried_and_is_not_damage(machine, opensearch, proxy, task, flags):
     front = proxy()
     index(machine, "--engine", front.url, *flags)
     before = opensearch.indices(task)
@@ -137,7 +137,7 @@ def test_an_absent_server_is_waited_for_and_is_no_damage(machine, opensearch, pr
     assert len(machine.hits("fox", *flags)) == 4
 
 
-def test_a_password_is_asked_for_again_and_never_shown_or_stored(machine, proxy, flags):
+def test_password_is_never_shown_or_stored(machine, proxy, flags):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     front = proxy(credentials=f"ann:{PASSWORD}", tls=tls)

@@ -1,4 +1,4 @@
-"""The index stays Whoosh's own, and is synced although Whoosh never syncs."""
+"""Checks that Whoosh itself can read the index, and that commits are synced."""
 
 import gc
 import os
@@ -10,42 +10,42 @@ from pathlib import Path
 import pytest
 
 from crawlbus_indexer.engines.protocol import Phrase, Terms, Words
-from engines.rig import VOCABULARY, Dice, document, matches
+from engines.harness import VOCABULARY, RandomCases, document, matches
 
 
 @pytest.fixture
-def rig(rigs):
-    return rigs("whoosh")
+def harness(make_harness):
+    return make_harness("whoosh")
 
 
 @pytest.fixture
-def merged(rig):
-    """A merged segment and fresh ones, all with deletions."""
-    dice = Dice(3)
+def merged(harness):
+    """Builds a merged segment and fresh ones, all with deletions."""
+    cases = RandomCases(3)
     for turn in range(13):
-        rig.commit(
-            [dice.document(key) for key in range(turn * 40, turn * 40 + 44)], dropped=[turn * 20 + 1] if turn else []
+        harness.commit(
+            [cases.document(key) for key in range(turn * 40, turn * 40 + 44)], dropped=[turn * 20 + 1] if turn else []
         )
-        rig.writer.tidy()
-    return rig
+        harness.writer.merge_segments()
+    return harness
 
 
-def test_merges_give_way_to_waiting_pages_until_segments_pile_up(rig):
+def test_merges_are_deferred_while_pages_wait(harness):
     from whoosh import index
 
     def segments():
-        return len(index.open_dir(str(rig.folder))._segments())
+        return len(index.open_dir(str(harness.folder))._segments())
 
     counts = []
     for key in range(31):
-        rig.commit([document(key, "a")])
-        rig.writer.tidy(pages_wait=True)
+        harness.commit([document(key, "a")])
+        harness.writer.merge_segments(pages_waiting=True)
         counts.append(segments())
     assert max(counts) == 20 and counts[:20] == list(range(1, 21))
-    rig.writer.tidy()
+    harness.writer.merge_segments()
     assert segments() < 10
-    rig.reader.refresh()
-    assert len(rig.reader.audit()) == 31
+    harness.reader.refresh()
+    assert len(harness.reader.verify()) == 31
 
 
 def found_by(searcher, query):
@@ -73,11 +73,11 @@ def test_whoosh_itself_opens_and_searches_the_index(merged):
         assert best.scored_length() == 5 and best[0].score >= best[4].score > 0
 
 
-def test_whoosh_itself_reads_frequencies_and_positions(rig):
+def test_whoosh_itself_reads_frequencies_and_positions(harness):
     from whoosh import index
 
-    rig.commit([document(1, "a"), document(2, "a b " * 300 + "x " * 70_000 + "a", a=7)])
-    with index.open_dir(rig.folder).reader() as reader:
+    harness.commit([document(1, "a"), document(2, "a b " * 300 + "x " * 70_000 + "a", a=7)])
+    with index.open_dir(harness.folder).reader() as reader:
         postings = reader.postings("text", "a")
         postings.skip_to(1)
         assert postings.value_as("positions") == [*range(0, 600, 2), 70_600]
@@ -85,7 +85,7 @@ def test_whoosh_itself_reads_frequencies_and_positions(rig):
         assert reader.postings("terms", "a").weight() == 7
 
 
-def test_a_commit_is_synced_before_it_is_published_and_old_files_go_last(rig, monkeypatch):
+def test_commit_syncs_then_renames_then_deletes(harness, monkeypatch):
     def record(name, describe):
         real = getattr(os, name)
 
@@ -99,39 +99,39 @@ def test_a_commit_is_synced_before_it_is_published_and_old_files_go_last(rig, mo
         return Path(path).stat().st_ino
 
     for key in range(9):
-        rig.commit([document(key, "a")])
+        harness.commit([document(key, "a")])
     events = []
     record("fsync", lambda descriptor: os.fstat(descriptor).st_ino)
     record("rename", inode)
     record("remove", Path)
-    for step in (lambda: rig.commit([document(9, "a")]), rig.writer.tidy):
-        before = set(rig.folder.iterdir())
+    for step in (lambda: harness.commit([document(9, "a")]), harness.writer.merge_segments):
+        before = set(harness.folder.iterdir())
         events.clear()
         step()
-        new = [path for path in rig.folder.iterdir() if path not in before]
+        new = [path for path in harness.folder.iterdir() if path not in before]
         (toc,) = (path for path in new if path.suffix == ".toc")
-        renamed, folder_sync = events.index(("rename", inode(toc))), ("fsync", inode(rig.folder))
+        renamed, folder_sync = events.index(("rename", inode(toc))), ("fsync", inode(harness.folder))
         assert len(new) > 3 and {("fsync", inode(path)) for path in new} <= set(events[: renamed - 1])
         assert events[renamed - 1] == events[renamed + 1] == folder_sync
         assert {name for name, _ in events[renamed + 2 :]} == {"remove"}
         assert before.isdisjoint(path for name, path in events[:renamed] if name == "remove")
 
 
-def test_the_space_of_dropped_pages_comes_back(rig):
+def test_merge_reclaims_space_of_dropped_pages(harness):
     def size():
-        return sum(path.stat().st_size for path in rig.folder.iterdir())
+        return sum(path.stat().st_size for path in harness.folder.iterdir())
 
-    dice = Dice(4)
-    rig.commit([dice.document(key) for key in range(1000)])
+    cases = RandomCases(4)
+    harness.commit([cases.document(key) for key in range(1000)])
     full = size()
-    rig.commit(dropped=range(800))
-    rig.writer.tidy()
+    harness.commit(dropped=range(800))
+    harness.writer.merge_segments()
     assert size() < full / 2
-    assert rig.check(Phrase("text", ("w0", "w1"))) > 10
+    assert harness.check(Phrase("text", ("w0", "w1"))) > 10
 
 
-def test_a_batch_is_freed_without_the_garbage_collector(rig, cleanup):
-    """The index worker seldom collects."""
+def test_batch_is_freed_without_the_garbage_collector(harness, cleanup):
+    """Checks for reference cycles, since the index worker seldom collects."""
 
     class Batch(list):
         pass
@@ -141,23 +141,23 @@ def test_a_batch_is_freed_without_the_garbage_collector(rig, cleanup):
     for key in range(3):
         batch = Batch([document(key, "a")])
         reference = weakref.ref(batch)
-        rig.writer.commit(batch, [])
+        harness.writer.commit(batch, [])
         del batch
         assert reference() is None
 
 
 def test_compiling_whoosh_shows_no_warning(tmp_path):
-    """Python 3.12 made SyntaxWarnings of what were DeprecationWarnings. Here both show, and no bytecode is found."""
+    """Compiles Whoosh without bytecode, showing both the old DeprecationWarnings and 3.12's SyntaxWarnings."""
     script = """
 import pathlib, sys
-import msgspec, crawlbus_indexer.engines, engines.rig
+import msgspec, crawlbus_indexer.engines, engines.harness
 sys.pycache_prefix = sys.argv[1]
-rig = engines.rig.Rig("whoosh", pathlib.Path(sys.argv[1], "index"), "")
+harness = engines.harness.EngineHarness("whoosh", pathlib.Path(sys.argv[1], "index"), "")
 for key in range(11):
-    rig.commit([engines.rig.document(key, "a b")])
-rig.writer.tidy()
-rig.check()
-rig.check_audit()
+    harness.commit([engines.harness.document(key, "a b")])
+harness.writer.merge_segments()
+harness.check()
+harness.check_contents()
 """
     command = [sys.executable, "-B", "-W", "always::SyntaxWarning", "-W", "always::DeprecationWarning", "-c", script]
     done = subprocess.run([*command, tmp_path], cwd=Path(__file__).parents[1], capture_output=True, text=True)

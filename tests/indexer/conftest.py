@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from indexer.shelf import ENGINES, Shelf
+from indexer.corpus import ENGINES, Corpus
 
 
 @pytest.fixture(scope="module", params=ENGINES)
@@ -12,18 +12,18 @@ def engine(request):
 
 
 @pytest.fixture
-def shelves(tmp_path, cleanup):
+def make_corpus(tmp_path, cleanup):
     numbers = count()
-    return lambda engine="whoosh": cleanup.enter_context(closing(Shelf(tmp_path / f"data{next(numbers)}", engine)))
+    return lambda engine="whoosh": cleanup.enter_context(closing(Corpus(tmp_path / f"data{next(numbers)}", engine)))
 
 
 @pytest.fixture
-def shelf(shelves, engine):
-    return shelves(engine)
+def corpus(make_corpus, engine):
+    return make_corpus(engine)
 
 
 @pytest.fixture(scope="module")
-def stocked(request, engine, tmp_path_factory):
+def shared_corpus(request, engine, tmp_path_factory):
     """Holds the module's PAGES, for tests that only search."""
-    with closing(Shelf(tmp_path_factory.mktemp("stocked"), engine)) as shelf:
-        yield shelf.add(*request.module.PAGES)
+    with closing(Corpus(tmp_path_factory.mktemp("shared_corpus"), engine)) as corpus:
+        yield corpus.add(*request.module.PAGES)

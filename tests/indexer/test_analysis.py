@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for, words_of
 from crawlbus_indexer.engines.protocol import MAX_TERM_CHARACTERS
-from indexer.shelf import page
+from indexer.corpus import page
 
 # For each page: its language, its text, the queries that find it alone, and those that must not find it.
 CASES = {
@@ -46,23 +46,23 @@ PAGES = [page(name, text, language=language) for name, (language, text, _, _) in
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_words_are_found_as_people_type_them(stocked, name):
+def test_query_spelling_variants_match(shared_corpus, name):
     _, _, finding, missing = CASES[name]
     for query in finding:
-        assert stocked.find(query) == [name], query
-        assert stocked.search(query).hits[0].highlights, query
+        assert shared_corpus.find(query) == [name], query
+        assert shared_corpus.search(query).hits[0].highlights, query
     for query in missing:
-        assert name not in stocked.find(query), query
+        assert name not in shared_corpus.find(query), query
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.text(), st.sampled_from(["en", "de", "ar", "hi", "tr"]))
-def test_any_text_gives_terms_that_an_engine_can_hold(text, language):
+def test_any_text_gives_valid_terms(text, language):
     for term in [*words_of(text), *analyzer_for(language).terms(text)]:
         assert term.split() == [term] and len(term) <= MAX_TERM_CHARACTERS
 
 
 @pytest.mark.parametrize("text", ["a" + "\u0301\u0323" * 500_000, "1" * 1_000_000 + "x1.1"], ids=["marks", "digits"])
-def test_a_huge_token_is_one_short_term(text):
+def test_huge_token_is_one_short_term(text):
     """Analysed whole, each would take hours."""
     assert len(words_of(text)) == 1 and max(map(len, analyzer_for("en").terms(text))) < 100

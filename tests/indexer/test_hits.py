@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from crawlbus import Section
-from indexer.shelf import SITE, names, page
+from indexer.corpus import SITE, names, page
 
 FILLER = "Nothing of note here. " * 60
 GUIDE = f"On quills.\nInstall\n{FILLER} Make backups later. {FILLER}\nBackups\n{FILLER}Rotate the tapes. {FILLER}"
@@ -31,13 +31,13 @@ def marked(hit):
     return [hit.snippet[start:end] for start, end in hit.highlights]
 
 
-def test_a_snippet_surrounds_the_match(stocked):
-    (hit,) = stocked.search("rotating tape").hits
+def test_snippet_surrounds_the_match(shared_corpus):
+    (hit,) = shared_corpus.search("rotating tape").hits
     assert "Rotate the tapes." in hit.snippet and len(hit.snippet) < 250
     assert marked(hit) == ["Rotate", "tapes"]
-    assert marked(stocked.search("cafe").hits[0]) == ["Çafé"]
-    assert stocked.search("min").hits[0].snippet.endswith("min(x)")
-    assert stocked.search("zebra").hits[0].snippet == "Concerning zebras"
+    assert marked(shared_corpus.search("cafe").hits[0]) == ["Çafé"]
+    assert shared_corpus.search("min").hits[0].snippet.endswith("min(x)")
+    assert shared_corpus.search("zebra").hits[0].snippet == "Concerning zebras"
 
 
 @pytest.mark.parametrize(
@@ -50,27 +50,27 @@ def test_a_snippet_surrounds_the_match(stocked):
         ("quills", None),
     ],
 )
-def test_a_hit_points_at_its_section(stocked, query, section):
-    found = stocked.search(query).hits[0].section
+def test_hit_points_at_its_section(shared_corpus, query, section):
+    found = shared_corpus.search(query).hits[0].section
     assert (found and (found.title, found.url.removeprefix(SITE))) == section
 
 
-def test_crawled_text_holds_no_control_character(stocked):
-    (hit,) = stocked.search("marmot").hits
+def test_crawled_text_holds_no_control_character(shared_corpus):
+    (hit,) = shared_corpus.search("marmot").hits
     shown = hit.url + hit.title + hit.snippet + hit.section.title + hit.section.url
     assert not {unicodedata.category(character) for character in shown} & {"Cc", "Cf", "Zl"}
     assert "<b>marmot</b>" in hit.snippet and marked(hit) == ["marmot"]
 
 
 @pytest.mark.parametrize("size", [1, 7, 10, 25])
-def test_totals_are_exact_and_pages_of_results_join_up(stocked, size):
-    whole = stocked.search("everypage", limit=100)
-    parts = [stocked.search("everypage", size, offset) for offset in range(0, 60, size)]
+def test_pagination_and_exact_totals(shared_corpus, size):
+    whole = shared_corpus.search("everypage", limit=100)
+    parts = [shared_corpus.search("everypage", size, offset) for offset in range(0, 60, size)]
     assert {part.total for part in parts} == {53} == {len(set(names(whole)))}
     assert [hit for part in parts for hit in part.hits] == whole.hits
     assert [hit.score for hit in whole.hits] == sorted((hit.score for hit in whole.hits), reverse=True)
 
 
-def test_a_total_without_hits(stocked):
-    for results in (stocked.search("everypage", limit=0), stocked.search("everypage", offset=10**12)):
+def test_total_without_hits(shared_corpus):
+    for results in (shared_corpus.search("everypage", limit=0), shared_corpus.search("everypage", offset=10**12)):
         assert (results.total, results.hits) == (53, [])

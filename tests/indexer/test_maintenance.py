@@ -10,26 +10,26 @@ from crawlbus import CrawlbusError, Gone
 from crawlbus_indexer import maintenance
 from crawlbus_indexer.catalog import writer
 from crawlbus_shared.progress import Progress
-from indexer.shelf import page, url_of
+from indexer.corpus import page, url_of
 
 PAGES = [page(name, f"fox {name} " + " ".join(f"{name}{number}" for number in range(200))) for name in "abc"]
 
 
-def verify(shelf, repair=False):
-    return maintenance.verify(shelf.workspace, repair, Progress())
+def verify(corpus, repair=False):
+    return maintenance.verify(corpus.workspace, repair, Progress())
 
 
-def built(shelf):
-    (folder,) = shelf.workspace.folder.glob("index-*")
+def generation_folder(corpus):
+    (folder,) = corpus.workspace.folder.glob("index-*")
     return folder
 
 
-def engine_files(shelf):
-    return filter(Path.is_file, (built(shelf) / "engine").iterdir())
+def engine_files(corpus):
+    return filter(Path.is_file, (generation_folder(corpus) / "engine").iterdir())
 
 
-def largest_file(shelf):
-    return max(engine_files(shelf), key=lambda path: path.stat().st_size)
+def largest_file(corpus):
+    return max(engine_files(corpus), key=lambda path: path.stat().st_size)
 
 
 def flip_a_byte(path):
@@ -39,56 +39,56 @@ def flip_a_byte(path):
 
 
 DAMAGE = {
-    "folder lost": lambda shelf: shutil.rmtree(built(shelf)),
-    "file lost": lambda shelf: largest_file(shelf).unlink(),
-    "file cut short": lambda shelf: largest_file(shelf).write_bytes(b"short"),
-    "all overwritten": lambda shelf: [path.write_bytes(b"x" * 99) for path in engine_files(shelf)],
-    "sidecar overwritten": lambda shelf: (built(shelf) / "sidecar.sqlite").write_bytes(b"x" * 9999),
-    "sidecar lost": lambda shelf: (built(shelf) / "sidecar.sqlite").unlink(),
-    "manifest garbled": lambda shelf: (shelf.workspace.folder / "index.json").write_text("{"),
-    "manifest lost": lambda shelf: (shelf.workspace.folder / "index.json").unlink(),
+    "folder lost": lambda corpus: shutil.rmtree(generation_folder(corpus)),
+    "file lost": lambda corpus: largest_file(corpus).unlink(),
+    "file cut short": lambda corpus: largest_file(corpus).write_bytes(b"short"),
+    "all overwritten": lambda corpus: [path.write_bytes(b"x" * 99) for path in engine_files(corpus)],
+    "lexicon overwritten": lambda corpus: (generation_folder(corpus) / "sidecar.sqlite").write_bytes(b"x" * 9999),
+    "lexicon lost": lambda corpus: (generation_folder(corpus) / "sidecar.sqlite").unlink(),
+    "manifest garbled": lambda corpus: (corpus.workspace.folder / "index.json").write_text("{"),
+    "manifest lost": lambda corpus: (corpus.workspace.folder / "index.json").unlink(),
 }
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
 @pytest.mark.parametrize("remedy", ["reindex", "repair", "next run"])
-def test_damage_is_recognised_and_mended(shelf, kind, remedy):
-    DAMAGE[kind](shelf.add(*PAGES))
+def test_damage_is_detected_and_repaired(corpus, kind, remedy):
+    DAMAGE[kind](corpus.add(*PAGES))
     with pytest.raises(CrawlbusError, match=r"damaged.*crawlbus reindex"):
-        shelf.search("fox")
-    assert verify(shelf, repair=remedy == "repair")
+        corpus.search("fox")
+    assert verify(corpus, repair=remedy == "repair")
     if remedy == "reindex":
-        assert maintenance.reindex(shelf.workspace, None, Progress()) == 3
+        assert maintenance.reindex(corpus.workspace, None, Progress()) == 3
     elif remedy == "next run":
-        shelf.add()
-    assert (shelf.find("fox"), verify(shelf)) == (["a", "b", "c"], [])
+        corpus.add()
+    assert (corpus.find("fox"), verify(corpus)) == (["a", "b", "c"], [])
 
 
-def test_verify_finds_one_wrong_byte(shelf):
-    flip_a_byte(largest_file(shelf.add(*PAGES)))
-    assert "damaged" in verify(shelf, repair=True)[0]
-    assert verify(shelf) == []
+def test_verify_finds_one_wrong_byte(corpus):
+    flip_a_byte(largest_file(corpus.add(*PAGES)))
+    assert "damaged" in verify(corpus, repair=True)[0]
+    assert verify(corpus) == []
 
 
-def test_verify_names_each_disagreement(shelf):
-    shelf.add(*PAGES)
-    writer.record(shelf.catalog, [page("a", "hen"), page("d", "owl"), Gone(url=url_of("b"), version=10**9)])
-    assert verify(shelf) == []  # they only wait for the indexer
-    with shelf.catalog.writing() as db:
+def test_verify_names_each_disagreement(corpus):
+    corpus.add(*PAGES)
+    writer.record(corpus.catalog, [page("a", "hen"), page("d", "owl"), Gone(url=url_of("b"), version=10**9)])
+    assert verify(corpus) == []  # they only wait for the indexer
+    with corpus.catalog.writing() as db:
         db.execute("DELETE FROM dirty")
-    missing, surplus, outdated = verify(shelf, repair=True)
+    missing, surplus, outdated = verify(corpus, repair=True)
     assert url_of("d") in missing and url_of("b") in surplus and url_of("a") in outdated
-    assert (verify(shelf), shelf.everything(), shelf.catalog.documents()) == ([], ["a", "c", "d"], 3)
+    assert (verify(corpus), corpus.everything(), corpus.catalog.documents()) == ([], ["a", "c", "d"], 3)
 
 
-def test_a_damaged_catalog_is_not_blamed_on_the_index(shelves):
-    shelf = shelves().add(*PAGES)
-    with shelf.catalog.writing() as db:
+def test_catalog_damage_is_not_reported_as_index_damage(make_corpus):
+    corpus = make_corpus().add(*PAGES)
+    with corpus.catalog.writing() as db:
         db.execute("UPDATE bodies SET content = substr(content, 1, 40)")
     for job in (
-        shelf.everything,
-        lambda: verify(shelf),
-        lambda: maintenance.reindex(shelf.workspace, None, Progress()),
+        corpus.everything,
+        lambda: verify(corpus),
+        lambda: maintenance.reindex(corpus.workspace, None, Progress()),
     ):
         with pytest.raises(CrawlbusError, match=r"catalog.*damaged.*backup"):
             job()
@@ -107,10 +107,10 @@ def set_index_format(workspace, number=99):
 @pytest.mark.parametrize(
     "make_newer", [raise_catalog_format, set_index_format, lambda space: (space.data / "FORMAT").write_text("99")]
 )
-def test_a_newer_format_is_left_untouched(shelves, make_newer):
-    shelf = shelves().add(*PAGES)
-    workspace = shelf.workspace
-    shelf.close()
+def test_newer_format_is_left_untouched(make_corpus, make_newer):
+    corpus = make_corpus().add(*PAGES)
+    workspace = corpus.workspace
+    corpus.close()
     make_newer(workspace)
 
     def contents():
@@ -120,7 +120,7 @@ def test_a_newer_format_is_left_untouched(shelves, make_newer):
 
     before = contents()
     for job in (
-        lambda: shelf.find("fox"),
+        lambda: corpus.find("fox"),
         lambda: maintenance.reindex(workspace, None, Progress()),
         lambda: maintenance.verify(workspace, True, Progress()),
         lambda: maintenance.remove(workspace, [url_of("a")]),
@@ -130,39 +130,39 @@ def test_a_newer_format_is_left_untouched(shelves, make_newer):
     assert contents() == before
 
 
-def test_an_older_index_is_rebuilt(shelves):
-    shelf = shelves().add(*PAGES)
-    set_index_format(shelf.workspace, 0)
+def test_older_index_is_rebuilt(make_corpus):
+    corpus = make_corpus().add(*PAGES)
+    set_index_format(corpus.workspace, 0)
     with pytest.raises(CrawlbusError, match="crawlbus reindex"):
-        shelf.search("fox")
-    assert shelf.add().find("fox") == ["a", "b", "c"]
+        corpus.search("fox")
+    assert corpus.add().find("fox") == ["a", "b", "c"]
 
 
-def test_a_second_writer_is_refused(shelves):
-    shelf = shelves().add(*PAGES)
-    with shelf.workspace.lock("index"), pytest.raises(CrawlbusError, match="Another process"):
-        maintenance.reindex(shelf.workspace, None, Progress())
+def test_second_writer_is_refused(make_corpus):
+    corpus = make_corpus().add(*PAGES)
+    with corpus.workspace.lock("index"), pytest.raises(CrawlbusError, match="Another process"):
+        maintenance.reindex(corpus.workspace, None, Progress())
 
 
-def test_the_commands(shelves, machine):
-    shelf = shelves().add(*PAGES, page("copy", PAGES[0].text))
-    machine.env["CRAWLBUS_DATA"] = str(shelf.workspace.data)
-    largest_file(shelf).unlink()
+def test_verify_remove_and_reindex_commands(make_corpus, machine):
+    corpus = make_corpus().add(*PAGES, page("copy", PAGES[0].text))
+    machine.env["CRAWLBUS_DATA"] = str(corpus.workspace.data)
+    largest_file(corpus).unlink()
     assert "verify --repair" in machine.run("verify", status=1).stderr
     assert "Repaired" in machine.run("verify", "--repair").stdout
     said = machine.run("remove", url_of("a")).stdout
     assert f"Removed {url_of('a')}" in said and url_of("copy") in said
     assert "3 pages" in machine.run("reindex", "--engine", "tantivy").stdout
-    assert shelf.everything() == ["b", "c", "copy"]
+    assert corpus.everything() == ["b", "c", "copy"]
     machine.run("remove", "--undo", url_of("a"))
-    assert shelf.everything() == ["a", "b", "c"]
+    assert corpus.everything() == ["a", "b", "c"]
     assert "agrees" in machine.run("verify").stdout
 
 
-def test_a_new_catalog_starts_a_new_index(shelves, machine):
-    shelf = shelves().add(*PAGES)
-    shelf.close()
-    (shelf.workspace.folder / "catalog.sqlite").unlink()
+def test_new_catalog_starts_a_new_index(make_corpus, machine):
+    corpus = make_corpus().add(*PAGES)
+    corpus.close()
+    (corpus.workspace.folder / "catalog.sqlite").unlink()
     report = {"format": 1, "kind": "page", "url": url_of("new"), "version": 1, "title": "", "text": "fox"}
-    machine.run("index", "--from", machine.save("in.jsonl", json.dumps(report)), "--data", shelf.workspace.data)
-    assert shelf.find("fox") == ["new"]
+    machine.run("index", "--from", machine.save("in.jsonl", json.dumps(report)), "--data", corpus.workspace.data)
+    assert corpus.find("fox") == ["new"]

@@ -1,4 +1,4 @@
-"""Random reports, removals, crashes and replays, checked against a model that has only the reports to go by."""
+"""Checks random reports, removals, crashes and replays against a model that sees only the reports."""
 
 import tempfile
 from contextlib import closing, suppress
@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from crawlbus import Failed, Gone, Page
 from crawlbus_indexer import maintenance
 from crawlbus_indexer.catalog import writer
-from crawlbus_indexer.indexing.updater import Follower
+from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_shared.progress import Progress
-from indexer.shelf import SITE, Shelf, page, url_of
+from indexer.corpus import SITE, Corpus, page, url_of
 
 NAMES, WORDS = ["a", "b", "c", "d"], ["fox", "hen", "owl"]
 NAME = st.sampled_from(NAMES)
-CRASHES = ["after the sidecar", "after the engine", "while rebuilding"]
+CRASHES = ["after the lexicon", "after the engine", "while rebuilding"]
 
 
 @st.composite
@@ -34,13 +34,13 @@ def histories(draw):
         st.tuples(st.just("record"), batch),
         st.tuples(st.just("record"), batch.map(list)),
         st.tuples(st.sampled_from(["remove", "restore"]), NAME),
-        st.tuples(st.sampled_from(["torn batch", "follow", "reindex", *CRASHES]), batch),
+        st.tuples(st.sampled_from(["interrupted batch", "follow", "reindex", *CRASHES]), batch),
     )
     return draw(st.lists(step, min_size=6, max_size=16))
 
 
 def expected(delivered, removed):
-    """The word of each page that a search should find."""
+    """Returns the page that a search should find for each word."""
     ordered = sorted(delivered, key=lambda report: report.version)
     newest = {report.url: report for report in ordered if not isinstance(report, Failed)}
     live = {url: report for url, report in newest.items() if isinstance(report, Page) and url not in removed}
@@ -65,54 +65,54 @@ def crash(*_):
     raise Crash
 
 
-def torn(reports):
+def crash_after(reports):
     yield from reports
     crash()
 
 
-def run_indexer(shelf, action, meanwhile):
-    """Reports arrive between the reading of a batch and the marking of it."""
-    with Follower(shelf.workspace, shelf.catalog) as follower:
-        follower.open(shelf.engine)
-        changes = shelf.catalog.next_changes()
-        writer.record(shelf.catalog, meanwhile)
+def run_indexer(corpus, action, meanwhile):
+    """Runs one indexing step, with reports that arrive between reading a batch and marking it as applied."""
+    with IndexUpdater(corpus.workspace, corpus.catalog) as updater:
+        updater.open(corpus.engine)
+        changes = corpus.catalog.next_changes()
+        writer.record(corpus.catalog, meanwhile)
         if action in ("reindex", "while rebuilding"):
-            follower.rebuild(on_batch=crash if action in CRASHES else lambda pages: None)
+            updater.rebuild(on_batch=crash if action in CRASHES else lambda pages: None)
             return
-        output = follower._opened()
+        output = updater._opened()
         documents = output.stage(changes)
-        if action != "after the sidecar":
+        if action != "after the lexicon":
             output.writer.commit(documents, changes.dropped)
         if action == "follow":
-            shelf.catalog.mark_followed(changes)
+            corpus.catalog.mark_applied(changes)
 
 
 @pytest.mark.parametrize("examples", [25, pytest.param(600, marks=pytest.mark.extended)])
-def test_the_index_ends_as_the_model_says(engine, examples):
+def test_index_matches_model_after_random_history(engine, examples):
     @settings(max_examples=examples, derandomize=True, deadline=None)
     @given(histories())
     def check(steps):
         delivered, removed = [], set()
-        with tempfile.TemporaryDirectory() as folder, closing(Shelf(Path(folder), engine).add()) as shelf:
+        with tempfile.TemporaryDirectory() as folder, closing(Corpus(Path(folder), engine).add()) as corpus:
             for action, subject in steps:
                 with suppress(Crash):
                     if action in ("remove", "restore"):
                         (removed.add if action == "remove" else removed.discard)(url_of(subject))
-                        writer.set_removed(shelf.catalog, [url_of(subject)], action == "remove")
-                    elif action == "torn batch":
-                        writer.record(shelf.catalog, torn(subject))
+                        writer.set_removed(corpus.catalog, [url_of(subject)], action == "remove")
+                    elif action == "interrupted batch":
+                        writer.record(corpus.catalog, crash_after(subject))
                     elif action == "record":
                         delivered += subject
-                        writer.record(shelf.catalog, subject)
+                        writer.record(corpus.catalog, subject)
                     else:
                         delivered += subject
-                        run_indexer(shelf, action, subject)
-                found = shelf.everything()
+                        run_indexer(corpus, action, subject)
+                found = corpus.everything()
                 assert len(found) == len(set(found)) and removed.isdisjoint(map(url_of, found))
-            shelf.add()
+            corpus.add()
             model = expected(delivered, removed)
-            assert {word: shelf.find(word) for word in WORDS} == {w: [model[w]] if w in model else [] for w in WORDS}
-            assert shelf.catalog.documents() == len(model)
-            assert maintenance.verify(shelf.workspace, False, Progress()) == []
+            assert {word: corpus.find(word) for word in WORDS} == {w: [model[w]] if w in model else [] for w in WORDS}
+            assert corpus.catalog.documents() == len(model)
+            assert maintenance.verify(corpus.workspace, False, Progress()) == []
 
     check()

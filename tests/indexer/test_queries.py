@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlbus_indexer.query import planner
-from indexer.shelf import names, page
+from indexer.corpus import names, page
 
 OTHER = "https://www.other.example:8443/birds/owl.pdf"
 PAGES = [
@@ -78,8 +78,8 @@ A, B, C, D = "abcd"
         "": [],
     }.items(),
 )
-def test_language(stocked, query, expected):
-    assert stocked.find(query) == expected
+def test_query_syntax(shared_corpus, query, expected):
+    assert shared_corpus.find(query) == expected
 
 
 PIECES = ["OR", "NOT", "AND", "fox", "he", "title:", "site:", "lang:", "type:", "author:", *'"“‘’()-*_.:/ 周\0\ud800']
@@ -87,33 +87,33 @@ PIECES = ["OR", "NOT", "AND", "fox", "he", "title:", "site:", "lang:", "type:", 
 
 @settings(max_examples=250, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.just(" ") | st.text(max_size=3), max_size=14).map("".join))
-def test_any_text_is_a_query(stocked, query):
-    results = stocked.search(query)
+def test_any_text_is_a_query(shared_corpus, query):
+    results = shared_corpus.search(query)
     assert len(results.hits) == results.total
 
 
 @pytest.mark.parametrize("unit", ["(", "NOT ", "-(", "title:", "fox OR ", "f* ", "a.", "周", '"', "fox_", "aB", "é"])
-def test_a_huge_query_is_cut(stocked, unit):
-    assert stocked.search(f"heron OR {unit * 100_000}").total >= 1
+def test_huge_query_is_truncated(shared_corpus, unit):
+    assert shared_corpus.search(f"heron OR {unit * 100_000}").total >= 1
 
 
-def test_only_the_first_words_count(stocked):
-    assert stocked.find("fox " * 64 + "hen") == stocked.find("fox")
-    assert stocked.find("fox " * 63 + "hen") == [B]
+def test_query_token_limit(shared_corpus):
+    assert shared_corpus.find("fox " * 64 + "hen") == shared_corpus.find("fox")
+    assert shared_corpus.find("fox " * 63 + "hen") == [B]
 
 
-def test_a_prefix_stands_for_the_shortest_words(shelf, monkeypatch):
+def test_prefix_expands_to_shortest_words(corpus, monkeypatch):
     monkeypatch.setattr(planner, "MAX_EXPANSIONS", 2)
-    shelf.add(*(page(word, word) for word in ("cartography", "car", "cart")))
-    assert shelf.find("car*") == ["car", "cart"]
+    corpus.add(*(page(word, word) for word in ("cartography", "car", "cart")))
+    assert corpus.find("car*") == ["car", "cart"]
 
 
-def test_partial_matches_are_flagged_and_obey_filters(stocked):
-    assert not stocked.search("red hen").partial
-    results = stocked.search("red hen zeppelin")
+def test_partial_matches_are_flagged_and_obey_filters(shared_corpus):
+    assert not shared_corpus.search("red hen").partial
+    results = shared_corpus.search("red hen zeppelin")
     assert (results.partial, names(results)) == (True, [B, A])
-    assert names(stocked.search("fox zeppelin -hen site:docs.example")) == [A]
-    nothing = stocked.search("zeppelin dirigible")
+    assert names(shared_corpus.search("fox zeppelin -hen site:docs.example")) == [A]
+    nothing = shared_corpus.search("zeppelin dirigible")
     assert (nothing.partial, nothing.total) == (False, 0)
 
 
@@ -137,27 +137,27 @@ def test_partial_matches_are_flagged_and_obey_filters(stocked):
         "zeppelin": None,
     }.items(),
 )
-def test_did_you_mean(stocked, query, suggestion):
-    assert stocked.search(query).suggestion == suggestion
+def test_did_you_mean(shared_corpus, query, suggestion):
+    assert shared_corpus.search(query).suggestion == suggestion
 
 
-def test_an_operator_that_may_be_a_word_brings_a_suggestion(shelf):
-    shelf.add(page("a", "a NOT NULL column"), page("b", "a table"))
-    results = shelf.search("NOT NULL")
+def test_ambiguous_operator_suggests_quotes(corpus):
+    corpus.add(page("a", "a NOT NULL column"), page("b", "a table"))
+    results = corpus.search("NOT NULL")
     assert (names(results), results.suggestion) == ([B], '"NOT NULL"')
-    assert shelf.search("column NOT NULL").suggestion == 'column "NOT NULL"'
+    assert corpus.search("column NOT NULL").suggestion == 'column "NOT NULL"'
 
 
-def test_suggestions_come_from_pages_that_are_there(shelf):
-    shelf.add(page("a", "cable книга"), page("b", "table one"), page("c", "table two"))
-    assert [shelf.search(typo).suggestion for typo in ("xable", "кнега")] == ["table", "книга"]
-    shelf.add(page("b", "one"), page("c", "two"))
-    assert shelf.search("xable").suggestion == "cable"
+def test_suggestions_ignore_gone_pages(corpus):
+    corpus.add(page("a", "cable книга"), page("b", "table one"), page("c", "table two"))
+    assert [corpus.search(typo).suggestion for typo in ("xable", "кнега")] == ["table", "книга"]
+    corpus.add(page("b", "one"), page("c", "two"))
+    assert corpus.search("xable").suggestion == "cable"
 
 
-def test_synonyms(shelf):
-    shelf.add(page("a", "used car"), page("b", "used automobiles"), page("c", "motor vehicle"), page("d", "motor"))
+def test_synonyms(corpus):
+    corpus.add(page("a", "used car"), page("b", "used automobiles"), page("c", "motor vehicle"), page("d", "motor"))
     synonyms = [["car", "automobile", "motor vehicle"]]
-    assert shelf.find("cars", synonyms=synonyms) == shelf.find("motor vehicle", synonyms=synonyms) == [A, B, C]
-    assert shelf.ranked("used car", synonyms=synonyms) == [A, B]
-    assert shelf.find('"car"', synonyms=synonyms) == shelf.find("car") == [A]
+    assert corpus.find("cars", synonyms=synonyms) == corpus.find("motor vehicle", synonyms=synonyms) == [A, B, C]
+    assert corpus.ranked("used car", synonyms=synonyms) == [A, B]
+    assert corpus.find('"car"', synonyms=synonyms) == corpus.find("car") == [A]

@@ -1,11 +1,11 @@
-"""Each signal decides between two pages that are otherwise alike. benchmarks/ranking.py measures their sum."""
+"""Checks that each signal decides between two pages that are otherwise alike. benchmarks/ranking.py has the sum."""
 
 import random
 
 import pytest
 
 from crawlbus import Gone, Outlink, Section
-from indexer.shelf import ENGINES, page, url_of
+from indexer.corpus import ENGINES, page, url_of
 
 FILLER = " ".join(f"word{number}" for number in range(60))
 
@@ -45,47 +45,47 @@ PAGES = [
 
 
 @pytest.mark.parametrize("signal", SIGNALS)
-def test_signal(stocked, signal):
+def test_signal(shared_corpus, signal):
     number = list(SIGNALS).index(signal)
-    better, worse = stocked.search(SIGNALS[signal][0]).hits
+    better, worse = shared_corpus.search(SIGNALS[signal][0]).hits
     assert (better.url, worse.url) == (url_of(f"b{number}"), url_of(f"w{number}")) and better.score > worse.score
 
 
-def test_the_url_counts(shelf):
-    shelf.add(page("billing/refunds.html", "about refunds"), page("other", "more refunds"))
-    assert shelf.ranked("refunds") == ["billing/refunds.html", "other"]
-    assert shelf.find("billing refunds") == ["billing/refunds.html"]
-    assert shelf.find("billing") == []
+def test_url_affects_rank(corpus):
+    corpus.add(page("billing/refunds.html", "about refunds"), page("other", "more refunds"))
+    assert corpus.ranked("refunds") == ["billing/refunds.html", "other"]
+    assert corpus.find("billing refunds") == ["billing/refunds.html"]
+    assert corpus.find("billing") == []
 
 
-def test_link_texts_count_while_the_links_are_there(shelf):
+def test_link_text_affects_rank_until_link_is_gone(corpus):
     menu = page("menu", "go", links=[Outlink(url_of("b/index.html"), "Fox")])
-    shelf.add(page("a", "the fox, the fox"), page("b/", "the fox"), menu)
-    assert shelf.ranked("fox") == ["b/", "a"]
-    assert shelf.ranked("fox", weights={"links": 0}) == ["a", "b/"]
-    assert shelf.add(Gone(url=url_of("menu"), version=10**9)).ranked("fox") == ["a", "b/"]
+    corpus.add(page("a", "the fox, the fox"), page("b/", "the fox"), menu)
+    assert corpus.ranked("fox") == ["b/", "a"]
+    assert corpus.ranked("fox", weights={"links": 0}) == ["a", "b/"]
+    assert corpus.add(Gone(url=url_of("menu"), version=10**9)).ranked("fox") == ["a", "b/"]
 
 
-def test_a_directory_of_the_site_comes_after_the_page_that_it_lists(shelf):
+def test_directory_page_ranks_below_listed_page(corpus):
     entries = [Outlink(url_of(f"p{number}"), "entry") for number in range(600)]
-    shelf.add(page("a-z", text("fox"), links=entries, **section("fox", "fox")), page("a", text("a fox"), "Fox"))
-    assert shelf.ranked("fox") == ["a", "a-z"]
+    corpus.add(page("a-z", text("fox"), links=entries, **section("fox", "fox")), page("a", text("a fox"), "Fox"))
+    assert corpus.ranked("fox") == ["a", "a-z"]
 
 
-def test_weights(shelf):
-    shelf.add(page("a", "one", "Ada"), page("b", "two", fields={"Author": "Ada"}))
-    assert shelf.ranked("ada") == ["a", "b"]
-    assert shelf.ranked("ada", weights={"author": 10}) == ["b", "a"]
-    assert sorted(shelf.ranked("ada", weights=dict.fromkeys(["title", "text", "url", "headings"], 0))) == ["a", "b"]
+def test_weights(corpus):
+    corpus.add(page("a", "one", "Ada"), page("b", "two", fields={"Author": "Ada"}))
+    assert corpus.ranked("ada") == ["a", "b"]
+    assert corpus.ranked("ada", weights={"author": 10}) == ["b", "a"]
+    assert sorted(corpus.ranked("ada", weights=dict.fromkeys(["title", "text", "url", "headings"], 0))) == ["a", "b"]
 
 
-def test_a_misspelt_weight_is_pointed_out(shelves, caplog):
-    shelves().add(page("a", "fox")).ranked("fox", weights={"titel": 2, "title": 2})
+def test_unknown_weight_logs_warning(make_corpus, caplog):
+    make_corpus().add(page("a", "fox")).ranked("fox", weights={"titel": 2, "title": 2})
     (warning,) = caplog.messages
     assert "weights.titel" in warning
 
 
-def test_neither_engine_nor_history_changes_a_result(shelves):
+def test_results_are_independent_of_engine_and_history(make_corpus):
     chance, words = random.Random(1), [f"w{number}" for number in range(12)]
 
     def any_page(number, version):
@@ -99,10 +99,10 @@ def test_neither_engine_nor_history_changes_a_result(shelves):
         history = [*final, *(any_page(number, 1) for number in range(70))]
         history += [Gone(url=url_of(f"p{number}"), version=2) for number in range(60, 70)]
         chance.shuffle(history)
-        direct, winding = shelves(engine).add(*final), shelves(engine)
+        direct, winding = make_corpus(engine).add(*final), make_corpus(engine)
         for start in range(0, len(history), 35):
             winding.add(*history[start : start + 35])
         queries = ["w1", "w2 w3", '"w4 w5"', "w1*", "w6 OR w7 -w8", "w9 w10 zeppelin"]
-        results += ([shelf.search(query, limit=60) for query in queries] for shelf in (direct, winding))
+        results += ([corpus.search(query, limit=60) for query in queries] for corpus in (direct, winding))
     assert all(result.total for result in results[0])
     assert results == [results[0]] * 4

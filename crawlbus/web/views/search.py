@@ -1,4 +1,4 @@
-"""The search page and /api/search."""
+"""Serves the search page and /api/search."""
 
 import json
 import math
@@ -18,12 +18,12 @@ from crawlbus_indexer.search.results import Results
 from crawlbus_shared.urls import mask_passwords
 
 LONGEST_QUERY = 500
-MOST_HITS = 100
-DEEPEST_OFFSET = 10_000
-_HITS_A_PAGE = 10
+MAX_HITS = 100
+MAX_OFFSET = 10_000
+_HITS_PER_PAGE = 10
 _PAGE_LINKS = 5
-_MOST_CHOICES = 200
-_LONGEST_FILTERS = {"site": 260, "lang": 40, "type": 100}
+_MAX_CHOICES = 200
+_MAX_FILTER_LENGTHS = {"site": 260, "lang": 40, "type": 100}
 _FILTER_VALUE = re.compile(r"[\w.:/@%~+*\[\]-]+")
 _TYPES = {
     "text/html": ("html", "HTML"),
@@ -46,31 +46,31 @@ class Menu(NamedTuple):
 async def search_api(request: Request) -> Response:
     if "q" not in request.query_params:
         raise RefusedError(400, "Give a query, as in /api/search?q=some+words")
-    limit = number_parameter(request, "limit", _HITS_A_PAGE, 1, MOST_HITS)
-    offset = number_parameter(request, "offset", 0, 0, DEEPEST_OFFSET)
+    limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)
+    offset = number_parameter(request, "offset", 0, 0, MAX_OFFSET)
     results = await _search(request, text_parameter(request, "q", LONGEST_QUERY), _filters(request), limit, offset)
     return Response(json.dumps(_masked(results.to_dict())), media_type="application/json")
 
 
 async def search_page(request: Request) -> Response:
     query, filters = text_parameter(request, "q", LONGEST_QUERY).strip(), _filters(request)
-    most_pages = DEEPEST_OFFSET // _HITS_A_PAGE
-    number = number_parameter(request, "page", 1, 1, most_pages)
+    max_pages = MAX_OFFSET // _HITS_PER_PAGE
+    number = number_parameter(request, "page", 1, 1, max_pages)
     facets = await task_of(request).facets.get()
     common = {"query": query, "longest": LONGEST_QUERY, "facets": facets}
     if not query:
         return page(request, "home.html", filters=filters, **common)
-    results = await _search(request, query, filters, _HITS_A_PAGE, (number - 1) * _HITS_A_PAGE)
-    last = min(math.ceil(results.total / _HITS_A_PAGE), most_pages)
+    results = await _search(request, query, filters, _HITS_PER_PAGE, (number - 1) * _HITS_PER_PAGE)
+    last = min(math.ceil(results.total / _HITS_PER_PAGE), max_pages)
     if number > last > 0:  # a shared address may outlive its pages
-        number, results = last, await _search(request, query, filters, _HITS_A_PAGE, (last - 1) * _HITS_A_PAGE)
+        number, results = last, await _search(request, query, filters, _HITS_PER_PAGE, (last - 1) * _HITS_PER_PAGE)
     first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
     return page(
         request,
         "search.html",
         results=results,
         hits=[(hit, title_pieces(hit, query), snippet_pieces(hit)) for hit in results.hits],
-        first=(number - 1) * _HITS_A_PAGE + 1,
+        first=(number - 1) * _HITS_PER_PAGE + 1,
         number=number,
         last=last,
         numbers=range(first_link, min(first_link + _PAGE_LINKS, last + 1)),
@@ -82,7 +82,7 @@ async def search_page(request: Request) -> Response:
 
 
 def _filters(request: Request) -> dict[str, str]:
-    filters = {name: text_parameter(request, name, longest).strip() for name, longest in _LONGEST_FILTERS.items()}
+    filters = {name: text_parameter(request, name, longest).strip() for name, longest in _MAX_FILTER_LENGTHS.items()}
     for name, value in filters.items():
         if value and not (_FILTER_VALUE.fullmatch(value) and any(map(str.isalnum, value))):
             raise RefusedError(400, f"Give '{name}' one value, as in site=example.org, lang=en or type=pdf.")
@@ -97,7 +97,7 @@ async def _search(request: Request, query: str, filters: dict[str, str], limit: 
 
 def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:
     def choices(counts: Counter[str]) -> dict[str, str]:
-        common = (value for value, _ in counts.most_common(_MOST_CHOICES))
+        common = (value for value, _ in counts.most_common(_MAX_CHOICES))
         return {value: value for value in sorted(common) if _FILTER_VALUE.fullmatch(value)}
 
     types = dict(_TYPES.get(kind, (kind, kind)) for kind in choices(facets.types))

@@ -1,4 +1,4 @@
-"""The terms of a text in one language."""
+"""Turns the text of one language into terms."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -25,14 +25,20 @@ _ALIASES = {"nb": "no", "nn": "no"}
 
 
 def stemming_language(tag: str) -> str:
-    """English also serves pages of an unknown language: it leaves other scripts alone, and finds technical words."""
+    """Chooses the stemmer's language for a language tag.
+
+    English also serves unknown languages: it leaves other scripts alone, and finds technical words.
+    """
     primary = tag.partition("-")[0]
     primary = _ALIASES.get(primary, primary)
     return primary if primary in _STEMMED else "en"
 
 
 class Analyzer:
-    """A term is a stem with its language, as in `en:connect`, so that one language's rules never match another's."""
+    """Turns tokens into the terms of one language.
+
+    A term is a stem with its language, as in `en:connect`, so that one language's rules never match another's.
+    """
 
     def __init__(self, language: str) -> None:
         self._prefix = f"{language}:"
@@ -43,23 +49,23 @@ class Analyzer:
         self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
-        """The terms of a token as a whole: one, or two when leaving out its accents changes the stem."""
+        """Returns the terms of a whole token: one, or two when leaving out its accents changes the stem."""
         return self._stems[token]
 
     def terms(self, text: str) -> Iterator[str]:
-        """The terms of every token, and of its parts."""
+        """Yields the terms of every token, and of its parts."""
         return chain.from_iterable(map(self._terms.__getitem__, PIECE.findall(text)))
 
-    def locate(self, text: str, sought: set[str]) -> Iterator[tuple[int, int]]:
-        """The start and end of each token that has one of these terms."""
+    def locate(self, text: str, terms: set[str]) -> Iterator[tuple[int, int]]:
+        """Yields the start and end of each token that has one of these terms."""
         for piece in PIECE.finditer(text):
-            if not sought.isdisjoint(self._terms[piece[0]]):
+            if not terms.isdisjoint(self._terms[piece[0]]):
                 for token, start, end in find_tokens(piece[0]):
-                    if not sought.isdisjoint(self._terms[token]):
+                    if not terms.isdisjoint(self._terms[token]):
                         yield piece.start() + start, piece.start() + end
 
     def analyze(self, piece: str) -> tuple[str, ...]:
-        """As `terms_of_piece`, for a caller with a cache of its own."""
+        """Returns the terms of a piece without caching them, for a caller with a cache of its own."""
         tokens = tokens_of(piece)
         if tokens != [piece]:  # in Chinese a piece is a sentence, and only its tokens recur
             return tuple(chain.from_iterable(map(self._terms.__getitem__, tokens)))

@@ -1,4 +1,4 @@
-"""The terms that say where a word is, and those behind `site:`, `lang:` and `type:`."""
+"""Builds the terms that say where on a page a word is, and those behind `site:`, `lang:` and `type:`."""
 
 import re
 from collections.abc import Iterator
@@ -23,11 +23,12 @@ _TYPE_NAMES = {
 
 
 def field_mark(name: str) -> str:
+    """Returns the prefix of the terms of an extra field."""
     return f"{_label('f', name)}/"
 
 
 def filter_term(kind: str, value: str) -> str:
-    """The term for what a person typed after `site:`, `lang:` or `type:`."""
+    """Returns the term for the value of a `site:`, `lang:` or `type:` filter."""
     if kind == "site":
         address = value.lstrip("*.").split("://", 1)[-1]
         host, _, path = (normalize_typed(f"http://{address}") or f"http://{address}").partition("://")[2].partition("/")
@@ -37,6 +38,7 @@ def filter_term(kind: str, value: str) -> str:
 
 
 def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:
+    """Yields every filter term that should find this page."""
     yield from (_label("site", site) for site in _sites(url))
     if language:
         subtags = language.split("-", 3)
@@ -46,7 +48,7 @@ def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:
 
 
 def _sites(url: str) -> Iterator[str]:
-    """The host with and without its port, the domains above it, and the folders down to the page."""
+    """Yields the host with and without its port, the domains above it, and the folders down to the page."""
     host, _, path = url.partition("://")[2].partition("?")[0].partition("/")
     name = re.sub(r":\d+$", "", host)
     if name == host:

@@ -1,4 +1,7 @@
-"""Reads whole texts for the index. Only a text's distinct chunks cost a step in Python, and only new ones analysis."""
+"""Counts the terms of whole texts, for the index.
+
+Python loops only over a text's distinct chunks, and analyses only those that it has not seen before.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,28 +11,31 @@ from crawlbus_indexer.analysis.analyzer import Analyzer, words_of_piece
 from crawlbus_indexer.analysis.tokenizer import chunks_of
 
 _BREAK = "|"  # never a word, so no phrase runs from one text into the next
-_MOST_REMEMBERED = 16_000_000  # bytes, roughly
+_MAX_CACHE_BYTES = 16_000_000  # bytes, roughly
 _BYTES_PER_CHUNK = 160
 _BYTES_PER_WORD = 20  # in Chinese a chunk is a sentence
 
 
-class Reading(NamedTuple):
+class AnalyzedText(NamedTuple):
     words: str  # in order, with spaces between them
     length: int  # in words
     counts: dict[str, int]  # of terms
 
 
-class TextReader:
-    """Adds each word that it reads to `vocabulary` at least once, so the set's owner may empty it at any time."""
+class TermCounter:
+    """Counts terms, with a cache that lasts from page to page.
+
+    It adds each word to `vocabulary` at least once, so the owner of that set may empty it at any time.
+    """
 
     def __init__(self, vocabulary: set[str]) -> None:
         self._vocabulary = vocabulary
         self._terms: dict[Analyzer, dict[str, tuple[str, ...]]] = {}  # by chunk
         self._respelled: dict[str, tuple[str, ...]] = {}  # the words of chunks that need more than ASCII's lower case
-        self._remembered = 0
+        self._cache_bytes = 0
 
-    def read(self, analyzer: Analyzer, texts: Iterable[str]) -> Reading:
-        streams: list[str] = []
+    def count(self, analyzer: Analyzer, texts: Iterable[str]) -> AnalyzedText:
+        joined: list[str] = []
         counts: dict[str, int] = {}
         length = 0
         for text in filter(None, texts):
@@ -41,27 +47,27 @@ class TextReader:
                     words = self._respelled[chunk]
                     spellings[chunk] = " ".join(words)
                     length += repeats[chunk] * (len(words) - 1)
-                streams.append(" ".join(map(spellings.get, chunks, chunks) if spellings else chunks))
+                joined.append(" ".join(map(spellings.get, chunks, chunks) if spellings else chunks))
                 length += len(chunks)
-            streams.append(_BREAK)
+            joined.append(_BREAK)
             length += 1
         # Lowering bytes touches only ASCII, and so leaves alone what is folded already.
-        return Reading(" ".join(streams).encode().lower().decode(), length, counts)
+        return AnalyzedText(" ".join(joined).encode().lower().decode(), length, counts)
 
     def _count_terms(self, analyzer: Analyzer, repeats: Counter[str], counts: dict[str, int]) -> None:
-        if self._remembered > _MOST_REMEMBERED:
-            self._terms, self._respelled, self._remembered = {}, {}, 0
+        if self._cache_bytes > _MAX_CACHE_BYTES:
+            self._terms, self._respelled, self._cache_bytes = {}, {}, 0
         known = self._terms.setdefault(analyzer, {})
         for chunk, times in repeats.items():
             if (terms := known.get(chunk)) is None:
                 terms = known[chunk] = analyzer.analyze(chunk)
-                self._learn_words(chunk)
+                self._cache_words(chunk)
             for term in terms:
                 counts[term] = counts.get(term, 0) + times
 
-    def _learn_words(self, chunk: str) -> None:
+    def _cache_words(self, chunk: str) -> None:
         words = words_of_piece(chunk)
         self._vocabulary.update(words)
         if not chunk.isascii() or words != (chunk.lower(),):
             self._respelled[chunk] = words
-        self._remembered += _BYTES_PER_CHUNK + len(chunk) + _BYTES_PER_WORD * len(words)
+        self._cache_bytes += _BYTES_PER_CHUNK + len(chunk) + _BYTES_PER_WORD * len(words)

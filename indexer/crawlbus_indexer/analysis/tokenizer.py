@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 _MAX_WORD = 80
 _MAX_TOKEN = 300  # some steps take quadratic time, and a longer token is no name
-_CACHE_ENTRIES = 60_000
-_SLICE = 200_000
+_MAX_CACHE_ENTRIES = 60_000
+_SLICE_CHARACTERS = 200_000
 
 # Coarse and quick: a piece holds whole tokens, and is looked up in a cache.
 PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za-z]))?")
@@ -29,7 +29,7 @@ _SEPARATORS_TO_SPACES = bytes(
 ).replace(_KEPT_DOT, b".")
 _ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
 _VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
+_CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰ"
 # Accents, Hebrew and Arabic vowel points, and invisible characters. The marks of other scripts spell the word.
 _OPTIONAL_MARKS = re.compile(
@@ -42,14 +42,14 @@ Value = TypeVar("Value")
 
 
 class Memo(dict[str, Value], Generic[Value]):
-    """A bounded cache whose hits cost one dictionary look-up, so that `map` can run it at the speed of C."""
+    """Caches a function's results in a bounded dictionary, so that `map` can look them up at the speed of C."""
 
     def __init__(self, compute: Callable[[str], Value]) -> None:
         self._compute = compute
 
     def __missing__(self, key: str) -> Value:
         value = self._compute(key)
-        if len(self) >= _CACHE_ENTRIES:
+        if len(self) >= _MAX_CACHE_ENTRIES:
             self.clear()
         if len(key) <= _MAX_WORD:
             self[key] = value
@@ -71,7 +71,7 @@ def _unicode_token() -> "regex.Pattern[str]":
 
 
 def find_tokens(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each token with its start and end."""
+    """Yields each token with its start and end."""
     matches = _ASCII_TOKEN.finditer(text) if text.isascii() else _unicode_token().finditer(text)
     return ((match[0], match.start(), match.end()) for match in matches if match[0].strip("_"))
 
@@ -88,16 +88,16 @@ def tokens_of(chunk: str) -> list[str]:
 
 
 def chunks_of(text: str) -> Iterator[list[str]]:
-    """A chunk holds whole pieces, and is several times quicker to find than they are.
+    """Splits a text into chunks, which hold whole pieces and are several times quicker to find.
 
-    They come in slices, since a list of all the chunks of a long document would take twenty times its memory.
+    It yields them in slices, since a list of all the chunks of a long document would take twenty times its memory.
     """
     start = 0
     while start < len(text):
-        end = start + _SLICE
+        end = start + _SLICE_CHARACTERS
         if end < len(text):
             end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
-            end = end if end > start + 1 else start + _SLICE
+            end = end if end > start + 1 else start + _SLICE_CHARACTERS
         encoded = _DOT_BEFORE_DIGIT.sub(_KEPT_DOT, text[start:end].encode(errors="replace"))
         yield encoded.translate(_SEPARATORS_TO_SPACES).decode().split()
         start = end
@@ -121,6 +121,7 @@ def unaccent(word: str) -> str:
 
 
 def fold(token: str) -> str:
+    """Removes differences of case, accents and Unicode form."""
     return unaccent(lower(token))
 
 
@@ -129,7 +130,7 @@ def words_in(token: str) -> list[str]:
 
 
 def parts_in(token: str) -> list[str]:
-    """The smaller names in a token, not yet folded. None for a plain word."""
+    """Returns the smaller names in a token, not yet folded. A plain word has none."""
     if len(token) > _MAX_TOKEN:
         return []
     if "." in token and (version := _VERSION.fullmatch(token)):
@@ -137,16 +138,17 @@ def parts_in(token: str) -> list[str]:
         releases = [".".join(numbers[:count]) for count in range(2, min(len(numbers), 4))]
         return [*releases, *([version[2], *filter(None, name.split("_"))] if name else [])]
     words = [word for word in token.split("_") if word]
-    parts = [part for word in words for part in _HUMP.split(word)]
+    parts = [part for word in words for part in _CASE_CHANGE.split(word)]
     return [] if parts == [token] else list(dict.fromkeys([*words, *parts]))
 
 
-def humps_in(token: str) -> list[str]:
-    """The smallest parts of a token, folded and in order."""
-    return [word for part in _HUMP.split(token) for word in words_in(part)]
+def smallest_parts(token: str) -> list[str]:
+    """Splits a token at underscores and changes of case, and folds the parts."""
+    return [word for part in _CASE_CHANGE.split(token) for word in words_in(part)]
 
 
 def is_unspaced(token: str) -> bool:
+    """Tells whether a token is in a script that puts no space between words."""
     return not token.isascii() and _unspaced_start().match(token) is not None
 
 

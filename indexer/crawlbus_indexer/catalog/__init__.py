@@ -1,1 +1,1 @@
-"""The newest report of every URL, in SQLite. It is the user's data; an index can be rebuilt from it."""
+"""Keeps the newest report of every URL in SQLite. This is the user's data; an index can be rebuilt from it."""

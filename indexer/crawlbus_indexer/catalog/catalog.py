@@ -1,4 +1,4 @@
-"""Opening the catalog, and what the index reads from it."""
+"""Opens the catalog, and reads from it what indexing and searching need."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ _FILE = "catalog.sqlite"
 BATCH_PAGES = 1000
 BATCH_CHARACTERS = 6_000_000
 _DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK = 500, 300
-LISTED = "(SELECT value FROM json_each(?1))"
+JSON_LIST = "(SELECT value FROM json_each(?1))"
 
 
 class StoredPage(NamedTuple):
@@ -29,12 +29,16 @@ class StoredPage(NamedTuple):
 
 
 class Changes(NamedTuple):
+    """Holds one batch of pages to add to the index, and of keys to drop from it."""
+
     pages: list[StoredPage]
     dropped: list[int]
     last_turn: int = 0
 
 
 class Backlog(NamedTuple):
+    """Measures the changes that the index has yet to apply."""
+
     pages: int
     characters: int
 
@@ -56,7 +60,7 @@ def no_index(workspace: Workspace) -> CrawlbusError:
 
 
 class Catalog:
-    """One connection, for one thread at a time."""
+    """Wraps one connection to the catalog, for one thread at a time."""
 
     def __init__(self, workspace: Workspace, *, create: bool = False) -> None:
         is_new = not has_catalog(workspace)
@@ -89,11 +93,12 @@ class Catalog:
             yield self._connection
 
     def identity(self) -> str:
+        """Returns the random name that this catalog was given when it was made."""
         with self.reading() as db:
             return str(db.execute("SELECT identity FROM about").fetchone()[0])
 
     def documents(self) -> int:
-        """How many pages a search can find now."""
+        """Counts the pages that a search can find now."""
         with self.reading() as db:
             (indexed,) = db.execute("SELECT count(*) FROM pages WHERE indexed").fetchone()
             (removed,) = db.execute(
@@ -102,6 +107,7 @@ class Catalog:
         return int(indexed - removed)
 
     def duplicates(self) -> int:
+        """Counts the pages that are left out as duplicates."""
         with self.reading() as db:
             return int(db.execute("SELECT count(*) FROM pages WHERE NOT shown AND key NOT IN removed").fetchone()[0])
 
@@ -110,7 +116,7 @@ class Catalog:
             return Backlog(*db.execute("SELECT count(*), coalesce(sum(characters), 0) FROM dirty").fetchone())
 
     def withdrawn(self) -> frozenset[int]:
-        """Pages that are gone or removed, and that the index may still hold."""
+        """Returns the pages that are gone or removed, and that the index may still hold."""
         with self.reading() as db:
             return frozenset(key for (key,) in db.execute("SELECT key FROM dirty WHERE withdrawn"))
 
@@ -126,13 +132,13 @@ class Catalog:
         return (row[0], unpack_content(row[1])) if row else None
 
     def directories(self, keys: Sequence[int]) -> set[int]:
-        """Those of the pages that are little more than a long list of links."""
+        """Returns those of the pages that are little more than a long list of links."""
         query = f"SELECT key FROM pages WHERE key IN ({','.join('?' * len(keys))}) AND links > max(?, characters / ?)"
         with self.reading() as db:
             return {key for (key,) in db.execute(query, (*keys, _DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK))}
 
     def next_changes(self) -> Changes:
-        """The oldest batch of dirty rows."""
+        """Returns the oldest batch of changes that the index has yet to apply."""
         with self.reading() as db:
             query = "SELECT characters, key, turn FROM dirty ORDER BY turn LIMIT ?"
             turns = _one_batch(db.execute(query, (BATCH_PAGES,)).fetchall())
@@ -140,7 +146,8 @@ class Catalog:
         dropped = [key for key, page in pages.items() if page is None]
         return Changes(list(filter(None, pages.values())), dropped, turns[-1][2] if turns else 0)
 
-    def mark_followed(self, changes: Changes) -> None:
+    def mark_applied(self, changes: Changes) -> None:
+        """Records that the index has applied these changes."""
         with self.writing() as db:
             flags = [*((1, page.key) for page in changes.pages), *((0, key) for key in changes.dropped)]
             db.executemany("UPDATE pages SET indexed = ? WHERE key = ?", flags)
@@ -174,15 +181,18 @@ class Catalog:
     def verify(self) -> None:
         """Checks the file and the checksum of every page, and raises an error if one is wrong."""
         with self.reading() as db:
-            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise damaged_catalog(" ".join(verdict.split()))
+            if (result := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise damaged_catalog(" ".join(result.split()))
             query = "SELECT url, stamp, content, bodies.links, canonical FROM pages JOIN bodies ON id = body"
             for url, stamp, *stored in db.execute(query):
                 if stamp != stamp_of(*stored):
                     raise damaged_catalog(f"the copy of {url} has the wrong checksum")
 
     def all_shown(self) -> Iterator[Changes]:
-        """Every page that belongs in the index. One that changes meanwhile is marked dirty, and is followed later."""
+        """Yields every page that belongs in the index, in batches.
+
+        A page that changes meanwhile is marked dirty, and is applied later.
+        """
         query = "SELECT characters, key FROM pages WHERE key > ? AND shown ORDER BY key LIMIT ?"
         after = -1
         while True:
@@ -195,14 +205,15 @@ class Catalog:
             yield Changes(pages, [])
 
 
-def listing(numbers: Iterable[int]) -> tuple[str]:
-    """The parameter of LISTED, with which one statement serves a whole batch."""
+def json_list(numbers: Iterable[int]) -> tuple[str]:
+    """Makes the parameter of JSON_LIST, with which one statement serves a whole batch."""
     return (str(list(numbers)),)
 
 
 def mark_dirty(db: sqlite3.Connection, keys: Iterable[int], *, withdrawn: bool = False) -> None:
-    rows = f"SELECT key, characters * shown, ?2 FROM pages WHERE key IN {LISTED}"
-    db.execute(f"REPLACE INTO dirty (key, characters, withdrawn) {rows}", (*listing(keys), withdrawn))
+    """Queues these pages for the index."""
+    rows = f"SELECT key, characters * shown, ?2 FROM pages WHERE key IN {JSON_LIST}"
+    db.execute(f"REPLACE INTO dirty (key, characters, withdrawn) {rows}", (*json_list(keys), withdrawn))
 
 
 def _one_batch(rows: list[tuple[int, ...]]) -> list[tuple[int, ...]]:

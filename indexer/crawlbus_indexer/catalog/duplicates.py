@@ -8,7 +8,7 @@ import re
 import sqlite3
 from typing import NamedTuple
 
-from crawlbus_indexer.catalog.catalog import LISTED, listing, mark_dirty
+from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list, mark_dirty
 from crawlbus_indexer.catalog.models import key_of
 
 _MAX_HOPS = 4
@@ -24,30 +24,31 @@ class _Candidate(NamedTuple):
     canonical: int | None
 
 
-def settle(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
-    """Follows a change to the pages `keys`. `digests` are those that they had before it."""
+def deduplicate(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
+    """Decides again which pages are shown, after a change to the pages `keys`, whose old digests are `digests`."""
     affected = _with_referrers(db, keys)
     update = f"""
-        UPDATE pages SET defers_to = NULL, contends = key NOT IN removed WHERE key IN {LISTED}
+        UPDATE pages SET defers_to = NULL, contends = key NOT IN removed WHERE key IN {JSON_LIST}
         RETURNING key, digest, contends AND canonical != key
     """
-    rows = db.execute(update, listing(affected)).fetchall()
+    rows = db.execute(update, json_list(affected)).fetchall()
     for key, _, may_defer in rows:
         if may_defer and (page := _candidate(db, key)) and (defers_to := _end_of_chain(db, page)) is not None:
             db.execute("UPDATE pages SET defers_to = ?, contends = 0 WHERE key = ?", (defers_to, key))
-    _elect(db, digests.union(digest for _, digest, _ in rows))
+    _choose_shown(db, digests.union(digest for _, digest, _ in rows))
 
 
 def _with_referrers(db: sqlite3.Connection, keys: set[int]) -> set[int]:
+    """Adds the pages whose canonical links lead to these."""
     query = f"""
-        SELECT key FROM pages WHERE canonical IN {LISTED} AND canonical != key
+        SELECT key FROM pages WHERE canonical IN {JSON_LIST} AND canonical != key
         UNION ALL
         SELECT pages.key FROM urls CROSS JOIN urls moved ON moved.target = urls.url
-        CROSS JOIN pages ON canonical = moved.key WHERE urls.key IN {LISTED} AND canonical != pages.key
+        CROSS JOIN pages ON canonical = moved.key WHERE urls.key IN {JSON_LIST} AND canonical != pages.key
     """
     found, latest = set(keys), keys
     for _ in range(_MAX_HOPS + 1):
-        latest = {referrer for (referrer,) in db.execute(query, listing(latest))} - found
+        latest = {referrer for (referrer,) in db.execute(query, json_list(latest))} - found
         found |= latest
     return found
 
@@ -59,7 +60,7 @@ def _candidate(db: sqlite3.Connection, key: int) -> _Candidate | None:
 
 
 def _end_of_chain(db: sqlite3.Connection, page: _Candidate) -> int | None:
-    """The page that trusted canonical links lead to. None without such a link, and when they go in circles."""
+    """Follows trusted canonical links to their end. Returns None without such a link, or for a loop."""
     current = page
     for _ in range(_MAX_HOPS + 1):
         target = _canonical_of(db, current)
@@ -70,7 +71,7 @@ def _end_of_chain(db: sqlite3.Connection, page: _Candidate) -> int | None:
 
 
 def _canonical_of(db: sqlite3.Connection, page: _Candidate) -> _Candidate | None:
-    """The other page that its canonical link names, directly or through one redirect."""
+    """Returns the other page that a page's canonical link names, directly or through one redirect."""
     if page.canonical is None or page.canonical == page.key:
         return None
     moved = db.execute("SELECT target FROM urls WHERE key = ? AND target != ''", (page.canonical,)).fetchone()
@@ -79,7 +80,10 @@ def _canonical_of(db: sqlite3.Connection, page: _Candidate) -> _Candidate | None
 
 
 def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
-    """A common mistake in a template makes every page name the front page of its site or folder."""
+    """Tells whether to trust a canonical link.
+
+    A common mistake in a template makes every page name the front page of its site or folder.
+    """
     if page.characters and not target.characters:
         return False
     path, target_path = _path(page.url), _path(target.url)
@@ -96,16 +100,16 @@ def _path(url: str) -> str:
     return _INDEX_FILE.sub("", "/" + url.partition("?")[0].partition("://")[2].partition("/")[2])
 
 
-def _elect(db: sqlite3.Connection, digests: set[int]) -> None:
-    """Of identical pages, shows one that calls itself canonical, or else the one with the shortest URL."""
+def _choose_shown(db: sqlite3.Connection, digests: set[int]) -> None:
+    """Shows one page of each identical group: one that calls itself canonical, or else the shortest URL."""
     query = """
         SELECT (
             SELECT key FROM pages WHERE digest = value AND contends
             ORDER BY canonical IS NOT key, length(url), url LIMIT 1
         ) FROM json_each(?)
     """
-    best = {key for (key,) in db.execute(query, listing(digests)) if key is not None}
-    query = f"SELECT key FROM pages WHERE digest IN {LISTED} AND shown"
-    shown = {key for (key,) in db.execute(query, listing(digests))}
-    db.execute(f"UPDATE pages SET shown = NOT shown WHERE key IN {LISTED}", listing(best ^ shown))
+    best = {key for (key,) in db.execute(query, json_list(digests)) if key is not None}
+    query = f"SELECT key FROM pages WHERE digest IN {JSON_LIST} AND shown"
+    shown = {key for (key,) in db.execute(query, json_list(digests))}
+    db.execute(f"UPDATE pages SET shown = NOT shown WHERE key IN {JSON_LIST}", json_list(best ^ shown))
     mark_dirty(db, best ^ shown)

@@ -1,4 +1,4 @@
-"""How the catalog's pages hang together: what led to each, and where its links lead."""
+"""Reads the links between the catalog's pages, and what led the crawl to each page."""
 
 import sqlite3
 from collections import defaultdict
@@ -11,7 +11,7 @@ from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import catalog_url, unpack_links
 from crawlbus_shared.workspace import Workspace
 
-_REMEMBERED_LINKS = 10_000
+_MAX_CACHED_LINKS = 10_000
 
 
 class Node(NamedTuple):
@@ -26,7 +26,7 @@ class Node(NamedTuple):
 
 @dataclass
 class LinkGraph:
-    """The pages that belong in the index, by depth and URL. A page is named by its place in `nodes`."""
+    """Holds the pages that belong in the index, by depth and URL. A page's number is its position in `nodes`."""
 
     nodes: list[Node]
     finders: list[int | None]  # the nearest page on the route that led to each
@@ -34,44 +34,44 @@ class LinkGraph:
 
 
 def read_link_graph(workspace: Workspace) -> LinkGraph:
-    """A link to a redirect or to a duplicate counts as a link to the page that stands for it."""
+    """Reads the graph. A link to a redirect or to a duplicate counts as a link to the page that replaces it."""
     with Catalog(workspace) as catalog, catalog.reading() as db:
         query = """
             SELECT pages.url, title, depth, via, links, images, characters FROM pages JOIN urls USING (key)
             WHERE shown ORDER BY depth IS NULL, depth, pages.url
         """
         nodes = [Node(*row) for row in db.execute(query)]
-        places = {node.url: place for place, node in enumerate(nodes)}
-        places |= _resolved(_redirects(db) | _originals(db), places)
+        numbers = {node.url: number for number, node in enumerate(nodes)}
+        numbers |= _resolved(_redirects(db) | _originals(db), numbers)
 
-        @lru_cache(_REMEMBERED_LINKS)
-        def place_of(link: str) -> int | None:
-            return places.get(link if link in places else catalog_url(link))  # another program spells it in any way
+        @lru_cache(_MAX_CACHED_LINKS)
+        def number_of(link: str) -> int | None:
+            return numbers.get(link if link in numbers else catalog_url(link))  # another program spells it in any way
 
         targets: list[list[int]] = [[] for _ in nodes]
         for url, links in _links(db):
-            source = places[url]
-            found = map(place_of, links)
+            source = numbers[url]
+            found = map(number_of, links)
             targets[source] = [target for target in dict.fromkeys(found) if target is not None and target != source]
         routes = dict(db.execute("SELECT url, via FROM urls WHERE via NOT NULL").fetchall())
-    return LinkGraph(nodes, [_finder(node, places, routes) for node in nodes], targets)
+    return LinkGraph(nodes, [_finder(node, numbers, routes) for node in nodes], targets)
 
 
 def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, list[tuple[str, str]]]:
-    """The URL and title of each page that links to one of these, be it through redirects."""
-    holders = defaultdict[str, list[int]](list)
+    """Finds the URL and title of each page that links to one of these, directly or through redirects."""
+    sources = defaultdict[str, list[int]](list)
     with Catalog(workspace) as catalog, catalog.reading() as db:
         wanted = list(urls)
-        places = {url: place for place, url in enumerate(wanted)}
-        places |= _resolved(_redirects(db), places)
+        numbers = {url: number for number, url in enumerate(wanted)}
+        numbers |= _resolved(_redirects(db), numbers)
         for url, links in _links(db):
-            if found := {places[link] for link in links if link in places}:
-                holders[url] += found
+            if found := {numbers[link] for link in links if link in numbers}:
+                sources[url] += found
         titles = dict(db.execute("SELECT url, title FROM pages WHERE shown").fetchall())
     pages: dict[str, list[tuple[str, str]]] = {url: [] for url in wanted}
-    for url in sorted(holders):
-        for place in holders[url]:
-            pages[wanted[place]].append((url, titles[url]))
+    for url in sorted(sources):
+        for number in sources[url]:
+            pages[wanted[number]].append((url, titles[url]))
     return pages
 
 
@@ -85,6 +85,7 @@ def _redirects(db: sqlite3.Connection) -> dict[str, str]:
 
 
 def _originals(db: sqlite3.Connection) -> dict[str, str]:
+    """Maps the URL of each duplicate to that of the page that is shown in its place."""
     query = """
         SELECT copy.url, original.url FROM pages AS copy
         CROSS JOIN pages AS named ON named.key = coalesce(copy.defers_to, copy.key)
@@ -94,9 +95,9 @@ def _originals(db: sqlite3.Connection) -> dict[str, str]:
     return dict(db.execute(query).fetchall())
 
 
-def _resolved(aliases: dict[str, str], places: dict[str, int]) -> dict[str, int]:
-    ends = {alias: _follow(alias, aliases, places) for alias in aliases}
-    return {alias: places[end] for alias, end in ends.items() if end}
+def _resolved(aliases: dict[str, str], numbers: dict[str, int]) -> dict[str, int]:
+    ends = {alias: _follow(alias, aliases, numbers) for alias in aliases}
+    return {alias: numbers[end] for alias, end in ends.items() if end}
 
 
 def _follow(url: str, steps: dict[str, str], goals: Collection[str]) -> str | None:
@@ -109,11 +110,12 @@ def _follow(url: str, steps: dict[str, str], goals: Collection[str]) -> str | No
     return url
 
 
-def _finder(node: Node, places: dict[str, int], routes: dict[str, str]) -> int | None:
-    own, via, seen = places[node.url], node.via, set[str]()
+def _finder(node: Node, numbers: dict[str, int], routes: dict[str, str]) -> int | None:
+    """Returns the nearest page on the route by which the crawl reached this one."""
+    own, via, seen = numbers[node.url], node.via, set[str]()
     while via is not None and via not in seen:
-        if places.get(via, own) != own:
-            return places[via]
+        if numbers.get(via, own) != own:
+            return numbers[via]
         seen.add(via)
         via = routes.get(via)
     return None

@@ -1,4 +1,4 @@
-"""How the catalog names a URL and packs a page."""
+"""Defines the catalog's keys, and packs and unpacks its pages."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x20\x7f-\x9f\ud800-\udfff]")
 
 
 class Content(msgspec.Struct, omit_defaults=True):
-    """What a search needs of a page. The sections are in order, and start within the text."""
+    """Holds what a search needs of a page. The sections are in order, and start within the text."""
 
     title: str
     text: str
@@ -40,18 +40,18 @@ def damaged_catalog(cause: str) -> CrawlbusError:
 
 
 def stamp_of(content: bytes, links: bytes, canonical: int | None) -> int:
-    """Changes with anything that is stored of a page, so it also serves as its checksum."""
+    """Hashes all that is stored of a page. The result serves as its version and as its checksum."""
     return fingerprint(b"%b%b%d" % (content, links, canonical or 0))
 
 
 def catalog_url(url: str) -> str:
-    """Other programs may spell a URL in any way, or use a scheme that the fetcher does not."""
-    url = encodable(url)
+    """Normalizes a URL from any program, even one with a scheme that the fetcher does not use."""
+    url = replace_surrogates(url)
     return normalize(url) or _UNPRINTABLE.sub(lambda odd: quote(odd[0]), mask_passwords(url))
 
 
 def key_of(url: str) -> int:
-    """The URL's name in the catalog and in every engine. Unlike a row number, it is the same in any crawl order."""
+    """Hashes a URL to its key in the catalog and the engines, which is the same in any crawl order."""
     return fingerprint(url.encode())
 
 
@@ -60,12 +60,12 @@ def fingerprint(data: bytes) -> int:
 
 
 def site_of(url: str) -> str:
-    """The host, or "" for a URL without one."""
+    """Returns the host, or "" for a URL without one."""
     return url.partition("://")[2].partition("/")[0]
 
 
-def encodable(text: str) -> str:
-    """A filter may leave half of a surrogate pair behind, which nothing can store."""
+def replace_surrogates(text: str) -> str:
+    """Replaces halves of surrogate pairs, which a filter may leave behind and nothing can store."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -74,8 +74,8 @@ def content_of(page: Page) -> Content:
         page.title,
         page.text,
         page.description,
-        encodable(page.language).strip().lower().replace("_", "-"),
-        encodable(page.content_type).partition(";")[0].strip().lower(),
+        replace_surrogates(page.language).strip().lower().replace("_", "-"),
+        replace_surrogates(page.content_type).partition(";")[0].strip().lower(),
         sorted((s for s in page.sections if 0 <= s.start <= len(page.text)), key=lambda section: section.start),
         dict(sorted(page.fields.items())),
     )
@@ -93,7 +93,7 @@ def unpack_content(packed: bytes) -> Content:
 
 
 def unpack_links(packed: bytes) -> list[tuple[str, str]]:
-    """The target and the text of each link."""
+    """Returns the target and the text of each link."""
     try:
         return _links_decoder.decode(decompress(packed))
     except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -104,22 +104,24 @@ def pack(value: object) -> bytes:
     try:
         encoded = msgspec.msgpack.encode(value)
     except (UnicodeEncodeError, OverflowError):
-        encoded = msgspec.msgpack.encode(_mend(msgspec.to_builtins(value)))
+        encoded = msgspec.msgpack.encode(_sanitize(msgspec.to_builtins(value)))
     return compress(encoded)
 
 
-def _mend(value: object) -> object:
+def _sanitize(value: object) -> object:
+    """Replaces the strings and numbers that MessagePack cannot hold."""
     match value:
         case str():
-            return encodable(value)
+            return replace_surrogates(value)
         case int():
-            return storable(value)
+            return clamp_int64(value)
         case list() | tuple():
-            return [_mend(item) for item in value]
+            return [_sanitize(item) for item in value]
         case dict():
-            return {_mend(key): _mend(item) for key, item in value.items()}
+            return {_sanitize(key): _sanitize(item) for key, item in value.items()}
     return value
 
 
-def storable(number: int) -> int:
+def clamp_int64(number: int) -> int:
+    """Clamps a number to a signed 64-bit integer."""
     return max(-(2**63), min(number, 2**63 - 1))

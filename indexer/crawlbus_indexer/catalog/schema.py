@@ -1,4 +1,4 @@
-"""The catalog's tables. Rows are named by `content.key_of(url)`."""
+"""Defines the catalog's tables. A row's key is `models.key_of(url)`."""
 
 MIGRATIONS = [
     """

@@ -1,4 +1,4 @@
-"""What the front end shows of the catalog as a whole."""
+"""Reports on the catalog: totals for the status and the front end, and what happened to one URL."""
 
 import sqlite3
 from collections import Counter
@@ -13,7 +13,7 @@ _MAX_BROKEN_LINKS = 1000
 
 
 class Facets(NamedTuple):
-    """How many searchable pages there are, in all and for each value that a search can be narrowed to."""
+    """Counts the searchable pages, in all and for each value that a search can be narrowed to."""
 
     documents: int
     sites: Counter[str]
@@ -22,7 +22,7 @@ class Facets(NamedTuple):
 
 
 class Failures(NamedTuple):
-    """The URLs whose last attempt failed for one cause."""
+    """Counts the URLs whose last attempt failed for one cause."""
 
     cause: str
     urls: int
@@ -31,6 +31,8 @@ class Failures(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
+    """Says whether a URL is in the index, and why."""
+
     indexed: bool
     reason: str
     detail: str
@@ -53,7 +55,7 @@ def read_facets(workspace: Workspace) -> Facets:
 
 
 def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tuple[float, int]] | None:
-    """How many URLs were last tried in each second, for so long before the latest of them. None with no catalog."""
+    """Counts the URLs last tried in each of the `seconds` before the latest try. Returns None with no catalog."""
     if not has_catalog(workspace):
         return None
     query = """
@@ -65,6 +67,7 @@ def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tup
 
 
 def top_failures(workspace: Workspace, limit: int) -> list[Failures]:
+    """Returns the commonest causes of failure."""
     if not has_catalog(workspace):
         return []
     query = """
@@ -76,6 +79,7 @@ def top_failures(workspace: Workspace, limit: int) -> list[Failures]:
 
 
 def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
+    """Counts pages by host and by the reason that they are left out. Returns None with no catalog."""
     if not has_catalog(workspace):
         return None
     with Catalog(workspace) as catalog:
@@ -97,7 +101,7 @@ def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
 
 
 def _count_reasons(db: sqlite3.Connection) -> Counter[str]:
-    """Why URLs are not in the index, duplicates apart."""
+    """Counts why URLs are not in the index, except for duplicates."""
     query = """
         SELECT CASE WHEN key IN removed THEN 'removed' WHEN version < 0 AND failure NOT NULL THEN 'failed' ELSE reason
             END AS verdict, count(*)
@@ -107,7 +111,7 @@ def _count_reasons(db: sqlite3.Connection) -> Counter[str]:
 
 
 def explain_url(workspace: Workspace, url: str) -> Explanation | None:
-    """None when the catalog has never heard of the URL."""
+    """Explains why a URL is or is not in the index. Returns None for a URL that was never reported."""
     if not has_catalog(workspace):
         return None
     key = key_of(catalog_url(url))
@@ -117,8 +121,8 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
         reason, detail, target, failure, via, tried_at, version = row or (None, "", None, None, None, None, 0)
         if db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone():
             reason, detail = "removed", "taken out with `crawlbus remove`; `crawlbus remove --undo` lets it back in"
-        elif verdict := _explain_page(db, key):
-            reason, detail = verdict
+        elif result := _explain_page(db, key):
+            reason, detail = result
             if failure is not None and reason == "indexed":
                 detail = f"the last try failed ({failure or 'no answer'}), so the earlier copy is kept"
         elif failure is not None:
@@ -131,7 +135,7 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
 
 
 def copies_of(workspace: Workspace, url: str) -> list[str]:
-    """The URLs that are left out of the index as duplicates of this page."""
+    """Returns the URLs that are left out of the index as duplicates of this page."""
     query = """
         SELECT url FROM pages WHERE NOT shown AND key NOT IN removed AND (
             defers_to = ?1 OR contends AND digest = (SELECT digest FROM pages WHERE key = ?1 AND shown)

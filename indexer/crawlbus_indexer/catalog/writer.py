@@ -7,20 +7,20 @@ from crawlbus_indexer.catalog import duplicates
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 from crawlbus_indexer.catalog.models import (
     catalog_url,
+    clamp_int64,
     content_of,
-    encodable,
     fingerprint,
     key_of,
     pack,
     pack_links,
+    replace_surrogates,
     stamp_of,
-    storable,
 )
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
 
 Outcome = Page | Gone | Failed | Unchanged
-_TITLE_CHARACTERS = 300
-_KEEP_PAGE = """
+_MAX_TITLE = 300
+_UPSERT_PAGE = """
     INSERT INTO pages
         (key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
@@ -30,25 +30,27 @@ _KEEP_PAGE = """
 
 
 def record(catalog: Catalog, reports: Iterable[Outcome]) -> None:
-    """Keeps what is newer, in one durable transaction."""
+    """Stores the reports that are newer than what the catalog has, in one durable transaction."""
     with catalog.writing() as db:
-        intake = _Intake(db)
+        report_writer = _ReportWriter(db)
         for report in reports:
-            intake.add(report)
-        intake.finish()
+            report_writer.add(report)
+        report_writer.finish()
 
 
 def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[str]:
-    """Returns the URLs for which this is a change."""
+    """Marks URLs as removed, or clears that mark. Returns those for which this is a change."""
     statement = "INSERT OR IGNORE INTO removed VALUES (?)" if removed else "DELETE FROM removed WHERE key = ?"
     with catalog.writing() as db:
         changed = {key_of(url): url for url in urls if db.execute(statement, (key_of(url),)).rowcount}
-        duplicates.settle(db, set(changed), set())
+        duplicates.deduplicate(db, set(changed), set())
         mark_dirty(db, changed, withdrawn=removed)
     return list(changed.values())
 
 
-class _Intake:
+class _ReportWriter:
+    """Applies reports within one transaction, and decides about duplicates once at its end."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._changed: set[int] = set()
@@ -65,43 +67,57 @@ class _Intake:
         if row is None:
             self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
         if report.version > checked or (report.version == checked and not isinstance(report, Failed)):
-            self._note_attempt(key, report)
+            self._record_attempt(key, report)
         # Equal versions are settled by kind and content, so that the order of arrival never matters.
         if isinstance(report, Gone) and report.version >= version:
-            self._note_outcome(key, report.version, report.reason, report.detail, report.target)
+            self._record_outcome(key, report.version, report.reason, report.detail, report.target)
             if version >= 0 and reason is None:
                 self._drop_page(key)
             elif report.target or target:
                 self._changed.add(key)  # a canonical link may lead through it
         elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
-            self._note_outcome(key, report.version, None, "", None)
-            self._keep_page(key, url, report, is_tie=report.version == version)
+            self._record_outcome(key, report.version, None, "", None)
+            self._store_page(key, url, report, is_tie=report.version == version)
 
     def finish(self) -> None:
-        duplicates.settle(self._db, self._changed, self._old_digests)
+        duplicates.deduplicate(self._db, self._changed, self._old_digests)
 
     def _add_new_page(self, key: int, url: str, page: Page) -> None:
-        """What the steps of `add` come to for a URL that is new, as nearly all are in a first crawl."""
-        via = None if page.depth == 0 else page.via and encodable(page.via)
+        """Stores a page with a new URL in fewer statements than `add`. In a first crawl, nearly all are new."""
+        via = None if page.depth == 0 else page.via and replace_surrogates(page.via)
         self._db.execute(
             "INSERT INTO urls (key, url, version, checked, tried_at, via, depth) VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)",
-            (key, url, page.version, page.fetched_at, via, page.depth and storable(page.depth)),
+            (key, url, page.version, page.fetched_at, via, page.depth and clamp_int64(page.depth)),
         )
-        self._keep_page(key, url, page, is_tie=False)
+        self._store_page(key, url, page, is_tie=False)
 
-    def _note_attempt(self, key: int, report: Outcome) -> None:
-        failure = encodable(report.detail) if isinstance(report, Failed) else None
-        depth = report.depth and storable(report.depth)
+    def _record_attempt(self, key: int, report: Outcome) -> None:
+        failure = replace_surrogates(report.detail) if isinstance(report, Failed) else None
+        depth = report.depth and clamp_int64(report.depth)
         self._db.execute(
             "UPDATE urls SET checked = ?, failure = ?, tried_at = coalesce(?, tried_at), "
             "via = iif(? = 0, NULL, coalesce(?, via)), depth = coalesce(?, depth) WHERE key = ?",
-            (report.version, failure, report.fetched_at, depth, report.via and encodable(report.via), depth, key),
+            (
+                report.version,
+                failure,
+                report.fetched_at,
+                depth,
+                report.via and replace_surrogates(report.via),
+                depth,
+                key,
+            ),
         )
 
-    def _note_outcome(self, key: int, version: int, reason: str | None, detail: str, target: str | None) -> None:
+    def _record_outcome(self, key: int, version: int, reason: str | None, detail: str, target: str | None) -> None:
         self._db.execute(
             "UPDATE urls SET version = ?, reason = ?, detail = ?, target = ? WHERE key = ?",
-            (version, reason and encodable(reason), encodable(detail), target and catalog_url(target), key),
+            (
+                version,
+                reason and replace_surrogates(reason),
+                replace_surrogates(detail),
+                target and catalog_url(target),
+                key,
+            ),
         )
 
     def _drop_page(self, key: int) -> None:
@@ -113,12 +129,12 @@ class _Intake:
             self._old_digests.add(digest)
             self._changed.add(key)
 
-    def _keep_page(self, key: int, url: str, page: Page, is_tie: bool) -> None:
+    def _store_page(self, key: int, url: str, page: Page, is_tie: bool) -> None:
         content = content_of(page)
         packed, links = pack(content), pack_links(page.links)
         canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
         stamp = stamp_of(packed, links, canonical)
-        images = storable(page.images)
+        images = clamp_int64(page.images)
         old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
         old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)
         if stamp == old_stamp:
@@ -130,9 +146,9 @@ class _Intake:
         characters = len(page.text.strip())
         # Pages without text, such as framesets and scans, are alike without being copies.
         digest = fingerprint(content_digest(page).encode()) if characters else key
-        described = (encodable(page.title[:_TITLE_CHARACTERS]), content.language, content.content_type)
+        described = (replace_surrogates(page.title[:_MAX_TITLE]), content.language, content.content_type)
         self._db.execute(
-            _KEEP_PAGE, (key, url, body, stamp, digest, canonical, *described, characters, images, len(page.links))
+            _UPSERT_PAGE, (key, url, body, stamp, digest, canonical, *described, characters, images, len(page.links))
         )
         if was_shown:
             mark_dirty(self._db, [key])

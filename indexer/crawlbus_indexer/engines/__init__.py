@@ -1,9 +1,9 @@
-"""The engines by name, or for OpenSearch by URL. Each fits `protocol.Engine`, and is imported only when it is used."""
+"""Loads an engine by name, or OpenSearch by URL. Each fits `protocol.Engine`, and is imported only when used."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
-from crawlbus_indexer.engines.access import NO_ACCESS, Access, is_server
+from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, is_server
 from crawlbus_shared.errors import CrawlbusError, SettingError
 from crawlbus_shared.extras import require_extra
 
@@ -29,8 +29,8 @@ def check_installed(name: str) -> None:
         raise CrawlbusError(f"The {kind} engine is not installed: {error.problem}") from None
 
 
-def load_engine(name: str, access: Access = NO_ACCESS, owner: str = "") -> "Engine":
-    """To write on a server, `owner` must tell this task and data folder from all others."""
+def load_engine(name: str, access: ServerAccess = NO_ACCESS, owner: str = "") -> "Engine":
+    """Loads an engine. To write to a server, `owner` must tell this task and data folder from all others."""
     check_installed(name)
     if is_server(name):
         from crawlbus_indexer.engines.opensearch.engine import OpenSearchEngine

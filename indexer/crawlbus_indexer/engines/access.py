@@ -1,4 +1,4 @@
-"""How to reach an engine that is a server, and get in."""
+"""Holds the address and the credentials of an engine that is a server."""
 
 import os
 import re
@@ -10,44 +10,48 @@ import msgspec
 from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_shared.errors import CrawlbusError, SettingError
 
-LINK_FILE = "opensearch.json"  # all that such an engine keeps in its folder
+LOCATION_FILE = "opensearch.json"  # all that such an engine keeps in its folder
 _VARIABLES = {name: f"CRAWLBUS_ENGINE_{name.upper()}" for name in ("user", "password", "ca_file")}
 _EXAMPLE = "https://search.example.org:9200"
 
 
-class ServerAwayError(CrawlbusError):
-    """The server is down or too busy. Nothing is damaged, and the same request may succeed later."""
+class ServerUnavailableError(CrawlbusError):
+    """Reports that the server is down or too busy. Nothing is damaged, and the request may succeed later."""
 
     def __init__(self, problem: str) -> None:
         self.problem = problem
         super().__init__(f"{problem} Check that it runs at that address, and try again; what was stored is safe.")
 
 
-class Access(msgspec.Struct, frozen=True):
+class ServerAccess(msgspec.Struct, frozen=True):
+    """Holds the user, the password and the certificate authorities for a server."""
+
     user: str = ""
     password: str = ""
     ca_file: str = ""
     server: str = ""  # the only one that this is for, if the settings name one
 
     def __repr__(self) -> str:
-        return f"Access(user={self.user!r})"
+        return f"ServerAccess(user={self.user!r})"
 
-    def to(self, server: str) -> "Access":
-        """What may be sent to this server, completed from the environment."""
+    def for_server(self, server: str) -> "ServerAccess":
+        """Returns the credentials that may be sent to this server, completed from the environment."""
         if self.server not in ("", server):
-            return Access()
-        return Access(**{name: getattr(self, name) or os.environ.get(key, "") for name, key in _VARIABLES.items()})
+            return ServerAccess()
+        return ServerAccess(
+            **{name: getattr(self, name) or os.environ.get(key, "") for name, key in _VARIABLES.items()}
+        )
 
     def environment(self) -> dict[str, str]:
-        """For a child process, whose arguments anyone could read."""
+        """Returns an environment that passes the credentials to a child process, whose arguments are public."""
         return {**os.environ, **{key: value for name, key in _VARIABLES.items() if (value := getattr(self, name))}}
 
 
-NO_ACCESS = Access()
+NO_ACCESS = ServerAccess()
 
 
-class Link(msgspec.Struct, frozen=True):
-    """Where an index is. Never holds the password."""
+class IndexLocation(msgspec.Struct, frozen=True):
+    """Records where on a server an index is. It never holds the password."""
 
     server: str
     index: str
@@ -55,19 +59,19 @@ class Link(msgspec.Struct, frozen=True):
     ca_file: str
 
     @classmethod
-    def read(cls, folder: Path) -> "Link":
+    def read(cls, folder: Path) -> "IndexLocation":
         try:
-            return msgspec.json.decode((folder / LINK_FILE).read_bytes(), type=cls)
+            return msgspec.json.decode((folder / LOCATION_FILE).read_bytes(), type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise CorruptIndexError(f"{LINK_FILE}: {error}") from error
+            raise CorruptIndexError(f"{LOCATION_FILE}: {error}") from error
 
 
 def is_server(engine: str) -> bool:
     return engine.lower().startswith(("http://", "https://"))
 
 
-def split_server_url(url: str) -> Access:
-    """Takes the credentials out of a URL, and spells the rest in one way. No message quotes it."""
+def split_server_url(url: str) -> ServerAccess:
+    """Takes the credentials out of a URL, and normalizes the rest. No error message quotes the URL."""
     scheme, _, rest = url.strip().partition("://")
     credentials, _, address = rest.rpartition("@")  # so a password needs no percent-encoding, but for % itself
     user, _, password = credentials.partition(":")
@@ -79,4 +83,4 @@ def split_server_url(url: str) -> Access:
     if not is_valid:
         raise SettingError("engine", f"write the URL of OpenSearch like {_EXAMPLE}")
     server = f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
-    return Access(unquote(user), unquote(password), server=server)
+    return ServerAccess(unquote(user), unquote(password), server=server)

@@ -1,4 +1,4 @@
-"""What an engine must do: keep ready-made terms, match a tree of them, and add up whole numbers.
+"""Defines what an engine must do: store analysed terms, match a tree of them, and add up whole numbers.
 
 Analysis and every statistic stay outside, so that all engines give the same pages with the same scores, whatever
 was added or deleted before. An engine raises OSError for trouble with the disk, CrawlbusError for trouble with a
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 MAX_IMPACT = 8
 MAX_TERM_CHARACTERS = 4000
-Stream: TypeAlias = Literal["text", "title"]
+TextField: TypeAlias = Literal["text", "title"]
 
 
 class CorruptIndexError(Exception):
@@ -21,9 +21,10 @@ class CorruptIndexError(Exception):
 
 
 class Document(Struct, gc=False):
-    """Spaces part the words and the terms, none of which is longer than MAX_TERM_CHARACTERS.
+    """Holds a page as an engine stores it.
 
-    A batch of lists would take several times the memory, and be slow to walk through.
+    Words and terms are joined by spaces, since lists would take several times the memory and be slow to walk through.
+    None is longer than MAX_TERM_CHARACTERS.
     """
 
     key: int  # below 2**63
@@ -35,37 +36,39 @@ class Document(Struct, gc=False):
 
 
 class Terms(Struct, frozen=True):
-    """Documents with any of these terms."""
+    """Matches documents with any of these terms."""
 
     terms: tuple[str, ...]
 
 
 class Words(Struct, frozen=True):
-    """Documents with any of these words."""
+    """Matches documents with any of these words."""
 
-    stream: Stream
+    field: TextField
     words: tuple[str, ...]
 
 
 class Phrase(Struct, frozen=True):
-    """Documents with two or more words in a row."""
+    """Matches documents with these two or more words in a row."""
 
-    stream: Stream
+    field: TextField
     words: tuple[str, ...]
 
 
 class Keys(Struct, frozen=True):
+    """Matches the documents with these keys."""
+
     keys: frozenset[int]
 
 
 class AnyOf(Struct, frozen=True):
-    """With no option it matches nothing."""
+    """Matches documents that match any option. With no option it matches nothing."""
 
     options: tuple["Match", ...]
 
 
 class AllOf(Struct, frozen=True):
-    """With no requirement it matches every document that is not excluded."""
+    """Matches documents that meet every requirement and no exclusion. With neither it matches everything."""
 
     required: tuple["Match", ...]
     excluded: tuple["Match", ...] = ()
@@ -87,7 +90,7 @@ class Ranking(Struct):
 
 
 class Reader(Protocol):
-    """Used by one thread at a time."""
+    """Searches one index, for one thread at a time."""
 
     def refresh(self) -> None:
         """Moves on to the latest commit."""
@@ -96,7 +99,7 @@ class Reader(Protocol):
 
     def rank(self, match: Match, boosts: Sequence[Boost], limit: int) -> Ranking: ...
 
-    def audit(self) -> list[tuple[int, int]]:
+    def verify(self) -> list[tuple[int, int]]:
         """Checks the files, and returns the key and the stamp of every document."""
 
     def close(self) -> None: ...
@@ -109,8 +112,8 @@ class Writer(Protocol):
         After a failure a server may hold a part of it, so the caller sends the same keys again.
         """
 
-    def tidy(self, *, pages_wait: bool = False) -> None:
-        """Does housekeeping that no search waits for. While pages wait for a commit, only what is pressing."""
+    def merge_segments(self, *, pages_waiting: bool = False) -> None:
+        """Merges the index's segments. While pages are waiting for a commit, it does only urgent merges."""
 
     def close(self) -> None: ...
 
@@ -128,11 +131,11 @@ class Engine(Protocol):
 
 
 @runtime_checkable
-class Remote(Protocol):
-    """An engine that keeps its indices outside their folders."""
+class RemoteEngine(Protocol):
+    """Describes an engine that keeps its indices outside their folders."""
 
     def publish(self, folder: Path) -> None:
-        """Learns that this index is now the one in use."""
+        """Tells the server that this index is now the one in use."""
 
     def discard(self, folder: Path) -> None:
         """Deletes the index, before its folder goes."""

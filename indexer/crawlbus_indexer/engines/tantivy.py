@@ -1,4 +1,4 @@
-"""Tantivy as an engine. It cannot keep a number with a term, so each impact has a field of its own."""
+"""Implements the engine on Tantivy. It cannot keep a number with a term, so each impact has a field of its own."""
 
 import json
 import zlib
@@ -26,7 +26,7 @@ from crawlbus_shared.files import sync_path
 
 _IMPACT_FIELDS = {impact: f"terms{impact}" for impact in range(1, MAX_IMPACT + 1)}
 _HEAP_BYTES = 50_000_000
-_FEW_TERMS = 8  # up to here, separate term queries are quicker than a set
+_MAX_TERM_QUERIES = 8  # up to here, separate term queries are quicker than a set
 
 
 def create(folder: Path) -> None:
@@ -70,8 +70,8 @@ def _schema() -> tantivy.Schema:
     schema.add_integer_field("key", indexed=True, fast=True)
     schema.add_integer_field("stamp", fast=True)
     schema.add_text_field("url", stored=True, tokenizer_name="raw", index_option="basic")
-    for stream in ("text", "title"):
-        schema.add_text_field(stream, tokenizer_name="whitespace")
+    for field in ("text", "title"):
+        schema.add_text_field(field, tokenizer_name="whitespace")
     for field in _IMPACT_FIELDS.values():
         schema.add_text_field(field, tokenizer_name="whitespace", index_option="basic")
     return schema.build()
@@ -93,8 +93,8 @@ class TantivyWriter:
         self._writer.commit()
         sync_path(self._folder)  # Tantivy does not sync the rename that publishes a commit
 
-    def tidy(self, *, pages_wait: bool = False) -> None:
-        """Tantivy merges in threads of its own."""
+    def merge_segments(self, *, pages_waiting: bool = False) -> None:
+        """Does nothing, since Tantivy merges in threads of its own."""
 
     def close(self) -> None:
         self._writer.wait_merging_threads()
@@ -144,14 +144,14 @@ class TantivyReader:
         ordered = sorted((-round(score), key) for (score, _), key in zip(hits, keys, strict=True))
         return Ranking(_total(result), [(-score, key) for score, key in ordered[:limit]])
 
-    def audit(self) -> list[tuple[int, int]]:
+    def verify(self) -> list[tuple[int, int]]:
         check_files(self._folder)
         hits = self._searcher.search(Query.all_query(), self._searcher.num_docs + 1).hits
         addresses = [address for _, address in hits]
         return list(zip(self._values("key", addresses), self._values("stamp", addresses), strict=True))
 
     def close(self) -> None:
-        """The files are unmapped with the last reference to them."""
+        """Does nothing, since the files are unmapped with the last reference to them."""
 
     def _read_meta(self) -> bytes:
         return (self._folder / "meta.json").read_bytes()
@@ -163,10 +163,10 @@ class TantivyReader:
         match match:
             case Terms(terms):
                 return _any(self._any_term(field, terms) for field in _IMPACT_FIELDS.values())
-            case Words(stream, words):
-                return self._any_term(stream, words)
-            case Phrase(stream, words):
-                return Query.phrase_query(self._schema, stream, list(words))
+            case Words(field, words):
+                return self._any_term(field, words)
+            case Phrase(field, words):
+                return Query.phrase_query(self._schema, field, list(words))
             case Keys(keys):
                 return Query.term_set_query(self._schema, "key", list(keys))
             case AnyOf(options):
@@ -185,7 +185,7 @@ class TantivyReader:
         return Query.disjunction_max_query(levels)
 
     def _any_term(self, field: str, terms: Sequence[str]) -> Query:
-        if len(terms) > _FEW_TERMS:
+        if len(terms) > _MAX_TERM_QUERIES:
             return Query.term_set_query(self._schema, field, terms)
         return _any(Query.term_query(self._schema, field, term, "basic") for term in terms)
 
@@ -200,7 +200,7 @@ def _total(result: tantivy.SearchResult) -> int:
 
 
 def _verify_checksum(path: Path) -> None:
-    """A segment file ends with a JSON footer that holds its CRC, the footer's length, and a magic number."""
+    """Checks a segment file, which ends with a JSON footer with its CRC, the footer's length and a magic number."""
     data = memoryview(path.read_bytes())
     length = int.from_bytes(data[-8:-4], "little")
     body, footer = data[: -8 - length], data[-8 - length : -8]

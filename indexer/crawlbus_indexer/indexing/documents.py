@@ -1,4 +1,4 @@
-"""Turns a page into what an engine and the sidecar keep.
+"""Turns a page into what an engine and the lexicon keep.
 
 An impact says how strongly a page is about a term. It depends on that page alone, never on the rest of the index.
 """
@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
 from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
-from crawlbus_indexer.analysis.term_counts import Reading, TextReader
+from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
 from crawlbus_indexer.catalog.models import unpack_content
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
@@ -36,58 +36,59 @@ class Prepared(NamedTuple):
     field_names: list[str]
 
 
-def prepare(page: StoredPage, reader: TextReader) -> Prepared:
+def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
+    """Analyses a stored page for the engine and the lexicon."""
     content = unpack_content(page.content)
     language = stemming_language(content.language)
     analyzer = analyzer_for(language)
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
-    reading = reader.read(analyzer, [content.title, content.text, content.description, *fields.values()])
+    analyzed = counter.count(analyzer, [content.title, content.text, content.description, *fields.values()])
     terms: _TermsByImpact = defaultdict(list)
-    _add_text(terms, reading)
+    _add_text(terms, analyzed)
     _add_headings(terms, analyzer, content.sections)
     folders, name = _split_path(page.url)
     zones = {ZONE_MARKS["title"]: content.title, ZONE_MARKS["description"]: content.description}
     zones |= {ZONE_MARKS["url"]: name, FOLDER_MARK: folders}
     for mark, text in (zones | {field_mark(name): text for name, text in fields.items()}).items():
         if zone := set(analyzer.terms(text)):
-            terms[_brevity(len(zone))] += map(mark.__add__, zone)
+            terms[_length_impact(len(zone))] += map(mark.__add__, zone)
     terms[1] += set(filter_terms(page.url, content.language, content.content_type))
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
-    document = Document(page.key, page.stamp, page.url, reading.words, " ".join(words_of(content.title)), joined)
+    document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)
     return Prepared(document, language, page.links, list(fields))
 
 
 def heading_text(section: Section) -> str:
-    """A defined term is often a signature, whose parameters are not what it defines."""
+    """Returns the text to index for a heading. A defined term loses the parameters of its signature."""
     title = section.title[:_MAX_HEADING]
     return title if section.level else title.partition("(")[0] or title
 
 
-def _add_text(terms: _TermsByImpact, reading: Reading) -> None:
-    counts = reading.counts
-    half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * reading.length / _TYPICAL_WORDS)
+def _add_text(terms: _TermsByImpact, analyzed: AnalyzedText) -> None:
+    counts = analyzed.counts
+    half = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * analyzed.length / _TYPICAL_WORDS)
     by_count = {count: terms[math.ceil(MAX_IMPACT * count / (count + half))] for count in set(counts.values())}
     for term, count in counts.items():
         by_count[count].append(term)
 
 
 def _add_headings(terms: _TermsByImpact, analyzer: Analyzer, sections: list[Section]) -> None:
-    """A term has the impact of the shortest heading that holds it."""
+    """Gives each term of the headings the impact of the shortest heading that holds it."""
     mark, seen = ZONE_MARKS["headings"], set[str]()
     for found in sorted([list(analyzer.terms(text)) for text in set(map(heading_text, sections))], key=len):
         if new := set(found) - seen:
             seen |= new
-            terms[_brevity(len(found))] += map(mark.__add__, new)
+            terms[_length_impact(len(found))] += map(mark.__add__, new)
 
 
-def _brevity(terms: int) -> int:
-    """A word says more about a short title than about a long one."""
+def _length_impact(terms: int) -> int:
+    """Returns the impact of a word in a text of so many terms: it says more about a short title than a long one."""
     return math.ceil(MAX_IMPACT / math.sqrt(terms or 1))
 
 
 def _split_path(url: str) -> tuple[str, str]:
-    """The folders, and the last part of the path that says something, without its extension."""
+    """Splits a URL's path into its folders and its last meaningful part, without the extension."""
     path = unquote(url.partition("?")[0].partition("://")[2].partition("/")[2][-_MAX_URL_PATH:])
     name = re.sub(r"(?:(?:^|/)index)?\.[a-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]
     return path.rpartition("/")[0], name

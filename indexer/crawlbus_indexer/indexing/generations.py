@@ -1,4 +1,4 @@
-"""Where a task's index is. Each build has a folder of its own, and a manifest names the one in use."""
+"""Manages the builds of a task's index. Each has a folder of its own, and a manifest names the one in use."""
 
 import fcntl
 import logging
@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 
 from crawlbus_indexer.engines import DEFAULT_ENGINE, load_engine
-from crawlbus_indexer.engines.access import LINK_FILE, NO_ACCESS, Access, Link
-from crawlbus_indexer.engines.protocol import CorruptIndexError, Remote
+from crawlbus_indexer.engines.access import LOCATION_FILE, NO_ACCESS, IndexLocation, ServerAccess
+from crawlbus_indexer.engines.protocol import CorruptIndexError, RemoteEngine
 from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.files import make_folder, sync_path, write_atomically
@@ -21,14 +21,16 @@ from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-# Covers the analysis, the impacts, the sidecar and the engines' schemas. An older index is rebuilt.
+# Covers the analysis, the impacts, the lexicon and the engines' schemas. An older index is rebuilt.
 FORMAT = 1
 _MANIFEST = "index.json"
-_FOLDERS = "index-"
-_OWNER = "engine.id"
+_FOLDER_PREFIX = "index-"
+_OWNER_FILE = "engine.id"
 
 
 class Generation(msgspec.Struct, frozen=True):
+    """Names one build of the index."""
+
     format: int
     engine: str
     name: str
@@ -56,6 +58,7 @@ class _Versioned(msgspec.Struct):
 
 
 def current_generation(workspace: Workspace) -> Generation | None:
+    """Reads the manifest. Returns None when there is none."""
     path = workspace.folder / _MANIFEST
     with translate_errors(workspace):
         try:
@@ -71,6 +74,7 @@ def current_generation(workspace: Workspace) -> Generation | None:
 
 
 def current_if_readable(workspace: Workspace) -> Generation | None:
+    """Reads the manifest. Returns None when it is missing or damaged."""
     try:
         return current_generation(workspace)
     except DamagedIndexError:
@@ -78,44 +82,47 @@ def current_if_readable(workspace: Workspace) -> Generation | None:
 
 
 def engine_in_use(workspace: Workspace) -> str:
-    """Without a manifest, the files of a build still tell."""
+    """Returns the task's engine, from the manifest or else from the files of a build."""
     if current := current_if_readable(workspace):
         return current.engine
-    for path in workspace.folder.glob(f"{_FOLDERS}*/engine/{LINK_FILE}"):
+    for path in workspace.folder.glob(f"{_FOLDER_PREFIX}*/engine/{LOCATION_FILE}"):
         with suppress(OSError, CorruptIndexError):
-            return Link.read(path.parent).server
-    return "tantivy" if any(workspace.folder.glob(f"{_FOLDERS}*/engine/meta.json")) else DEFAULT_ENGINE
+            return IndexLocation.read(path.parent).server
+    return "tantivy" if any(workspace.folder.glob(f"{_FOLDER_PREFIX}*/engine/meta.json")) else DEFAULT_ENGINE
 
 
 def new_generation(workspace: Workspace, engine: str) -> Generation:
-    generation = Generation(FORMAT, engine, _FOLDERS + os.urandom(6).hex())
+    generation = Generation(FORMAT, engine, _FOLDER_PREFIX + os.urandom(6).hex())
     make_folder(generation.engine_folder(workspace))
     return generation
 
 
 def publish(workspace: Workspace, generation: Generation) -> None:
+    """Makes this generation the one in use."""
     sync_path(generation.engine_folder(workspace))
     sync_path(generation.folder(workspace))
     write_atomically(workspace.folder / _MANIFEST, msgspec.json.encode(generation) + b"\n")
 
 
 def owner_name(workspace: Workspace) -> str:
-    """Tells this task of this data folder from all others on a server, and from a copy of itself."""
+    """Returns a name that tells this task from all others on a server, even from a copy of its data folder."""
     import hashlib
 
-    path = workspace.folder / _OWNER
+    path = workspace.folder / _OWNER_FILE
     if not path.exists():
         write_atomically(path, os.urandom(16).hex().encode() + b"\n")
     digest = hashlib.sha256(path.read_bytes() + b"%d" % path.stat().st_ino)  # a copy has another inode
     return f"{re.sub(r'[^a-z0-9_.-]', '_', workspace.task.lower())}-{digest.hexdigest()[:10]}"
 
 
-def discard_unused(workspace: Workspace, access: Access = NO_ACCESS, warn: Callable[[str], None] = log.warning) -> None:
-    """Replaced and unfinished builds. A search that has one open keeps reading it, and moves on with its next query."""
+def discard_unused(
+    workspace: Workspace, access: ServerAccess = NO_ACCESS, warn: Callable[[str], None] = log.warning
+) -> None:
+    """Deletes replaced and unfinished builds. A search that has one open moves on with its next query."""
     current = current_if_readable(workspace)
-    for folder in workspace.folder.glob(f"{_FOLDERS}*"):
+    for folder in workspace.folder.glob(f"{_FOLDER_PREFIX}*"):
         if current is None or folder.name != current.name:
-            if (folder / "engine" / LINK_FILE).exists():
+            if (folder / "engine" / LOCATION_FILE).exists():
                 try:
                     _discard_on_server(workspace, folder / "engine", access)
                 except CrawlbusError as error:
@@ -123,16 +130,18 @@ def discard_unused(workspace: Workspace, access: Access = NO_ACCESS, warn: Calla
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _discard_on_server(workspace: Workspace, folder: Path, access: Access) -> None:
-    with suppress(OSError, CorruptIndexError):  # the next build on that server deletes what a broken link hides
-        engine = load_engine(Link.read(folder).server, access, owner_name(workspace))
-        if isinstance(engine, Remote):
+def _discard_on_server(workspace: Workspace, folder: Path, access: ServerAccess) -> None:
+    with suppress(
+        OSError, CorruptIndexError
+    ):  # the next build on that server deletes what a broken location file hides
+        engine = load_engine(IndexLocation.read(folder).server, access, owner_name(workspace))
+        if isinstance(engine, RemoteEngine):
             engine.discard(folder)
 
 
 @contextmanager
-def writing_alone(workspace: Workspace) -> Iterator[None]:
-    """Waits for the worker of a killed indexer, which outlives its parent's lock by a moment."""
+def lock_engine(workspace: Workspace) -> Iterator[None]:
+    """Locks the engine. This waits for a killed indexer's worker, which briefly outlives its parent's lock."""
     with (workspace.folder / "engine.lock").open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield

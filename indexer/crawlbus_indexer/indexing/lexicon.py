@@ -1,4 +1,4 @@
-"""What ranking and spelling need beside the engine, in SQLite: link texts and the vocabulary.
+"""Keeps the link texts and the vocabulary that ranking and spelling need, in SQLite beside the engine.
 
 Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing.
 """
@@ -37,12 +37,12 @@ _MIGRATIONS = [
     """
 ]
 _MAX_LINK_TEXT = 100
-_LINK_TEXTS = 20
+_MAX_LINK_TEXTS = 20
 _OPTIONAL_ENDING = re.compile(r"/(?:index\.\w+)?$")
 _LAST_CHARACTER = "\U0010ffff"
 
 
-class Sidecar:
+class Lexicon:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self._path = folder / FILE
         if not create and not self._path.stat().st_size:
@@ -77,22 +77,22 @@ class Sidecar:
             db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", names)
 
     def names(self, kind: str) -> list[str]:
-        """The names of every "language" or extra "field" that a page has had."""
+        """Returns the name of every "language" or extra "field" that a page has had."""
         return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
 
     def link_texts(self, url: str) -> list[tuple[str, int]]:
-        """The commonest texts of links to a page, each with the number of pages that use it."""
+        """Returns the commonest texts of links to a page, each with the number of pages that use it."""
         query = "SELECT text, pages FROM link_texts WHERE target = ? ORDER BY pages DESC, text LIMIT ?"
-        return self._db.execute(query, (_target_key(url), _LINK_TEXTS)).fetchall()
+        return self._db.execute(query, (_target_key(url), _MAX_LINK_TEXTS)).fetchall()
 
-    def words_from(self, prefix: str, shortest: int, longest: int, limit: int) -> list[str]:
-        """The shortest words with this prefix."""
+    def words_with_prefix(self, prefix: str, min_length: int, max_length: int, limit: int) -> list[str]:
+        """Returns the shortest words with this prefix."""
         query = "SELECT word FROM words WHERE word >= ? AND word < ? AND length(word) BETWEEN ? AND ? "
-        bounds = (prefix, prefix + _LAST_CHARACTER, shortest, longest, limit)
+        bounds = (prefix, prefix + _LAST_CHARACTER, min_length, max_length, limit)
         return [word for (word,) in self._db.execute(query + "ORDER BY length(word), word LIMIT ?", bounds)]
 
-    def words_holding(self, piece: str, limit: int) -> list[str]:
-        """The shortest words that have this inside them. It reads the whole vocabulary."""
+    def words_containing(self, piece: str, limit: int) -> list[str]:
+        """Returns the shortest words that contain this text. It reads the whole vocabulary."""
         query = "SELECT word FROM words WHERE instr(word, ?) ORDER BY length(word), word LIMIT ?"
         return [word for (word,) in self._db.execute(query, (piece, limit))]
 
@@ -100,10 +100,10 @@ class Sidecar:
         query = "SELECT word FROM words WHERE word IN (SELECT value FROM json_each(?))"
         return [word for (word,) in self._db.execute(query, (msgspec.json.encode(list(words)).decode(),))]
 
-    def audit(self) -> set[int]:
+    def verify(self) -> set[int]:
         """Checks the file, and returns the keys of its pages."""
-        if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise CorruptIndexError(f"{FILE}: {verdict}")
+        if (result := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise CorruptIndexError(f"{FILE}: {result}")
         with closing(database.connect(None, _MIGRATIONS)) as empty:
             if not _columns(empty) <= _columns(self._db):
                 raise CorruptIndexError(f"{FILE} lacks a table or a column")
@@ -119,8 +119,8 @@ class Sidecar:
 def check_lexicon(folder: Path) -> None:
     """Raises CorruptIndexError if the lexicon cannot be opened or is damaged."""
     try:
-        with closing(Sidecar(folder)) as sidecar:
-            sidecar.audit()
+        with closing(Lexicon(folder)) as lexicon:
+            lexicon.verify()
     except (sqlite3.OperationalError, UnicodeDecodeError) as error:
         raise CorruptIndexError(f"{FILE}: {error}") from error
 
@@ -139,7 +139,7 @@ def _stored_link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
 
 
 def _target_key(url: str) -> int:
-    """Links often spell a page in a way that redirects to it: with the other scheme, or as a folder's index file."""
+    """Returns the key of a link's target. It ignores the scheme and an index file's name, which often redirect."""
     return key_of(_OPTIONAL_ENDING.sub("", url.partition("://")[2]))
 
 

@@ -8,25 +8,27 @@ from contextlib import suppress
 
 import msgspec
 
-from crawlbus_indexer.indexing.worker import News
+from crawlbus_indexer.indexing.worker import WorkerMessage
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_MOST_DEATHS = 10  # in a row, with nothing indexed between them
-_NUDGE_SECONDS = 0.25
+_MAX_CRASHES = 10  # in a row, with nothing indexed between them
+_POLL_INTERVAL = 0.25
 
 
 class Supervisor:
-    def __init__(self, workspace: Workspace, settings: IndexerSettings, on_news: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, workspace: Workspace, settings: IndexerSettings, on_progress: Callable[[], Awaitable[None]]
+    ) -> None:
         self._arguments = (str(workspace.data.absolute()), workspace.task, settings.engine or "")
         self._environment = settings.access.environment()
-        self._on_news = on_news
+        self._on_progress = on_progress
         self._process: asyncio.subprocess.Process | None = None
-        self._news = asyncio.Event()
-        self._deaths = 0
+        self._progressed = asyncio.Event()
+        self._crashes = 0
         self.is_ready = False
         self._running = asyncio.create_task(self._run())
 
@@ -36,14 +38,15 @@ class Supervisor:
             self._running.result()
 
     async def wait_until(self, condition: Callable[[], bool], *, hurry: bool) -> None:
+        """Waits for a condition. With `hurry`, it asks the worker to commit without waiting for a full batch."""
         while not condition():
             self.check()
-            self._news.clear()
+            self._progressed.clear()
             if hurry and self._process and self._process.stdin and not self._process.stdin.is_closing():
                 self._process.stdin.write(b"\n")
             with suppress(TimeoutError):
-                async with asyncio.timeout(_NUDGE_SECONDS):
-                    await self._news.wait()
+                async with asyncio.timeout(_POLL_INTERVAL):
+                    await self._progressed.wait()
 
     async def stop(self) -> None:
         self._running.cancel()
@@ -52,10 +55,10 @@ class Supervisor:
     async def _run(self) -> None:
         while True:
             status = await self._run_one()
-            self._deaths += 1
-            if self._deaths >= _MOST_DEATHS:
+            self._crashes += 1
+            if self._crashes >= _MAX_CRASHES:
                 raise CrawlbusError(
-                    f"The index worker ended {self._deaths} times in a row, last with status {status}. "
+                    f"The index worker ended {self._crashes} times in a row, last with status {status}. "
                     "Check that the machine has memory to spare, and run again; what was stored is safe."
                 )
             log.warning("The index worker ended with status %d; starting another.", status)
@@ -70,7 +73,7 @@ class Supervisor:
         assert process.stdin and process.stdout
         try:
             async for line in process.stdout:
-                await self._hear(msgspec.json.decode(line, type=News))
+                await self._handle(msgspec.json.decode(line, type=WorkerMessage))
             return await process.wait()
         finally:
             process.stdin.close()
@@ -78,16 +81,16 @@ class Supervisor:
                 process.kill()
             await process.wait()
 
-    async def _hear(self, news: News) -> None:
-        if news.traceback:
-            raise RuntimeError(f"The index worker failed:\n{news.traceback}")
-        if news.error:
-            raise CrawlbusError(news.error)
-        if news.warning:
-            log.warning("%s", news.warning)
+    async def _handle(self, message: WorkerMessage) -> None:
+        if message.traceback:
+            raise RuntimeError(f"The index worker failed:\n{message.traceback}")
+        if message.error:
+            raise CrawlbusError(message.error)
+        if message.warning:
+            log.warning("%s", message.warning)
             return
-        if news.followed:
-            self._deaths = 0
-        await self._on_news()
+        if message.applied:
+            self._crashes = 0
+        await self._on_progress()
         self.is_ready = True
-        self._news.set()
+        self._progressed.set()

@@ -1,4 +1,4 @@
-"""The process that keeps the index in step with the catalog, so that indexing has a core of its own.
+"""Keeps the index in step with the catalog, in a process of its own so that indexing has its own core.
 
 It ends when its standard input does. A line there asks it to catch up at once. It answers in lines of JSON.
 """
@@ -20,17 +20,17 @@ from crawlbus_shared.workspace import Workspace
 
 if TYPE_CHECKING:
     from crawlbus_indexer.catalog.catalog import Catalog
-    from crawlbus_indexer.indexing.updater import Follower
+    from crawlbus_indexer.indexing.updater import IndexUpdater
 
 _MAX_TRACEBACK = 8000  # characters; the parent reads lines of up to 64 kB
-_POLL_SECONDS = 0.25
-_GATHER_SECONDS = 2.5  # how long a page waits for others to share its commit, while more keep coming
+_POLL_INTERVAL = 0.25
+_MAX_BATCH_DELAY = 2.5  # how long a page waits for others to share its commit, while more keep coming
 
 
-class News(msgspec.Struct, omit_defaults=True):
+class WorkerMessage(msgspec.Struct, omit_defaults=True):
     """Reports to the parent process. A message with no warning, error or traceback says that the index is open."""
 
-    followed: int = 0  # changes that have just become searchable
+    applied: int = 0  # changes that have just become searchable
     warning: str = ""
     error: str = ""
     traceback: str = ""  # of a bug
@@ -46,11 +46,11 @@ def main(data: str, task: str, engine: str) -> None:
     try:
         _run(Workspace(Path(data), task), engine or None, hurry)
     except CrawlbusError as error:
-        _tell(News(error=str(error)))
+        _send(WorkerMessage(error=str(error)))
     except MemoryError:
         raise  # a new worker may succeed
     except BaseException:  # a panic of Tantivy is no Exception
-        _tell(News(traceback=traceback.format_exc()[-_MAX_TRACEBACK:]))
+        _send(WorkerMessage(traceback=traceback.format_exc()[-_MAX_TRACEBACK:]))
     os._exit(1)
 
 
@@ -58,46 +58,47 @@ def _run(workspace: Workspace, engine: str | None, hurry: threading.Event) -> No
     # The parent imports this module for its messages, and needs none of these.
     from crawlbus_indexer.catalog.catalog import Catalog
     from crawlbus_indexer.indexing.errors import DamagedIndexError
-    from crawlbus_indexer.indexing.updater import Follower
+    from crawlbus_indexer.indexing.updater import IndexUpdater
 
     with (
         Catalog(workspace) as catalog,
-        Follower(workspace, catalog, lambda text: _tell(News(warning=text))) as follower,
+        IndexUpdater(workspace, catalog, lambda text: _send(WorkerMessage(warning=text))) as updater,
     ):
         if catalog.documents():
-            follower.open(engine)
+            updater.open(engine)
         else:  # an index may be left over from a catalog that was moved away
-            follower.rebuild(engine)
+            updater.rebuild(engine)
         try:
-            _follow(catalog, follower, hurry)
+            _apply_changes(catalog, updater, hurry)
         except DamagedIndexError as error:
-            _tell(News(warning=f"{error.problem} Rebuilding it from the catalog."))
-            follower.rebuild()
-            _follow(catalog, follower, hurry)
+            _send(WorkerMessage(warning=f"{error.problem} Rebuilding it from the catalog."))
+            updater.rebuild()
+            _apply_changes(catalog, updater, hurry)
 
 
-def _follow(catalog: "Catalog", follower: "Follower", hurry: threading.Event) -> None:
-    _tell(News())
-    follower.tidy()
+def _apply_changes(catalog: "Catalog", updater: "IndexUpdater", hurry: threading.Event) -> None:
+    _send(WorkerMessage())
+    updater.merge_segments()
     while True:
         _wait_for_batch(catalog, hurry)
-        followed = follower.follow()
-        _tell(News(followed))
+        applied = updater.apply_next_batch()
+        _send(WorkerMessage(applied))
         if not (waiting := catalog.backlog().pages):
             hurry.clear()
         elif hurry.is_set():
             continue
-        follower.tidy(pages_wait=waiting > 0)
+        updater.merge_segments(pages_waiting=waiting > 0)
 
 
 def _wait_for_batch(catalog: "Catalog", hurry: threading.Event) -> None:
+    """Waits until a batch is full, pages have waited long enough or stopped coming, or the parent asks."""
     waiting, since, last_growth = 0, 0.0, 0.0
     while True:
         backlog, now = catalog.backlog(), time.monotonic()
         if backlog.pages != waiting:
             waiting, since, last_growth = backlog.pages, since or now, now
-        is_due = waiting and (now - since >= _GATHER_SECONDS or now - last_growth >= 3 * _POLL_SECONDS)
-        if is_due or backlog.batches >= 1 or hurry.wait(_POLL_SECONDS):
+        is_due = waiting and (now - since >= _MAX_BATCH_DELAY or now - last_growth >= 3 * _POLL_INTERVAL)
+        if is_due or backlog.batches >= 1 or hurry.wait(_POLL_INTERVAL):
             return
 
 
@@ -107,9 +108,9 @@ def _listen(hurry: threading.Event) -> None:
     os._exit(0)  # at any moment: a commit is atomic, and what is dirty stays so
 
 
-def _tell(news: News) -> None:
+def _send(message: WorkerMessage) -> None:
     try:
-        os.write(sys.stdout.fileno(), msgspec.json.encode(news) + b"\n")
+        os.write(sys.stdout.fileno(), msgspec.json.encode(message) + b"\n")
     except BrokenPipeError:
         os._exit(0)
 

@@ -1,1 +1,1 @@
-"""The query language."""
+"""Parses and plans queries."""

@@ -1,4 +1,4 @@
-"""Parses what a person types. Nothing is an error: an operator that has nothing to work on is a word."""
+"""Parses a query into a tree. Nothing is a syntax error: an operator without an operand is a word."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -25,12 +25,13 @@ _LEXEME = re.compile(
     re.VERBOSE,
 )
 _TEXT = re.compile(rf"[^\s(){_QUOTES}]+")
+_NEGATION_AT_END = re.compile(r"(?:[-−]|NOT\s+)\Z")
 # An English possessive, or an elided article or pronoun of French, Italian or Catalan, as in `l'école`.
 _CLITIC = re.compile(r"(?<=\w)['’]s\b|\b(?i:[dl]|qu|un|(?:a|da|de|ne|su)ll)['’](?=[^\W\d_]{3})")
 
 
 class Text(Struct, frozen=True):
-    """Characters with no space between them, or a phrase."""
+    """Holds a phrase, or characters with no space between them."""
 
     text: str
     start: int  # in the query
@@ -65,17 +66,34 @@ class _Lexeme(NamedTuple):
 
 
 def parse(query: str, fields: Iterable[str] = ()) -> Node | None:
-    """None when there is nothing to look for. `fields` are the extra fields, which work like `title:`."""
+    """Parses a query, or returns None when it has nothing to look for. Extra `fields` work like `title:`."""
     parser = _Parser(_scan(query[:MAX_CHARACTERS], {"title", *FILTERS, *fields}))
     return parser.sequence("")
 
 
 def conjuncts(node: Node) -> Iterator[Node]:
+    """Yields the operands of nested ANDs."""
     if isinstance(node, And):
         for operand in node.operands:
             yield from conjuncts(operand)
     else:
         yield node
+
+
+def only_excludes(node: Node) -> bool:
+    """Tells whether a query consists of exclusions alone."""
+    return all(isinstance(operand, Not) for operand in conjuncts(node))
+
+
+def quote_exclusions(query: str, node: Node) -> str | None:
+    """Puts each excluded word and its operator in quotes. Returns None when the query excludes no word."""
+    quoted = query
+    for operand in reversed(list(conjuncts(node))):
+        word = operand.operand if isinstance(operand, Not) else None
+        if isinstance(word, Text) and (operator := _NEGATION_AT_END.search(query, 0, word.start)):
+            start, end = operator.start(), word.start + len(word.text)
+            quoted = f'{quoted[:start]}"{quoted[start:end]}"{quoted[end:]}'
+    return None if quoted == query else quoted
 
 
 def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
@@ -101,12 +119,12 @@ def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
 
 
 def _without_clitics(text: str) -> str:
-    """The other characters keep their places, for suggestions."""
+    """Replaces clitics with spaces, so that the other characters keep their positions for suggestions."""
     return _CLITIC.sub(lambda clitic: " " * len(clitic[0]), text)
 
 
 class _Parser:
-    """OR binds more tightly than the implied AND, as on the web's search engines."""
+    """Parses by recursive descent. OR binds more tightly than the implied AND, as on the web's search engines."""
 
     def __init__(self, lexemes: list[_Lexeme]) -> None:
         self._rest = lexemes[::-1]
@@ -163,26 +181,8 @@ class _Parser:
         return self._rest.pop() if self._rest and self._rest[-1].kind == kind else None
 
     def _take_operator(self, name: str) -> bool:
-        """Only when something follows for it to work on."""
+        """Consumes an operator, but only when an operand follows it."""
         if len(self._rest) < 2 or self._rest[-1][:2] != ("text", name) or self._rest[-2].kind == ")":
             return False
         self._rest.pop()
         return True
-
-
-_OPERATOR = re.compile(r"(?:[-−]|NOT\s+)\Z")
-
-
-def only_excludes(node: Node) -> bool:
-    return all(isinstance(operand, Not) for operand in conjuncts(node))
-
-
-def quote_exclusions(query: str, node: Node) -> str | None:
-    """The query with each excluded word and its operator in quotes. None when it excludes no word."""
-    quoted = query
-    for operand in reversed(list(conjuncts(node))):
-        word = operand.operand if isinstance(operand, Not) else None
-        if isinstance(word, Text) and (operator := _OPERATOR.search(query, 0, word.start)):
-            start, end = operator.start(), word.start + len(word.text)
-            quoted = f'{quoted[:start]}"{quoted[start:end]}"{quoted[end:]}'
-    return None if quoted == query else quoted

@@ -1,4 +1,4 @@
-"""Turns a parsed query into what an engine matches, and into the concepts that ranking and snippets look for."""
+"""Turns a parsed query into what an engine matches, and into the keywords that ranking and snippets look for."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
 from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
-from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, humps_in, is_unspaced, words_in
-from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Stream, Terms, Words
+from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, is_unspaced, smallest_parts, words_in
+from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Terms, TextField, Words
 from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
@@ -16,8 +16,8 @@ _PART_SHARE = 0.3
 _NAMED_VERSION = re.compile(r"([A-Za-z]+)(\d+(?:\.\d+)+)")
 
 
-class Concept(Struct, frozen=True):
-    """One thing that the person is looking for."""
+class Keyword(Struct, frozen=True):
+    """Holds one word that the query looks for, with its terms."""
 
     word: str  # folded
     terms: tuple[str, ...]  # in every language of the index
@@ -37,18 +37,20 @@ class Concept(Struct, frozen=True):
 
 class Plan(Struct):
     match: Match
-    concepts: list[Concept]
-    limits: list[Match]  # the filters and exclusions, which partial matches obey too
+    keywords: list[Keyword]
+    constraints: list[Match]  # the filters and exclusions, which partial matches obey too
 
-    def loosened(self) -> Match:
-        options = tuple(concept.within(concept.mark) for concept in self.concepts)
-        return AllOf((AnyOf(options), *self.limits))
+    def partial_match(self) -> Match:
+        """Returns a match for the pages that have any of the keywords and obey the constraints."""
+        options = tuple(keyword.within(keyword.mark) for keyword in self.keywords)
+        return AllOf((AnyOf(options), *self.constraints))
 
 
 class Planner:
-    """For one query. `expand` gives at most so many of the index's words with a prefix.
+    """Plans one query.
 
-    `longer_names` are words that may stand in for a name which they hold.
+    `expand` returns up to so many of the index's words with a prefix. `longer_names` maps a name to the words that
+    contain it and may stand in for it.
     """
 
     def __init__(
@@ -58,19 +60,19 @@ class Planner:
         self._analyzers = [analyzer_for(language) for language in languages]
         self._expand = expand
         self._expansions = MAX_EXPANSIONS
-        self._concepts: list[Concept] = []
+        self._keywords: list[Keyword] = []
 
     def plan(self, node: Node) -> Plan:
         self._expansions = MAX_EXPANSIONS // max(sum(text.text.endswith("*") for text in _texts(node)), 1)
         operands = list(conjuncts(node))
         matches = [self._match(operand) for operand in operands]
-        limits = [match for operand, match in zip(operands, matches, strict=True) if _is_limit(operand)]
-        concepts: dict[tuple[str, str], Concept] = {}
-        for concept in self._concepts:
-            known = concepts.get((concept.word, concept.mark))
-            if known is None or known.share < concept.share:
-                concepts[concept.word, concept.mark] = concept
-        return Plan(_with_folders(_all_of(matches), concepts.values()), list(concepts.values()), limits)
+        constraints = [match for operand, match in zip(operands, matches, strict=True) if _is_constraint(operand)]
+        keywords: dict[tuple[str, str], Keyword] = {}
+        for keyword in self._keywords:
+            known = keywords.get((keyword.word, keyword.mark))
+            if known is None or known.share < keyword.share:
+                keywords[keyword.word, keyword.mark] = keyword
+        return Plan(_with_folders(_all_of(matches), keywords.values()), list(keywords.values()), constraints)
 
     def _match(self, node: Node) -> Match:
         match node:
@@ -81,9 +83,9 @@ class Planner:
             case Or(operands):
                 return AnyOf(tuple(self._match(operand) for operand in operands))
             case Not(operand):
-                count = len(self._concepts)
+                count = len(self._keywords)
                 excluded = self._match(operand)
-                del self._concepts[count:]
+                del self._keywords[count:]
                 return AllOf((), (excluded,))
             case Text():
                 return self._text(node)
@@ -105,67 +107,67 @@ class Planner:
         return _all_of(matches)
 
     def _token(self, node: Text, token: str, start: int) -> Match:
-        """A name such as `max_retry` also matches its parts in a row, and so within `max_retry_count`."""
-        whole = self._note(node, token, start)
+        """Matches one token. A name such as `max_retry` also matches its parts in a row, as in `max_retry_count`."""
+        whole = self._add_keyword(node, token, start)
         match: Match = whole.within(whole.mark)
         if version := _NAMED_VERSION.fullmatch(token):
             return AnyOf((match, self._version(node, *version.groups())))
-        parts = humps_in(token)
+        parts = smallest_parts(token)
         if parts == [whole.word] or not parts:
             return match
-        self._concepts += (Concept(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
+        self._keywords += (Keyword(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
         if longer := self._longer_names.get(whole.word):
-            each_part = (Concept(part, self._terms(part)).within(whole.mark) for part in parts)
+            each_part = (Keyword(part, self._terms(part)).within(whole.mark) for part in parts)
             match = AnyOf((match, AllOf((Words("text", tuple(longer)), *each_part))))
         spellings = {tuple(parts), tuple(words_in(token))} - {(whole.word,)}
-        return AnyOf((match, *(self._in_a_row(node, words) for words in sorted(spellings) if len(words) > 1)))
+        return AnyOf((match, *(self._consecutive(node, words) for words in sorted(spellings) if len(words) > 1)))
 
     def _version(self, node: Text, name: str, number: str) -> Match:
-        """`v3.11` is also written `3.11`, and `python3.11` is also `Python 3.11`."""
+        """Matches a version's other spellings: `3.11` for `v3.11`, and `Python 3.11` for `python3.11`."""
         words = [number] if name in ("v", "V") else [name, number]
-        parts = [Concept(fold(word), self._terms(word), mark=_mark(node), is_part=True) for word in words]
-        self._concepts += parts
+        parts = [Keyword(fold(word), self._terms(word), mark=_mark(node), is_part=True) for word in words]
+        self._keywords += parts
         return _all_of([part.within(part.mark) for part in parts])
 
     def _dotted_name(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
-        """The page that defines `List.add` may have `List` only in its title or a heading."""
+        """Matches a name such as `List.add`, whose page may have `List` only in its title or a heading."""
         apart = [self._token(node, token, start) for token, start, _ in tokens]
         marks = (ZONE_MARKS["title"], ZONE_MARKS["headings"])
         owner = Terms(tuple(mark + term for mark in marks for term in self._terms(tokens[-2][0])))
         words = [word for token, _, _ in tokens for word in words_in(token)]
-        return AnyOf((AllOf((owner, *apart)), self._in_a_row(node, words)))
+        return AnyOf((AllOf((owner, *apart)), self._consecutive(node, words)))
 
     def _phrase(self, node: Text, tokens: list[tuple[str, int, int]]) -> Match:
         for token, start, _ in tokens:
-            self._note(node, token, start)
-        return self._in_a_row(node, [word for token, _, _ in tokens for word in words_in(token)])
+            self._add_keyword(node, token, start)
+        return self._consecutive(node, [word for token, _, _ in tokens for word in words_in(token)])
 
-    def _in_a_row(self, node: Text, words: Sequence[str]) -> Match:
-        stream: Stream = "title" if node.field == "title" else "text"
-        match = Phrase(stream, tuple(words)) if len(words) > 1 else Words(stream, tuple(words))
+    def _consecutive(self, node: Text, words: Sequence[str]) -> Match:
+        field: TextField = "title" if node.field == "title" else "text"
+        match = Phrase(field, tuple(words)) if len(words) > 1 else Words(field, tuple(words))
         if node.field in ("", "title"):
             return match
         # An extra field keeps no order of its own, but its words are in the text too.
-        return AllOf((match, *(Concept("", self._terms(word)).within(_mark(node)) for word in words)))
+        return AllOf((match, *(Keyword("", self._terms(word)).within(_mark(node)) for word in words)))
 
     def _prefix(self, node: Text, token: str) -> Match:
         *before, prefix = words_in(token) or [token]
         words = self._expand(prefix, self._expansions)
         terms = tuple(sorted({term for word in words for term in self._terms(word)}))
-        concept = Concept(prefix, terms, mark=_mark(node), is_prefix=True)
-        self._concepts.append(concept)
-        match: Match = concept.within(concept.mark)
+        keyword = Keyword(prefix, terms, mark=_mark(node), is_prefix=True)
+        self._keywords.append(keyword)
+        match: Match = keyword.within(keyword.mark)
         if node.field in ("", "title"):
             match = Words("title" if node.field else "text", tuple(words))
         if before:
-            self._concepts += (Concept(word, self._terms(word), mark=concept.mark) for word in before)
-            match = AllOf((self._in_a_row(node, before), match))
+            self._keywords += (Keyword(word, self._terms(word), mark=keyword.mark) for word in before)
+            match = AllOf((self._consecutive(node, before), match))
         return match
 
-    def _note(self, node: Text, token: str, start: int) -> Concept:
-        place = node.start + start if node.start >= 0 else -1
-        self._concepts.append(Concept(fold(token), self._terms(token), _mark(node), token, place))
-        return self._concepts[-1]
+    def _add_keyword(self, node: Text, token: str, start: int) -> Keyword:
+        position = node.start + start if node.start >= 0 else -1
+        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position))
+        return self._keywords[-1]
 
     def _terms(self, token: str) -> tuple[str, ...]:
         return tuple(term for analyzer in self._analyzers for term in analyzer.stems(token))
@@ -191,11 +193,11 @@ def _runs(text: str, tokens: list[tuple[str, int, int]]) -> Iterator[list[tuple[
         yield run
 
 
-def _with_folders(match: Match, concepts: Collection[Concept]) -> Match:
-    """Pages leave unsaid what their folder says, so `/billing/refunds` about refunds matches `billing refunds`."""
+def _with_folders(match: Match, keywords: Collection[Keyword]) -> Match:
+    """Lets a folder supply a word, so that `/billing/refunds`, about refunds, matches `billing refunds`."""
     if not isinstance(match, AllOf):
         return match
-    plain: dict[Match, Concept] = {Terms(concept.terms): concept for concept in concepts if not concept.mark}
+    plain: dict[Match, Keyword] = {Terms(keyword.terms): keyword for keyword in keywords if not keyword.mark}
     wanted = [one for one in match.required if not (isinstance(one, Terms) and one not in plain)]
     if len(wanted) < 2:
         return match
@@ -221,8 +223,8 @@ def _all_of(matches: list[Match]) -> Match:
     return required[0] if len(required) == 1 and not excluded else AllOf(tuple(required), tuple(excluded))
 
 
-def _is_limit(node: Node) -> bool:
-    return isinstance(node, Filter | Not) or (isinstance(node, And | Or) and all(map(_is_limit, node.operands)))
+def _is_constraint(node: Node) -> bool:
+    return isinstance(node, Filter | Not) or (isinstance(node, And | Or) and all(map(_is_constraint, node.operands)))
 
 
 def _texts(node: Node) -> Iterator[Text]:

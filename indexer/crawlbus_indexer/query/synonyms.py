@@ -12,7 +12,7 @@ _MAX_SYNONYMS = 20  # of one word
 
 
 class Synonyms:
-    """A synonym is recognised in any inflection. A quoted phrase is left as it was typed."""
+    """Adds the synonyms of words in any inflection to a query. A quoted phrase is left as it was typed."""
 
     def __init__(self, groups: Sequence[Sequence[str]], languages: Sequence[str]) -> None:
         self._languages = languages

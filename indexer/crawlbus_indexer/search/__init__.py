@@ -1,1 +1,1 @@
-"""From the engine's matches to hits: ranking, snippets and suggestions."""
+"""Answers searches: ranks the engine's matches, and adds snippets and suggestions."""

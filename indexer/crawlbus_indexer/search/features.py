@@ -1,4 +1,4 @@
-"""What one query looks for in the pages that it has matched."""
+"""Compares a query with the text of a page that it matched, for the second ranking pass and for snippets."""
 
 import math
 import re
@@ -12,111 +12,116 @@ from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_language
 from crawlbus_indexer.analysis.tokenizer import PIECE, Memo, fold, is_unspaced
 from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.indexing.documents import heading_text
-from crawlbus_indexer.query.planner import Concept
+from crawlbus_indexer.query.planner import Keyword
 from crawlbus_shared.items import Section
 
 _MAX_LABEL = 300  # characters
-
-
-class Sought(NamedTuple):
-    needle: str  # what every inflection of the word starts with
-    weight: float
-    concept: Concept
-
-
-class Likeness(NamedTuple):
-    """Of a short text, such as a title, to the query."""
-
-    held: int = 0  # a bit for each of the sought words that it has
-    fit: float = 0  # 1 when it says all of the query and nothing else
-    spelling: float = 0  # the share of the query that it spells as typed
-
-
-_UNLIKE = Likeness()
-
-
-class Wording:
-    """The query as it applies to pages of one language."""
-
-    def __init__(self, importance: Mapping[Concept, float], language: str) -> None:
-        self.analyzer = analyzer_for(language)
-        total = sum(importance.values())
-        sought = [Sought(_needle(concept, language), weight / total, concept) for concept, weight in importance.items()]
-        self.sought = sorted(sought, key=lambda word: -word.weight)  # the weights add up to 1
-        self._needles = [word.needle for word in self.sought]
-        self._bits: dict[str, int] = {}
-        for number, word in enumerate(self.sought):
-            for term in word.concept.terms:
-                self._bits[term] = self._bits.get(term, 0) | 1 << number
-        self._held_by_piece = Memo(self._held_by)
-        self._shares: dict[int, float] = {}
-        self.compare = Memo(self._compare).__getitem__
-
-    def share(self, held: int) -> float:
-        """How much of the query these words are."""
-        if held not in self._shares:
-            self._shares[held] = sum(word.weight for number, word in enumerate(self.sought) if held >> number & 1)
-        return self._shares[held]
-
-    def _held_by(self, piece: str) -> int:
-        held = 0
-        for term in self.analyzer.terms_of_piece(piece):
-            held |= self._bits.get(term, 0)
-        return held
-
-    def _compare(self, label: str) -> Likeness:
-        if label.isascii() and not any(map(label.lower().__contains__, self._needles)):
-            return _UNLIKE
-        pieces = PIECE.findall(label, 0, _MAX_LABEL)
-        each = list(map(self._held_by_piece.__getitem__, pieces))
-        if not (held := reduce(or_, each, 0)):
-            return _UNLIKE
-        # Numbers start many titles, and do not make them say more.
-        others = sum([not bits and not piece[0].isdigit() for piece, bits in zip(pieces, each, strict=True)])
-        relevant = len(each) - each.count(0)
-        spellings = {*pieces, *map(str.lower, pieces)}
-        spelling = sum([word.weight for word in self.sought if word.concept.typed in spellings])
-        return Likeness(held, self.share(held) * relevant / (relevant + others), spelling)
-
-
-class Wanted:
-    """Given the importance of each of the query's concepts."""
-
-    def __init__(self, importance: Mapping[Concept, float]) -> None:
-        whole = {concept: weight for concept, weight in importance.items() if not concept.is_part} or importance
-        self.wording_in = Memo(lambda language: Wording(whole, language)).__getitem__
-        self.terms = {term for concept in whole for term in concept.terms}
-        self.terms_of_parts = {term for concept in importance for term in concept.terms}
-        words = [concept.word for concept in whole]
-        self.phrase = ("" if all(map(is_unspaced, words)) else " ").join(words)
-
-
-def _needle(concept: Concept, language: str) -> str:
-    if concept.is_prefix:
-        return concept.word
-    stems = [term.partition(":")[2] for term in concept.terms if term.startswith(language)]
-    needle = commonprefix([concept.word, *stems]) or concept.word  # noqa: RUF071 (words, not paths)
-    return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
-
-
-MAX_WORDS = 3  # the weightiest, which are searched for
-_MAX_TITLES = 100  # that hold one word
+_MAX_FINDS = 30
+_MAX_PAGES_PER_TEXT = 5  # a menu that repeats one link on every page is no recommendation
+MAX_KEYWORDS = 3  # the most important keywords, which are looked for in the text
+_MAX_TITLES = 100  # that contain one keyword
 _MAX_SECTIONS = 4
 _ACCENTED = re.compile("[\u00c0-\u024f\u0386-\u03ce\u0451\u1e00-\u1fff]")
 
 
-class Reading:
-    """One page, as seen by one query."""
+class WeightedKeyword(NamedTuple):
+    needle: str  # what every inflection of the word starts with
+    weight: float
+    keyword: Keyword
 
-    def __init__(self, url: str, content: Content, wanted: Wanted) -> None:
+
+class Similarity(NamedTuple):
+    """Measures how well a short text, such as a title, matches the query."""
+
+    matched: int = 0  # a bit for each keyword that it has
+    fit: float = 0  # 1 when it says all of the query and nothing else
+    spelling: float = 0  # the share of the query that it spells as typed
+
+
+_NO_SIMILARITY = Similarity()
+
+
+class KeywordMatcher:
+    """Finds the query's keywords in texts of one language."""
+
+    def __init__(self, importance: Mapping[Keyword, float], language: str) -> None:
+        self.analyzer = analyzer_for(language)
+        total = sum(importance.values())
+        keywords = [
+            WeightedKeyword(_needle(keyword, language), weight / total, keyword)
+            for keyword, weight in importance.items()
+        ]
+        self.keywords = sorted(keywords, key=lambda word: -word.weight)  # the weights add up to 1
+        self._needles = [word.needle for word in self.keywords]
+        self._bits: dict[str, int] = {}
+        for number, word in enumerate(self.keywords):
+            for term in word.keyword.terms:
+                self._bits[term] = self._bits.get(term, 0) | 1 << number
+        self._bits_by_piece = Memo(self._bits_of)
+        self._shares: dict[int, float] = {}
+        self.compare = Memo(self._compare).__getitem__
+
+    def share(self, matched: int) -> float:
+        """Returns the share of the query's weight that these keywords have."""
+        if matched not in self._shares:
+            self._shares[matched] = sum(
+                word.weight for number, word in enumerate(self.keywords) if matched >> number & 1
+            )
+        return self._shares[matched]
+
+    def _bits_of(self, piece: str) -> int:
+        matched = 0
+        for term in self.analyzer.terms_of_piece(piece):
+            matched |= self._bits.get(term, 0)
+        return matched
+
+    def _compare(self, label: str) -> Similarity:
+        if label.isascii() and not any(map(label.lower().__contains__, self._needles)):
+            return _NO_SIMILARITY
+        pieces = PIECE.findall(label, 0, _MAX_LABEL)
+        each = list(map(self._bits_by_piece.__getitem__, pieces))
+        if not (matched := reduce(or_, each, 0)):
+            return _NO_SIMILARITY
+        # Numbers start many titles, and do not make them say more.
+        others = sum([not bits and not piece[0].isdigit() for piece, bits in zip(pieces, each, strict=True)])
+        relevant = len(each) - each.count(0)
+        spellings = {*pieces, *map(str.lower, pieces)}
+        spelling = sum([word.weight for word in self.keywords if word.keyword.typed in spellings])
+        return Similarity(matched, self.share(matched) * relevant / (relevant + others), spelling)
+
+
+class QueryKeywords:
+    """Holds a query's terms, and a matcher for each language, given the importance of each keyword."""
+
+    def __init__(self, importance: Mapping[Keyword, float]) -> None:
+        whole = {keyword: weight for keyword, weight in importance.items() if not keyword.is_part} or importance
+        self.matcher_for = Memo(lambda language: KeywordMatcher(whole, language)).__getitem__
+        self.terms = {term for keyword in whole for term in keyword.terms}
+        self.terms_of_parts = {term for keyword in importance for term in keyword.terms}
+        words = [keyword.word for keyword in whole]
+        self.phrase = ("" if all(map(is_unspaced, words)) else " ").join(words)
+
+
+def _needle(keyword: Keyword, language: str) -> str:
+    if keyword.is_prefix:
+        return keyword.word
+    stems = [term.partition(":")[2] for term in keyword.terms if term.startswith(language)]
+    needle = commonprefix([keyword.word, *stems]) or keyword.word  # noqa: RUF071 (words, not paths)
+    return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
+
+
+class Candidate:
+    """Holds one page, prepared for comparison with one query."""
+
+    def __init__(self, url: str, content: Content, query_keywords: QueryKeywords) -> None:
         self.url, self.content = url, content
-        self.wording = wanted.wording_in(stemming_language(content.language))
-        self.sought = self.wording.sought
-        self._is_plain = content.language.startswith("en") and all(word.needle.isascii() for word in self.sought)
+        self.matcher = query_keywords.matcher_for(stemming_language(content.language))
+        self.keywords = self.matcher.keywords
+        self._is_plain = content.language.startswith("en") and all(word.needle.isascii() for word in self.keywords)
         self.lowered = self.lower(content.text)
 
     def lower(self, text: str) -> str:
-        """The text in lower case and without accents, with every character in its place."""
+        """Folds case and accents, and keeps every character in its position."""
         if self._is_plain or text.isascii():
             return text.encode("ascii", "replace").lower().decode()  # several times quicker
         text = text.replace("İ", "i").lower()
@@ -127,8 +132,8 @@ class Reading:
 
     @cached_property
     def likely_sections(self) -> list[Section]:
-        """The few whose heading or anchor seems to hold most of the query, short headings first."""
-        sections, needles = self.content.sections, [word.needle for word in self.sought[:MAX_WORDS]]
+        """Finds the few sections whose heading or anchor seems to hold most of the query, short headings first."""
+        sections, needles = self.content.sections, [word.needle for word in self.keywords[:MAX_KEYWORDS]]
         # A reference page has thousands of sections, so they are searched as one string.
         titles = self.lower("\0".join(map(attrgetter("title"), sections)))
         best: dict[int, None] = {}
@@ -146,34 +151,30 @@ class Reading:
         return [sections[number] for number in best]
 
 
-def find_all(text: str, needle: str, most: int) -> Iterator[int]:
-    place = -1
-    for _ in range(most):
-        if (place := text.find(needle, place + 1)) < 0:
+def find_all(text: str, needle: str, limit: int) -> Iterator[int]:
+    position = -1
+    for _ in range(limit):
+        if (position := text.find(needle, position + 1)) < 0:
             return
-        yield place
+        yield position
 
 
 def _titles_with(titles: str, needle: str, count: int) -> dict[int, str]:
-    """The first titles that hold the needle, by number."""
+    """Returns the first titles that contain the needle, by section number."""
     found: dict[int, str] = {}
     number = end = 0
-    while len(found) < _MAX_TITLES and (place := titles.find(needle, end)) >= 0:
-        number += titles.count("\0", end, place)
+    while len(found) < _MAX_TITLES and (position := titles.find(needle, end)) >= 0:
+        number += titles.count("\0", end, position)
         if number >= count:  # a title held the separator
             break
-        if (end := titles.find("\0", place + 1)) < 0:
+        if (end := titles.find("\0", position + 1)) < 0:
             end = len(titles) + 1
-        found[number] = titles[titles.rfind("\0", 0, place) + 1 : end]
+        found[number] = titles[titles.rfind("\0", 0, position) + 1 : end]
     return found
 
 
-_MAX_FINDS = 30
-_PAGES_PER_TEXT = 5  # a menu that repeats one link on every page is no recommendation
-
-
-class Evidence(NamedTuple):
-    """Each is from 0 to 1, but for popularity, which grows slowly beyond."""
+class Features(NamedTuple):
+    """Holds the signals of the second pass. Each is from 0 to 1, except popularity, which grows slowly beyond."""
 
     title: float
     heading: float  # one heading, with its anchor and the title, holds the query
@@ -185,41 +186,47 @@ class Evidence(NamedTuple):
     popularity: float
 
 
-def gather(page: Reading, link_texts: list[tuple[str, int]]) -> Evidence:
-    compare = page.wording.compare
+def extract_features(page: Candidate, link_texts: list[tuple[str, int]]) -> Features:
+    """Computes a page's signals for the second ranking pass."""
+    compare = page.matcher.compare
     title = compare(page.content.title)
     headings = [(compare(heading_text(section)), compare(section.anchor)) for section in page.likely_sections]
-    held = [title.held, *(title.held | heading.held | anchor.held for heading, anchor in headings if heading.held)]
+    matched = [
+        title.matched,
+        *(title.matched | heading.matched | anchor.matched for heading, anchor in headings if heading.matched),
+    ]
     links = [compare(text) for text, _ in link_texts]
-    return Evidence(
+    return Features(
         title=title.spelling,
-        heading=max(map(page.wording.share, held)) ** 3,
+        heading=max(map(page.matcher.share, matched)) ** 3,
         heading_spelling=max([title.spelling, *(heading.spelling for heading, _ in headings)]),
         anchor=max((anchor.fit for _, anchor in headings), default=0),
         definition=_definition(page),
         capitals=_capitals(page),
         link_text=(max(link.fit for link in links) + max(link.spelling for link in links)) / 2 if links else 0,
-        popularity=math.log1p(sum([min(pages, _PAGES_PER_TEXT) for _, pages in link_texts])),
+        popularity=math.log1p(sum([min(pages, _MAX_PAGES_PER_TEXT) for _, pages in link_texts])),
     )
 
 
-def _definition(page: Reading) -> float:
-    """Tables and lists of terms start a line with a word, and at best follow it only with its parameters."""
+def _definition(page: Candidate) -> float:
+    """Scores keywords that start a line, as in a list of terms; best when alone or followed by parameters."""
     score = 0.0
-    for _, weight, concept in page.sought[:MAX_WORDS]:
-        merit = 0.0
-        for place in find_all(page.lowered, f"\n{concept.word}", _MAX_FINDS):
-            merit, end = 1 / 3, place + 1 + len(concept.word)
-            is_as_typed = concept.typed == concept.typed.lower() or page.content.text[place + 1 : end] == concept.typed
+    for _, weight, keyword in page.keywords[:MAX_KEYWORDS]:
+        quality = 0.0
+        for position in find_all(page.lowered, f"\n{keyword.word}", _MAX_FINDS):
+            quality, end = 1 / 3, position + 1 + len(keyword.word)
+            is_as_typed = (
+                keyword.typed == keyword.typed.lower() or page.content.text[position + 1 : end] == keyword.typed
+            )
             if is_as_typed and page.lowered.startswith(("\n", "(", " ("), end):
-                merit = 1
+                quality = 1
                 break
-        score += weight * merit
+        score += weight * quality
     return score
 
 
-def _capitals(page: Reading) -> float:
-    """People type anything in lower case, but a capital is meant."""
-    typed = [(word.concept.typed, word.weight) for word in page.sought[:MAX_WORDS]]
+def _capitals(page: Candidate) -> float:
+    """Scores keywords that were typed with capitals and occur so. Lower case says nothing, but a capital is meant."""
+    typed = [(word.keyword.typed, word.weight) for word in page.keywords[:MAX_KEYWORDS]]
     title, text = page.content.title, page.content.text
     return sum(weight for word, weight in typed if word != word.lower() and (word in title or word in text))

@@ -1,4 +1,4 @@
-"""Searching a task's index from Python."""
+"""Provides the Python API for searching a task's index."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ __all__ = ["MAX_LIMIT", "Hit", "Index", "Results", "open_index"]
 
 
 class Index:
-    """An open index. Threads may share it, and each search sees the pages that were indexed before it."""
+    """Searches an open index. Threads may share it, and each search sees the pages that were indexed before it."""
 
     def __init__(self, workspace: Workspace, settings: SearchSettings | None = None) -> None:
         self._service = SearchService(workspace, settings or SearchSettings())
@@ -29,7 +29,7 @@ class Index:
         self._service.close()
 
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
-        """Any text is a valid query."""
+        """Returns up to `limit` hits, after skipping `offset`. Any text is a valid query."""
         return self._service.search(SearchRequest(query, limit, offset))
 
 

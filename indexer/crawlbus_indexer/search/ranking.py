@@ -1,7 +1,7 @@
 """Orders the matches in two passes, which every engine shares.
 
-The engine adds up impacts for all matches. The best few are then read, for evidence that no posting list holds.
-The factors were fitted to the indexes of several manuals: see docs/ranking.md.
+The engine adds up impacts for all matches. The best few are then read, for features that no posting list holds. The
+factors were fitted to the indexes of several manuals: see docs/ranking.md.
 """
 
 import math
@@ -10,11 +10,11 @@ from itertools import islice, pairwise
 
 from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
-from crawlbus_indexer.query.planner import Concept, Plan
-from crawlbus_indexer.search.features import Evidence
+from crawlbus_indexer.query.planner import Keyword, Plan
+from crawlbus_indexer.search.features import Features
 
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
-SHORTLIST, REREAD = 24, 12
+SHORTLIST_SIZE, RERANK_SIZE = 24, 12
 _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
 _MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
@@ -28,7 +28,7 @@ FACTORS = {
     "in_url": ("url", 1.1),
     "exact_form": ("text", 1.8),
     "neighbours": ("text", 1.4),
-    # The second pass: see Evidence.
+    # The second pass: see Features.
     "title": ("title", 1.3),
     "heading": ("headings", 1.3),
     "heading_spelling": ("headings", 0.7),
@@ -43,7 +43,7 @@ _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes
 
 
 class Ranker:
-    """For one query."""
+    """Scores the matches of one query."""
 
     def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
         self._reader = reader
@@ -52,35 +52,35 @@ class Ranker:
         self._zones = {mark: self._factors[f"in_{zone}"] for zone, mark in ZONE_MARKS.items()}
         self._zones |= {field_mark(name): weights.get(name.lower(), 1) for name in fields}
         pages = reader.count(AllOf(()))
-        self._pages = {concept: reader.count(Terms(concept.terms)) for concept in plan.concepts}
-        self.unknown = [concept for concept, count in self._pages.items() if not count]
-        rarities = {c: c.share * math.log(1 + pages / count) for c, count in self._pages.items() if count}
+        self._pages = {keyword: reader.count(Terms(keyword.terms)) for keyword in plan.keywords}
+        self.unknown = [keyword for keyword, count in self._pages.items() if not count]
+        rarities = {k: k.share * math.log(1 + pages / count) for k, count in self._pages.items() if count}
         # A rare synonym must not outrank the word that was typed.
-        ceiling = max((rarity for c, rarity in rarities.items() if c.start >= 0), default=math.inf)
-        rarities = {c: rarity if c.start >= 0 else min(rarity, c.share * ceiling) for c, rarity in rarities.items()}
-        self.importance = {concept: rarity / sum(rarities.values()) for concept, rarity in rarities.items()}
+        ceiling = max((rarity for k, rarity in rarities.items() if k.start >= 0), default=math.inf)
+        rarities = {k: rarity if k.start >= 0 else min(rarity, k.share * ceiling) for k, rarity in rarities.items()}
+        self.importance = {keyword: rarity / sum(rarities.values()) for keyword, rarity in rarities.items()}
 
     def first_pass(self, match: Match, limit: int, *, is_partial: bool) -> tuple[int, list[tuple[float, int]]]:
-        """The number of matches, and the scores and keys of the best."""
+        """Returns the number of matches, and the scores and keys of the best."""
         factors = [*self._word_factors(is_partial), *self._pair_factors()]
         boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
-        ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST))
+        ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST_SIZE))
         return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
 
-    def bonus(self, evidence: Evidence) -> float:
-        """Never negative, so a page that was read stays ahead of those that were not."""
-        return sum([self._factors[name] * value for name, value in zip(evidence._fields, evidence, strict=True)])
+    def bonus(self, features: Features) -> float:
+        """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""
+        return sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
 
     def _word_factors(self, is_partial: bool) -> Iterator[tuple[Match, float]]:
-        for concept, importance in self.importance.items():
+        for keyword, importance in self.importance.items():
             for mark, factor in self._zones.items():
-                yield concept.within(mark), importance * factor / MAX_IMPACT
-            yield _exact_form(concept), importance * self._factors["exact_form"]
+                yield keyword.within(mark), importance * factor / MAX_IMPACT
+            yield _exact_form(keyword), importance * self._factors["exact_form"]
             if is_partial:
-                yield AllOf((concept.within(concept.mark),)), importance * _COVERAGE_FACTOR
+                yield AllOf((keyword.within(keyword.mark),)), importance * _COVERAGE_FACTOR
 
     def _pair_factors(self) -> Iterator[tuple[Match, float]]:
-        typed = [concept for concept in self.importance if concept.start >= 0]
+        typed = [keyword for keyword in self.importance if keyword.start >= 0]
         pairs = list(islice(pairwise(typed), _MAX_PAIRS))
         for first, second in pairs:
             words = (*first.word.split("_"), *second.word.split("_"))
@@ -88,6 +88,6 @@ class Ranker:
                 yield Phrase("text", tuple(filter(None, words))), self._factors["neighbours"] / len(pairs)
 
 
-def _exact_form(concept: Concept) -> Match:
-    """A name with underscores is never stemmed, and is not among the words."""
-    return AllOf((Terms(concept.terms),)) if "_" in concept.word else Words("text", (concept.word,))
+def _exact_form(keyword: Keyword) -> Match:
+    """Matches a keyword as typed. A name with underscores is never stemmed, and is not among the words."""
+    return AllOf((Terms(keyword.terms),)) if "_" in keyword.word else Words("text", (keyword.word,))

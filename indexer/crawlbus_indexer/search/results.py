@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""Defines what a search returns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class HitSection:
-    """The part of a page that holds the match."""
+    """Names the part of a page that holds the match."""
 
     title: str
     url: str
@@ -14,7 +14,7 @@ class HitSection:
 
 @dataclass(frozen=True)
 class Hit:
-    """One page. Its texts are plain, on one line, and hold no control character."""
+    """Describes one page that matched. Its texts are plain, on one line, and hold no control character."""
 
     url: str
     title: str
@@ -26,6 +26,8 @@ class Hit:
 
 @dataclass(frozen=True)
 class Results:
+    """Holds the hits of one search, and the number of all matches."""
+
     query: str
     total: int  # exact
     partial: bool  # no page has all the words, so these have some
@@ -33,7 +35,7 @@ class Results:
     hits: list[Hit]
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON of `crawlbus search --json`."""
+        """Returns the results in the form that `crawlbus search --json` prints."""
         hits = [
             {
                 "url": hit.url,

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
-from crawlbus_indexer.analysis.tokenizer import humps_in
+from crawlbus_indexer.analysis.tokenizer import smallest_parts
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.models import encodable
+from crawlbus_indexer.catalog.models import replace_surrogates
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys, Match
 from crawlbus_indexer.indexing.generations import Generation
-from crawlbus_indexer.indexing.lexicon import Sidecar
+from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, only_excludes, parse, quote_exclusions
-from crawlbus_indexer.query.planner import Concept, Plan, Planner
+from crawlbus_indexer.query.planner import Keyword, Plan, Planner
 from crawlbus_indexer.query.synonyms import Synonyms
-from crawlbus_indexer.search.features import Reading, Wanted, gather
-from crawlbus_indexer.search.ranking import REREAD, SHORTLIST, WEIGHT_NAMES, Ranker
+from crawlbus_indexer.search.features import Candidate, QueryKeywords, extract_features
+from crawlbus_indexer.search.ranking import RERANK_SIZE, SHORTLIST_SIZE, WEIGHT_NAMES, Ranker
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Hit, HitSection, Results
 from crawlbus_indexer.search.snippets import Snippets, plain
@@ -37,16 +37,16 @@ class Searcher:
         with ExitStack() as stack:
             self._catalog = stack.enter_context(Catalog(workspace))
             self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
-            self._sidecar = stack.enter_context(closing(Sidecar(generation.folder(workspace))))
-            _warn_of_unknown_weights(settings.weights, self._sidecar.names("field"))
+            self._lexicon = stack.enter_context(closing(Lexicon(generation.folder(workspace))))
+            _warn_of_unknown_weights(settings.weights, self._lexicon.names("field"))
             self.close = stack.pop_all().close
 
     def search(self, request: SearchRequest) -> Results:
-        query, limit, offset = encodable(request.query), request.limit, request.offset
+        query, limit, offset = replace_surrogates(request.query), request.limit, request.offset
         # In this order, a page that the engine still holds is always among the withdrawn.
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
-        fields = self._sidecar.names("field")
+        fields = self._lexicon.names("field")
         if (node := _parse(query, request.filters, fields)) is None:
             return Results(query, 0, False, None, [])
         plan = self._plan(node)
@@ -61,9 +61,9 @@ class Searcher:
                 current(self._plan(node, longer_names).match), offset + limit, is_partial=False
             )
         is_whole = total > 0
-        if not is_whole and len(plan.concepts) > 1:
-            total, best = ranker.first_pass(current(plan.loosened()), offset + limit, is_partial=True)
-        suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._sidecar)
+        if not is_whole and len(plan.keywords) > 1:
+            total, best = ranker.first_pass(current(plan.partial_match()), offset + limit, is_partial=True)
+        suggestion = suggest(query[:MAX_CHARACTERS], ranker.unknown, self._reader, self._lexicon)
         if not suggestion and (not is_whole or only_excludes(node)):
             suggestion = self._suggest_quotes(query[:MAX_CHARACTERS], node, request.filters, fields)
         hits = self._hits(ranker, best, slice(offset, offset + limit)) if limit else []
@@ -74,51 +74,52 @@ class Searcher:
         literal = _parse(quoted, filters, fields) if quoted else None
         return quoted if literal and self._reader.count(self._plan(literal).match) else None
 
-    def _longer_names(self, unknown: list[Concept]) -> dict[str, list[str]]:
-        """`retryCount` may be a stretch of `maxRetryCount`. That is slow to find, so it is a last resort."""
-        names = [c.word for c in unknown if "_" not in c.word and len(humps_in(c.typed)) > 1][:_MAX_NAMES]
-        return {name: words for name in names if (words := self._sidecar.words_holding(name, _MAX_LONGER_NAMES))}
+    def _longer_names(self, unknown: list[Keyword]) -> dict[str, list[str]]:
+        """Finds words such as `maxRetryCount` for an unknown `retryCount`. This is slow, so it is a last resort."""
+        names = [k.word for k in unknown if "_" not in k.word and len(smallest_parts(k.typed)) > 1][:_MAX_NAMES]
+        return {name: words for name in names if (words := self._lexicon.words_containing(name, _MAX_LONGER_NAMES))}
 
     def _plan(self, node: Node, longer_names: dict[str, list[str]] | None = None) -> Plan:
-        if (languages := self._sidecar.names("language")) != self._languages:
+        if (languages := self._lexicon.names("language")) != self._languages:
             self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
 
-        def expand(prefix: str, most: int) -> list[str]:
-            return self._sidecar.words_from(prefix, 0, MAX_CHARACTERS, most)
+        def expand(prefix: str, limit: int) -> list[str]:
+            return self._lexicon.words_with_prefix(prefix, 0, MAX_CHARACTERS, limit)
 
         return Planner(languages, expand, longer_names or {}).plan(self._synonyms.widen(node))
 
     def _hits(self, ranker: Ranker, best: list[tuple[float, int]], shown: slice) -> list[Hit]:
-        wanted = Wanted(ranker.importance)
+        """Reranks the best matches, and builds the hits of the requested range."""
+        query_keywords = QueryKeywords(ranker.importance)
 
-        def read(key: int) -> Reading | None:
+        def read(key: int) -> Candidate | None:
             page = self._catalog.page(key)  # None when it went during this search
-            return Reading(*page, wanted) if page else None
+            return Candidate(*page, query_keywords) if page else None
 
         pages = {}
-        if ranker.importance and shown.start < SHORTLIST:
+        if ranker.importance and shown.start < SHORTLIST_SIZE:
             # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
-            directories = self._catalog.directories([key for _, key in best[:SHORTLIST]])
-            worth_reading = [place for place, (_, key) in enumerate(best[:SHORTLIST]) if key not in directories]
-            for place in worth_reading[:REREAD]:
-                score, key = best[place]
+            directories = self._catalog.directories([key for _, key in best[:SHORTLIST_SIZE]])
+            candidates = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in directories]
+            for rank in candidates[:RERANK_SIZE]:
+                score, key = best[rank]
                 if page := read(key):
                     pages[key] = page
-                    best[place] = (score + ranker.bonus(gather(page, self._sidecar.link_texts(page.url))), key)
+                    best[rank] = (score + ranker.bonus(extract_features(page, self._lexicon.link_texts(page.url))), key)
         best.sort(key=lambda entry: (-entry[0], entry[1]))
-        snippets = Snippets(wanted)
+        snippets = Snippets(query_keywords)
         return [_hit(page, score, snippets) for score, key in best[shown] if (page := pages.get(key) or read(key))]
 
 
 def _parse(query: str, filters: Mapping[str, str], fields: list[str]) -> Node | None:
     """Parses a query, and requires the filters beside it."""
     node = parse(query, map(str.lower, fields))
-    operands: list[Node] = [Filter(kind, encodable(value)) for kind, value in filters.items()]
+    operands: list[Node] = [Filter(kind, replace_surrogates(value)) for kind, value in filters.items()]
     return And((*operands, *([node] if node else []))) if operands else node
 
 
 def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:
-    """No error, since the first page with an extra field may be yet to come."""
+    """Warns of weights for fields that no page has. It is no error, since such a page may yet come."""
     known = [*WEIGHT_NAMES, *map(str.lower, fields)]
     for name in weights:
         if name.lower() not in known:
@@ -128,7 +129,7 @@ def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:
             logging.getLogger(__name__).warning(message, name, plain(", ".join(known)))
 
 
-def _hit(page: Reading, score: float, snippets: Snippets) -> Hit:
+def _hit(page: Candidate, score: float, snippets: Snippets) -> Hit:
     snippet, highlights, found = snippets.passage(page)
     section = None
     if found:

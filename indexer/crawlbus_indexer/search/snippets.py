@@ -7,11 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawlbus_indexer.indexing.documents import heading_text
-from crawlbus_indexer.search.features import MAX_WORDS, Reading, Wanted, find_all
+from crawlbus_indexer.search.features import MAX_KEYWORDS, Candidate, QueryKeywords, find_all
 from crawlbus_shared.items import Section
 
 _LENGTH = 220
-_LEAD = 70  # the most characters before the match
+_MAX_LEAD = 70  # the most characters before the match
 _MAX_FINDS = 12  # of one word
 _MAX_TRIES = 60
 _MAX_FOREIGN_PIECES = 2000
@@ -29,65 +29,67 @@ class Passage(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """One line, with no control character."""
+    """Puts a text on one line, without control characters."""
     return _BLANK.sub(" ", text).strip()
 
 
 class Snippets:
-    """For one query."""
+    """Chooses the snippets for one query."""
 
-    def __init__(self, wanted: Wanted) -> None:
-        self._terms, self._phrase = wanted.terms, wanted.phrase
-        has_parts = wanted.terms_of_parts != wanted.terms
-        self._term_sets = [wanted.terms, wanted.terms_of_parts] if has_parts else [wanted.terms]
+    def __init__(self, query_keywords: QueryKeywords) -> None:
+        self._terms, self._phrase = query_keywords.terms, query_keywords.phrase
+        has_parts = query_keywords.terms_of_parts != query_keywords.terms
+        self._term_sets = [query_keywords.terms, query_keywords.terms_of_parts] if has_parts else [query_keywords.terms]
 
-    def passage(self, page: Reading) -> Passage:
-        content, analyzer = page.content, page.wording.analyzer
-        for terms in self._term_sets if page.sought else ():
+    def passage(self, page: Candidate) -> Passage:
+        content, analyzer = page.content, page.matcher.analyzer
+        for terms in self._term_sets if page.keywords else ():
             for text in (content.text, content.description, *content.fields.values()):
-                for place in islice(self._places(page, text, terms), _MAX_TRIES):
-                    snippet = _cut(text, place)
+                for position in islice(self._positions(page, text, terms), _MAX_TRIES):
+                    snippet = _cut(text, position)
                     if highlights := _joined(analyzer.locate(snippet, terms)):
-                        section = _section_at(content.sections, place) if text is content.text else None
+                        section = _section_at(content.sections, position) if text is content.text else None
                         return Passage(snippet, highlights, section)
         return Passage(_cut(content.description or content.text, 0), [], None)
 
-    def _places(self, page: Reading, text: str, terms: set[str]) -> Iterator[int]:
-        """Where the words may be, best first."""
-        is_main, analyzer = text is page.content.text, page.wording.analyzer
+    def _positions(self, page: Candidate, text: str, terms: set[str]) -> Iterator[int]:
+        """Yields the positions where the keywords may be, best first."""
+        is_main, analyzer = text is page.content.text, page.matcher.analyzer
         low = page.lowered if is_main else page.lower(text)
-        needles = [word.needle for word in page.sought[:MAX_WORDS]]
+        needles = [word.needle for word in page.keywords[:MAX_KEYWORDS]]
         if terms is not self._terms:
             needles = [needle.strip("_").partition("_")[0] for needle in needles]
-        bonuses = {place: 0.0 for needle in needles for place in find_all(low, needle, _MAX_FINDS)}
+        bonuses = {position: 0.0 for needle in needles for position in find_all(low, needle, _MAX_FINDS)}
         bonuses |= dict.fromkeys(find_all(low, self._phrase, _MAX_FINDS), 0.3)
         bonuses |= _heading_bonuses(page) if is_main else {}
 
-        def merit(place: int) -> tuple[float, int]:
-            window = low[place : place + _LENGTH - _LEAD]
-            coverage = sum([weight for needle, weight, _ in page.sought if needle in window])
-            return -(coverage + bonuses[place] - 0.5 * low[place - 1 : place].isalnum()), place
+        def quality(position: int) -> tuple[float, int]:
+            window = low[position : position + _LENGTH - _MAX_LEAD]
+            coverage = sum([weight for needle, weight, _ in page.keywords if needle in window])
+            return -(coverage + bonuses[position] - 0.5 * low[position - 1 : position].isalnum()), position
 
-        yield from sorted(bonuses, key=merit)[: _MAX_TRIES // 2]
+        yield from sorted(bonuses, key=quality)[: _MAX_TRIES // 2]
         # A short word may have been found only within longer ones so far.
-        for word in [re.escape(word.concept.word) for word in page.sought[:MAX_WORDS] if word.needle in low]:
+        for word in [re.escape(word.keyword.word) for word in page.keywords[:MAX_KEYWORDS] if word.needle in low]:
             whole = re.finditer(rf"{word}(?![a-z0-9])(?<![a-z0-9]{word})", low)
-            yield from (found.start() for found in islice(whole, _MAX_FINDS // MAX_WORDS))
+            yield from (found.start() for found in islice(whole, _MAX_FINDS // MAX_KEYWORDS))
         # Only full analysis reveals `ﬁne` to `fine`, or `dying` to `die`.
         for piece in () if text.isascii() else islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
             if not terms.isdisjoint(analyzer.terms(piece[0])):
                 yield piece.start()
-        for place in range(0, min(len(text), _MAX_SCANNED), _SCAN_STEP):
-            yield from (place + start for start, _ in analyzer.locate(text[place : place + _SCAN_STEP], terms))
+        for position in range(0, min(len(text), _MAX_SCANNED), _SCAN_STEP):
+            yield from (position + start for start, _ in analyzer.locate(text[position : position + _SCAN_STEP], terms))
 
 
-def _heading_bonuses(page: Reading) -> dict[int, float]:
-    """A section whose heading is about the query beats a mention in passing."""
-    wording, bonuses = page.wording, {}
+def _heading_bonuses(page: Candidate) -> dict[int, float]:
+    """Gives a bonus to each section whose heading is about the query, so that it beats a passing mention."""
+    matcher, bonuses = page.matcher, {}
     for section in page.likely_sections:
-        if (heading := wording.compare(heading_text(section))).held:
-            context = heading.held | wording.compare(section.anchor).held | wording.compare(page.content.title).held
-            bonuses[section.start] = wording.share(heading.held) * wording.share(context) + heading.fit
+        if (heading := matcher.compare(heading_text(section))).matched:
+            context = (
+                heading.matched | matcher.compare(section.anchor).matched | matcher.compare(page.content.title).matched
+            )
+            bonuses[section.start] = matcher.share(heading.matched) * matcher.share(context) + heading.fit
     return bonuses
 
 
@@ -98,14 +100,14 @@ def _joined(spans: Iterator[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _cut(text: str, place: int) -> str:
-    """From the start of the line or sentence, when that is near, and between words where there are spaces."""
-    earliest = max(place - _LEAD, 0)
-    line, sentence = text.rfind("\n", earliest, place), text.rfind(". ", earliest, place)
+def _cut(text: str, position: int) -> str:
+    """Cuts a snippet around a position: from the start of a nearby line or sentence, and between words."""
+    earliest = max(position - _MAX_LEAD, 0)
+    line, sentence = text.rfind("\n", earliest, position), text.rfind(". ", earliest, position)
     start = max(line + 1, sentence + 2 if sentence >= 0 else 0)
     opening = ""
     if not start and earliest:
-        start, opening = text.find(" ", earliest, place) + 1 or earliest, _ELLIPSIS
+        start, opening = text.find(" ", earliest, position) + 1 or earliest, _ELLIPSIS
     end = start + _LENGTH
     if end >= len(text):
         return opening + plain(text[start:])
@@ -113,7 +115,7 @@ def _cut(text: str, place: int) -> str:
     return opening + plain(text[start : end if space < 0 else space]) + _ELLIPSIS
 
 
-def _section_at(sections: list[Section], place: int) -> Section | None:
-    """The nearest section before the place that a link can point at."""
-    count = bisect_right(sections, place, key=lambda section: section.start)
+def _section_at(sections: list[Section], position: int) -> Section | None:
+    """Returns the nearest section before a position that a link can point at."""
+    count = bisect_right(sections, position, key=lambda section: section.start)
     return next((section for section in reversed(sections[:count]) if section.anchor), None)

@@ -3,42 +3,44 @@
 from collections.abc import Iterator, Sequence
 
 from crawlbus_indexer.engines.protocol import Reader, Words
-from crawlbus_indexer.indexing.lexicon import Sidecar
-from crawlbus_indexer.query.planner import Concept
+from crawlbus_indexer.indexing.lexicon import Lexicon
+from crawlbus_indexer.query.planner import Keyword
 
-_SHORTEST, _LONGEST = 3, 30
-_TWO_EDITS_FROM = 6  # letters
+_MIN_LENGTH, _MAX_LENGTH = 3, 30
+_MIN_LENGTH_FOR_TWO_EDITS = 6  # letters
 _MAX_CORRECTIONS = 4
 _MAX_SCANNED = 3000
 _MAX_COUNTED = 30
 _LATIN = "abcdefghijklmnopqrstuvwxyz"
 
 
-def suggest(query: str, unknown: Sequence[Concept], reader: Reader, sidecar: Sidecar) -> str | None:
-    """The query with the words that no page has put right, or None."""
-    typed = [c for c in unknown if c.start >= 0 and _SHORTEST <= len(c.word) <= _LONGEST and not c.word[0].isdigit()]
+def suggest(query: str, unknown: Sequence[Keyword], reader: Reader, lexicon: Lexicon) -> str | None:
+    """Corrects the words of a query that no page has. Returns None when there is nothing to correct."""
+    typed = [
+        k for k in unknown if k.start >= 0 and _MIN_LENGTH <= len(k.word) <= _MAX_LENGTH and not k.word[0].isdigit()
+    ]
     suggestion = query
-    for concept in sorted(typed[:_MAX_CORRECTIONS], key=lambda concept: -concept.start):
-        words = [_correct(word, reader, sidecar) or word for word in concept.word.split("_")]
-        if (corrected := "_".join(words)) != concept.word:
-            suggestion = suggestion[: concept.start] + corrected + suggestion[concept.start + len(concept.typed) :]
+    for keyword in sorted(typed[:_MAX_CORRECTIONS], key=lambda keyword: -keyword.start):
+        words = [_correct(word, reader, lexicon) or word for word in keyword.word.split("_")]
+        if (corrected := "_".join(words)) != keyword.word:
+            suggestion = suggestion[: keyword.start] + corrected + suggestion[keyword.start + len(keyword.typed) :]
     return None if suggestion == query else suggestion
 
 
-def _correct(word: str, reader: Reader, sidecar: Sidecar) -> str | None:
-    """Of the nearest words, the one on the most pages."""
-    for candidates in _candidates(word, sidecar) if len(word) >= _SHORTEST else ():
+def _correct(word: str, reader: Reader, lexicon: Lexicon) -> str | None:
+    """Returns, among the nearest words, the one that is on the most pages."""
+    for candidates in _candidates(word, lexicon) if len(word) >= _MIN_LENGTH else ():
         counted = [(-reader.count(Words("text", (other,))), other) for other in sorted(candidates)[:_MAX_COUNTED]]
         if counted and min(counted)[0] < 0:
             return min(counted)[1]
     return None
 
 
-def _candidates(word: str, sidecar: Sidecar) -> Iterator[list[str]]:
+def _candidates(word: str, lexicon: Lexicon) -> Iterator[list[str]]:
     yield [word]
-    yield sidecar.known(set(_edits(word)))
-    if len(word) >= _TWO_EDITS_FROM:
-        similar = sidecar.words_from(word[:2], len(word) - 2, len(word) + 2, _MAX_SCANNED)
+    yield lexicon.known(set(_edits(word)))
+    if len(word) >= _MIN_LENGTH_FOR_TWO_EDITS:
+        similar = lexicon.words_with_prefix(word[:2], len(word) - 2, len(word) + 2, _MAX_SCANNED)
         letters = set(word)
         yield [other for other in similar if len(letters.symmetric_difference(other)) <= 4 and _is_near(word, other, 2)]
 
@@ -55,12 +57,12 @@ def _edits(word: str) -> Iterator[str]:
 
 
 def _neighbours(letter: str) -> Iterator[str]:
-    """An alphabet's letters lie together in Unicode."""
+    """Yields the likely letters of this letter's alphabet, which lie together in Unicode."""
     return filter(str.isprintable, map(chr, range(ord(letter) - 64, min(ord(letter) + 64, 0x110000))))
 
 
 def _is_near(first: str, second: str, edits: int) -> bool:
-    """Whether so many insertions, deletions, replacements and swaps lead from one to the other."""
+    """Tells whether so many insertions, deletions, replacements and swaps turn one word into the other."""
     while first and second and first[0] == second[0]:
         first, second = first[1:], second[1:]
     if not first or not second or not edits or abs(len(first) - len(second)) > edits:

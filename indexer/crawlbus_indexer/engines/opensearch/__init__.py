@@ -1,1 +1,1 @@
-"""OpenSearch as an engine."""
+"""Implements the engine on OpenSearch."""

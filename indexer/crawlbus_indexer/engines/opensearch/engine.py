@@ -1,7 +1,7 @@
-"""Makes, publishes and deletes the indices of one task of one data folder.
+"""Creates, publishes and deletes the indices of one task of one data folder.
 
-The engine's folder holds only a link to its index. Searches follow that link, so that they read the index that
-belongs to their sidecar; the alias `crawlbus-OWNER` names the same one for other programs.
+The engine's folder holds only the location of its index. Searches go there, so that they read the index that belongs
+to their lexicon; the alias `crawlbus-OWNER` names the same one for other programs.
 """
 
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from crawlbus_indexer.engines.access import LINK_FILE, Access, Link
+from crawlbus_indexer.engines.access import LOCATION_FILE, IndexLocation, ServerAccess
 from crawlbus_indexer.engines.opensearch.reader import OpenSearchReader
 from crawlbus_indexer.engines.opensearch.server import IndexNotFoundError, Server
 from crawlbus_indexer.engines.opensearch.writer import OpenSearchWriter
@@ -44,79 +44,81 @@ _SETTINGS = {
 
 
 class OpenSearchEngine:
-    def __init__(self, url: str, access: Access, owner: str) -> None:
-        self._url, self._access, self._alias = url, access.to(url), f"crawlbus-{owner}"
+    def __init__(self, url: str, access: ServerAccess, owner: str) -> None:
+        self._url, self._access, self._alias = url, access.for_server(url), f"crawlbus-{owner}"
 
     def create(self, folder: Path) -> None:
         index = f"{self._alias}-{os.urandom(4).hex()}"
-        link = self._updated(Link(self._url, index, "", ""), *self._earlier_links(folder))
-        with closing(self._connect(link)) as server:
-            self._own_indices(server)  # a wrong address or password leaves no link behind
-            write_atomically(folder / LINK_FILE, msgspec.json.encode(link))  # first, so that a crash leaves no orphan
+        location = self._updated(IndexLocation(self._url, index, "", ""), *self._earlier_locations(folder))
+        with closing(self._connect(location)) as server:
+            self._own_indices(server)  # a wrong address or password leaves no location file behind
+            write_atomically(
+                folder / LOCATION_FILE, msgspec.json.encode(location)
+            )  # first, so that a crash leaves no orphan
             definition = {"settings": _SETTINGS, "mappings": _MAPPINGS, "aliases": {f"{index}.writes": {}}}
-            server.ask("PUT", f"/{index}", definition)
+            server.request("PUT", f"/{index}", definition)
 
     def open_reader(self, folder: Path) -> OpenSearchReader:
-        link = Link.read(folder)
-        return OpenSearchReader(self._connect(link), link.index)
+        location = IndexLocation.read(folder)
+        return OpenSearchReader(self._connect(location), location.index)
 
     def open_writer(self, folder: Path) -> OpenSearchWriter:
-        link = Link.read(folder)
-        if not self._owns(link):
+        location = IndexLocation.read(folder)
+        if not self._owns(location):
             raise CorruptIndexError(
-                f"this data folder is a copy, and {link.index} on OpenSearch belongs to the original"
+                f"this data folder is a copy, and {location.index} on OpenSearch belongs to the original"
             )
         with ExitStack() as stack:
-            server = stack.enter_context(closing(self._connect(link)))
-            server.check_index(f"{link.index}.writes")
+            server = stack.enter_context(closing(self._connect(location)))
+            server.check_index(f"{location.index}.writes")
             stack.pop_all()
-        if (updated := self._updated(link)) != link:
-            write_atomically(folder / LINK_FILE, msgspec.json.encode(updated))
-        return OpenSearchWriter(server, f"{link.index}.writes")
+        if (updated := self._updated(location)) != location:
+            write_atomically(folder / LOCATION_FILE, msgspec.json.encode(updated))
+        return OpenSearchWriter(server, f"{location.index}.writes")
 
     def check_files(self, folder: Path) -> None:
-        Link.read(folder)
+        IndexLocation.read(folder)
 
     def publish(self, folder: Path) -> None:
         """Moves the alias to this index, and deletes the owner's other ones, in one step."""
-        link = Link.read(folder)
-        with closing(self._connect(link)) as server:
-            actions: list[object] = [{"add": {"index": link.index, "alias": self._alias}}]
-            actions += ({"remove_index": {"index": old}} for old in self._own_indices(server) if old != link.index)
+        location = IndexLocation.read(folder)
+        with closing(self._connect(location)) as server:
+            actions: list[object] = [{"add": {"index": location.index, "alias": self._alias}}]
+            actions += ({"remove_index": {"index": old}} for old in self._own_indices(server) if old != location.index)
             with suppress(IndexNotFoundError):  # a repeat of a request that did arrive
-                server.ask("POST", "/_aliases", {"actions": actions})
+                server.request("POST", "/_aliases", {"actions": actions})
 
     def discard(self, folder: Path) -> None:
-        link = Link.read(folder)
+        location = IndexLocation.read(folder)
         try:
-            if self._owns(link):
-                with closing(self._connect(link)) as server:
-                    server.ask("DELETE", f"/{link.index}?ignore_unavailable=true")
+            if self._owns(location):
+                with closing(self._connect(location)) as server:
+                    server.request("DELETE", f"/{location.index}?ignore_unavailable=true")
         except CrawlbusError as error:
-            raise CrawlbusError(f"The unused index {link.index} is left for you to delete: {error}") from None
+            raise CrawlbusError(f"The unused index {location.index} is left for you to delete: {error}") from None
 
-    def _owns(self, link: Link) -> bool:
-        return link.index.rpartition("-")[0] == self._alias
+    def _owns(self, location: IndexLocation) -> bool:
+        return location.index.rpartition("-")[0] == self._alias
 
     def _own_indices(self, server: Server) -> list[str]:
-        found = server.ask("GET", f"/{self._alias}-*/_alias")
+        found = server.request("GET", f"/{self._alias}-*/_alias")
         return [index for index in found if index.rpartition("-")[0] == self._alias]
 
-    def _earlier_links(self, folder: Path) -> list[Link]:
-        """Those of the task's other builds on this server, whose user and authority a rebuild keeps."""
-        links = []
-        for path in folder.parent.parent.glob(f"*/{folder.name}/{LINK_FILE}"):
+    def _earlier_locations(self, folder: Path) -> list[IndexLocation]:
+        """Returns the locations of the task's other builds on this server, whose user and CA file a rebuild keeps."""
+        locations = []
+        for path in folder.parent.parent.glob(f"*/{folder.name}/{LOCATION_FILE}"):
             with suppress(OSError, CorruptIndexError):
-                links.append(Link.read(path.parent))
-        return [link for link in links if link.server == self._url]
+                locations.append(IndexLocation.read(path.parent))
+        return [location for location in locations if location.server == self._url]
 
-    def _updated(self, link: Link, *earlier: Link) -> Link:
-        """What is given now wins over what is remembered."""
-        sources: tuple[Access | Link, ...] = (self._access, link, *earlier)
+    def _updated(self, location: IndexLocation, *earlier: IndexLocation) -> IndexLocation:
+        """Fills in the user and the CA file, preferring the current settings to stored ones."""
+        sources: tuple[ServerAccess | IndexLocation, ...] = (self._access, location, *earlier)
         user = next((source.user for source in sources if source.user), "")
         ca_file = next((str(Path(source.ca_file).absolute()) for source in sources if source.ca_file), "")
-        return Link(link.server, link.index, user, ca_file)
+        return IndexLocation(location.server, location.index, user, ca_file)
 
-    def _connect(self, link: Link) -> Server:
-        link = self._updated(link)
-        return Server(self._url, Access(link.user, self._access.password, link.ca_file))
+    def _connect(self, location: IndexLocation) -> Server:
+        location = self._updated(location)
+        return Server(self._url, ServerAccess(location.user, self._access.password, location.ca_file))

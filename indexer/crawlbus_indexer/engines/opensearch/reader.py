@@ -1,4 +1,4 @@
-"""Queries. A term is kept with its impact as a first digit, so scoring needs no script and no statistics."""
+"""Runs queries on OpenSearch. A term's first digit is its impact, so scoring needs no script and no statistics."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ from crawlbus_indexer.engines.protocol import (
 
 Json = dict[str, Any]
 
-_PAGE = 10_000  # the most hits that OpenSearch gives at once
+_MAX_PAGE_SIZE = 10_000  # the most hits that OpenSearch gives at once
 _IMPACTS = range(1, MAX_IMPACT + 1)
 _MAX_CLAUSES = 400  # in one list of a query; the server allows 1,024 in all, but does not count functions
 _BASE_SCORE = 1  # a document that matches no function would score 1, not 0
@@ -30,7 +30,7 @@ class OpenSearchReader:
         self._server, self._index = server, index
 
     def refresh(self) -> None:
-        """Each request sees the latest commit."""
+        """Does nothing, since each request sees the latest commit."""
 
     def count(self, match: Match) -> int:
         return int(self._search({"query": _query(match), "size": 0})["total"]["value"])
@@ -42,17 +42,17 @@ class OpenSearchReader:
         scores = {key: round(score) - _BASE_SCORE for score, key in rows}  # a commit between pages may repeat a key
         return Ranking(total, sorted(((score, key) for key, score in scores.items()), key=lambda hit: -hit[0]))
 
-    def audit(self) -> list[tuple[int, int]]:
+    def verify(self) -> list[tuple[int, int]]:
         return [(key, stamp) for key, stamp in self._sorted({"match_all": {}}, ["key", "stamp"], 2**63)[1]]
 
     def close(self) -> None:
         self._server.close()
 
     def _sorted(self, query: Json, order: list[str], limit: int) -> tuple[int, list[list[Any]]]:
-        """The number of matches, and for the first of them the values that they are sorted by."""
+        """Returns the number of matches, and the sort values of the first `limit` of them."""
         rows: list[list[Any]] = []
         while True:
-            size = min(limit - len(rows), _PAGE)
+            size = min(limit - len(rows), _MAX_PAGE_SIZE)
             after = {"search_after": rows[-1]} if rows else {}
             found = self._search({"query": query, "sort": order, "size": size, "stored_fields": "_none_", **after})
             rows += (hit["sort"] for hit in found["hits"])
@@ -61,28 +61,28 @@ class OpenSearchReader:
 
     def _search(self, request: Json) -> Any:
         path = f"/{self._index}/_search?allow_partial_search_results=false"
-        return self._server.require(self._server.ask("POST", path, request | {"track_total_hits": True}), "hits")
+        return self._server.require(self._server.request("POST", path, request | {"track_total_hits": True}), "hits")
 
 
 def _query(match: Match) -> Json:
     match match:
         case Terms(terms):
             return _with_impacts(terms, _IMPACTS)
-        case Words(stream, words):
-            return {"terms": {stream: words}}
-        case Phrase(stream, words):
-            return {"match_phrase": {stream: " ".join(words)}}
+        case Words(field, words):
+            return {"terms": {field: words}}
+        case Phrase(field, words):
+            return {"match_phrase": {field: " ".join(words)}}
         case Keys(keys):
             return {"terms": {"key": sorted(keys)}}
         case AnyOf(options):
-            return {"bool": {"should": _fitting(options, 1)}} if options else {"match_none": {}}
+            return {"bool": {"should": _limit_clauses(options, 1)}} if options else {"match_none": {}}
         case AllOf(required, excluded):
-            musts = _fitting(required, len(required)) or [{"match_all": {}}]
-            return {"bool": {"filter": musts, "must_not": _fitting(excluded, 1)}}
+            musts = _limit_clauses(required, len(required)) or [{"match_all": {}}]
+            return {"bool": {"filter": musts, "must_not": _limit_clauses(excluded, 1)}}
 
 
-def _fitting(matches: Sequence[Match], needed: int) -> list[Json]:
-    """The clauses; or if they are too many, one slower clause that counts how many of them a document meets."""
+def _limit_clauses(matches: Sequence[Match], needed: int) -> list[Json]:
+    """Returns a clause for each match or, if they are too many, one slower clause that counts the matches."""
     queries = [*map(_query, matches)]
     if sum(map(_clauses, matches)) <= _MAX_CLAUSES:
         return queries

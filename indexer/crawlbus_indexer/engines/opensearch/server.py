@@ -1,4 +1,4 @@
-"""Requests to OpenSearch: signing in, backing off, and putting its failures into words."""
+"""Sends requests to OpenSearch, retries them, and translates its failures into clear errors."""
 
 import logging
 import random
@@ -12,14 +12,14 @@ import msgspec
 import opensearchpy
 import urllib3
 
-from crawlbus_indexer.engines.access import Access, ServerAwayError
+from crawlbus_indexer.engines.access import ServerAccess, ServerUnavailableError
 from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 
-PASSING_STATUSES = (408, 429, 502, 503, 504)
-_CONNECT_SECONDS = 5
-_ANSWER_SECONDS = 60
-_FIRST_PAUSE_SECONDS = 0.1
+_TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
+_CONNECT_TIMEOUT = 5
+_READ_TIMEOUT = 60
+_FIRST_RETRY_DELAY = 0.1
 _MAX_REASON = 300  # characters
 
 logging.getLogger("opensearch").propagate = False  # it logs a traceback for each failure that is retried here
@@ -30,23 +30,25 @@ class IndexNotFoundError(CorruptIndexError):
 
 
 class TooLargeError(CrawlbusError):
-    """A smaller request may succeed."""
+    """Reports a request that was refused for its size. A smaller one may succeed."""
 
 
 class BackOff:
-    def __init__(self, patience: float) -> None:
-        self._give_up, self._pause = time.monotonic() + patience, _FIRST_PAUSE_SECONDS
+    """Waits twice as long before each retry, until a timeout."""
 
-    def wait(self, error: ServerAwayError) -> None:
-        """Raises the error once patience has run out."""
-        if time.monotonic() + self._pause > self._give_up:
+    def __init__(self, timeout: float) -> None:
+        self._deadline, self._pause = time.monotonic() + timeout, _FIRST_RETRY_DELAY
+
+    def wait(self, error: ServerUnavailableError) -> None:
+        """Sleeps before the next attempt, or raises the error once the timeout has passed."""
+        if time.monotonic() + self._pause > self._deadline:
             raise error
         time.sleep(self._pause * random.uniform(0.75, 1))  # so that several indexers do not return together
         self._pause *= 2
 
 
 class Server:
-    def __init__(self, url: str, access: Access) -> None:
+    def __init__(self, url: str, access: ServerAccess) -> None:
         self.name, self._access = f"OpenSearch at {url}", access
         parts = urlsplit(url)
         is_secure = parts.scheme == "https"
@@ -58,50 +60,50 @@ class Server:
             use_ssl=is_secure,
             ssl_context=_trust(access.ca_file) if is_secure else None,
             headers=urllib3.make_headers(basic_auth=credentials, basic_auth_encoding="utf-8") if access.user else None,
-            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS),
+            timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=_READ_TIMEOUT),
         )
 
     def close(self) -> None:
         self._connection.close()
 
-    def ask(self, method: str, path: str, body: object = None, *, patience: float = 2) -> dict[str, Any]:
-        """For a request that is safe to repeat."""
-        back_off = BackOff(patience)
+    def request(self, method: str, path: str, body: object = None, *, timeout: float = 2) -> dict[str, Any]:
+        """Sends a request that is safe to repeat, and retries it while the server is unavailable."""
+        back_off = BackOff(timeout)
         while True:
             try:
                 return self.send(method, path, None if body is None else msgspec.json.encode(body))
-            except ServerAwayError as error:
+            except ServerUnavailableError as error:
                 back_off.wait(error)
 
     def check_index(self, name: str) -> None:
-        """By a search, since some other requests miss every index while the server is starting."""
-        self.ask("POST", f"/{name}/_search", {"size": 0, "query": {"match_none": {}}})
+        """Checks that an index exists. It searches, since some other requests miss every index during start-up."""
+        self.request("POST", f"/{name}/_search", {"size": 0, "query": {"match_none": {}}})
 
     def send(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
         try:
-            _, _, answer = self._connection.perform_request(method, path, body=body)
-            return msgspec.json.decode(answer, type=dict[str, Any])
+            _, _, response = self._connection.perform_request(method, path, body=body)
+            return msgspec.json.decode(response, type=dict[str, Any])
         except opensearchpy.ConnectionError as error:
             raise self._unreachable(error.info) from None
         except opensearchpy.TransportError as error:
             cause = error.info.get("error") if isinstance(error.info, dict) else None
-            raise self.refusal(int(error.status_code), cause) from None
+            raise self.error_for(int(error.status_code), cause) from None
         except (msgspec.DecodeError, UnicodeError):
-            raise self._stranger("no JSON") from None
+            raise self._not_opensearch("no JSON") from None
 
     def require(self, response: dict[str, Any], key: str) -> Any:
         """Returns a member that every such response of OpenSearch has."""
         if key not in response:
-            raise self._stranger(f"no '{key}'")
+            raise self._not_opensearch(f"no '{key}'")
         return response[key]
 
-    def refusal(self, status: int, cause: object) -> Exception:
-        """For a request or one of its items. Only a missing index is damage, and so no CrawlbusError."""
+    def error_for(self, status: int, cause: object) -> Exception:
+        """Returns the error for a failed request or bulk item. Only a missing index counts as damage."""
         reason = f"{status}: {explanation}" if (explanation := explain(cause)) else f"status {status}"
-        if status in PASSING_STATUSES:
-            return ServerAwayError(f"{self.name} is too busy or not ready ({reason}).")
+        if status in _TRANSIENT_STATUSES:
+            return ServerUnavailableError(f"{self.name} is too busy or not ready ({reason}).")
         if status == 401:
-            return CrawlbusError(f"{self.name} {self._what_sign_in_lacks()}")
+            return CrawlbusError(f"{self.name} {self._authentication_problem()}")
         if status == 403:
             return CrawlbusError(
                 f"{self.name} forbids this ({reason}). Check that the user may manage, write and read the indices "
@@ -112,12 +114,12 @@ class Server:
                 f"{self.name} refuses a request as too large. Raise its http.max_content_length, or its proxy's limit."
             )
         if not isinstance(cause, dict):
-            return self._stranger(reason)
+            return self._not_opensearch(reason)
         if cause.get("type") == "index_not_found_exception":
             return IndexNotFoundError(f"{self.name} no longer has it")
         return CrawlbusError(f"{self.name} failed ({reason}). See its log; what was stored is safe.")
 
-    def _what_sign_in_lacks(self) -> str:
+    def _authentication_problem(self) -> str:
         user = self._access.user
         if user and self._access.password:
             return f"does not accept the password of '{user}'. Check the user and the password."
@@ -125,14 +127,14 @@ class Server:
             return f"needs the password of '{user}'. Set CRAWLBUS_ENGINE_PASSWORD, or indexer.engine_password."
         return "needs a user and a password. Set CRAWLBUS_ENGINE_USER and CRAWLBUS_ENGINE_PASSWORD."
 
-    def _stranger(self, reason: str) -> CrawlbusError:
+    def _not_opensearch(self, reason: str) -> CrawlbusError:
         return CrawlbusError(f"The answer of {self.name} is not one of OpenSearch ({reason}). Check the URL.")
 
     def _unreachable(self, error: object) -> BaseException:
         """Translates the error that the client caught during a request, which may also be a bug."""
         assert isinstance(error, BaseException)
         if isinstance(error, UnicodeError):
-            return self._stranger("no JSON")
+            return self._not_opensearch("no JSON")
         if not isinstance(error, OSError | urllib3.exceptions.HTTPError):
             return error
         cause = _root_cause(error)
@@ -151,7 +153,7 @@ class Server:
             reason = cause.strerror.lower()
         else:
             reason = "it closed the connection"
-        return ServerAwayError(f"Cannot reach {self.name} ({reason}).")
+        return ServerUnavailableError(f"Cannot reach {self.name} ({reason}).")
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -162,7 +164,7 @@ def _root_cause(error: BaseException) -> BaseException:
 
 
 def explain(cause: object) -> str:
-    """The innermost reason of one of OpenSearch's errors."""
+    """Returns the innermost reason of one of OpenSearch's errors."""
     if not isinstance(cause, dict):
         return ""
     inner = explain(cause.get("caused_by")) or explain(next(iter(cause.get("root_cause") or ()), None))

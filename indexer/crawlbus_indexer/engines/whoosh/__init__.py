@@ -1,4 +1,4 @@
-"""Whoosh as an engine.
+"""Implements the engine on Whoosh.
 
 The files are ordinary Whoosh 2.7.4 segments. Whoosh's own writer and matchers make several Python calls for each
 posting, so these modules write and read a term's postings as one block instead.

@@ -66,9 +66,9 @@ class WhooshReader:
         scored: list[tuple[int, int]] = []
         for search in self._searches:
             scored += search.score(search.matching(match), boosts)
-        return Ranking(len(scored), [(-debt, key) for debt, key in heapq.nsmallest(limit, scored)])
+        return Ranking(len(scored), [(-negated_score, key) for negated_score, key in heapq.nsmallest(limit, scored)])
 
-    def audit(self) -> list[tuple[int, int]]:
+    def verify(self) -> list[tuple[int, int]]:
         check_files(self._folder)
         return [(row.key, row.stamp) for reader in self._readers.values() for row in reader.rows()]
 
@@ -88,7 +88,7 @@ class WhooshReader:
 
 
 class _SegmentSearch:
-    """Remembers the postings that it has read, until the next refresh."""
+    """Searches one segment, and caches the postings that it has read until the next refresh."""
 
     def __init__(self, reader: SegmentReader) -> None:
         self._reader = reader
@@ -101,18 +101,18 @@ class _SegmentSearch:
         return found
 
     def score(self, documents: set[int], boosts: Sequence[Boost]) -> Iterable[tuple[int, int]]:
-        """The negated score and the key of each document, which sort best first."""
-        debts = dict.fromkeys(documents, 0)
+        """Returns the negated score and the key of each document, which sort best first."""
+        negated_scores = dict.fromkeys(documents, 0)
         for boost in boosts if documents else ():
             points = boost.points
             if isinstance(boost.match, Terms):
                 impacts = self._impacts(boost.match.terms)
                 for number in documents.intersection(impacts):
-                    debts[number] -= points * impacts[number]
+                    negated_scores[number] -= points * impacts[number]
             else:
                 for number in self._evaluate(boost.match, documents):
-                    debts[number] -= points
-        return zip(debts.values(), map(self._reader.keys.__getitem__, debts), strict=True)
+                    negated_scores[number] -= points
+        return zip(negated_scores.values(), map(self._reader.keys.__getitem__, negated_scores), strict=True)
 
     def _impacts(self, terms: Sequence[str]) -> dict[int, int]:
         lists = [postings for term in terms if (postings := self._postings("terms", term)).documents]
@@ -121,14 +121,14 @@ class _SegmentSearch:
         return dict(sorted(pair for found in lists for pair in zip(found.documents, found.weights, strict=True)))
 
     def _evaluate(self, match: Match, within: set[int] | None) -> set[int]:
-        """A new set of the documents that match, of those `within` or of all."""
+        """Returns a new set of the documents that match, among those `within` or among all."""
         match match:
             case Terms(terms):
                 return _union((self._postings("terms", term).documents for term in terms), within)
-            case Words(stream, words):
-                return _union((self._postings(stream, word).documents for word in words), within)
-            case Phrase(stream, words):
-                return self._phrase(stream, words, within)
+            case Words(field, words):
+                return _union((self._postings(field, word).documents for word in words), within)
+            case Phrase(field, words):
+                return self._phrase(field, words, within)
             case Keys(keys):
                 numbers = range(len(self._reader.keys))
                 return _union([compress(numbers, map(keys.__contains__, self._reader.keys))], within)
@@ -150,16 +150,16 @@ class _SegmentSearch:
             found -= self._evaluate(excluded, found)
         return found
 
-    def _phrase(self, stream: str, words: Sequence[str], within: set[int] | None) -> set[int]:
+    def _phrase(self, field: str, words: Sequence[str], within: set[int] | None) -> set[int]:
         for word in words:
             if within is not None and not within:
                 break
-            within = _union([self._postings(stream, word).documents], within)
+            within = _union([self._postings(field, word).documents], within)
         if not within:
             return set()
-        lists = sorted((len((found := self._postings(stream, w)).documents), n, found) for n, w in enumerate(words))
+        lists = sorted((len((found := self._postings(field, w)).documents), n, found) for n, w in enumerate(words))
         places = [(-n, dict(zip(found.documents, found.positions or (), strict=True))) for _, n, found in lists]
-        return {number for number in within if _in_a_row(number, places)}
+        return {number for number in within if _consecutive(number, places)}
 
     def _postings(self, field: str, term: str) -> Postings:
         if (field, term) not in self._read:
@@ -174,7 +174,7 @@ def _union(lists: Iterable[Iterable[int]], within: set[int] | None) -> set[int]:
     return found
 
 
-def _in_a_row(number: int, places: list[tuple[int, dict[int, bytes]]]) -> bool:
+def _consecutive(number: int, places: list[tuple[int, dict[int, bytes]]]) -> bool:
     starts: set[int] | None = None
     for shift, positions in places:
         found = decode_positions(positions[number], shift)

@@ -22,15 +22,15 @@ FIELDS = {"terms": 0, "text": 1, "title": 2}  # Whoosh wants them numbered in al
 PREFIXES = {name: struct.pack("!H", number) for name, number in FIELDS.items()}
 
 _PICKLE = 4  # Whoosh's own protocol 2 is slow with bytes, and it reads any
-_COMPRESS_FROM = 400  # bytes
+_MIN_COMPRESSED_BYTES = 400  # bytes
 _TERM_INFO = struct.Struct("!BfIBBfIIqi")
 _EXTENT = struct.Struct("!qi")
 _INT = struct.Struct("!i")
-_SHORTEST, _LONGEST = 1, 255  # bounds on the field length that hold for any block
+_MIN_LENGTH, _MAX_LENGTH = 1, 255  # bounds on the field length that hold for any block
 # A block's head is a pickle of its count, last document, greatest weight, compression and those bounds. Spelt out
 # with numbers of a fixed width, it is written in one call, and skipped without being read.
 _HEAD = struct.Struct("<2sicicicB6s")
-_HEAD_END = b"K%cK%ct." % (_SHORTEST, _LONGEST)
+_HEAD_END = b"K%cK%ct." % (_MIN_LENGTH, _MAX_LENGTH)
 _BEFORE_DATA = len(WHOOSH3_HEADER_MAGIC) + _INT.size + _HEAD.size
 _COMPRESSION_AT = _BEFORE_DATA - len(_HEAD_END) - 1
 
@@ -42,7 +42,7 @@ class Postings(NamedTuple):
 
 
 class Row(NamedTuple):
-    """What a segment keeps for each document."""
+    """Holds what a segment keeps for each document."""
 
     key: int
     stamp: int
@@ -53,7 +53,7 @@ class Row(NamedTuple):
 
 class _SegmentStorage(FileStorage):  # type: ignore[misc]
     def temp_storage(self, name: str | None = None) -> Any:
-        """Whoosh's own keeps an exception in a reference cycle, and through its frames the caller's whole batch."""
+        """Uses memory. Whoosh's own storage keeps an exception in a reference cycle, and with it a whole batch."""
         return RamStorage()
 
 
@@ -104,11 +104,11 @@ def _write_postings(file: BinaryIO, terms: Iterable[tuple[bytes, Postings]]) -> 
         count, last, heaviest = len(documents), documents[-1], max(weights)
         gaps = documents if count == 1 else list(map(sub, documents, [0, *documents]))
         data = pickle.dumps((gaps, weights, positions), _PICKLE)
-        if compressed := len(data) >= _COMPRESS_FROM:
+        if compressed := len(data) >= _MIN_COMPRESSED_BYTES:
             data = zlib.compress(data, 1)
         head = _HEAD.pack(b"(J", count, b"J", last, b"J", heaviest, b"K", compressed, _HEAD_END)
         size = file.write(WHOOSH3_HEADER_MAGIC + _INT.pack(-_HEAD.size - len(data)) + head + data)
-        info = (0, sum(weights), count, _SHORTEST, _LONGEST, heaviest, documents[0], last, offset, size)
+        info = (0, sum(weights), count, _MIN_LENGTH, _MAX_LENGTH, heaviest, documents[0], last, offset, size)
         yield term, _TERM_INFO.pack(*info)
         offset += size
 
@@ -122,7 +122,7 @@ def checksum(path: Path) -> int:
 
 
 class SegmentReader:
-    """Holds its files open, so it outlives their deletion by a merge."""
+    """Reads one segment. It holds the files open, so it outlives their deletion by a merge."""
 
     def __init__(self, folder: Path, segment: Any) -> None:
         self.segment, self._folder = segment, folder
@@ -150,18 +150,18 @@ class SegmentReader:
         return Postings(list(accumulate(gaps)), weights, positions)
 
     def read(self, info: bytes) -> tuple[list[int], list[int], list[bytes] | None]:
-        """The gaps between a term's documents, its weights and its positions."""
+        """Returns the gaps between a term's documents, its weights and its positions."""
         offset, size = _EXTENT.unpack_from(info, -_EXTENT.size)
         block = os.pread(self._postings.fileno(), size, offset)
         data = block[_BEFORE_DATA:]
         return pickle.loads(zlib.decompress(data) if block[_COMPRESSION_AT] else data)  # type: ignore[no-any-return]
 
     def terms(self) -> Iterator[tuple[bytes, bytes]]:
-        """Each term in order, with what `read` needs."""
+        """Yields each term in order, with what `read` needs."""
         return self._table.entries()
 
     def rows(self) -> Iterator[Row]:
-        """The documents that are not deleted."""
+        """Yields the documents that are not deleted."""
         reader = self.segment.codec().per_document_reader(FileStorage(str(self._folder)), self.segment)
         try:
             stamps = self.column("stamp")

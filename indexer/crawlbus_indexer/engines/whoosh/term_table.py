@@ -1,4 +1,4 @@
-"""Whoosh's ordered hash file, which maps each term of a segment to the place of its postings.
+"""Reads and writes Whoosh's ordered hash file, which maps each term of a segment to the offset of its postings.
 
 Whoosh's own writer keeps some 150 bytes for each term and makes ten calls to add one. This one keeps 20.
 """
@@ -22,32 +22,32 @@ _INT = struct.Struct("!i")
 
 
 def write_table(path: Path, entries: Iterable[tuple[bytes, bytes]], extras: Mapping[str, object]) -> None:
-    """The entries come in order."""
-    places, hashes = array("q"), array("I")
+    """Writes a table of entries, which must come in order."""
+    offsets, hashes = array("q"), array("I")
     buckets = [array("q") for _ in range(_BUCKETS)]
     with path.open("wb") as file:
-        place = file.write(_HEADER)
+        offset = file.write(_HEADER)
         for number, (key, value) in enumerate(entries):
             hashes.append(code := crc32(key))
             buckets[code % _BUCKETS].append(number)
-            places.append(place)
-            place += file.write(_LENGTHS.pack(len(key), len(value)) + key + value)
-        file.write(b"".join([_write_bucket(file, numbers, hashes, places) for numbers in buckets]))
-        size = file.write(pickle.dumps({**extras, "indextype": "q", "indexlen": len(places)}, 2))
+            offsets.append(offset)
+            offset += file.write(_LENGTHS.pack(len(key), len(value)) + key + value)
+        file.write(b"".join([_write_bucket(file, numbers, hashes, offsets) for numbers in buckets]))
+        size = file.write(pickle.dumps({**extras, "indextype": "q", "indexlen": len(offsets)}, 2))
         if sys.byteorder == "little":
-            places.byteswap()
-        size += file.write(places)
+            offsets.byteswap()
+        size += file.write(offsets)
         file.write(_INT.pack(size))
 
 
-def _write_bucket(file: BinaryIO, numbers: "array[int]", hashes: "array[int]", places: "array[int]") -> bytes:
+def _write_bucket(file: BinaryIO, numbers: "array[int]", hashes: "array[int]", offsets: "array[int]") -> bytes:
     empty, count = bytes(_SLOT.size), 2 * len(numbers)
     slots = [empty] * count
     for number in numbers:
         slot = hashes[number] // _BUCKETS % count
         while slots[slot] is not empty:
             slot = (slot + 1) % count
-        slots[slot] = _SLOT.pack(hashes[number], places[number])
+        slots[slot] = _SLOT.pack(hashes[number], offsets[number])
     bucket = _BUCKET.pack(file.tell(), count)
     file.write(b"".join(slots))
     return bucket
@@ -65,12 +65,12 @@ class TermTable:
         code = crc32(key)
         start, count = _BUCKET.unpack_from(self._buckets, code % _BUCKETS * _BUCKET.size)
         for slot in range(code // _BUCKETS, code // _BUCKETS + count):
-            found, place = _SLOT.unpack(self._read(start + slot % count * _SLOT.size, _SLOT.size))
-            if not place:
+            found, offset = _SLOT.unpack(self._read(start + slot % count * _SLOT.size, _SLOT.size))
+            if not offset:
                 break
             if found == code:
-                key_size, value_size = _LENGTHS.unpack(self._read(place, _LENGTHS.size))
-                entry = self._read(place + _LENGTHS.size, key_size + value_size)
+                key_size, value_size = _LENGTHS.unpack(self._read(offset, _LENGTHS.size))
+                entry = self._read(offset + _LENGTHS.size, key_size + value_size)
                 if entry[:key_size] == key:
                     return entry[key_size:]
         return None
@@ -86,5 +86,5 @@ class TermTable:
     def close(self) -> None:
         self._file.close()
 
-    def _read(self, place: int, size: int) -> bytes:
-        return os.pread(self._file.fileno(), size, place)
+    def _read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, offset)

@@ -1,4 +1,4 @@
-"""Commits and merges."""
+"""Commits documents to a Whoosh index, and merges its segments."""
 
 import heapq
 from collections import defaultdict
@@ -25,15 +25,15 @@ from crawlbus_indexer.engines.whoosh.segments import (
 from crawlbus_indexer.engines.whoosh.toc import SyncedStorage, latest_commit, read_toc
 
 _MERGE_FACTOR = 10
-_MOST_SEGMENTS_WHILE_BUSY = 2 * _MERGE_FACTOR  # a merge keeps new pages out of searches for many seconds
-_SMALLEST_TIER_BYTES = 200_000
+_MAX_SEGMENTS_WHILE_BUSY = 2 * _MERGE_FACTOR  # a merge keeps new pages out of searches for many seconds
+_MIN_TIER_BYTES = 200_000
 _MAX_MERGE_BYTES = 120_000_000  # bounds the memory and the time of one merge
 _MAX_DELETED_SHARE = 0.4
 _CACHED_POSITIONS = 20_000
 
 
 def create(folder: Path) -> None:
-    """The schema is pickled, so it names only Whoosh's own classes."""
+    """Creates an empty index. The schema is pickled, so it names only Whoosh's own classes."""
     words = analysis.SpaceSeparatedTokenizer() | analysis.LowercaseFilter()
     schema = fields.Schema(
         text=fields.TEXT(words),
@@ -70,8 +70,8 @@ class WhooshWriter:
             segments.append(write_segment(self._folder, self._toc.schema, rows, terms))
         self._publish(segments)
 
-    def tidy(self, *, pages_wait: bool = False) -> None:
-        tolerated = _MOST_SEGMENTS_WHILE_BUSY if pages_wait else 0
+    def merge_segments(self, *, pages_waiting: bool = False) -> None:
+        tolerated = _MAX_SEGMENTS_WHILE_BUSY if pages_waiting else 0
         while len(self._toc.segments) > tolerated and (chosen := _choose_merge(self._toc.segments)):
             with ExitStack() as stack:
                 readers = [stack.enter_context(closing(SegmentReader(self._folder, old))) for old in chosen]
@@ -80,23 +80,23 @@ class WhooshWriter:
             self._publish([*(segment for segment in self._toc.segments if segment not in chosen), merged])
 
     def close(self) -> None:
-        """No file stays open between commits."""
+        """Does nothing, since no file stays open between commits."""
 
     def _publish(self, segments: list[Any]) -> None:
         self._toc = TOC(self._toc.schema, segments, self._toc.generation + 1)
         self._toc.write(self._storage, INDEX_NAME)
         clean_files(self._storage, INDEX_NAME, self._toc.generation, segments)
 
-    def _invert_words(self, streams: Iterable[str]) -> tuple[dict[str, list[Any]], list[int]]:
-        """For each word its documents, counts and positions; and the length of each stream."""
+    def _invert_words(self, texts: Iterable[str]) -> tuple[dict[str, list[Any]], list[int]]:
+        """Returns each word's documents, counts and positions, and the length of each text."""
         singles, lengths = self._single_positions, []
         inverted: defaultdict[str, list[Any]] = defaultdict(list)  # flat, since small tuples cost time and memory
-        for number, words in enumerate(map(str.split, streams)):
+        for number, words in enumerate(map(str.split, texts)):
             lengths.append(len(words))
-            places = defaultdict(list)
+            by_word = defaultdict(list)
             for position, word in enumerate(words):
-                places[word].append(position)
-            for word, positions in places.items():
+                by_word[word].append(position)
+            for word, positions in by_word.items():
                 if len(positions) == 1 and positions[0] < _CACHED_POSITIONS:
                     inverted[word] += (number, 1, singles[positions[0]])
                 else:
@@ -123,11 +123,11 @@ def _invert_terms(documents: Sequence[Document]) -> Iterator[tuple[bytes, Postin
 
 
 def _choose_merge(segments: list[Any]) -> list[Any]:
-    """Ten segments of a like size, so that a page is rewritten only a few times; or one that is largely deleted."""
+    """Chooses ten segments of similar size, so that a page is seldom rewritten, or one that is largely deleted."""
     by_size = sorted(segments, key=_size)
     for first in range(len(by_size) - _MERGE_FACTOR + 1):
         run = by_size[first : first + _MERGE_FACTOR]
-        is_alike = _size(run[-1]) <= max(_SMALLEST_TIER_BYTES, _size(run[0]) * _MERGE_FACTOR / 2)
+        is_alike = _size(run[-1]) <= max(_MIN_TIER_BYTES, _size(run[0]) * _MERGE_FACTOR / 2)
         if is_alike and sum(map(_size, run)) <= _MAX_MERGE_BYTES:
             return run
     return [old for old in segments if old.deleted_count() > _MAX_DELETED_SHARE * old.doc_count_all()][:1]
@@ -139,15 +139,15 @@ def _size(segment: Any) -> int:
 
 def _merge_terms(readers: list[SegmentReader]) -> Iterator[tuple[bytes, Postings]]:
     renumberings = _renumber(readers)
-    entries = heapq.merge(*(_placed(reader.terms(), place) for place, reader in enumerate(readers)))
+    entries = heapq.merge(*(_numbered(reader.terms(), source) for source, reader in enumerate(readers)))
     has_deletions = any(reader.deleted for reader in readers)
     for term, group in groupby(entries, itemgetter(0)):
         documents: list[int] = []
         weights: list[int] = []
         positions: list[bytes] = []
-        for _, place, info in group:
-            gaps, its_weights, its_positions = readers[place].read(info)
-            documents += map(renumberings[place].__getitem__, accumulate(gaps))
+        for _, source, info in group:
+            gaps, its_weights, its_positions = readers[source].read(info)
+            documents += map(renumberings[source].__getitem__, accumulate(gaps))
             weights += its_weights
             positions += its_positions or ()
         if has_deletions and -1 in documents:
@@ -158,12 +158,12 @@ def _merge_terms(readers: list[SegmentReader]) -> Iterator[tuple[bytes, Postings
             yield term, Postings(documents, weights, positions or None)
 
 
-def _placed(entries: Iterator[tuple[bytes, bytes]], place: int) -> Iterator[tuple[bytes, int, bytes]]:
-    return ((term, place, info) for term, info in entries)
+def _numbered(entries: Iterator[tuple[bytes, bytes]], source: int) -> Iterator[tuple[bytes, int, bytes]]:
+    return ((term, source, info) for term, info in entries)
 
 
 def _renumber(readers: list[SegmentReader]) -> list[list[int]]:
-    """For each segment, the new number of each document; -1 for a deleted one."""
+    """Returns, for each segment, the new number of each document, or -1 for a deleted one."""
     fresh = iter(range(sum(len(reader.keys) for reader in readers)))
     return [
         [-1 if reader.segment.is_deleted(number) else next(fresh) for number in range(len(reader.keys))]

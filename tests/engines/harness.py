@@ -1,4 +1,4 @@
-"""An index under test, and beside it a plain model of what the protocol promises."""
+"""Runs an engine beside a plain model of what the protocol promises."""
 
 import random
 
@@ -34,10 +34,10 @@ def matches(document, match):
     match match:
         case Terms(terms):
             return any(term in impacts(document) for term in terms)
-        case Words(stream, words):
-            return not set(words).isdisjoint(getattr(document, stream).split())
-        case Phrase(stream, words):
-            return f" {' '.join(words)} " in f" {' '.join(getattr(document, stream).split())} "
+        case Words(field, words):
+            return not set(words).isdisjoint(getattr(document, field).split())
+        case Phrase(field, words):
+            return f" {' '.join(words)} " in f" {' '.join(getattr(document, field).split())} "
         case Keys(keys):
             return document.key in keys
         case AnyOf(options):
@@ -52,7 +52,7 @@ def points(document, boost):
     return boost.points * matches(document, boost.match)
 
 
-class Rig:
+class EngineHarness:
     def __init__(self, name, folder, owner, access=NO_ACCESS):
         folder.mkdir(parents=True)
         self.engine, self.folder, self.model = load_engine(name, access, owner), folder, {}
@@ -79,22 +79,22 @@ class Rig:
         return [key for _, key in self.reader.rank(match, [], 100).best]
 
     def check(self, match=EVERYTHING, boosts=(), limit=1000):
-        """Holds the engine to the model, and returns the number of matches."""
+        """Compares the engine with the model, and returns the number of matches."""
         found = [document for document in self.model.values() if matches(document, match)]
-        debts = sorted((-sum(points(document, boost) for boost in boosts), document.key) for document in found)
+        negated_scores = sorted((-sum(points(document, boost) for boost in boosts), document.key) for document in found)
         self.reader.refresh()
-        expected = Ranking(len(found), [(-debt, key) for debt, key in debts[:limit]])
+        expected = Ranking(len(found), [(-negated_score, key) for negated_score, key in negated_scores[:limit]])
         assert self.reader.rank(match, boosts, limit) == expected, (match, boosts)
         assert self.reader.count(match) == len(found), match
         return len(found)
 
-    def check_audit(self):
+    def check_contents(self):
         self.reader.refresh()
-        assert sorted(self.reader.audit()) == sorted((d.key, d.stamp) for d in self.model.values())
+        assert sorted(self.reader.verify()) == sorted((d.key, d.stamp) for d in self.model.values())
 
 
-class Dice(random.Random):
-    """Documents and queries over so few words that most queries match some documents, and not all."""
+class RandomCases(random.Random):
+    """Generates documents and queries over so few words that most queries match some documents, but not all."""
 
     def words(self, least, most):
         return self.choices(VOCABULARY, range(len(VOCABULARY), 0, -1), k=self.randint(least, most))
@@ -107,12 +107,12 @@ class Dice(random.Random):
         def several(most):
             return tuple(self.match(keys, depth - 1) for _ in range(self.randint(0, most)))
 
-        stream = self.choice(["text", "text", "title"])
+        field = self.choice(["text", "text", "title"])
         makers = [
             lambda: Terms(tuple(self.words(1, 2))),
             lambda: Terms(tuple(self.words(0, 12))),
-            lambda: Words(stream, tuple(self.words(0, 3))),
-            lambda: Phrase(stream, tuple(self.words(2, 3))),
+            lambda: Words(field, tuple(self.words(0, 3))),
+            lambda: Phrase(field, tuple(self.words(2, 3))),
             lambda: Keys(frozenset(self.sample(keys, self.randint(0, len(keys))))),
         ]
         trees = [lambda: AnyOf(several(3)), lambda: AllOf(several(2), several(1))] * 2

@@ -1,11 +1,11 @@
-"""A catalog with its index, driven from this process."""
+"""Builds a catalog and its index in the test's own process."""
 
 from itertools import count
 
 from crawlbus import Page, Workspace
 from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.indexing.updater import Follower
+from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_indexer.search.index import Index
 from crawlbus_indexer.settings import SearchSettings
 
@@ -28,7 +28,7 @@ def names(results):
     return [hit.url.removeprefix(SITE) for hit in results.hits]
 
 
-class Shelf:
+class Corpus:
     def __init__(self, folder, engine):
         self.workspace, self.engine = Workspace(folder), engine
         self.workspace.create()
@@ -38,9 +38,9 @@ class Shelf:
 
     def add(self, *reports):
         writer.record(self.catalog, reports)
-        with Follower(self.workspace, self.catalog) as follower:
-            follower.open(self.engine)
-            follower.catch_up()
+        with IndexUpdater(self.workspace, self.catalog) as updater:
+            updater.open(self.engine)
+            updater.catch_up()
         return self
 
     def ranked(self, query, **settings):

@@ -3,16 +3,10 @@
 import mimetypes
 from functools import cache
 
+from crawlbus_shared.formats import FORMAT_BY_SUFFIX
 from crawlbus_shared.items import Failed, Gone, Page, Response
 
-_MISSING_FROM_PYTHON = {
-    ".md": "text/markdown",
-    ".markdown": "text/markdown",
-    ".rst": "text/plain",
-    ".xhtml": "application/xhtml+xml",
-    ".webp": "image/webp",
-    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-}
+_MISSING_FROM_PYTHON = {".xhtml": "application/xhtml+xml", ".webp": "image/webp"}
 
 
 def header(response: Response, name: str) -> str | None:
@@ -34,4 +28,7 @@ def media_types() -> mimetypes.MimeTypes:
     types = mimetypes.MimeTypes()
     for extension, media_type in _MISSING_FROM_PYTHON.items():
         types.add_type(media_type, extension)
+    for suffix, entry in FORMAT_BY_SUFFIX.items():
+        if f".{suffix}" not in types.types_map[True]:
+            types.add_type(entry.media_type, f".{suffix}")
     return types

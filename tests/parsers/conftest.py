@@ -13,13 +13,13 @@ def _parse(source, type="text/html", url="http://site.test/docs/page", *, limits
 
 @pytest.fixture(scope="session")
 def parse():
-    """Does in this process what a worker does with a body."""
+    """Parse a body as a worker does, but in this process."""
     return _parse
 
 
 @pytest.fixture(scope="session")
 def read():
-    """As `parse`, for a body that must give a page."""
+    """Parse a body that must give a page, and return the page."""
 
     def page_of(*args, **options):
         parsed = _parse(*args, **options)

@@ -20,7 +20,7 @@ def test_a_pdf_without_a_real_title_takes_its_first_line(read):
     )
 
 
-def test_a_word_that_a_pdf_hyphenates_is_whole(read):
+def test_pdf_hyphenation_is_undone(read):
     assert "oystercatcher" in read(pdf("the oyster-\ncatcher feeds"), "application/pdf").text
 
 
@@ -108,7 +108,7 @@ def test_markdown(read):
     assert [section.title for section in page.sections] == ["Ebb"]
 
 
-def test_nothing_is_lost_to_deep_markdown(read):
+def test_deeply_nested_markdown_keeps_its_text(read):
     text = read(">" * 500 + " deep\n\nafter", "text/markdown").text
     assert "deep" in text and "after" in text
 
@@ -125,7 +125,7 @@ def test_nothing_is_lost_to_deep_markdown(read):
         ("a <script>run()</script> <Badge>new</Badge>\n\n<style>\np {}\n</style>\n\nb", "a new\nb"),
     ],
 )
-def test_markdown_may_mention_tags(read, source, text):
+def test_false_tags_in_markdown_are_text(read, source, text):
     assert read(source, "text/markdown").text == text
 
 

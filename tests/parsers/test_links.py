@@ -3,7 +3,7 @@ import random
 import pytest
 
 from crawlbus_fetcher.parsers.base import Document, Refresh
-from crawlbus_fetcher.parsers.links import Resolver
+from crawlbus_fetcher.parsers.links import LinkResolver
 from crawlbus_shared.urls import normalize
 
 
@@ -37,22 +37,22 @@ def test_the_first_base_counts_even_for_earlier_links(read):
     assert pairs(read(html)) == [("/lib/a", "x")]
 
 
-def test_pages_of_one_directory_do_not_share_what_depends_on_the_page(read):
+def test_query_links_are_not_cached_across_pages(read):
     for name in ("one", "two"):
         page = read('<a href="?p=2&copy=1">x</a><a href=" ?q">y</a>', url=f"http://site.test/{name}?from=/a/b")
         assert pairs(page) == [(f"/{name}?p=2&copy=1", "x"), (f"/{name}?q", "y")]
 
 
-def test_the_short_cut_for_simple_paths_agrees_with_the_standard():
-    chance = random.Random(1)
+def test_fast_path_agrees_with_normalize():
+    rng = random.Random(1)
     parts = ["../", "../", "./", "a", "B-1", "_", ".", "..", "/", "/", "x.html", "é", "%2e", "?q", ";", "c:", " "]
     pages = ["http://h.test/", "http://h.test/a/b/c?d=/e/", "https://h.test:8/a//b/", "HTTP://H.test/a/%7e/../b"]
     for _ in range(20_000):
-        page, href = chance.choice(pages), "".join(chance.choices(parts, k=chance.randrange(1, 7)))
-        assert Resolver(page).resolve(href) == normalize(href, page), (page, href)
+        page, href = rng.choice(pages), "".join(rng.choices(parts, k=rng.randrange(1, 7)))
+        assert LinkResolver(page).resolve(href) == normalize(href, page), (page, href)
 
 
-def test_a_page_leaves_nothing_behind_for_the_next(read):
+def test_scanner_is_reset_between_pages(read):
     for broken in ("<svg><pre><template><title>One", "<b>" * 1000 + "<script>", "<a href=x><h1 id=y>"):
         read(broken)
         page = read("<title>Two</title><pre>a\nb</pre><script>c</script>")
@@ -86,12 +86,12 @@ def test_robots_directives(parse, meta, headers, noindex, nofollow):
     assert (document.noindex is not None, not document.page.links) == (noindex, nofollow)
 
 
-def test_a_header_keeps_any_kind_of_document_out(parse):
+def test_noindex_header_applies_to_plain_text(parse):
     assert parse("text", "text/plain", robots_tags=["noindex"]).noindex == "The X-Robots-Tag header says noindex."
 
 
 @pytest.mark.parametrize("value", ["0; URL=/new", "0;url='/new'", "0, /new", " 0.5 url = /new ", "5;url=/new"])
-def test_a_page_that_only_redirects(parse, value):
+def test_refresh_with_a_notice_is_a_redirect(parse, value):
     notice = "<p>This page has moved."
     assert parse(f'<meta http-equiv=Refresh content="{value}">{notice}') == Refresh("http://site.test/new")
     assert parse(notice, refresh=value) == Refresh("http://site.test/new")
@@ -111,7 +111,7 @@ def test_a_refresh_on_a_real_page_is_a_link(read, html):
 
 
 @pytest.mark.parametrize("value", ["30", "0;url=page", "0;url=javascript:go()", "soon;url=/new", "0;url="])
-def test_a_refresh_that_leads_nowhere(parse, value):
+def test_refresh_without_a_target_is_ignored(parse, value):
     assert isinstance(parse(f'<meta http-equiv=refresh content="{value}">'), Document)
 
 

@@ -18,7 +18,7 @@ def test_title(read, html, title):
     assert read(html).title == title
 
 
-def test_what_a_page_declares(read):
+def test_language_description_and_canonical(read):
     html = """<html lang="pt_BR"><meta name="Description" content=" About\ntides "><base href="/v2/">
         <link rel="Canonical" href="tides#top"><img src=a><img src=b>"""
     page = read(html, language="en")
@@ -26,7 +26,7 @@ def test_what_a_page_declares(read):
     assert page.canonical == "http://site.test/v2/tides"
 
 
-def test_useless_declarations_are_passed_over(read):
+def test_invalid_language_and_canonical_are_ignored(read):
     page = read('<html lang="{{lang}}"><link rel=canonical href="file:///build/a.html">', language="de-CH, fr")
     assert (page.language, page.canonical) == ("de-ch", None)
 
@@ -43,7 +43,7 @@ def test_useless_declarations_are_passed_over(read):
         ('<div id="far">text<h2>Ebb</h2><p id="after"></div>', ""),
     ],
 )
-def test_a_headings_anchor(read, html, anchor):
+def test_heading_anchor(read, html, anchor):
     assert [(section.title, section.anchor) for section in read("<p>Intro</p>" + html).sections] == [("Ebb", anchor)]
 
 
@@ -83,6 +83,6 @@ def test_extra_fields(read):
     ],
 )
 def test_a_wrong_field_is_refused(name, extra, key):
-    with pytest.raises(SettingError) as refusal:
+    with pytest.raises(SettingError) as raised:
         ExtraFields({name: extra})
-    assert refusal.value.key == key
+    assert raised.value.key == key

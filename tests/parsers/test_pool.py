@@ -20,7 +20,7 @@ from support.waiting import eventually
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 
 # libxml2 looks through all the open elements for each stray end tag, so this takes minutes.
-ENDLESS = "<b>" * 1_400_000 + "</i>" * 1_400_000  # as slow as a page within the size limit gets
+SLOW_PAGE = "<b>" * 1_400_000 + "</i>" * 1_400_000  # as slow as a page within the size limit gets
 
 
 @asynccontextmanager
@@ -109,40 +109,40 @@ def test_parser_exception_is_logged_with_its_traceback(caplog):
     assert all(part in record.message for part in ("http://site.test/a.pdf", "Traceback", "PdfiumError"))
 
 
-def test_a_file_that_hangs_costs_only_itself():
+def test_timeout_fails_only_the_slow_file():
     async def scenario():
         async with parsers(parse_seconds=1) as pool:
-            return await asyncio.gather(pool.parse(body(ENDLESS)), pool.parse(body(ENDLESS)), texts(pool, 20))
+            return await asyncio.gather(pool.parse(body(SLOW_PAGE)), pool.parse(body(SLOW_PAGE)), texts(pool, 20))
 
     *hung, others = asyncio.run(scenario())
-    assert all(refusal.reason == "failed" and "limits.parse_seconds" in refusal.detail for refusal in hung)
+    assert all(result.reason == "failed" and "limits.parse_seconds" in result.detail for result in hung)
     assert others == list(range(20))  # their wait did not count against them
 
 
-def test_a_file_that_crashes_every_worker_costs_only_itself():
+def test_repeated_crash_fails_only_that_file():
     async def scenario():
         async with parsers(parse_seconds=200) as pool:
-            pending = asyncio.create_task(pool.parse(body(ENDLESS)))
+            pending = asyncio.create_task(pool.parse(body(SLOW_PAGE)))
             pause = 0.5
             while not (await asyncio.wait([pending], timeout=pause))[0]:
                 signal_workers(signal.SIGSEGV)
                 pause *= 1.3  # so that workers get to start, even on a loaded machine
             return pending.result(), await texts(pool, 3)
 
-    refusal, others = asyncio.run(scenario())
-    assert (refusal.reason, "crashing" in refusal.detail, others) == ("failed", True, [0, 1, 2])
+    result, others = asyncio.run(scenario())
+    assert (result.reason, "crashing" in result.detail, others) == ("failed", True, [0, 1, 2])
 
 
 def test_cancelled_calls_do_not_mix_up_the_answers(run):
     async def scenario():
         async with parsers() as pool:
             await texts(pool, 1)
-            doomed = [asyncio.create_task(pool.parse(body("<p>-1"))) for _ in range(50)]
+            cancelled = [asyncio.create_task(pool.parse(body("<p>-1"))) for _ in range(50)]
             await asyncio.sleep(0)
-            for task in doomed:
+            for task in cancelled:
                 task.cancel()
             assert await texts(pool, 20) == list(range(20))
-            busy = asyncio.create_task(pool.parse(body(ENDLESS)))
+            busy = asyncio.create_task(pool.parse(body(SLOW_PAGE)))
             await asyncio.sleep(0.05)
         await asyncio.wait([busy])
         assert busy.cancelled() and not workers_of(os.getpid())
@@ -150,7 +150,7 @@ def test_cancelled_calls_do_not_mix_up_the_answers(run):
     run(scenario())
 
 
-def test_a_process_that_cannot_start_is_an_error_of_the_run(monkeypatch, tmp_path):
+def test_worker_that_cannot_start_raises(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "removed-python"))
 
     async def scenario():

@@ -44,7 +44,7 @@ def sitemap(parse):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("declared", ["text/plain", "text/html", None])
-def test_every_form_lists_its_pages(sitemap, form, declared):
+def test_sitemap_formats(sitemap, form, declared):
     assert sitemap(FORMS[form], declared) == Sitemap(pages=[SitemapEntry(A), SitemapEntry(B)])
 
 
@@ -105,21 +105,21 @@ def test_a_feed_that_is_merely_linked_is_not_read(parse):
     assert parse(FORMS["RSS"], "application/rss+xml").reason == "unsupported"
 
 
-def test_html_entities_and_a_missing_scheme_are_forgiven(parse):
+def test_html_entities_and_missing_scheme(parse):
     xml = "<urlset><url><loc>/caf&eacute;</loc></url><url><loc>site.test/bare</loc></url></urlset>"
     pages = parse(xml, "text/xml", may_be_sitemap=True).pages
     assert [page.url for page in pages] == ["http://site.test/caf%C3%A9", "http://site.test/bare"]
 
 
-def test_a_feed_may_name_its_base(sitemap):
+def test_feed_with_xml_base(sitemap):
     feed = '<feed xml:base="/blog/"><entry><link href="tides"/></entry></feed>'
     assert sitemap(feed).pages == [SitemapEntry("http://site.test/blog/tides")]
 
 
-def test_a_listed_url_may_hold_a_space(sitemap):
+def test_listed_url_with_a_space(sitemap):
     assert sitemap(f"{A} b.pdf", "text/plain").pages == [SitemapEntry(f"{A}%20b.pdf")]
 
 
-def test_a_script_may_warn_before_its_sitemap(parse):
+def test_sitemap_after_php_warning(parse):
     found = parse(FORMS["after a warning"], "text/html", "http://site.test/sitemap.php", may_be_sitemap=True)
     assert len(found.pages) == 2

@@ -1,4 +1,4 @@
-"""What goes into a parser, and what comes out."""
+"""Defines the input and the results of the parsers, and how they travel to and from a worker process."""
 
 import struct
 from typing import TypeAlias
@@ -15,6 +15,8 @@ _encoder = msgspec.msgpack.Encoder()
 
 
 class Body(Struct):
+    """A response body, with the headers that matter for parsing."""
+
     url: str
     content: bytes  # with any Content-Encoding undone
     content_type: str | None = None  # the whole header
@@ -37,12 +39,14 @@ class Job(Struct):
 
 
 class Document(Struct, tag=True):
+    """A parsed page."""
+
     page: Page  # with version 0, and with no links when the page says nofollow
     noindex: str | None = None  # a sentence that names the directive
 
 
 class Refresh(Struct, tag=True):
-    """A page that does nothing but send its reader on."""
+    """A page that only redirects, by a meta tag or a Refresh header."""
 
     target: str
 
@@ -53,11 +57,15 @@ class SitemapEntry(Struct):
 
 
 class Sitemap(Struct, tag=True):
+    """The URLs that a sitemap or a feed lists."""
+
     pages: list[SitemapEntry] = []
     sitemaps: list[SitemapEntry] = []
 
 
 class Unreadable(Struct, tag=True):
+    """The reason why a body could not be parsed."""
+
     reason: str  # "unsupported", "too-large", or "failed" when the file is broken or its parser hung or crashed
     detail: str
     traceback: str = ""  # for the debug log
@@ -67,12 +75,15 @@ Parsed: TypeAlias = Document | Refresh | Sitemap | Unreadable
 
 
 class ParseError(Exception):
+    """Raised by a parser for a body that it cannot read. It becomes an `Unreadable`."""
+
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
 
 
 def too_large(key: str, limit: int) -> ParseError:
+    """Make the error for a body that passes the limit with this key."""
     return ParseError("too-large", f"It holds more than {limit:,} bytes (limits.{key}).")
 
 

@@ -1,4 +1,4 @@
-"""The `[fields.NAME]` tables."""
+"""Defines and validates the `[fields.NAME]` tables of the configuration."""
 
 import re
 from dataclasses import dataclass, field

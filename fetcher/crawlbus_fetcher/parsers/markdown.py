@@ -1,4 +1,4 @@
-"""Markdown, which is rendered and then read as HTML."""
+"""Parses Markdown by rendering it and reading the result as HTML."""
 
 import html
 import re
@@ -14,8 +14,8 @@ from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_shared.items import Page
 
 # The renderer drops what nests deeper, and takes seconds for each megabyte. Such files are read as plain text.
-_DEEPEST = 100
-_MOST_CHARACTERS = 2_000_000
+_MAX_DEPTH = 100
+_MAX_LENGTH = 2_000_000
 
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*\r?\n((?:#[^\n]*\n|\r?\n)*+\w[\w-]*[ \t]*[:=].*?)\n\1[ \t]*(?:\r?\n|\Z)", re.S
@@ -23,7 +23,7 @@ _FRONT_MATTER = re.compile(
 _PROPERTY = re.compile(r"^(\w[\w-]*)[ \t]*[:=][ \t]*(?:[>|][+-]?(?=\s))?(.*(?:\n[ \t-].*)*)", re.M)
 _LIST_MARK = re.compile(r"^[ \t]*- ", re.M)
 # Left open, these hide the rest of a page.
-_SWALLOWING_TAG = re.compile(
+_RAW_TEXT_TAG = re.compile(
     r"<(script|style|title|textarea|template|iframe|noembed|noframes|noscript|xmp|plaintext|select)(?![\w-])", re.I
 )
 _TAG_NAME = re.compile(r"</?([\w-]+)")
@@ -33,7 +33,7 @@ _ELEMENTS = frozenset(
     s samp small source span strike strong sub summary sup svg table tbody td th thead time tr tt u ul var video
     wbr""".split()  # noqa: SIM905
 )
-_renderer = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
+_renderer = MarkdownIt("commonmark", {"maxNesting": _MAX_DEPTH}).enable(["table", "strikethrough"])
 
 
 def parse(job: Job, directives: Directives) -> Page | Refresh:
@@ -47,25 +47,25 @@ def parse(job: Job, directives: Directives) -> Page | Refresh:
 
 
 def _render(source: str) -> str | None:
-    """None if the file cannot be rendered whole."""
-    if len(source) > _MOST_CHARACTERS:
+    """Render Markdown as HTML, or return None if it is too long or too deep to render whole."""
+    if len(source) > _MAX_LENGTH:
         return None
     head = ""
     if front_matter := _FRONT_MATTER.match(source):
         head, source = _head(front_matter[2]), source[front_matter.end() :]
     tokens = _renderer.parse(source)
-    if any(token.level >= _DEEPEST - 1 for token in tokens):
+    if any(token.level >= _MAX_DEPTH - 1 for token in tokens):
         return None
     closed = {name.lower() for name in re.findall(r"</([\w-]+)", source)}
     for token in tokens:
-        _keep_mentions(token, closed)
+        _escape_false_tags(token, closed)
     return f"{head}<body><main>{_renderer.renderer.render(tokens, _renderer.options, {})}</main>"
 
 
-def _keep_mentions(block: Token, closed: set[str]) -> None:
-    """Makes text of what only looks like a tag, as in "List<String>" or "the <title> element"."""
+def _escape_false_tags(block: Token, closed: set[str]) -> None:
+    """Escape what only looks like a tag, as in "List<String>" or "the <title> element"."""
     if block.type == "html_block":
-        block.content = _SWALLOWING_TAG.sub(
+        block.content = _RAW_TEXT_TAG.sub(
             lambda tag: tag[0] if tag[1].lower() in closed else html.escape(tag[0]), block.content
         )
     tags = [(token, _TAG_NAME.match(token.content)) for token in block.children or () if token.type == "html_inline"]
@@ -76,6 +76,7 @@ def _keep_mentions(block: Token, closed: set[str]) -> None:
 
 
 def _head(front_matter: str) -> str:
+    """Turn front matter into a title and meta tags."""
     values = {
         name.lower(): html.escape(_LIST_MARK.sub("", value).strip().strip("\"'"))
         for name, value in _PROPERTY.findall(front_matter)

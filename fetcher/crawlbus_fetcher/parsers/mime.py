@@ -1,4 +1,4 @@
-"""What kind of thing a body is, whatever its server claims."""
+"""Detects the format of a body from its first bytes, its Content-Type and its URL."""
 
 import re
 
@@ -17,15 +17,15 @@ _BY_TYPE = FORMAT_BY_MEDIA_TYPE | dict.fromkeys(XML.media_types, XML) | dict.fro
 _PAGE_FORMATS = [entry for entry in FORMATS if entry.size_limit == "page_bytes"]
 _DOCUMENT_FORMATS = [entry for entry in FORMATS if entry.size_limit == "document_bytes"]
 # Other signatures can open ordinary text ("BMW" reads as a bitmap), so control bytes must give those files away.
-_UNSUPPORTED_SIGNATURES = ("png", "jpg", "webp", "wav", "avi", "elf", "ps", "rtf")
+_UNSUPPORTED_SIGNATURES = ("png", "jpg", "webp", "wav", "avi", "elf", "rtf")
 # What servers send when they do not know.
-_VAGUE_TYPE = re.compile(
+_GENERIC_TYPE = re.compile(
     r"|\*/\*|\w+/(?:x-)?(?:octet-?stream|unknown|binary|download|force-download)|application/(?:x-)?unknown-.*"
     r"|application/x-httpd-.*|text/x-server-parsed-html"
 )
 _UNSUPPORTED_SUFFIX = re.compile(
     r"7z|apk|avi|bmp|bz2|css|deb|dll|dmg|eot|exe|flac|gif|ico|iso|jar|jpe?g|js|json|map|mjs|mkv|mov|mp[34]|msi|og[gv]"
-    r"|otf|png|pptx?|rar|rpm|svg|tar|tgz|tiff?|ttf|wasm|wav|web[mp]|whl|woff2?|xlsx?|xz|zip|zst"
+    r"|otf|png|pptx?|e?ps|rar|rpm|svg|tar|tgz|tiff?|ttf|wasm|wav|web[mp]|whl|woff2?|xlsx?|xz|zip|zst"
 )
 _PDF_START = re.compile(rb"\s*%PDF-\d")
 _TYPE = re.compile(r"\s*[\"']?([\w.+*-]+/[\w.+*-]+)")
@@ -46,7 +46,7 @@ _SNIFFED_BYTES = 4096
 
 
 def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitemap: bool) -> int:
-    """The most bytes worth downloading: 0 for what is certainly unsupported."""
+    """Return how many bytes are worth downloading, which is 0 for an unsupported format."""
     name, suffix = media_type_of(content_type), _suffix(url)
     declared, named = _BY_TYPE.get(name), FORMAT_BY_SUFFIX.get(suffix)
     if named in _DOCUMENT_FORMATS or declared in _DOCUMENT_FORMATS:
@@ -58,7 +58,7 @@ def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitema
         return limits.document_bytes if may_be_sitemap else limits.page_bytes
     if may_be_sitemap and (declared is GZIP or _is_named_like_sitemap(url)):
         return limits.document_bytes
-    if _VAGUE_TYPE.fullmatch(name):
+    if _GENERIC_TYPE.fullmatch(name):
         is_other = _UNSUPPORTED_SUFFIX.fullmatch(suffix) or (suffix == "gz" and not may_be_sitemap)
         return 0 if is_other else max(limits.document_bytes, limits.page_bytes)
     if name == "application/msword" and suffix != "doc":  # often said of DOCX
@@ -67,13 +67,13 @@ def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitema
 
 
 def media_type_of(content_type: str | None) -> str:
-    """The type without its parameters, or "" if the header names none."""
+    """Return the media type of a Content-Type header without its parameters, or "" if it has none."""
     match = _TYPE.match(content_type or "")
     return match[1].lower() if match else ""
 
 
 def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
-    """Signatures outrank the declared type, which outranks the URL. None means unsupported."""
+    """Detect the format, or return None if it is unsupported. The bytes decide first, then the header, then the URL."""
     name, suffix = media_type_of(content_type), _suffix(url)
     declared, named = _BY_TYPE.get(name), FORMAT_BY_SUFFIX.get(suffix)
     head = _ascii_head(content, content_type)
@@ -102,7 +102,7 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
         return declared
     if named in _PAGE_FORMATS:
         return named
-    if not (declared or _VAGUE_TYPE.fullmatch(name)) or _UNSUPPORTED_SUFFIX.fullmatch(suffix):
+    if not (declared or _GENERIC_TYPE.fullmatch(name)) or _UNSUPPORTED_SUFFIX.fullmatch(suffix):
         return None
     return _guess_from_text(head)
 
@@ -123,7 +123,7 @@ def _guess_from_text(head: bytes) -> Format:
 
 
 def _ascii_head(content: bytes, content_type: str | None) -> bytes:
-    """The first bytes, in a form in which ASCII patterns match."""
+    """Return the first bytes, as UTF-8 if they were UTF-16, so that ASCII patterns match."""
     head = content[:_SNIFFED_BYTES]
     if encoding := read_bom(head)[0] or (b"\0" in head and http_content_type_encoding(content_type)):
         return to_unicode(head, encoding).lstrip("\ufeff").encode()

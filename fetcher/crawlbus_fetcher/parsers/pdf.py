@@ -1,4 +1,4 @@
-"""PDF, with one section for each page."""
+"""Parses PDF files with PDFium."""
 
 import re
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ _LANGUAGE = re.compile(rb"/Lang\s?\(([A-Za-z0-9-]{2,20})\)")
 
 
 def parse(job: Job, directives: Directives) -> Page:
+    """Read a PDF's text and metadata, with a section for each page."""
     content, url = job.body.content, job.body.url
     try:
         with closing(pypdfium2.PdfDocument(content)) as document:
@@ -63,11 +64,11 @@ def _pages(document: pypdfium2.PdfDocument, limit: int) -> Iterator[tuple[Sectio
         size += len(text)
         if size > limit:
             raise too_large("document_bytes", limit)
-        yield Section(f"Page {number}", f"page={number}"), _as_blocks(text)
+        yield Section(f"Page {number}", f"page={number}"), _join_lines(text)
 
 
-def _as_blocks(text: str) -> str:
-    """A PDF knows only lines. One that is nearly full and ends no sentence is taken to run on."""
+def _join_lines(text: str) -> str:
+    """Join lines into blocks. A line that is nearly full and ends no sentence is taken to continue."""
     lines = _DOT_LEADER.sub(" ", text.replace(BREAK, "")).splitlines()
     full = max(50, 0.7 * max(map(len, lines), default=0))
     return "".join(line + (" " if len(line) > full and not line.endswith((".", "!", "?")) else BREAK) for line in lines)

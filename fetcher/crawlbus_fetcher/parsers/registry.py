@@ -65,7 +65,8 @@ def _parse(job: Job) -> Parsed:
     page = _load_parser(found.parser)(job, directives)
     if isinstance(page, Refresh):
         return page
-    page.content_type = found.media_type
+    if found is not HTML:  # the default, which messages leave out
+        page.content_type = found.media_type
     page.size = len(body.content)
     page.language = page.language or language_tag(body.language)
     if page.canonical is None and (canonical := read_canonical(body.link or "")):

@@ -1,4 +1,4 @@
-"""Sitemaps: XML, indexes, text, RSS and Atom.
+"""Parses XML and text sitemaps, sitemap indexes, and RSS and Atom feeds.
 
 The XML is read with a tolerant tokeniser. A bare "&" or a missing end tag then costs nothing, where a recovering XML
 parser would damage the URL, and there is no machinery that could resolve an entity.
@@ -18,7 +18,7 @@ from crawlbus_fetcher.parsers.base import ParseError, Sitemap, SitemapEntry, too
 from crawlbus_shared.urls import absolute, host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
-_MOST_GZIP_LAYERS = 8
+_MAX_GZIP_LAYERS = 8
 _CHUNK_BYTES = 4096  # which unpack to at most about 4 MiB
 _LAST_SECOND = 86399
 
@@ -45,8 +45,8 @@ _DATES = ("lastmod", "updated", "atom:updated", "pubdate", "dc:date", "published
 
 
 def gunzip(content: bytes, limit: int) -> bytes:
-    """Undoes every layer of gzip, none of which may grow past the limit."""
-    for _ in range(_MOST_GZIP_LAYERS):
+    """Undo every layer of gzip, none of which may grow past the limit."""
+    for _ in range(_MAX_GZIP_LAYERS):
         if not content.startswith(_GZIP_SIGNATURE):
             return content
         content = _gunzip_layer(content, limit)
@@ -72,12 +72,12 @@ def _gunzip_layer(content: bytes, limit: int) -> bytes:
 
 
 def read_text_sitemap(text: str, url: str) -> Sitemap | None:
-    """None for an ordinary text file. Only a file that is called a sitemap may have many lines that are not URLs."""
+    """Parse a list of URLs, or return None for ordinary text. A file named sitemap may have more other lines."""
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     is_named = "sitemap" in url.rpartition("/")[2].lower()
     found = [line for line in lines if _ABSOLUTE.fullmatch(line) or (is_named and _SPACE_IN_PATH.fullmatch(line))]
-    least_share = 0.25 if is_named else 0.75
-    if not found or len(found) < least_share * len(lines):
+    min_share = 0.25 if is_named else 0.75
+    if not found or len(found) < min_share * len(lines):
         return None
     return Sitemap(pages=[SitemapEntry(target) for target in dict.fromkeys(filter(None, map(normalize, found)))])
 
@@ -126,8 +126,8 @@ class _Entry:
     values: dict[str, str] = field(default_factory=dict)  # the first text of each element, its own included
 
     def location(self) -> str | None:
-        stand_in = self.values.get("guid") or self.values.get(self.kind) or ""
-        return self.values.get("loc") or self.values.get("link") or (stand_in if _ABSOLUTE.match(stand_in) else None)
+        fallback = self.values.get("guid") or self.values.get(self.kind) or ""
+        return self.values.get("loc") or self.values.get("link") or (fallback if _ABSOLUTE.match(fallback) else None)
 
     def lastmod(self) -> float | None:
         return next((parse_date(self.values[name]) for name in _DATES if name in self.values), None)
@@ -161,13 +161,13 @@ def _attributes(source: str) -> dict[str, str]:
 
 
 def _alternate(source: str) -> str:
-    """The target of an Atom link, if that is the entry's own page."""
+    """Return the target of an Atom link if it is the entry's own page, and otherwise an empty string."""
     attributes = _attributes(source)
     return _unescape(attributes.get("href", "")) if attributes.get("rel", "alternate") == "alternate" else ""
 
 
 def _tags(xml: str, start: int) -> Iterator[tuple[str, str, str]]:
-    """Each tag's name in lower case (after a slash for an end tag), its attributes, and the text that follows it."""
+    """Yield each tag's lower-case name (after a slash for an end tag), its attributes and the text after it."""
     name, attributes, texts = "", "", list[str]()
     for token in _TOKEN.finditer(xml, start):
         if token["name"]:
@@ -183,7 +183,7 @@ def _tags(xml: str, start: int) -> Iterator[tuple[str, str, str]]:
 
 
 def _unescape(text: str) -> str:
-    """A reference needs its semicolon: "&copy=1" is part of a query. Text with a declared entity is unknowable."""
+    """Replace the references that end in a semicolon, so "&copy=1" stays. Drop text with an unknown entity."""
     if "&" not in text:
         return text
     if any(name not in html5 for name in _ENTITY.findall(text)):
@@ -192,7 +192,7 @@ def _unescape(text: str) -> str:
 
 
 def parse_date(text: str) -> float | None:
-    """The latest moment that a W3C or RFC 822 date can mean. A year or a month is too vague to be of use."""
+    """Return the latest Unix time that a W3C or RFC 822 date can mean, or None if it names no day."""
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             moment = parse(text.upper())

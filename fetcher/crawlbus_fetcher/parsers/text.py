@@ -1,4 +1,4 @@
-"""Text as a reader sees it: one block to a line, with single spaces and nothing invisible."""
+"""Parses plain text, and cleans the text, titles and language tags of every format."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from crawlbus_shared.items import Page, Section
 BREAK = "\0"  # ends a block; parsers never pass this character on from their input
 MAX_TITLE_LENGTH = 300
 MAX_DESCRIPTION_LENGTH = 1000
-_LONGEST_TITLE_LINE = 120
+_MAX_TITLE_LINE_LENGTH = 120
 
 # Controls that are not white space, the soft hyphen, and marks of no width that leave a word whole.
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
@@ -35,6 +35,7 @@ def decode_text(body: Body) -> str:
 
 def clean_text(raw: str) -> str:
     # Most texts have no other white space and nothing invisible, and need not be split into words.
+    """Put each block on a line, with single spaces and no invisible characters."""
     lines = _trimmed_lines(raw.replace("\n", " ").replace("\xa0", " "))
     if all(map(str.isprintable, lines)):
         return _SPACES.sub(" ", "\n".join(lines))
@@ -45,16 +46,16 @@ def _trimmed_lines(text: str) -> list[str]:
     return list(filter(None, map(str.strip, text.split(BREAK))))
 
 
-def clean_line(raw: str, most: int = MAX_TITLE_LENGTH) -> str:
-    """One line, cut between words if it is too long."""
-    phrase = " ".join(raw.replace(BREAK, " ").split())
-    if not phrase.isprintable():
-        phrase = " ".join(_INVISIBLE.sub("", phrase).split())
-    return phrase if len(phrase) <= most else phrase[: most + 1].rsplit(" ", 1)[0][:most]
+def clean_line(raw: str, max_length: int = MAX_TITLE_LENGTH) -> str:
+    """Clean text into one line, and cut it between words if it is too long."""
+    line = " ".join(raw.replace(BREAK, " ").split())
+    if not line.isprintable():
+        line = " ".join(_INVISIBLE.sub("", line).split())
+    return line if len(line) <= max_length else line[: max_length + 1].rsplit(" ", 1)[0][:max_length]
 
 
 def join_sections(parts: Iterable[tuple[Section | None, str]]) -> tuple[str, list[Section]]:
-    """Joins raw texts, each with the section that it opens, and gives those sections their offsets."""
+    """Join raw texts, each with the section that it opens, and give those sections their offsets."""
     texts: list[str] = []
     sections: list[Section] = []
     offset = 0
@@ -68,7 +69,7 @@ def join_sections(parts: Iterable[tuple[Section | None, str]]) -> tuple[str, lis
 
 
 def language_tag(*candidates: str | None) -> str:
-    """The first candidate that names a language, in lower case."""
+    """Return the first candidate that names a language, in lower case."""
     for candidate in filter(None, candidates):
         if (match := _LANGUAGE.match(candidate.lower().replace("_", "-"))) and match[1] != "und":
             return match[1]
@@ -76,11 +77,11 @@ def language_tag(*candidates: str | None) -> str:
 
 
 def file_name(url: str) -> str:
-    """The title of a document that has no better one."""
+    """Return the last segment of a URL's path, decoded."""
     return clean_line(unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2]))
 
 
 def fallback_title(text: str, url: str) -> str:
-    """A short first line is usually a title. Rules of dashes and the like are passed over."""
+    """Make a title from the first line with a word in it or, if that is long, from the file's name."""
     line = next((line for line in text[:2000].split("\n") if any(map(str.isalnum, line))), "")
-    return line.strip("#=*- ") if 0 < len(line) <= _LONGEST_TITLE_LINE else file_name(url)
+    return line.strip("#=*- ") if 0 < len(line) <= _MAX_TITLE_LINE_LENGTH else file_name(url)

@@ -1,4 +1,4 @@
-"""A parser process. It answers the jobs on its standard input in order, until that closes."""
+"""Runs a parser process, which handles the jobs on its standard input in order until that closes."""
 
 import ctypes
 import gc
@@ -16,7 +16,7 @@ from crawlbus_fetcher.parsers.registry import parse
 from crawlbus_fetcher.settings import Limits
 
 _MIB = 1024 * 1024
-_RETIRING_GROWTH = 128 * _MIB
+_MAX_MEMORY_GROWTH = 128 * _MIB
 _PR_SET_PDEATHSIG = 1
 
 
@@ -24,29 +24,29 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     _die_with_parent()
-    answers = os.fdopen(os.dup(1), "wb")
+    results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library that prints cannot corrupt a frame
-    with suppress(EOFError, ConnectionError), answers:
-        _serve(sys.stdin.buffer, answers)
+    with suppress(EOFError, ConnectionError), results:
+        _serve(sys.stdin.buffer, results)
 
 
-def _serve(jobs: BinaryIO, answers: BinaryIO) -> None:
-    _bound_memory(msgspec.msgpack.decode(_read_frame(jobs), type=Limits))
+def _serve(jobs: BinaryIO, results: BinaryIO) -> None:
+    _limit_memory(msgspec.msgpack.decode(_read_frame(jobs), type=Limits))
     decoder = msgspec.msgpack.Decoder(Job)
     gc.freeze()
     gc.set_threshold(20_000)  # a page's many small objects are freed by their reference counts
-    retire_at = _peak_memory() + _RETIRING_GROWTH
-    answers.write(FRAME_LENGTH.pack(0))
-    answers.flush()
+    max_memory = _peak_memory() + _MAX_MEMORY_GROWTH
+    results.write(FRAME_LENGTH.pack(0))
+    results.flush()
     # Memory that a huge file took is seldom given back, so the process leaves, and the pool starts another.
-    while _peak_memory() < retire_at:
+    while _peak_memory() < max_memory:
         job = decoder.decode(_read_frame(jobs))
         # The alarm's default action ends the process, even in the middle of C code.
         signal.setitimer(signal.ITIMER_REAL, min(job.limits.parse_seconds, 1e8))
         parsed = parse(job)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        answers.write(encode_frame(parsed))
-        answers.flush()
+        results.write(encode_frame(parsed))
+        results.flush()
 
 
 def _read_frame(stream: BinaryIO) -> bytes:
@@ -61,16 +61,16 @@ def _read_exactly(stream: BinaryIO, size: int) -> bytes:
 
 
 def _die_with_parent() -> None:
-    """Elsewhere than on Linux, the end of its input or its deadline ends an orphan."""
+    """Have Linux kill this process when its parent dies. Elsewhere, the end of input or the timeout ends it."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
-def _bound_memory(limits: Limits) -> None:
-    most = 512 * _MIB + max(100 * limits.page_bytes, 20 * limits.document_bytes)
+def _limit_memory(limits: Limits) -> None:
+    limit = 512 * _MIB + max(100 * limits.page_bytes, 20 * limits.document_bytes)
     with suppress(ValueError, OSError, OverflowError):  # a lower limit is in force, or the system has none
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 
 
 def _peak_memory() -> int:

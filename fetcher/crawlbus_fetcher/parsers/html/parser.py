@@ -1,4 +1,4 @@
-"""What a page declares about itself."""
+"""Parses an HTML page into its text, sections, links and metadata."""
 
 import re
 from bisect import bisect_left
@@ -8,36 +8,38 @@ from w3lib.encoding import html_to_unicode
 
 from crawlbus_fetcher.parsers.base import Job, Refresh
 from crawlbus_fetcher.parsers.fields import ExtraField
-from crawlbus_fetcher.parsers.html.boilerplate import content_pieces
-from crawlbus_fetcher.parsers.html.ranges import covered_by, lies_in
-from crawlbus_fetcher.parsers.html.repair import repaired, without_stray_end_tags
+from crawlbus_fetcher.parsers.html.boilerplate import remove_boilerplate
+from crawlbus_fetcher.parsers.html.ranges import is_inside, outer_ranges
+from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair
 from crawlbus_fetcher.parsers.html.scanner import Attributes, Scan, Span, TooDeepError, scan
-from crawlbus_fetcher.parsers.html.sections import divide
+from crawlbus_fetcher.parsers.html.sections import split_sections
 from crawlbus_fetcher.parsers.html.selectors import select
-from crawlbus_fetcher.parsers.links import LINK_TEXT_CHARACTERS, Resolver
+from crawlbus_fetcher.parsers.links import MAX_LINK_TEXT_LENGTH, LinkResolver
 from crawlbus_fetcher.parsers.mime import media_type_of
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_refresh
 from crawlbus_fetcher.parsers.text import MAX_DESCRIPTION_LENGTH, clean_line, join_sections, language_tag
 from crawlbus_shared.items import Outlink, Page
 
-_FIELD_CHARACTERS = 100_000
-_ORDINARY_DEPTH = 500
-_MOST_LINK_PIECES = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
+_MAX_FIELD_LENGTH = 100_000
+_MAX_ORDINARY_DEPTH = 500
+_MAX_LINK_CHUNKS = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
 _PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
 _SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
-_NOTICE_CHARACTERS = 500
+_MAX_NOTICE_LENGTH = 500
 _NOTICE_WORDS = re.compile("redirect|moved", re.I)
 
 
 @dataclass
-class Head:
+class _Metadata:
+    """What a page declares in its html, base, link and meta tags."""
+
     base: str | None = None
     canonical: str | None = None
     language: str = ""
     metas: dict[str, list[str]] = field(default_factory=dict)  # by name or property, in lower case
 
     def meta(self, *names: str) -> str:
-        """The first content that is not blank."""
+        """Return the first content under these names that is not blank."""
         return next((content for name in names for content in self.metas.get(name, ()) if content.strip()), "")
 
 
@@ -50,20 +52,20 @@ def parse(job: Job, directives: Directives) -> Page | Refresh:
 def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf-8") -> Page | Refresh:
     """Extract a page's text, links and metadata, and add its robots meta tags to `directives`."""
     scanned = _scan(html, job)
-    head = read_head(scanned)
-    for name, contents in head.metas.items():
+    metadata = _read_metadata(scanned)
+    for name, contents in metadata.metas.items():
         for content in contents:
             directives.read_meta(name, content)
-    resolver = Resolver(job.body.url, head.base, encoding)
+    resolver = LinkResolver(job.body.url, metadata.base, encoding)
     found, inner_links = _link_texts(scanned)
     links = resolver.outlinks(found)
-    _erase_permalinks(inner_links, scanned.pieces)
-    chosen, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
-    text, sections = join_sections(divide(scanned, content_pieces(scanned, chosen, ignored)))
+    _erase_permalinks(inner_links, scanned.chunks)
+    selected, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
+    text, sections = join_sections(split_sections(scanned, remove_boilerplate(scanned, selected, ignored)))
 
-    refresh = read_refresh(job.body.refresh or "") or read_refresh(head.meta("refresh"))
-    if refresh and (target := resolver.other_page(refresh[1])):
-        if _only_redirects(refresh[0], text, any(link.url == target for link in links), scanned):
+    refresh = read_refresh(job.body.refresh or "") or read_refresh(metadata.meta("refresh"))
+    if refresh and (target := resolver.resolve_other_page(refresh[1])):
+        if _is_redirect_page(refresh[0], text, any(link.url == target for link in links), scanned):
             return Refresh(target)
         links = list(dict.fromkeys([Outlink(target), *links]))
 
@@ -71,69 +73,69 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     return Page(
         url=job.body.url,
         version=0,
-        title=clean_line(scanned.title) or first_heading or clean_line(head.meta("og:title")),
+        title=clean_line(scanned.title) or first_heading or clean_line(metadata.meta("og:title")),
         text=text,
-        description=clean_line(head.meta("description", "og:description"), MAX_DESCRIPTION_LENGTH),
-        language=head.language,
+        description=clean_line(metadata.meta("description", "og:description"), MAX_DESCRIPTION_LENGTH),
+        language=metadata.language,
         images=len(scanned.images),
-        canonical=resolver.resolve(head.canonical) if head.canonical else None,
+        canonical=resolver.resolve(metadata.canonical) if metadata.canonical else None,
         sections=sections,
         links=links,
-        fields={name: value for name, extra in job.fields.items() if (value := _field(extra, scanned, head))},
+        fields={name: value for name, extra in job.fields.items() if (value := _field_value(extra, scanned, metadata))},
     )
 
 
-def read_head(scan: Scan) -> Head:
-    """Of several declarations of one thing, the first counts."""
-    head = Head()
+def _read_metadata(scan: Scan) -> _Metadata:
+    """Collect a page's declarations. Of several for one thing, the first counts."""
+    metadata = _Metadata()
     for span in scan.declarations:
         tag, attributes = span.tag, span.attributes
         if tag == "meta":
-            _read_meta(attributes, head)
+            _read_meta(attributes, metadata)
         elif tag == "html":
-            head.language = head.language or language_tag(attributes.get("lang"), attributes.get("xml:lang"))
-        elif tag == "base" and head.base is None:
-            head.base = attributes.get("href")
+            metadata.language = metadata.language or language_tag(attributes.get("lang"), attributes.get("xml:lang"))
+        elif tag == "base" and metadata.base is None:
+            metadata.base = attributes.get("href")
         elif tag == "link" and "canonical" in attributes.get("rel", "").lower().split():
-            head.canonical = head.canonical or attributes.get("href", "").strip()
-    head.language = head.language or language_tag(head.meta("content-language", "dc.language", "og:locale"))
-    return head
+            metadata.canonical = metadata.canonical or attributes.get("href", "").strip()
+    metadata.language = metadata.language or language_tag(metadata.meta("content-language", "dc.language", "og:locale"))
+    return metadata
 
 
-def _read_meta(attributes: Attributes, head: Head) -> None:
+def _read_meta(attributes: Attributes, metadata: _Metadata) -> None:
     names = {attributes.get(key, "").strip().lower() for key in ("name", "property", "http-equiv", "itemprop")}
     for name in names - {""}:
-        head.metas.setdefault(name, []).append(attributes.get("content", ""))
+        metadata.metas.setdefault(name, []).append(attributes.get("content", ""))
 
 
 def _scan(html: str, job: Job) -> Scan:
-    markup = repaired(html, is_xml=media_type_of(job.body.content_type).endswith("xml"))
+    markup = repair(html, is_xml=media_type_of(job.body.content_type).endswith("xml"))
     selectors = {css for css in (job.content, job.ignore, *(extra.css for extra in job.fields.values())) if css}
     try:
-        return scan(markup, select(markup, selectors) if selectors else None, _ORDINARY_DEPTH)
+        return scan(markup, select(markup, selectors) if selectors else None, _MAX_ORDINARY_DEPTH)
     except TooDeepError:
-        markup = without_stray_end_tags(markup)
-        return scan(markup, select(markup, selectors) if selectors else None, deepest=len(markup))
+        markup = remove_stray_end_tags(markup)
+        return scan(markup, select(markup, selectors) if selectors else None, max_depth=len(markup))
 
 
-def _only_redirects(seconds: float, text: str, links_to_target: bool, scanned: Scan) -> bool:
-    """Whether the page shows nothing, or only a notice of the move."""
+def _is_redirect_page(seconds: float, text: str, links_to_target: bool, scanned: Scan) -> bool:
+    """Tell whether a page with a refresh shows nothing, or only a notice of the move."""
     if not text:
         return True
-    if len(text) > _NOTICE_CHARACTERS or _refreshes_only_without_scripts(scanned):
+    if len(text) > _MAX_NOTICE_LENGTH or _is_refresh_in_noscript(scanned):
         return False
     return seconds <= 1 or (seconds <= 30 and (links_to_target or bool(_NOTICE_WORDS.search(text))))
 
 
-def _refreshes_only_without_scripts(scanned: Scan) -> bool:
-    noscripts = covered_by(span for _, span in scanned.regions if span.tag == "noscript")
+def _is_refresh_in_noscript(scanned: Scan) -> bool:
+    noscripts = outer_ranges(span for _, span in scanned.regions if span.tag == "noscript")
     metas = (span for span in scanned.declarations if span.attributes.get("http-equiv", "").lower() == "refresh")
-    return any(lies_in(span, noscripts) for span in metas)
+    return any(is_inside(span, noscripts) for span in metas)
 
 
 def _link_texts(scanned: Scan) -> tuple[list[tuple[str, str]], list[Span]]:
-    """Each href without its fragment, with its text; and the links within the page. Reference pages repeat links."""
-    pieces, found, inner = scanned.pieces, [], []
+    """Return each distinct href and text, without the fragment, and separately the links within the page."""
+    chunks, found, inner = scanned.chunks, [], []
     seen = set()
     for link in scanned.links:
         href, is_fragment, _ = link.attributes["href"].partition("#")
@@ -142,37 +144,37 @@ def _link_texts(scanned: Scan) -> tuple[list[tuple[str, str]], list[Span]]:
                 inner.append(link)
             continue
         start, end = link.start, link.end
-        raw = pieces[start] if end == start + 1 else "".join(pieces[start : min(end, start + _MOST_LINK_PIECES)])
+        raw = chunks[start] if end == start + 1 else "".join(chunks[start : min(end, start + _MAX_LINK_CHUNKS)])
         if (href, raw) not in seen:
-            is_word = len(raw) <= LINK_TEXT_CHARACTERS and raw.isalnum()
-            if text := raw if is_word else clean_line(raw, LINK_TEXT_CHARACTERS):
+            is_word = len(raw) <= MAX_LINK_TEXT_LENGTH and raw.isalnum()
+            if text := raw if is_word else clean_line(raw, MAX_LINK_TEXT_LENGTH):
                 seen.add((href, raw))
-            found.append((href, text or _label(link, scanned)))
+            found.append((href, text or _link_label(link, scanned)))
     return found, inner
 
 
-def _label(link: Span, scanned: Scan) -> str:
-    """The words for a link that has no text of its own."""
+def _link_label(link: Span, scanned: Scan) -> str:
+    """Find words for a link that has no text, in its images and attributes."""
     index = bisect_left(scanned.images, (link.start + 1,))
     alts = [alt for position, alt in scanned.images[index : index + 3] if position <= link.end]
     candidates = (" ".join(alts), *(link.attributes.get(name, "") for name in ("alt", "aria-label", "title")))
-    return next(filter(None, (clean_line(candidate, LINK_TEXT_CHARACTERS) for candidate in candidates)), "")
+    return next(filter(None, (clean_line(candidate, MAX_LINK_TEXT_LENGTH) for candidate in candidates)), "")
 
 
-def _erase_permalinks(inner_links: list[Span], pieces: list[str]) -> None:
-    """Along with "skip to content" links."""
+def _erase_permalinks(inner_links: list[Span], chunks: list[str]) -> None:
+    """Erase permalink glyphs and "skip to content" links from the chunks."""
     for link in inner_links:
-        if link.end - link.start < _MOST_LINK_PIECES:
-            is_glyph = "".join(pieces[link.start : link.end]).strip() in _PERMALINK_GLYPHS
+        if link.end - link.start < _MAX_LINK_CHUNKS:
+            is_glyph = "".join(chunks[link.start : link.end]).strip() in _PERMALINK_GLYPHS
             if is_glyph or not _SKIP_LINK_CLASSES.isdisjoint(link.attributes.get("class", "").split()):
-                pieces[link.start : link.end] = [""] * (link.end - link.start)
+                chunks[link.start : link.end] = [""] * (link.end - link.start)
 
 
-def _field(extra: ExtraField, scanned: Scan, head: Head) -> str:
+def _field_value(extra: ExtraField, scanned: Scan, metadata: _Metadata) -> str:
     if extra.meta:
-        values = head.metas.get(extra.meta.lower(), [])
+        values = metadata.metas.get(extra.meta.lower(), [])
     else:
         spans = scanned.selected.get(extra.css or "", [])
         values = [span.attributes.get("content", "") for span in spans if span.tag == "meta"]
-        values += ["".join(scanned.pieces[start:end]) for start, end in covered_by(spans)]
-    return clean_line(" ".join(values), _FIELD_CHARACTERS)
+        values += ["".join(scanned.chunks[start:end]) for start, end in outer_ranges(spans)]
+    return clean_line(" ".join(values), _MAX_FIELD_LENGTH)

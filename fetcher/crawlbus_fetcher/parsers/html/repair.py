@@ -1,4 +1,4 @@
-"""Hands markup to lxml, first mending what it would lose or read differently from a browser."""
+"""Repairs markup that lxml would lose or read differently from a browser."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from lxml import etree
 
 # Browsers read on after </html> and </body>, take </br> for <br>, and end a word even at a stray </p>.
 _MISLEADING_END_TAGS = re.compile(rb"</(?:(p)>|(?:[hH](?i:tml)|[bB](?i:ody|(r)))(?:\s[^<>]*+)?>)")
-_MENDED_BY_GROUP = {None: b"", 1: b"</p> ", 2: b"<br>"}
+_REPLACEMENTS = {None: b"", 1: b"</p> ", 2: b"<br>"}
 _TITLE_END = re.compile(rb"</title", re.I)
 _TITLE = re.compile(rb"<title>[^<]*", re.I)
 _IFRAME = re.compile(rb"<iframe\b[^<>]*+>", re.I)
@@ -18,12 +18,12 @@ _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.S)
 _TAG = re.compile(rb"</([a-z][^\s/<>]*+)[^<>]*+>|<([a-z][^\s/<>]*+)", re.I)
 
 
-def repaired(html: str, *, is_xml: bool) -> bytes:
-    """The markup as UTF-8."""
+def repair(html: str, *, is_xml: bool) -> bytes:
+    """Return the repaired markup as UTF-8."""
     if is_xml:
         html = _CDATA.sub(lambda section: escape(section[1]), html)
     markup = html.encode(errors="replace").replace(b"\0", b"")
-    markup = _MISLEADING_END_TAGS.sub(lambda tag: _MENDED_BY_GROUP[tag.lastindex], markup)
+    markup = _MISLEADING_END_TAGS.sub(lambda tag: _REPLACEMENTS[tag.lastindex], markup)
     if not _TITLE_END.search(markup):
         markup = _TITLE.sub(rb"\g<0></title>", markup, count=1)
     if _IFRAME.search(markup) and not _IFRAME_END.search(markup):
@@ -31,8 +31,8 @@ def repaired(html: str, *, is_xml: bool) -> bytes:
     return b"<!doctype html>" + (markup or b"<p>")
 
 
-def without_stray_end_tags(markup: bytes) -> bytes:
-    """lxml searches all open elements for each, which takes quadratic time on a deeply nested page."""
+def remove_stray_end_tags(markup: bytes) -> bytes:
+    """Remove end tags that close nothing, for which lxml takes quadratic time on a deeply nested page."""
     unclosed = Counter[bytes]()
 
     def keep(tag: re.Match[bytes]) -> bytes:
@@ -46,5 +46,5 @@ def without_stray_end_tags(markup: bytes) -> bytes:
 
 
 def event_parser(target: Any) -> Any:
-    """A parser that calls the target's `start`, `end` and `data` methods, at any depth of nesting."""
+    """Make a parser that calls the target's `start`, `end` and `data` methods, at any depth of nesting."""
     return etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target)

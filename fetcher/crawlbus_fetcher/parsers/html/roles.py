@@ -1,4 +1,4 @@
-"""What an element's tag, role, class and id say about its place in a page."""
+"""Classifies elements as content, menu, header or footer by their tag, ARIA role, class and id."""
 
 import re
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from functools import lru_cache
 class Role(Enum):
     MAIN = auto()
     ARTICLE = auto()
-    PART = auto()  # has a header and footer of its own
+    SECTION = auto()  # has a header and footer of its own
     MENU = auto()  # the markup says so
     HEADER = auto()
     FOOTER = auto()
@@ -18,12 +18,12 @@ class Role(Enum):
     FALLBACK = auto()  # seen only without scripts, or as the choices of a form
 
 
-ROLE_OF_TAG = {
+TAG_ROLES = {
     "main": Role.MAIN,
     "article": Role.ARTICLE,
-    "section": Role.PART,
-    "blockquote": Role.PART,
-    "figure": Role.PART,
+    "section": Role.SECTION,
+    "blockquote": Role.SECTION,
+    "figure": Role.SECTION,
     "nav": Role.MENU,
     "search": Role.MENU,
     "header": Role.HEADER,
@@ -43,13 +43,16 @@ ARIA_ROLES = {
     "complementary": Role.SIDEBAR,
 }
 
-_PLACE = r"(?:(?:site|page|main|top|bottom|global|left|right|side|sub|primary|secondary)[-_]?)?"
-_BOX = r"(?:[-_]{0,2}(?:bar|wrap|wrapper|container|area|links|inner|top|bottom))?"
-_NAMES = (
-    (Role.FOOTER, re.compile(rf"{_PLACE}foot(?:er)?{_BOX}")),
+_NAME_PREFIX = r"(?:(?:site|page|main|top|bottom|global|left|right|side|sub|primary|secondary)[-_]?)?"
+_NAME_SUFFIX = r"(?:[-_]{0,2}(?:bar|wrap|wrapper|container|area|links|inner|top|bottom))?"
+_NAME_PATTERNS = (
+    (Role.FOOTER, re.compile(rf"{_NAME_PREFIX}foot(?:er)?{_NAME_SUFFIX}")),
     (Role.MENU, re.compile(r"cookie[-_]?(?:banner|notice|consent|bar)")),
-    (Role.NAMED_HEADER, re.compile(rf"{_PLACE}(?:header|masthead){_BOX}")),
-    (Role.NAMED_MENU, re.compile(rf"{_PLACE}(?:nav|navigation|breadcrumbs?){_BOX}|nav(?:header|footer)|skip[-_]?nav")),
+    (Role.NAMED_HEADER, re.compile(rf"{_NAME_PREFIX}(?:header|masthead){_NAME_SUFFIX}")),
+    (
+        Role.NAMED_MENU,
+        re.compile(rf"{_NAME_PREFIX}(?:nav|navigation|breadcrumbs?){_NAME_SUFFIX}|nav(?:header|footer)|skip[-_]?nav"),
+    ),
     (
         Role.SIDEBAR,
         re.compile(
@@ -63,11 +66,12 @@ _SECTION_CLASS = re.compile(r"sect(?:ion|\d)|chapter|refsect\d|level\d")
 
 
 @lru_cache(maxsize=4096)
-def role_of_names(classes: str | None, identifier: str | None) -> Role | None:
+def role_from_names(classes: str | None, identifier: str | None) -> Role | None:
+    """Guess an element's role from its class and id."""
     names = (classes or "").lower().split()
     if identifier and not any(map(_SECTION_CLASS.fullmatch, names)):
         names.append(identifier.lower())
-    for role, pattern in _NAMES:
+    for role, pattern in _NAME_PATTERNS:
         if any(len(name) < 50 and pattern.fullmatch(name) for name in names):
             return role
     return None

@@ -1,4 +1,4 @@
-"""One pass over a page's parse events, which records its text and where its notable elements begin and end.
+"""Scans a page in one pass, and records its text and where its notable elements begin and end.
 
 No tree is built: lxml's builder silently drops what lies beyond a certain depth, and its event parser does not.
 """
@@ -13,29 +13,31 @@ from lxml import etree
 from msgspec import Struct
 
 from crawlbus_fetcher.parsers.html.repair import event_parser
-from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, ROLE_OF_TAG, Role, role_of_names
+from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, role_from_names
 from crawlbus_fetcher.parsers.text import BREAK
 
 Attributes: TypeAlias = Mapping[str, str]
 
 
 class Span(Struct, gc=False):
-    """An element, as the slice of `Scan.pieces` that holds its text."""
+    """An element, as the slice of `Scan.chunks` that holds its text."""
 
     tag: str
     attributes: Attributes
     start: int
     end: int = 0
-    is_styled_apart: bool = False
+    has_block_style: bool = False
 
 
 class Scan(Struct):
-    pieces: list[str] = []  # text as written, and a BREAK at each edge of a block
+    """The text of a page in chunks, and the positions of its notable elements among them."""
+
+    chunks: list[str] = []  # text as written, and a BREAK at each edge of a block
     links: list[Span] = []
     headings: list[Span] = []  # with defined terms
     regions: list[tuple[Role, Span]] = []
     cells: list[Span] = []  # the first few, which may lay out the page
-    anchors: list[tuple[int, str]] = []  # each id, with the piece at which its element starts
+    anchors: list[tuple[int, str]] = []  # each id, with the chunk at which its element starts
     images: list[tuple[int, str]] = []  # the same for each alt text
     declarations: list[Span] = []  # the html, base, link and meta tags
     title: str = ""
@@ -43,21 +45,32 @@ class Scan(Struct):
 
 
 HEADING_LEVELS = {"h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6, "dt": 0}
-_BLOCKS = frozenset(
+_BLOCK_TAGS = frozenset(
     """address article aside blockquote body br caption center dd details dialog dir div dl dt fieldset figcaption
     figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav noscript ol optgroup option p
     plaintext pre search section summary table td text textarea th tr ul xmp""".split()  # noqa: SIM905
 )
-_BOXES = frozenset(
+_INLINE_BLOCK_TAGS = frozenset(
     """audio button canvas embed iframe img input label math meter object progress q select svg
     video""".split()  # noqa: SIM905
 )
-_EDGES = dict.fromkeys(_BLOCKS, BREAK) | dict.fromkeys(_BOXES, " ")
-_NAMEABLE = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
-_UNSEEN = ("script", "style", "datalist", "rp", "rt", "annotation", "annotation-xml", "noembed", "noframes", "desc")
-_MOST_BUTTON_PIECES = 10
-_MOST_CELLS = 40
-_STYLED_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
+_SEPARATORS = dict.fromkeys(_BLOCK_TAGS, BREAK) | dict.fromkeys(_INLINE_BLOCK_TAGS, " ")
+_CONTAINER_TAGS = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
+_INVISIBLE_TAGS = (
+    "script",
+    "style",
+    "datalist",
+    "rp",
+    "rt",
+    "annotation",
+    "annotation-xml",
+    "noembed",
+    "noframes",
+    "desc",
+)
+_MAX_BUTTON_CHUNKS = 10
+_MAX_CELLS = 40
+_BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
 _END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "header", "noscript", "select")}
 
 _Handler: TypeAlias = Callable[["_Scanner", Span], None]
@@ -67,20 +80,20 @@ class TooDeepError(Exception):
     pass
 
 
-def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None, deepest: int) -> Scan:
-    """`matches` gives the selectors that match an element, by its ordinal."""
+def scan(markup: bytes, matches: Mapping[int, Collection[str]] | None, max_depth: int) -> Scan:
+    """Scan UTF-8 markup. `matches` gives the selectors that match each element, by its ordinal."""
     if matches:
-        scanned = _SelectingScanner(matches).read(markup, deepest)
+        scanned = _SelectingScanner(matches).read(markup, max_depth)
     else:
         scanner = _idle_scanners.pop() if _idle_scanners else _Scanner()
-        scanned = scanner.read(markup, deepest)
+        scanned = scanner.read(markup, max_depth)
         _idle_scanners.append(scanner)
-    _forget_unclosed_regions(scanned, markup)
+    _drop_unclosed_regions(scanned, markup)
     return scanned
 
 
-def _forget_unclosed_regions(scan: Scan, markup: bytes) -> None:
-    """A menu that lacks its end tag swallows the content after it, so it is better taken for no menu at all."""
+def _drop_unclosed_regions(scan: Scan, markup: bytes) -> None:
+    """Drop a menu or header that lacks its end tag, since it would swallow the content after it."""
     for tag, end_tag in _END_TAGS.items():
         spans = [span for _, span in scan.regions if span.tag == tag]
         if spans and sum(1 for _ in islice(end_tag.finditer(markup), len(spans))) < len(spans):
@@ -93,88 +106,92 @@ class _Scanner:
 
     def __init__(self) -> None:
         self.scan = Scan()
-        self._deepest = 0
-        self._pieces: list[str] = []
-        self.data = self._pieces.append
-        self._open: list[Span | str] = []  # of an unremarkable element, only the edge that ends it
-        self._open_svgs = self._open_pres = self._open_unseen = 0
+        self._max_depth = 0
+        self._chunks: list[str] = []
+        self.data = self._chunks.append
+        self._open: list[Span | str] = []  # of an unremarkable element, only the separator that ends it
+        self._svg_depth = self._pre_depth = self._invisible_depth = 0
         self._parser = event_parser(self)
 
-    def read(self, markup: bytes, deepest: int) -> Scan:
-        """Unless this raises, the scanner is then as good as new."""
-        self._deepest = deepest
+    def read(self, markup: bytes, max_depth: int) -> Scan:
+        """Scan one page. Unless this raises, the scanner can be used again."""
+        self._max_depth = max_depth
         etree.fromstring(markup, self._parser)
         scanned, self.scan = self.scan, Scan()
-        scanned.pieces = self._pieces.copy()
-        self._pieces.clear()
+        scanned.chunks = self._chunks.copy()
+        self._chunks.clear()
         self._open.clear()
-        self._open_svgs = self._open_pres = self._open_unseen = 0
+        self._svg_depth = self._pre_depth = self._invisible_depth = 0
         return scanned
 
     def start(self, tag: str, attrib: Attributes) -> None:
-        pieces = self._pieces
-        edge, opener = _TAGS.get(tag, _INLINE)
+        chunks = self._chunks
+        separator, opener = _TAGS.get(tag, _INLINE)
         span = None
-        if edge:
-            pieces.append(edge)
+        if separator:
+            chunks.append(separator)
         if attrib:
             if "id" in attrib:
-                self.scan.anchors.append((len(pieces), attrib["id"]))
+                self.scan.anchors.append((len(chunks), attrib["id"]))
             if "role" in attrib or "style" in attrib:
-                span = self._open_annotated(tag, attrib)
-            elif edge and tag in _NAMEABLE and (role := role_of_names(attrib.get("class"), attrib.get("id"))):
+                span = self._open_with_role_or_style(tag, attrib)
+            elif (
+                separator
+                and tag in _CONTAINER_TAGS
+                and (role := role_from_names(attrib.get("class"), attrib.get("id")))
+            ):
                 span = self._open_region(role, tag, attrib)
         if opener:
-            span = span or Span(tag, attrib, len(pieces))
+            span = span or Span(tag, attrib, len(chunks))
             opener(self, span)
-        self._open.append(span or edge)
-        if len(self._open) > self._deepest:
+        self._open.append(span or separator)
+        if len(self._open) > self._max_depth:
             raise TooDeepError
 
     def end(self, tag: str) -> None:
         opened = self._open.pop()
         if not opened:
             return
-        pieces = self._pieces
+        chunks = self._chunks
         if type(opened) is str:
-            pieces.append(opened)
+            chunks.append(opened)
         elif type(opened) is Span:
-            opened.end = len(pieces)
+            opened.end = len(chunks)
             if tag in _CLOSERS:
                 _CLOSERS[tag](self, opened)
-            if opened.is_styled_apart or tag in _EDGES:
-                pieces.append(_EDGES.get(tag, BREAK))
+            if opened.has_block_style or tag in _SEPARATORS:
+                chunks.append(_SEPARATORS.get(tag, BREAK))
 
     def close(self) -> None:
         for opened in self._open:
             if isinstance(opened, Span):
-                opened.end = len(self._pieces)
+                opened.end = len(self._chunks)
 
-    def _open_annotated(self, tag: str, attrib: Attributes) -> Span:
-        if is_styled_apart := bool(_STYLED_APART.search(attrib.get("style", ""))):
-            self._pieces.append(BREAK)
+    def _open_with_role_or_style(self, tag: str, attrib: Attributes) -> Span:
+        if has_block_style := bool(_BLOCK_STYLE.search(attrib.get("style", ""))):
+            self._chunks.append(BREAK)
         role = ARIA_ROLES.get(attrib.get("role", "").strip().lower())
-        if role is None and tag in _NAMEABLE:
-            role = role_of_names(attrib.get("class"), attrib.get("id"))
-        span = self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._pieces))
-        span.is_styled_apart = is_styled_apart
+        if role is None and tag in _CONTAINER_TAGS:
+            role = role_from_names(attrib.get("class"), attrib.get("id"))
+        span = self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._chunks))
+        span.has_block_style = has_block_style
         return span
 
     def _open_region(self, role: Role, tag: str, attrib: Attributes) -> Span:
-        span = Span(tag, attrib, len(self._pieces))
+        span = Span(tag, attrib, len(self._chunks))
         self.scan.regions.append((role, span))
         return span
 
     def _open_landmark(self, span: Span) -> None:
         regions = self.scan.regions
         if not regions or regions[-1][1] is not span:  # a role attribute outranks the tag
-            regions.append((ROLE_OF_TAG[span.tag], span))
+            regions.append((TAG_ROLES[span.tag], span))
 
     def _open_link(self, span: Span) -> None:
         if "href" in span.attributes:
             links = self.scan.links
-            if links and links[-1].end == span.start:  # links that touch, as in a row of tags, are styled apart
-                self._pieces.append(" ")
+            if links and links[-1].end == span.start:  # links that touch, as in a row of tags, are separate words
+                self._chunks.append(" ")
             links.append(span)
         if "name" in span.attributes:
             self.scan.anchors.append((span.start, span.attributes["name"]))
@@ -188,7 +205,7 @@ class _Scanner:
         self.scan.headings.append(span)
 
     def _open_cell(self, span: Span) -> None:
-        if len(self.scan.cells) < _MOST_CELLS:
+        if len(self.scan.cells) < _MAX_CELLS:
             self.scan.cells.append(span)
 
     def _open_image(self, span: Span) -> None:
@@ -198,68 +215,68 @@ class _Scanner:
         self.scan.declarations.append(span)
 
     def _open_svg(self, span: Span) -> None:
-        self._open_svgs += 1
+        self._svg_depth += 1
 
     def _open_preformatted(self, span: Span) -> None:
-        self._open_pres += 1
+        self._pre_depth += 1
 
-    def _open_hidden(self, span: Span) -> None:
-        self._open_unseen += 1
+    def _open_invisible(self, span: Span) -> None:
+        self._invisible_depth += 1
 
     def _open_template(self, span: Span) -> None:
         if "shadowrootmode" not in span.attributes:  # with it, a browser shows the content
-            self._open_unseen += 1
-            self._pieces.append("")  # so that what is inside starts later than what came before
+            self._invisible_depth += 1
+            self._chunks.append("")  # so that what is inside starts later than what came before
 
     def _await_end(self, span: Span) -> None:
-        """The element matters only once its text is known."""
+        """Do nothing yet: the element matters only once its text is known."""
 
     def _close_svg(self, span: Span) -> None:
-        self._open_svgs -= 1
+        self._svg_depth -= 1
 
     def _close_preformatted(self, span: Span) -> None:
-        self._open_pres -= 1
-        if not self._open_pres:
-            self._pieces[span.start :] = [piece.replace("\n", BREAK) for piece in self._pieces[span.start :]]
+        self._pre_depth -= 1
+        if not self._pre_depth:
+            self._chunks[span.start :] = [chunk.replace("\n", BREAK) for chunk in self._chunks[span.start :]]
 
-    def _close_unseen(self, span: Span) -> None:
-        self._open_unseen -= 1
-        if not self._open_unseen:  # the outermost erases for all, which keeps the work linear
+    def _close_invisible(self, span: Span) -> None:
+        self._invisible_depth -= 1
+        if not self._invisible_depth:  # the outermost erases for all, which keeps the work linear
             self._erase(span)
 
     def _erase(self, span: Span) -> None:
-        self._pieces[span.start :] = [""] * (span.end - span.start)
+        self._chunks[span.start :] = [""] * (span.end - span.start)
 
     def _close_title(self, span: Span) -> None:
-        if not (self._open_svgs or self._open_unseen or self.scan.title):
-            self.scan.title = "".join(self._pieces[span.start :]).strip()
+        if not (self._svg_depth or self._invisible_depth or self.scan.title):
+            self.scan.title = "".join(self._chunks[span.start :]).strip()
         self._erase(span)
 
     def _close_template(self, span: Span) -> None:
         if "shadowrootmode" not in span.attributes:
-            self._close_unseen(span)
+            self._close_invisible(span)
             for spans in (self.scan.links, self.scan.declarations):
                 while spans and spans[-1].start > span.start:
                     spans.pop()
 
     def _close_button(self, span: Span) -> None:
-        if self._open_pres and span.end - span.start < _MOST_BUTTON_PIECES:  # "copy", beside a piece of code
+        if self._pre_depth and span.end - span.start < _MAX_BUTTON_CHUNKS:  # "copy", beside code
             self._erase(span)
 
     def _close_superscript(self, span: Span) -> None:
-        """A footnote's number, an exponent or TM is not part of what precedes it, but the "st" of 1st is."""
-        text = "".join(self._pieces[span.start : span.start + 3])
+        """Separate a footnote's number, an exponent or TM from the word before it, but not the "st" of 1st."""
+        text = "".join(self._chunks[span.start : span.start + 3])
         if any(map(str.isalnum, text)) and not text.islower():
-            self._pieces[span.start] = " " + self._pieces[span.start]
+            self._chunks[span.start] = " " + self._chunks[span.start]
 
 
 _OPENERS: dict[str, _Handler] = {
-    **dict.fromkeys(ROLE_OF_TAG, _Scanner._open_landmark),
+    **dict.fromkeys(TAG_ROLES, _Scanner._open_landmark),
     **dict.fromkeys(HEADING_LEVELS, _Scanner._open_heading),
     **dict.fromkeys(("a", "area"), _Scanner._open_link),
     **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
     **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
-    **dict.fromkeys(_UNSEEN, _Scanner._open_hidden),
+    **dict.fromkeys(_INVISIBLE_TAGS, _Scanner._open_invisible),
     **dict.fromkeys(("title", "sup", "button"), _Scanner._await_end),
     "template": _Scanner._open_template,
     "img": _Scanner._open_image,
@@ -268,7 +285,7 @@ _OPENERS: dict[str, _Handler] = {
     "td": _Scanner._open_cell,
 }
 _CLOSERS: dict[str, _Handler] = {
-    **dict.fromkeys(_UNSEEN, _Scanner._close_unseen),
+    **dict.fromkeys(_INVISIBLE_TAGS, _Scanner._close_invisible),
     "iframe": _Scanner._erase,
     "button": _Scanner._close_button,
     "svg": _Scanner._close_svg,
@@ -277,13 +294,15 @@ _CLOSERS: dict[str, _Handler] = {
     "template": _Scanner._close_template,
     "sup": _Scanner._close_superscript,
 }
-_TAGS = {tag: (_EDGES.get(tag, ""), _OPENERS.get(tag)) for tag in (*_EDGES, *_OPENERS)}
+_TAGS = {tag: (_SEPARATORS.get(tag, ""), _OPENERS.get(tag)) for tag in (*_SEPARATORS, *_OPENERS)}
 _INLINE = ("", None)
 # lxml is slow to take on a target, and ties it into a cycle that would keep the page until the next collection.
 _idle_scanners: list[_Scanner] = []
 
 
 class _SelectingScanner(_Scanner):
+    """A scanner that also records the elements that CSS selectors match."""
+
     def __init__(self, matches: Mapping[int, Collection[str]]) -> None:
         super().__init__()
         self.scan.selected = defaultdict(list)
@@ -294,6 +313,6 @@ class _SelectingScanner(_Scanner):
         super().start(tag, attrib)
         for css in self._matches.get(self._ordinal, ()):
             opened = self._open[-1]
-            span = self._open[-1] = opened if isinstance(opened, Span) else Span(tag, attrib, len(self._pieces))
+            span = self._open[-1] = opened if isinstance(opened, Span) else Span(tag, attrib, len(self._chunks))
             self.scan.selected[css].append(span)
         self._ordinal += 1

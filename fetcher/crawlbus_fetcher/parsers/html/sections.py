@@ -11,47 +11,47 @@ from crawlbus_fetcher.parsers.html.scanner import HEADING_LEVELS, Scan, Span
 from crawlbus_fetcher.parsers.text import clean_line
 from crawlbus_shared.items import Section
 
-_MOST_PIECES = 200  # looked at for one title, so that unclosed headings do not make the work quadratic
-_MOST_ANCHORS = 5
-_LONGEST_ANCHOR = 500
+_MAX_TITLE_CHUNKS = 200  # looked at for one title, so that unclosed headings do not make the work quadratic
+_MAX_ANCHORS = 5
+_MAX_ANCHOR_LENGTH = 500
 _GENERATED_ID = re.compile(r"(?:id[mp]?|index)[-\d.]+")  # these change whenever a manual is built again
 _start_of = attrgetter("start")
 
 
-def divide(scan: Scan, pieces: list[str]) -> Iterator[tuple[Section | None, str]]:
-    """Each part's raw text, with the section that it opens."""
+def split_sections(scan: Scan, chunks: list[str]) -> Iterator[tuple[Section | None, str]]:
+    """Yield each part's raw text, with the section that it opens."""
     section, start = None, 0
-    limits = [heading.start for heading in scan.headings[1:]] + [len(pieces)]  # for a heading that was not closed
+    limits = [heading.start for heading in scan.headings[1:]] + [len(chunks)]  # for a heading that was not closed
     for heading, limit in zip(scan.headings, limits, strict=False):
-        end = min(heading.end, limit, heading.start + _MOST_PIECES)
-        title = "".join(pieces[heading.start : end])
+        end = min(heading.end, limit, heading.start + _MAX_TITLE_CHUNKS)
+        title = "".join(chunks[heading.start : end])
         if heading.tag == "dt" and title.rstrip().endswith(":") and "id" not in heading.attributes:
             continue  # a label such as "Returns:" defines nothing
-        if following := _section(clean_line(title), heading, end, scan, pieces):
-            yield section, "".join(pieces[start : heading.start])
+        if following := _section(clean_line(title), heading, end, scan, chunks):
+            yield section, "".join(chunks[start : heading.start])
             section, start = following, heading.start
-    yield section, "".join(pieces[start:])
+    yield section, "".join(chunks[start:])
 
 
-def _section(title: str, heading: Span, end: int, scan: Scan, pieces: list[str]) -> Section | None:
+def _section(title: str, heading: Span, end: int, scan: Scan, chunks: list[str]) -> Section | None:
     if not title:
         return None
     level = HEADING_LEVELS[heading.tag]
-    anchor = heading.attributes.get("id") or _own_anchor(heading.start, end, scan)
+    anchor = heading.attributes.get("id") or _find_anchor(heading.start, end, scan)
     if not level and not anchor:
-        if _is_contents_entry(title, heading.start, end, scan, pieces):
+        if _is_toc_entry(title, heading.start, end, scan, chunks):
             return None
         index = bisect_left(scan.anchors, (heading.start,))
         anchor = scan.anchors[index - 1][1] if index else ""
-    return Section(title, anchor if len(anchor) <= _LONGEST_ANCHOR else "", level=level)
+    return Section(title, anchor if len(anchor) <= _MAX_ANCHOR_LENGTH else "", level=level)
 
 
-def _own_anchor(start: int, end: int, scan: Scan) -> str:
-    """An anchor inside a heading, or before it with no text in between. Its permalink tells which is meant for use."""
+def _find_anchor(start: int, end: int, scan: Scan) -> str:
+    """Find an anchor inside a heading or right before it, and prefer the one that its permalink uses."""
     first = bisect_left(scan.anchors, (start,))
-    names = [name for position, name in scan.anchors[first : first + _MOST_ANCHORS] if position <= end]
-    for position, name in reversed(scan.anchors[max(0, first - _MOST_ANCHORS) : first]):
-        if start - position > _MOST_PIECES or has_text(scan.pieces, position, start):
+    names = [name for position, name in scan.anchors[first : first + _MAX_ANCHORS] if position <= end]
+    for position, name in reversed(scan.anchors[max(0, first - _MAX_ANCHORS) : first]):
+        if start - position > _MAX_TITLE_CHUNKS or has_text(scan.chunks, position, start):
             break
         names.append(name)
     if len(names) > 1:
@@ -60,13 +60,13 @@ def _own_anchor(start: int, end: int, scan: Scan) -> str:
     return next(filter(None, names), "")
 
 
-def _is_contents_entry(title: str, start: int, end: int, scan: Scan, pieces: list[str]) -> bool:
-    """A term that is nothing but a link is defined elsewhere."""
+def _is_toc_entry(title: str, start: int, end: int, scan: Scan, chunks: list[str]) -> bool:
+    """Tell whether a term is only a link, as in a table of contents."""
     return any(
-        clean_line("".join(pieces[link.start : min(link.end, end)])) == title for link in _links(start, end, scan)
+        clean_line("".join(chunks[link.start : min(link.end, end)])) == title for link in _links(start, end, scan)
     )
 
 
 def _links(start: int, end: int, scan: Scan) -> list[Span]:
     first = bisect_left(scan.links, start, key=_start_of)
-    return [link for link in scan.links[first : first + _MOST_ANCHORS] if link.start <= end]
+    return [link for link in scan.links[first : first + _MAX_ANCHORS] if link.start <= end]

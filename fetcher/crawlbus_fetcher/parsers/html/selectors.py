@@ -9,11 +9,11 @@ from lxml import etree
 
 from crawlbus_fetcher.parsers.html.repair import event_parser
 
-_DEEPEST = 1000
+_MAX_DEPTH = 1000
 
 
 def select(markup: bytes, selectors: Iterable[str]) -> dict[int, list[str]]:
-    """The selectors that match each matched element."""
+    """Map the ordinal of each matched element to the selectors that match it."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
     root = etree.fromstring(markup, parser)
     if root is None or parser.error_log.filter_from_fatals():
@@ -33,14 +33,14 @@ def _compile(css: str) -> etree.XPath:
 
 
 class _ShallowTreeBuilder:
-    """For pages that nest deeper than lxml's own builder goes: the deepest elements become siblings."""
+    """Builds a tree for a page that nests too deep for lxml, by making the deepest elements siblings."""
 
     def __init__(self) -> None:
         self.document = etree.Element("document")
         self._open = [self.document]
 
     def start(self, tag: str, attrib: Mapping[str, str]) -> None:
-        element = etree.SubElement(self._open[min(len(self._open) - 1, _DEEPEST)], "unnamed")
+        element = etree.SubElement(self._open[min(len(self._open) - 1, _MAX_DEPTH)], "unnamed")
         with suppress(ValueError):  # HTML allows names and values that XML does not
             element.tag = tag
         for name, value in attrib.items():

@@ -20,6 +20,7 @@ LIMITS = Limits(page_bytes=100, document_bytes=2000)
         ("<html><p>a", "application/pdf", "a.pdf", "text/html"),
         ('<?xml version="1.0"?><html><p>a</p></html>', "application/xml", "a", "text/html"),
         ("BMW and MZ make motorcycles", "text/plain", "a", "text/plain"),
+        ("%!TEX root = main.tex", "text/plain", "a", "text/plain"),
         ("<p>a".encode("utf-16"), None, "a", "text/html"),
         ("<b> makes text bold", "text/plain", "a.txt", "text/plain"),
         ("%PDF- starts every such file", "text/plain", "a", "text/plain"),
@@ -33,7 +34,7 @@ LIMITS = Limits(page_bytes=100, document_bytes=2000)
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_the_real_type_is_found(read, content, declared, name, media):
+def test_format_is_sniffed(read, content, declared, name, media):
     assert read(content, declared, f"http://site.test/{name}").content_type == media
 
 
@@ -69,13 +70,13 @@ def test_other_types_are_unsupported(parse, content, declared):
         ("application/zip", "a", False, 0),
     ],
 )
-def test_how_much_is_worth_downloading(declared, name, may_be_sitemap, limit):
+def test_download_size_limit(declared, name, may_be_sitemap, limit):
     assert size_limit(declared, f"http://site.test/{name}", LIMITS, may_be_sitemap) == limit
 
 
-def test_the_limit_follows_the_real_type(parse, read):
-    refusal = parse("<p>" + "a" * 100, None, limits=LIMITS, may_be_sitemap=True)
-    assert refusal.reason == "too-large" and "limits.page_bytes" in refusal.detail
+def test_size_limit_follows_sniffed_format(parse, read):
+    result = parse("<p>" + "a" * 100, None, limits=LIMITS, may_be_sitemap=True)
+    assert result.reason == "too-large" and "limits.page_bytes" in result.detail
     assert read(pdf("a"), "text/html", limits=LIMITS).text == "a"
     assert parse(pdf("a" * 2000), None, limits=LIMITS).reason == "too-large"
 
@@ -113,7 +114,7 @@ def test_encodings(read, head, header, codec, text):
 
 
 @pytest.mark.parametrize(("meta", "declared"), [("<meta charset=utf-8>", "text/html"), ("", "text/html;charset=utf-8")])
-def test_a_stray_byte_costs_one_character(read, meta, declared):
+def test_invalid_byte_is_replaced(read, meta, declared):
     assert read(f"{meta}<p>žluťoučký ".encode() + b"\xff" + " kůň".encode(), declared).text == "žluťoučký \ufffd kůň"
 
 
@@ -123,7 +124,7 @@ def test_a_meta_tag_in_text_declares_no_encoding(read, declared, codec):
     assert read("žluť `<meta charset=koi8-r>`".encode(codec), declared).text.startswith("žluť ")
 
 
-def test_euc_jp_includes_the_signs_that_browsers_know(read):
+def test_euc_jp_vendor_characters(read):
     assert read(b"<p>\xad\xa1\xa4\xa2", "text/html; charset=euc-jp").text == "①あ"
 
 

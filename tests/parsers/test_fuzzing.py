@@ -1,4 +1,4 @@
-"""Any bytes give a result or a reason. The generators are seeded, so a failure can be repeated."""
+"""Feeds random and damaged input to the parsers. The generators are seeded, so a failure can be repeated."""
 
 import gzip
 import random
@@ -58,7 +58,7 @@ def noise(rng):
 
 
 @pytest.mark.parametrize(("generate", "count"), [(tag_soup, 2000), (damaged_sample, 1000), (noise, 150)])
-def test_any_bytes_give_a_result_or_a_reason(parse, generate, count):
+def test_random_input_gives_a_result_or_a_reason(parse, generate, count):
     selectors = {"content": "div, td", "ignore": ".menu", "fields": {"extra": ExtraField(css="h1, meta")}}
     for seed in range(count):
         rng = random.Random(seed)

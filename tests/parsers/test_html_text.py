@@ -33,7 +33,7 @@ MENU = '<a href="/">Home</a> <a href="/shop">Shop</a> <a href="/help">Help</a>'
         ("", ""),
     ],
 )
-def test_words_end_where_a_reader_sees_them_end(read, html, text):
+def test_word_boundaries(read, html, text):
     assert read(html).text.split() == text.split()
 
 
@@ -47,14 +47,14 @@ def test_each_block_is_a_line(read):
 
 
 @pytest.mark.parametrize("tag", ["<font>", "<div>", "<table><tr><td>", "<a href=x><b>", "<ul><li>", "<b></i></p>"])
-def test_nothing_is_lost_to_deep_nesting(read, tag):
+def test_deeply_nested_html_keeps_its_text(read, tag):
     page = read(tag * 3000 + "deep</html> tail <a href=/after>link</a>")
     assert page.text == "deep tail link"
     assert page.links[-1].url == "http://site.test/after"
 
 
 @pytest.mark.parametrize(
-    "furniture",
+    "boilerplate",
     [
         f"<nav>Sections {MENU}</nav>",
         f'<div role="navigation">{MENU}</div>',
@@ -72,8 +72,8 @@ def test_nothing_is_lost_to_deep_nesting(read, tag):
     ],
 )
 @pytest.mark.parametrize("wrapper", ["main", "div"])
-def test_furniture_is_left_out(read, furniture, wrapper):
-    html = f'{furniture}<{wrapper}><h1>Tides</h1><p>{PROSE}</{wrapper}><div class="footer">© Acme</div>'
+def test_boilerplate_is_removed(read, boilerplate, wrapper):
+    html = f'{boilerplate}<{wrapper}><h1>Tides</h1><p>{PROSE}</{wrapper}><div class="footer">© Acme</div>'
     assert read(html).text == f"Tides\n{PROSE}"
 
 
@@ -129,17 +129,17 @@ def test_a_footer_may_be_longer_than_the_content(read):
         "<head><title>Birds</title><main>kestrel</main>",
     ],
 )
-def test_content_survives_any_marking(read, html):
+def test_content_is_not_taken_for_boilerplate(read, html):
     assert "kestrel" in read(html).text
 
 
 @pytest.mark.parametrize("nesting", ["", "<b>" * 3000], ids=["shallow", "deep"])
-def test_a_hosts_selectors_override(read, nesting):
+def test_host_selectors_override_boilerplate_removal(read, nesting):
     html = f'{nesting}<main>a</main></html><nav id="real">b <span class="ad" @x=1>c</span> d</nav><p class="also">e'
     assert read(html, content="#real, .also", ignore=".ad").text.split() == ["b", "d", "e"]
 
 
-def test_a_content_selector_that_matches_nothing_loses_nothing(read):
+def test_unmatched_content_selector_is_ignored(read):
     page = read("<nav>menu</nav><p>text<p class=ad><a href=/ad>buy</a>", content="#absent", ignore=".ad")
     assert page.text == "text"
     assert [link.text for link in page.links] == ["buy"]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, TextIO
 
@@ -30,17 +31,28 @@ def read_json(file: TextIO) -> Iterator[Entry]:
             yield Entry(number, "", problem="this line is not valid JSON")
 
 
-def _parse_json(document: str, first_line: int) -> list[Entry]:
+def _parse_json(document: str, first_line: int) -> Iterator[Entry]:
+    try:
+        for value in _decode_values(document):
+            for url in _urls_in_json(value, is_list=True, is_top=True):
+                yield Entry(first_line, unwrap(url).encode(errors="replace").decode(), document=document)
+    except RecursionError:
+        raise UnreadableListError("its JSON is nested too deeply. Put one URL on each line.") from None
+
+
+def _decode_values(document: str) -> list[object]:
+    """Decode one JSON value, or several in a row. Allow comments, single quotes and trailing commas."""
+    with suppress(ValueError):
+        return [json.loads(document)]  # takes far less memory than the substitution below
     text = _HANDWRITTEN.sub(lambda match: match[1] or (json.dumps(match[2]) if match[2] else ""), document)
     text, values, end = text.strip("\ufeff\x1a\0"), [], 0
     try:
         while start := _NEXT_VALUE.search(text, end):
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
             values.append(value)
-        urls = chain.from_iterable(_urls_in_json(value, is_list=True, is_top=True) for value in values)
-        return [Entry(first_line, unwrap(url).encode(errors="replace").decode(), document=document) for url in urls]
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise UnreadableListError(f"it is not valid JSON ({error}). Correct it, or put one URL on each line.") from None
+    return values
 
 
 def _urls_in_json(value: object, is_list: bool = False, is_top: bool = False) -> Iterator[str]:

@@ -32,11 +32,11 @@ class Driver:
         self.store, self.ahead = store, 0
         self.config = FrontierConfig(Sites(FetcherSettings(depth=max_depth, per_host=per_host)), **config)
 
-    def do(self, rule, *args):
+    def do(self, operation, *args):
         with self.store.transaction() as transaction:
             tx = Transaction(transaction)
             tx.now += self.ahead
-            answer = rule(tx, *args)
+            answer = operation(tx, *args)
             tx.commit()
         return answer
 

@@ -1,4 +1,4 @@
-"""One notice behind many URLs."""
+"""The digest that ignores the parts which vary among copies of one error page."""
 
 import pytest
 

@@ -42,7 +42,7 @@ def relay(cleanup, redis):
 
 def put(store, value):
     with store.transaction() as transaction:
-        transaction.commit([Write("key", value, "lane", 1, None)])
+        transaction.commit([Write("key", value, "queue", 1, None)])
 
 
 def get(store):
@@ -191,7 +191,7 @@ def test_full_redis_is_waited_for_and_nothing_is_half_written(connect, own_redis
     store = connect(server.url)
     with pytest.raises(StoreUnavailableError, match="maxmemory"), store.transaction() as transaction:
         server.ask("CONFIG", "SET", "maxmemory", 1)
-        transaction.commit([Write("key", b"x", "lane", 1, None)])
+        transaction.commit([Write("key", b"x", "queue", 1, None)])
     server.ask("CONFIG", "SET", "maxmemory", 0)
     assert (store.was_committed(), get(store)) == (False, None)
 

@@ -26,9 +26,9 @@ class CrashError(Exception):
 
 
 class CrashingFrontier(Frontier):
-    def __init__(self, folder, rules_left=math.inf):
+    def __init__(self, folder, operations_left=math.inf):
         super().__init__(Workspace(folder), FetcherSettings(), Progress())
-        self._rules_left = rules_left
+        self._operations_left = operations_left
 
     async def __aenter__(self):
         await self.open()
@@ -37,11 +37,11 @@ class CrashingFrontier(Frontier):
     async def __aexit__(self, *_):
         await self.close()
 
-    async def apply(self, rule, *args):
-        self._rules_left -= 1
-        if self._rules_left < 0:
+    async def apply(self, operation, *args):
+        self._operations_left -= 1
+        if self._operations_left < 0:
             raise CrashError
-        return await super().apply(rule, *args)
+        return await super().apply(operation, *args)
 
 
 def crawl(tx, digests):
@@ -59,20 +59,20 @@ def crawl(tx, digests):
 
 @pytest.mark.parametrize("lost_digest", [None, "wall"])
 def test_crash_during_review_loses_no_page(tmp_path, lost_digest):
-    async def judge(folder, rules_left=math.inf):
-        async with CrashingFrontier(folder, rules_left) as frontier:
+    async def review(folder, operations_left=math.inf):
+        async with CrashingFrontier(folder, operations_left) as frontier:
             await removal_review.review_held(frontier, CONFIG, final=True)
 
     async def crash_everywhere():
         async with CrashingFrontier(tmp_path / "held") as frontier:
             await frontier.apply(crawl, [f"old {number}" for number in range(PAGES)])
             await frontier.apply(crawl, [lost_digest] * LOST + [f"new {number}" for number in range(LOST, PAGES)])
-        for rules in itertools.count():
-            folder = shutil.copytree(tmp_path / "held", tmp_path / str(rules))
+        for operations in itertools.count():
+            folder = shutil.copytree(tmp_path / "held", tmp_path / str(operations))
             try:
-                return await judge(folder, rules)
+                return await review(folder, operations)
             except CrashError:
-                await judge(folder)
+                await review(folder)
             async with CrashingFrontier(folder) as frontier:
                 reasons = [entry.pending.reason async for entries in frontier.scan(OUTBOX) for entry in entries]
                 assert reasons == ["failed"] * LOST + ["indexed"] * (PAGES - LOST)

@@ -27,10 +27,10 @@ def gaps(tasks):
     return [later.time - earlier.time for earlier, later in itertools.pairwise(tasks)]
 
 
-def test_fetchers_share_work_without_duplicates(fleets, website, robots_cache):
+def test_fetchers_share_work_without_duplicates(fleets, website, gate):
     fleet = fleets(password="hunter2")
-    sites = [website(robots_cache.guard(PAGES | {"/n29": Answer(status=404)})) for _ in range(3)]
-    jobs = fleet.run(3, robots_cache, *(site.url for site in sites), "--delay", 0, "--concurrency", 1)
+    sites = [website(gate.guard(PAGES | {"/n29": Answer(status=404)})) for _ in range(3)]
+    jobs = fleet.run(3, gate, *(site.url for site in sites), "--delay", 0, "--concurrency", 1)
     assert [sorted(site.fetched) for site in sites] == [sorted(PAGES)] * 3
     assert (len(agents(*sites)), len(fleet.reports("page")), len(fleet.reports("end"))) == (3, 87, 1)
     assert not any("hunter2" in job.stderr or "disk" in job.stderr for job in jobs)
@@ -42,7 +42,7 @@ def test_fetchers_share_work_without_duplicates(fleets, website, robots_cache):
     assert fleet.redis.ask("DBSIZE") == 0
 
 
-def test_politeness_holds_across_fetchers(fleet, website, robots_cache):
+def test_politeness_holds_across_fetchers(fleet, website, gate):
     busy, crowds, lock, small = set(), [], threading.Lock(), tree(5)
 
     def crowded(fetch):
@@ -55,31 +55,31 @@ def test_politeness_holds_across_fetchers(fleet, website, robots_cache):
         return PAGES[fetch.path]
 
     refusals = [Answer(status=429, headers={"Retry-After": "2"})]
-    delayed = website(robots_cache.guard(small))
-    asking = website(robots_cache.guard(small | {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.4")}))
-    overloaded = website(robots_cache.guard(small | {"/": lambda _: refusals.pop() if refusals else small["/"]}))
-    limited = website(robots_cache.guard(dict.fromkeys(PAGES, crowded)))
+    delayed = website(gate.guard(small))
+    asking = website(gate.guard(small | {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.4")}))
+    overloaded = website(gate.guard(small | {"/": lambda _: refusals.pop() if refusals else small["/"]}))
+    limited = website(gate.guard(dict.fromkeys(PAGES, crowded)))
     settings = fleet.desk.folder / fleet.desk.save(
         "hosts.toml",
         f'[hosts."{delayed.host}"]\ndelay = 0.3\nper_host = 1\n[hosts."{overloaded.host}"]\nper_host = 1\n',
     )
     seeds = [delayed.url, *(asking.url + path for path in small), overloaded.url, limited.url]
-    fleet.run(2, robots_cache, *seeds, "--delay", 0, "--per-host", 2, "--concurrency", 3, "-c", settings)
+    fleet.run(2, gate, *seeds, "--delay", 0, "--per-host", 2, "--concurrency", 3, "-c", settings)
 
     assert min(gaps(delayed.tasks)) >= 0.3 and min(gaps(asking.tasks)) >= 0.4 and max(crowds) <= 2
     assert gaps(overloaded.tasks)[[fetch.path for fetch in overloaded.tasks].index("/")] >= 2
     assert len(fleet.reports("page")) == 3 * len(small) + len(PAGES)
 
 
-def test_fetchers_join_and_leave_during_a_crawl(fleet, website, robots_cache):
-    site = website(robots_cache.guard(PAGES, "/n7"))
+def test_fetchers_join_and_leave_during_a_crawl(fleet, website, gate):
+    site = website(gate.guard(PAGES, "/n7"))
     first = fleet.start(site.url, *QUICK)
     eventually(lambda: len(fleet.pages()) == len(PAGES) - 2, timeout=90)
     second = fleet.start(site.url, *QUICK)
     fleet.wait_for(2)
     first.process.terminate()
     first.wait(128 + signal.SIGTERM)
-    robots_cache.open()
+    gate.open()
     second.wait()
     assert (sorted(site.fetched), fleet.pages()) == (sorted([*PAGES, "/n7"]), sorted(PAGES))
     assert len(fleet.reports("end")) == 1
@@ -106,34 +106,32 @@ def test_refresh_is_completed_when_the_fetcher_that_began_it_dies(fleet, website
     assert sorted(site.fetched) == sorted([*site.routes] * 2)
 
 
-def test_removal_guard_fails_every_fetcher_of_a_refresh(fleet, website, robots_cache):
-    site = website(robots_cache.guard(PAGES))
-    robots_cache.open()
+def test_removal_guard_fails_every_fetcher_of_a_refresh(fleet, website, gate):
+    site = website(gate.guard(PAGES))
+    gate.open()
     fleet.start(site.url, *QUICK).wait()
-    site.routes.update(
-        robots_cache.guard({path: Answer(status=404) for path in list(PAGES)[5:]} | {"/n1": "<p>edited"})
-    )
+    site.routes.update(gate.guard({path: Answer(status=404) for path in list(PAGES)[5:]} | {"/n1": "<p>edited"}))
     site.tasks.clear()
-    jobs = fleet.run(2, robots_cache, site.url, *QUICK, "--concurrency", 2, status=1)
+    jobs = fleet.run(2, gate, site.url, *QUICK, "--concurrency", 2, status=1)
     assert sorted(site.fetched) == sorted(PAGES)
     assert all(job.stderr.count("25 of the 30 pages") == 1 for job in jobs)
     assert (fleet.reports("gone"), len(fleet.reports("end"))) == ([], 2)
     assert sum(page["text"] == "edited" for page in fleet.reports("page")) == 1
 
 
-def test_bad_seed_fails_no_fetcher_while_another_seed_is_good(fleet, website, robots_cache):
-    good, bad = (website(robots_cache.guard({"/": page})) for page in ("<p>fine", Answer(status=404)))
-    fleet.run(2, robots_cache, good.url, bad.url, "--delay", 0, "--concurrency", 1)
+def test_bad_seed_fails_no_fetcher_while_another_seed_is_good(fleet, website, gate):
+    good, bad = (website(gate.guard({"/": page})) for page in ("<p>fine", Answer(status=404)))
+    fleet.run(2, gate, good.url, bad.url, "--delay", 0, "--concurrency", 1)
     assert fleet.pages() == ["/"]
 
 
-def test_last_fetcher_to_reach_its_page_limit_sends_the_end_marker(fleet, website, robots_cache):
-    fleet.run(2, robots_cache, website(robots_cache.guard(PAGES)).url, *QUICK, "--max-pages", 3)
+def test_last_fetcher_to_reach_its_page_limit_sends_the_end_marker(fleet, website, gate):
+    fleet.run(2, gate, website(gate.guard(PAGES)).url, *QUICK, "--max-pages", 3)
     assert (len(fleet.pages()), len(fleet.reports("end"))) == (6, 1)
 
 
 @pytest.mark.parametrize("state", ["whole", pytest.param("older", marks=pytest.mark.extended), "empty"])
-def test_restart_of_redis_loses_no_page(fleets, website, robots_cache, state):
+def test_restart_of_redis_loses_no_page(fleets, website, gate, state):
     fleet = fleets("--appendonly", "yes" if state == "whole" else "no")
     reached = []
 
@@ -143,12 +141,12 @@ def test_restart_of_redis_loses_no_page(fleets, website, robots_cache, state):
         reached.append(fetch)
         return PAGES["/"]
 
-    site = website(robots_cache.guard(PAGES | {"/": snapshot}, "/n2"))
+    site = website(gate.guard(PAGES | {"/": snapshot}, "/n2"))
     jobs = [fleet.start(site.url, *QUICK) for _ in range(2)]
     fleet.wait_for(2)
     eventually(lambda: "/n5" in fleet.pages(), timeout=60)
     fleet.redis.restart()
-    robots_cache.open()
+    gate.open()
     for job in jobs:
         assert ("has lost" in job.wait().stderr) == ("nothing on disk" in job.stderr) == (state != "whole")
     assert fleet.pages() == sorted(PAGES)
@@ -169,8 +167,8 @@ def test_redis_that_never_answers_is_an_error(fleet):
 
 
 @pytest.mark.extended
-def test_fetcher_that_waits_for_redis_stops_on_a_signal(fleet, website, robots_cache):
-    job = fleet.start(website(robots_cache.guard(PAGES, "/n1")).url, *QUICK)
+def test_fetcher_that_waits_for_redis_stops_on_a_signal(fleet, website, gate):
+    job = fleet.start(website(gate.guard(PAGES, "/n1")).url, *QUICK)
     fleet.wait_for(1)
     fleet.redis.kill()
     eventually(lambda: "Cannot reach Redis" in job.stderr)
@@ -179,29 +177,29 @@ def test_fetcher_that_waits_for_redis_stops_on_a_signal(fleet, website, robots_c
 
 
 @pytest.mark.extended
-def test_killed_fetchers_leases_expire_and_reset_waits_for_live_ones(fleet, website, robots_cache):
-    site = website(robots_cache.guard(PAGES, "/n1"))
+def test_killed_fetchers_leases_expire_and_reset_waits_for_live_ones(fleet, website, gate):
+    site = website(gate.guard(PAGES, "/n1"))
     doomed = fleet.start(site.url, *QUICK)
     eventually(lambda: "/n1" in site.fetched, timeout=60)
     heir = fleet.start(site.url, *QUICK)
     fleet.wait_for(2)
     assert "Stop them all" in fleet.desk.run("reset", *fleet.flags, status=1).stderr
     doomed.kill()
-    robots_cache.open()
+    gate.open()
     heir.wait()
     assert (fleet.pages(), len(fleet.reports("end"))) == (sorted(PAGES), 1)
 
 
 @pytest.mark.extended
-def test_fetcher_without_seeds_fails_when_redis_comes_back_empty(fleets, website, robots_cache):
-    fleet, site = fleets("--appendonly", "no"), website(robots_cache.guard(PAGES, "/n1"))
+def test_fetcher_without_seeds_fails_when_redis_comes_back_empty(fleets, website, gate):
+    fleet, site = fleets("--appendonly", "no"), website(gate.guard(PAGES, "/n1"))
     seeded = fleet.start(site.url, *QUICK)
     fleet.wait_for(1)
     helper = fleet.start(*QUICK)
     fleet.wait_for(2)
     seeded.kill()
     fleet.redis.restart()
-    robots_cache.open()
+    gate.open()
     assert "does not have all the seeds" in helper.wait(1).stderr and not fleet.reports("end")
 
 

@@ -24,7 +24,7 @@ class Transaction:
         self.now = store_tx.now
         self._store_tx = store_tx
         self._records: dict[str, Record | None] = {}
-        self._stored: dict[str, tuple[bytes, str | None]] = {}  # value and lane, as the store has them
+        self._stored: dict[str, tuple[bytes, str | None]] = {}  # value and queue, as the store has them
         self._counted: dict[str, tuple[str, bool]] = {}  # an entry's category, and whether it has a copy
         self._saved: dict[str, Position] = {}
         self._saved_in: defaultdict[str | None, set[str]] = defaultdict(set)

@@ -11,7 +11,7 @@ class Forest:
 
     def __init__(self, graph: LinkGraph) -> None:
         self.nodes = graph.nodes
-        self.parents = _without_cycles(graph.finders)
+        self.parents = _without_cycles(graph.referrers)
         self._attach_orphans(graph)
         self.roots = [page for page, parent in enumerate(self.parents) if parent is None]
         self.children: list[list[int]] = [[] for _ in self.nodes]
@@ -60,9 +60,9 @@ class Forest:
                     waiting.append(target)
 
 
-def _without_cycles(finders: list[int | None]) -> list[int | None]:
+def _without_cycles(referrers: list[int | None]) -> list[int | None]:
     """Breaks the cycles that refreshes can leave, by making the shallowest page of each a root."""
-    parents, settled = list(finders), set[int]()
+    parents, settled = list(referrers), set[int]()
     for start in range(len(parents)):
         route: dict[int, None] = {}
         page: int | None = start

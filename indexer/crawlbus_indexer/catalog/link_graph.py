@@ -29,7 +29,7 @@ class LinkGraph:
     """Holds the pages that belong in the index, by depth and URL. A page's number is its position in `nodes`."""
 
     nodes: list[Node]
-    finders: list[int | None]  # the nearest page on the route that led to each
+    referrers: list[int | None]  # the nearest page on the route that led to each
     targets: list[list[int]]  # where each page links to, once each, and without itself
 
 
@@ -54,7 +54,7 @@ def read_link_graph(workspace: Workspace) -> LinkGraph:
             found = map(number_of, links)
             targets[source] = [target for target in dict.fromkeys(found) if target is not None and target != source]
         routes = dict(db.execute("SELECT url, via FROM urls WHERE via NOT NULL").fetchall())
-    return LinkGraph(nodes, [_finder(node, numbers, routes) for node in nodes], targets)
+    return LinkGraph(nodes, [_referrer(node, numbers, routes) for node in nodes], targets)
 
 
 def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, list[tuple[str, str]]]:
@@ -110,7 +110,7 @@ def _follow(url: str, steps: dict[str, str], goals: Collection[str]) -> str | No
     return url
 
 
-def _finder(node: Node, numbers: dict[str, int], routes: dict[str, str]) -> int | None:
+def _referrer(node: Node, numbers: dict[str, int], routes: dict[str, str]) -> int | None:
     """Returns the nearest page on the route by which the crawl reached this one."""
     own, via, seen = numbers[node.url], node.via, set[str]()
     while via is not None and via not in seen:

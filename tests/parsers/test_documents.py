@@ -72,8 +72,9 @@ def nested(path, inner):
         nested("p r ruby", nested("rt r t", "reading") + nested("rubyBase r t", "e-mail")),
         nested("p r", "<w:t>e</w:t><w:noBreakHyphen/><w:t>mail</w:t>"),
         nested("p r drawing", '<txBody xmlns="urn:drawing"><p><r><t>e-mail</t></r></p></txBody>'),
+        nested("p", '<oMathPara xmlns="urn:math"><oMath><f><num><r><t>e-mail</t></r></num></f></oMath></oMathPara>'),
     ],
-    ids=["form control", "merged cell", "insertion", "ruby", "hard hyphen", "shape"],
+    ids=["form control", "merged cell", "insertion", "ruby", "hard hyphen", "shape", "formula"],
 )
 def test_docx_text_in_special_markup(read, body):
     assert read(docx(body), DOCX).text == "e-mail"

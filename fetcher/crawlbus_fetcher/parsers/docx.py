@@ -23,6 +23,7 @@ from crawlbus_shared.items import Page, Section
 
 _MAX_ELEMENTS = 2_000_000  # in one part; anydoc reads no more
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_IMAGE = re.compile(rb"<\w+:blip\b")
 _TEXT_PART = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 
 
@@ -31,11 +32,8 @@ def parse(job: Job, directives: Directives) -> Page:
     parts = _unzip(job.body.content, job.limits.document_bytes)
     try:
         properties, styles = (_parse_xml(parts.get(name, b"<a/>")) for name in ("docProps/core.xml", "word/styles.xml"))
-        images = 0
         for name in filter(_TEXT_PART.fullmatch, parts):
-            root = _parse_xml(parts[name])
-            images += sum(1 for _ in root.iter("{*}blip"))
-            parts[name] = _simplify(root)
+            parts[name] = _simplify(_parse_xml(parts[name]))
         document = anydoc.to_document(_zip(parts), "docx")
     except anydoc.ResourceLimitError as error:
         raise ParseError("too-large", f"The Word document is too complex: {error}.") from error
@@ -57,7 +55,7 @@ def parse(job: Job, directives: Directives) -> Page:
         text=text,
         description=description or subject,
         language=language_tag(language, *style_languages[:1]),
-        images=images,
+        images=sum(len(_IMAGE.findall(xml)) for name, xml in parts.items() if _TEXT_PART.fullmatch(name)),
         sections=sections,
     )
 
@@ -99,14 +97,18 @@ def _parse_xml(xml: bytes) -> etree._Element:
 
 
 def _simplify(root: etree._Element) -> bytes:
-    """Rewrite the markup whose text anydoc skips: form controls, merged cells, ruby, hard hyphens and shapes."""
+    """Rewrite what anydoc skips (form controls, merged cells, ruby, hard hyphens, shapes) or turns into LaTeX."""
     w = f"{{{etree.QName(root).namespace or ''}}}"
     etree.strip_elements(root, w + "sdtPr", w + "sdtEndPr", w + "vMerge", w + "hMerge", w + "rt")
-    etree.strip_tags(root, w + "sdt", w + "sdtContent", w + "customXml", w + "ins", w + "moveTo")
+    etree.strip_tags(root, w + "sdt", w + "sdtContent", w + "customXml", w + "ins", w + "moveTo", "{*}oMathPara")
     for element in list(root.iter(w + "ruby", w + "noBreakHyphen")):
         text = "".join(run.text or "" for run in element.iter(w + "t")) or "-"
         element.clear()
         element.tag, element.text = w + "t", text
+    for formula in list(root.iter("{*}oMath")):
+        text = "".join(run.text or "" for run in formula.iter("{*}t"))
+        formula.clear()
+        formula.tag, etree.SubElement(formula, w + "t").text = w + "r", text
     for shape in list(root.iter("{*}txBody")):
         for element in shape.iter("*"):
             element.tag = w + etree.QName(element).localname
@@ -127,7 +129,7 @@ def _paragraphs(blocks: list[anydoc.Block]) -> Iterator[tuple[Section | None, st
             yield from _paragraphs(block.blocks)
         else:
             text = _inline_text(block.content or []) or (block.text or "").replace("\n", BREAK)
-            yield Section(clean_line(text), level=block.level) if block.level else None, text
+            yield Section(clean_line(text), level=min(block.level, 6)) if block.level else None, text
 
 
 def _inline_text(inlines: list[anydoc.Inline]) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.tokenizer import lower
+from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
 from crawlbus_shared.urls import normalize_typed
 
 # A zone's terms start with its mark. Unmarked terms cover all that a page says, and decide whether it matches.
@@ -14,12 +15,6 @@ FOLDER_MARK = "p/"
 
 _MAX_FOLDERS = 8
 _SPACE = re.compile(r"\s")
-_TYPE_NAMES = {
-    "application/xhtml+xml": ["html"],
-    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ["docx", "word"],
-    "text/plain": ["text", "txt"],
-    "text/markdown": ["md"],
-}
 
 
 def field_mark(name: str) -> str:
@@ -43,7 +38,8 @@ def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:
     if language:
         subtags = language.split("-", 3)
         yield from (_label("lang", "-".join(subtags[: count + 1])) for count in range(len(subtags)))
-    for name in (content_type, content_type.partition("/")[2], *_TYPE_NAMES.get(content_type, ())):
+    names = (known.name, *known.aliases) if (known := FORMAT_BY_MEDIA_TYPE.get(content_type)) else ()
+    for name in dict.fromkeys((content_type, content_type.partition("/")[2], *names)):
         yield _label("type", name)
 
 

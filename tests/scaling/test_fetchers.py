@@ -20,11 +20,11 @@ PAGES = tree(30)
 
 
 def agents(*sites):
-    return {fetch.headers["User-Agent"] for site in sites for fetch in site.tasks}
+    return {visit.headers["User-Agent"] for site in sites for visit in site.visits}
 
 
-def gaps(tasks):
-    return [later.time - earlier.time for earlier, later in itertools.pairwise(tasks)]
+def gaps(visits):
+    return [later.time - earlier.time for earlier, later in itertools.pairwise(visits)]
 
 
 def test_fetchers_share_work_without_duplicates(fleets, website, gate):
@@ -45,14 +45,14 @@ def test_fetchers_share_work_without_duplicates(fleets, website, gate):
 def test_politeness_holds_across_fetchers(fleet, website, gate):
     busy, crowds, lock, small = set(), [], threading.Lock(), tree(5)
 
-    def crowded(fetch):
+    def crowded(visit):
         with lock:
-            busy.add(fetch.path)
+            busy.add(visit.path)
             crowds.append(len(busy))
         threading.Event().wait(0.05)
         with lock:
-            busy.remove(fetch.path)
-        return PAGES[fetch.path]
+            busy.remove(visit.path)
+        return PAGES[visit.path]
 
     refusals = [Answer(status=429, headers={"Retry-After": "2"})]
     delayed = website(gate.guard(small))
@@ -66,8 +66,8 @@ def test_politeness_holds_across_fetchers(fleet, website, gate):
     seeds = [delayed.url, *(asking.url + path for path in small), overloaded.url, limited.url]
     fleet.run(2, gate, *seeds, "--delay", 0, "--per-host", 2, "--concurrency", 3, "-c", settings)
 
-    assert min(gaps(delayed.tasks)) >= 0.3 and min(gaps(asking.tasks)) >= 0.4 and max(crowds) <= 2
-    assert gaps(overloaded.tasks)[[fetch.path for fetch in overloaded.tasks].index("/")] >= 2
+    assert min(gaps(delayed.visits)) >= 0.3 and min(gaps(asking.visits)) >= 0.4 and max(crowds) <= 2
+    assert gaps(overloaded.visits)[[visit.path for visit in overloaded.visits].index("/")] >= 2
     assert len(fleet.reports("page")) == 3 * len(small) + len(PAGES)
 
 
@@ -111,7 +111,7 @@ def test_removal_guard_fails_every_fetcher_of_a_refresh(fleet, website, gate):
     gate.open()
     fleet.start(site.url, *QUICK).wait()
     site.routes.update(gate.guard({path: Answer(status=404) for path in list(PAGES)[5:]} | {"/n1": "<p>edited"}))
-    site.tasks.clear()
+    site.visits.clear()
     jobs = fleet.run(2, gate, site.url, *QUICK, "--concurrency", 2, status=1)
     assert sorted(site.fetched) == sorted(PAGES)
     assert all(job.stderr.count("25 of the 30 pages") == 1 for job in jobs)
@@ -135,10 +135,10 @@ def test_restart_of_redis_loses_no_page(fleets, website, gate, state):
     fleet = fleets("--appendonly", "yes" if state == "whole" else "no")
     reached = []
 
-    def snapshot(fetch):
+    def snapshot(visit):
         if state == "older" and not reached:
             fleet.redis.ask("SAVE")
-        reached.append(fetch)
+        reached.append(visit)
         return PAGES["/"]
 
     site = website(gate.guard(PAGES | {"/": snapshot}, "/n2"))

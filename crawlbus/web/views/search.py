@@ -15,6 +15,7 @@ from crawlbus.web.rendering import address
 from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
 from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.results import Results
+from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
 from crawlbus_shared.urls import mask_passwords
 
 LONGEST_QUERY = 500
@@ -25,14 +26,7 @@ _PAGE_LINKS = 5
 _MAX_CHOICES = 200
 _MAX_FILTER_LENGTHS = {"site": 260, "lang": 40, "type": 100}
 _FILTER_VALUE = re.compile(r"[\w.:/@%~+*\[\]-]+")
-_TYPES = {
-    "text/html": ("html", "HTML"),
-    "application/xhtml+xml": ("html", "HTML"),
-    "application/pdf": ("pdf", "PDF"),
-    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ("docx", "Word"),
-    "text/markdown": ("md", "Markdown"),
-    "text/plain": ("text", "Text"),
-}
+_TYPES = {media_type: (entry.name, entry.label) for media_type, entry in FORMAT_BY_MEDIA_TYPE.items()}
 
 
 class Menu(NamedTuple):

@@ -11,7 +11,7 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_fetcher.settings:Limits": "limits",
     "crawlbus_fetcher.downloader.http:Http": "http",
     "crawlbus_fetcher.hosts:Hosts": "hosts",
-    "crawlbus_fetcher.parsers.fields:ExtraFields": "fields",
+    "crawlbus_fetcher.fields:ExtraFields": "fields",
     "crawlbus_shared.amqp.broker:Broker": "broker",
     "crawlbus_shared.logs:Logs": "logs",
     "crawlbus_indexer.settings:IndexerSettings": "indexer",

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from crawlbus_fetcher.fields import check_selector
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, mask_passwords, normalize
@@ -39,8 +40,8 @@ class HostSettings:
     verify_tls: Annotated[bool, setting("Check this host's certificate. Prefer http.ca_file to false.")] = True
 
     def __post_init__(self) -> None:
-        _check_selector("content", self.content)
-        _check_selector("ignore", self.ignore)
+        check_selector("content", self.content)
+        check_selector("ignore", self.ignore)
         _check_fields("headers", self.headers)
         _check_fields("cookies", self.cookies)
         if self.password is not None and self.username is None:
@@ -54,19 +55,6 @@ class HostSettings:
                 raise SettingError("headers", "give either a username or an Authorization header, not both")
         if any(";" in value for value in self.cookies.values()):
             raise SettingError("cookies", 'a value holds a semicolon; list each cookie, as in { a = "1", b = "2" }')
-
-
-def _check_selector(key: str, selector: str | None) -> None:
-    if selector is None:
-        return
-    from cssselect import SelectorError
-    from lxml import etree
-    from lxml.cssselect import CSSSelector
-
-    try:
-        CSSSelector(selector, translator="html")(etree.Element("html"))  # some faults show only when it runs
-    except (SelectorError, etree.XPathError, ValueError) as error:
-        raise SettingError(key, f"'{selector}' is not a usable CSS selector: {error}") from None
 
 
 def _check_fields(key: str, fields: dict[str, str]) -> None:

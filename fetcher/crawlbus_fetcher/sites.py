@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.hosts import Hosts, HostSettings
-from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_shared.settings import Origins
 

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from crawlbus_fetcher.crawl import crawler
+from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.hosts import Hosts, HostSettings
-from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import Page

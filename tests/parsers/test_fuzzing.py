@@ -6,8 +6,8 @@ import random
 import msgspec
 import pytest
 
+from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.parsers.base import Document, Parsed, Unreadable
-from crawlbus_fetcher.parsers.fields import ExtraField
 from crawlbus_shared.formats import FORMATS
 from support.documents import docx, paragraph, pdf
 

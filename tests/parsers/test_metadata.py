@@ -1,6 +1,6 @@
 import pytest
 
-from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
+from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_shared.errors import SettingError
 
 

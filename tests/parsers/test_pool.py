@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.hosts import Hosts, HostSettings
 from crawlbus_fetcher.parsers.base import Body
-from crawlbus_fetcher.parsers.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
 from crawlbus_fetcher.sites import Sites

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import msgspec
 from msgspec import Struct
 
-from crawlbus_fetcher.parsers.fields import ExtraField
+from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.items import Page
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from w3lib.encoding import html_to_unicode
 
+from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.parsers.base import Job, Refresh
-from crawlbus_fetcher.parsers.fields import ExtraField
 from crawlbus_fetcher.parsers.html.boilerplate import remove_boilerplate
 from crawlbus_fetcher.parsers.html.ranges import is_inside, outer_ranges
 from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair

@@ -27,14 +27,17 @@ class ExtraFields:
             if bool(extra.css) == bool(extra.meta):
                 raise SettingError(name, 'set either css or meta, such as css = ".byline" or meta = "author"')
             if extra.css:
-                _check_selector(f"{name}.css", extra.css)
+                check_selector(f"{name}.css", extra.css)
 
 
-def _check_selector(key: str, css: str) -> None:
+def check_selector(key: str, css: str | None) -> None:
+    """Raises SettingError if the setting `key` holds a CSS selector that cannot be used."""
+    if css is None:
+        return
     from cssselect import HTMLTranslator, SelectorError
     from lxml import etree
 
     try:
-        etree.Element("html").xpath(HTMLTranslator().css_to_xpath(css))
-    except (SelectorError, etree.XPathError) as error:
+        etree.Element("html").xpath(HTMLTranslator().css_to_xpath(css))  # some faults show only when it runs
+    except (SelectorError, etree.XPathError, ValueError) as error:
         raise SettingError(key, f"'{css}' is not a usable CSS selector: {error}") from None

@@ -31,7 +31,7 @@ def show(text: str = "") -> None:
     sys.stdout.write(clean(text) + "\n")
 
 
-def tell(text: str) -> None:
+def show_message(text: str) -> None:
     """Prints progress, a warning or an error on standard error. A closed stream must not end a crawl."""
     try:
         sys.stderr.write(clean(text) + "\n")
@@ -43,15 +43,16 @@ def tell(text: str) -> None:
 def show_json(value: object) -> None:
     """Prints a value as one line of JSON."""
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
-    line = json.dumps(_masked(value), ensure_ascii=not is_utf8)
+    line = json.dumps(mask_json(value), ensure_ascii=not is_utf8)
     sys.stdout.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
 
 
-def _masked(value: object) -> object:
+def mask_json(value: object) -> object:
+    """Masks the passwords in every string of a JSON value."""
     if isinstance(value, dict):
-        return {key: _masked(inner) for key, inner in value.items()}
+        return {key: mask_json(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked(inner) for inner in value]
+        return [mask_json(inner) for inner in value]
     return mask_passwords(value) if isinstance(value, str) else value
 
 
@@ -82,26 +83,26 @@ def is_terminal(stream: object) -> bool:
     return isinstance(stream, io.TextIOBase) and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-class Pen:
+class TextStyle:
     """Makes text safe, and colours it when standard output is a terminal."""
 
     def __init__(self) -> None:
         self._coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
 
-    def _paint(self, style: str, text: str) -> str:
-        return f"{style}{one_line(text)}{_RESET}" if self._coloured else one_line(text)
+    def _apply(self, escape: str, text: str) -> str:
+        return f"{escape}{one_line(text)}{_RESET}" if self._coloured else one_line(text)
 
     def bold(self, text: str) -> str:
-        return self._paint(_BOLD, text)
+        return self._apply(_BOLD, text)
 
     def dim(self, text: str) -> str:
-        return self._paint(_DIM, text)
+        return self._apply(_DIM, text)
 
     def link(self, text: str) -> str:
-        return self._paint(_LINK, text)
+        return self._apply(_LINK, text)
 
     def mark(self, text: str) -> str:
-        return self._paint(_MARK, text)
+        return self._apply(_MARK, text)
 
 
 class _StderrHandler(logging.Handler):
@@ -115,7 +116,7 @@ class _StderrHandler(logging.Handler):
             else:
                 cause = f" ({record.exc_info[1]!r})" if record.exc_info and record.exc_info[1] else ""
                 text = one_line(record.getMessage() + cause)
-            tell(f"{record.levelname.lower()}: {text}")
+            show_message(f"{record.levelname.lower()}: {text}")
         except (TypeError, ValueError):
             self.handleError(record)
 

@@ -45,7 +45,7 @@ to start:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        output.tell(f"{self.prog}: {message}\nSee `{self.prog} --help`.")
+        output.show_message(f"{self.prog}: {message}\nSee `{self.prog} --help`.")
         self.exit(2)
 
 
@@ -143,7 +143,7 @@ def _run_without_command(argv: list[str]) -> int:
     if first in ("-h", "--help", "help"):
         listing = "\n".join(f"  {name:<14}{summary}" for name, summary in COMMANDS.items())
         usage = f"usage: crawlbus COMMAND [options]\n\ncommands:\n{listing}\n\n{_EXAMPLE}"
-        (output.show if argv else output.tell)(usage)
+        (output.show if argv else output.show_message)(usage)
         return 0 if argv else 2
     if first.startswith("-"):
         problem = "options go after the command's name."

@@ -58,7 +58,7 @@ def log_message(message: str, level: str = "info", **fields: object) -> None:
     if is_json():
         _write(json_line(message, level, "crawlbus", **fields))
     else:
-        output.tell(message if level == "info" else f"{level}: {message}")
+        output.show_message(message if level == "info" else f"{level}: {message}")
 
 
 def json_line(message: str, level: str, logger: str, **fields: object) -> str:

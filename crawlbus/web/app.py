@@ -14,9 +14,9 @@ from crawlbus.failures import explain_failure
 from crawlbus.output import one_line
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import STATIC_TYPES, static_file
-from crawlbus.web.task import Task
+from crawlbus.web.task import TaskContext
 from crawlbus.web.views import add, graph, health, monitor, search, sign_in
-from crawlbus.web.views.base import is_operator, page, session_of, task_of
+from crawlbus.web.views.base import is_operator, render_page, session_of, task_of
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _HEADERS = {
 }
 
 
-def create_app(task: Task) -> Starlette:
+def create_app(task: TaskContext) -> Starlette:
     def route(path: str, handler: Handler, *methods: str, is_open: bool = False) -> Route:
         async def endpoint(request: Request) -> Response:
             return await _handle(request, handler, is_open)
@@ -140,9 +140,9 @@ def _error_response(request: Request, status: int, message: str) -> Response:
         response: Response = JSONResponse({"error": one_line(message)}, status)
     elif status == 401:
         query = request.scope["query_string"].decode("latin-1")
-        response = page(request, "sign_in.html", 401, next=path[1:] + f"?{query}" * bool(query), is_wrong=False)
+        response = render_page(request, "sign_in.html", 401, next=path[1:] + f"?{query}" * bool(query), is_wrong=False)
     else:
-        response = page(request, "error.html", status, code=status, message=message)
+        response = render_page(request, "error.html", status, code=status, message=message)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from starlette.concurrency import run_in_threadpool
 
 from crawlbus.diagnostics.status import crawl_status
-from crawlbus.web.task import Task
+from crawlbus.web.task import TaskContext
 from crawlbus_fetcher.crawl.seeds import add_seeds
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_shared.amqp.broker import Broker
@@ -25,7 +25,7 @@ class Destination(NamedTuple):
     description: str
 
 
-async def submit_urls(task: Task, urls: list[str]) -> None:
+async def submit_urls(task: TaskContext, urls: list[str]) -> None:
     """Stores the URLs as seeds, and returns when they are durable."""
     if task.has_broker:
         storage = UrlQueueStorage(task.configurator().service(Broker), Progress())
@@ -40,7 +40,7 @@ async def submit_urls(task: Task, urls: list[str]) -> None:
     task.status.invalidate()
 
 
-async def describe_destination(task: Task) -> Destination:
+async def describe_destination(task: TaskContext) -> Destination:
     """Describes what will fetch added URLs. An outage is no error here, since they may be stored already."""
     try:
         return await (_describe_queue(task) if task.has_broker else _describe_frontier(task))
@@ -50,13 +50,13 @@ async def describe_destination(task: Task) -> Destination:
         )
 
 
-def _add_to_frontier(task: Task, urls: list[str]) -> None:
+def _add_to_frontier(task: TaskContext, urls: list[str]) -> None:
     with suppress(CrawlbusError):  # this machine need not hold the secrets of [hosts]
         urls = list(dict.fromkeys(map(task.configurator().service(Hosts).resolve, urls)))
     add_seeds(task.workspace, task.fetcher, urls)
 
 
-async def _describe_queue(task: Task) -> Destination:
+async def _describe_queue(task: TaskContext) -> Destination:
     broker = task.configurator().service(Broker)
     (queue,) = await broker.inspect([broker.topology.urls])
     if queue and queue.consumers:
@@ -65,7 +65,7 @@ async def _describe_queue(task: Task) -> Destination:
     return Destination("queue", False, f"No fetcher is listening. They wait on the URL queue until you run {command}.")
 
 
-async def _describe_frontier(task: Task) -> Destination:
+async def _describe_frontier(task: TaskContext) -> Destination:
     if task.fetcher.frontier == "memory":
         return Destination("frontier", False, "Nothing can fetch them, since the frontier is set to memory.")
     frontier = await run_in_threadpool(crawl_status, task.workspace, task.fetcher) or {}
@@ -75,7 +75,7 @@ async def _describe_frontier(task: Task) -> Destination:
     return Destination("frontier", False, f"No crawl is running. They wait in the frontier until you run {command}.")
 
 
-def _command(task: Task, start: str) -> str:
+def _command(task: TaskContext, start: str) -> str:
     workspace = task.workspace
     words = ["crawlbus", start]
     if not task.has_broker and workspace.data != Workspace.data:

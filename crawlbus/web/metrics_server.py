@@ -70,7 +70,7 @@ def _access_policy(configurator: Configurator, address: str) -> AccessPolicy:
         return AccessPolicy(ServeSettings(), address)
     if (token := configurator.service(ServeSettings).token) is None:
         problem = "beyond loopback the metrics need a token. Set CRAWLBUS_TOKEN, or `token` in [serve]."
-        raise configurator.config.mistake(("monitor", "metrics_host"), problem)
+        raise configurator.config.error(("monitor", "metrics_host"), problem)
     return AccessPolicy(ServeSettings(token=token), address)
 
 

@@ -33,7 +33,7 @@ def digest_of(name: str) -> str:
     return base64.b64encode(hashlib.sha256(static_file(name).encode()).digest()).decode()
 
 
-def address(path: str, **parameters: object) -> str:
+def relative_url(path: str, **parameters: object) -> str:
     """Builds a relative URL, so that a proxy may serve the front end under any path."""
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return (path or "./") + (f"?{query}" if query else "")
@@ -63,7 +63,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"address": address, "static": lambda name: address(f"static/{name}", v=digest_of(name)[:8])}
+    environment.globals |= {
+        "relative_url": relative_url,
+        "static": lambda name: relative_url(f"static/{name}", v=digest_of(name)[:8]),
+    }
     environment.filters |= {"number": "{:,}".format, "count": output.count, "duration": output.duration}
     environment.tests["web_url"] = is_web_url
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

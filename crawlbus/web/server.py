@@ -15,7 +15,7 @@ from crawlbus.web.app import create_app
 from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.listening import address_of, listen
 from crawlbus.web.settings import ServeSettings
-from crawlbus.web.task import Task
+from crawlbus.web.task import TaskContext
 from crawlbus_indexer.catalog.catalog import has_catalog
 
 
@@ -30,7 +30,7 @@ def serve(configurator: Configurator) -> int:
     settings, stop_handler = configurator.service(ServeSettings), StopHandler(is_service=True)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a bad form is the client's to hear of
     with stop_handler.installed(), listen(settings.host, settings.port, "--port") as listener:
-        task = Task(configurator, AccessPolicy(settings, listener.getsockname()[0]))
+        task = TaskContext(configurator, AccessPolicy(settings, listener.getsockname()[0]))
         with closing(task.index):
             _announce(task, address_of(listener))
             asyncio.run(_run(task, listener, stop_handler))
@@ -38,7 +38,7 @@ def serve(configurator: Configurator) -> int:
     return 0
 
 
-def _announce(task: Task, address: str) -> None:
+def _announce(task: TaskContext, address: str) -> None:
     workspace = task.workspace
     if not has_catalog(workspace):
         log_message(f"Task '{workspace.task}' has no index in {workspace.data} yet. Pages appear as they are crawled.")
@@ -47,7 +47,7 @@ def _announce(task: Task, address: str) -> None:
     log_message(f"Serving task '{workspace.task}' at {address} until Ctrl-C.")
 
 
-async def _run(task: Task, listener: socket.socket, stop_handler: StopHandler) -> None:
+async def _run(task: TaskContext, listener: socket.socket, stop_handler: StopHandler) -> None:
     config = uvicorn.Config(
         create_app(task),
         log_config=None,

@@ -28,7 +28,7 @@ _MAX_SAMPLES = 50_000
 _MAX_SAMPLE_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
 
 
-class Task:
+class TaskContext:
     def __init__(self, configurator: Configurator, access: AccessPolicy) -> None:
         self._config, self.access = configurator.config, access
         self.settings, self.workspace = configurator.service(ServeSettings), configurator.service(Workspace)

@@ -2,7 +2,7 @@ import argparse
 
 from crawlbus.cli.options import add_broker, read_config
 from crawlbus.config.display import describe_config
-from crawlbus.output import show, tell
+from crawlbus.output import show, show_message
 from crawlbus.runtime.job import plan_job
 
 
@@ -18,5 +18,5 @@ def run(args: argparse.Namespace) -> int:
         path = source.binding.settings.get("path")
         if path and str(path) != "-" and not path.exists():  # no mistake yet: another program may still write it
             origin = job.configurator.config.origin(("sources", source.ref.name, "path"))
-            tell(f"warning: {origin.label}: the {source.ref} reads {path}, which does not exist.")
+            show_message(f"warning: {origin.label}: the {source.ref} reads {path}, which does not exist.")
     return 0

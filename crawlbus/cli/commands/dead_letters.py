@@ -2,7 +2,7 @@ import argparse
 import asyncio
 
 from crawlbus.cli.options import add_broker, add_json, configure, whole_number
-from crawlbus.output import count, one_line, show, show_json, tell
+from crawlbus.output import count, one_line, show, show_json, show_message
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.dead_letters import list_dead_letters, replay_dead_letters
 
@@ -43,4 +43,4 @@ async def _list(broker: Broker, limit: int, as_json: bool) -> None:
         show(one_line(f"{letter['queue']}: {letter['error']}"))
         show(f"    {one_line(letter['body'])[:_MAX_EXCERPT_LENGTH]}")
     shown = f", of which {len(letters)} are shown" if len(letters) < total else ""
-    tell(f"{count(total, 'dead letter')}{shown}.{' --replay sends them back.' if total else ''}")
+    show_message(f"{count(total, 'dead letter')}{shown}.{' --replay sends them back.' if total else ''}")

@@ -19,5 +19,7 @@ def run(args: argparse.Namespace) -> int:
     for piece in FORMATS[args.format](graph):
         sys.stdout.buffer.write(piece.encode())  # these formats are UTF-8 in any locale
     sys.stdout.flush()
-    output.tell(f"{output.count(len(graph.nodes), 'page')}, {output.count(sum(map(len, graph.targets)), 'link')}.")
+    output.show_message(
+        f"{output.count(len(graph.nodes), 'page')}, {output.count(sum(map(len, graph.targets)), 'link')}."
+    )
     return 0

@@ -2,7 +2,7 @@ import argparse
 
 from crawlbus.cli.options import configure
 from crawlbus.diagnostics.typed_urls import candidate_urls
-from crawlbus.output import show, tell
+from crawlbus.output import show, show_message
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_indexer.catalog.stats import copies_of, explain_url
 from crawlbus_indexer.maintenance import remove
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         hosts = configurator.service(Hosts)
     except ConfigError as error:  # the indexer's machine need not hold the fetcher's secrets
-        tell(f"warning: host synonyms are not applied: {error}")
+        show_message(f"warning: host synonyms are not applied: {error}")
         hosts = Hosts()
     known = dict(_look_up(workspace, hosts, text) for text in args.urls)
     copies = {url: [] if args.undo else copies_of(workspace, url) for url in known}

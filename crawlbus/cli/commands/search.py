@@ -48,7 +48,7 @@ def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Nam
             options.append(argument)
         else:
             if argument.startswith("--") and (hint := suggest(argument, known)):
-                output.tell(f"warning: searching for {argument}, which is not an option.{hint}")
+                output.show_message(f"warning: searching for {argument}, which is not an option.{hint}")
             words.append(argument)
     args = parser.parse_args(options)
     args.words = words
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
                 sys.stdout.flush()
                 continue
             if args.queries is not None:
-                print(output.Pen().bold(f"Query: {query}"))
+                print(output.TextStyle().bold(f"Query: {query}"))
             _show(results, args.offset)
     if not args.json:
         _mention_backlog(workspace)
@@ -81,7 +81,7 @@ def _mention_backlog(workspace: Workspace) -> None:
     with Catalog(workspace) as catalog:
         if waiting := catalog.backlog().pages:
             pages = output.count(waiting, "page")
-            output.tell(f"The index is behind by {pages}. It catches up whenever `crawl` or `index` runs.")
+            output.show_message(f"The index is behind by {pages}. It catches up whenever `crawl` or `index` runs.")
 
 
 def _read_queries(name: str) -> Iterator[str]:
@@ -98,48 +98,48 @@ def _read_queries(name: str) -> Iterator[str]:
 
 def _show(results: Results, offset: int) -> None:
     """Hits go to standard output and remarks to standard error, so that a pipe gets nothing else."""
-    pen = output.Pen()
+    style = output.TextStyle()
     if results.partial and results.hits:
-        output.tell("No page has all of the words. These are the best partial matches.")
+        output.show_message("No page has all of the words. These are the best partial matches.")
     for number, hit in enumerate(results.hits, offset + 1):
-        print(pen.dim(f"{number}.".ljust(len(_INDENT) - 1)), f"\n{_INDENT}".join(_hit_lines(hit, pen)), end="\n\n")
+        print(style.dim(f"{number}.".ljust(len(_INDENT) - 1)), f"\n{_INDENT}".join(_hit_lines(hit, style)), end="\n\n")
     sys.stdout.flush()
     last = offset + len(results.hits)
     if not results.total:
-        output.tell("No page matches.")
+        output.show_message("No page matches.")
     elif not results.hits:
-        output.tell(f"Only {output.count(results.total, 'hit')}; give a lower --offset.")
+        output.show_message(f"Only {output.count(results.total, 'hit')}; give a lower --offset.")
     elif last < results.total:
-        output.tell(f"Hits {offset + 1} to {last} of {results.total:,}. For more, add --offset {last}.")
+        output.show_message(f"Hits {offset + 1} to {last} of {results.total:,}. For more, add --offset {last}.")
     else:
-        output.tell(f"{output.count(results.total, 'hit')}.")
+        output.show_message(f"{output.count(results.total, 'hit')}.")
     if results.suggestion:
-        output.tell(f"Did you mean: {output.one_line(results.suggestion)}")
+        output.show_message(f"Did you mean: {output.one_line(results.suggestion)}")
 
 
-def _hit_lines(hit: Hit, pen: output.Pen) -> list[str]:
-    title, section = pen.bold(hit.title or hit.url), hit.section
+def _hit_lines(hit: Hit, style: output.TextStyle) -> list[str]:
+    title, section = style.bold(hit.title or hit.url), hit.section
     if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
         lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]
         return [title, *(output.one_line(line) for line in lines if line)]
     if section and section.title and section.title != hit.title:
-        title += pen.dim(f"  § {section.title}")
-    return [title, pen.link(section.url if section else hit.url), *_snippet_lines(hit, pen)]
+        title += style.dim(f"  § {section.title}")
+    return [title, style.link(section.url if section else hit.url), *_snippet_lines(hit, style)]
 
 
-def _snippet_lines(hit: Hit, pen: output.Pen) -> list[str]:
+def _snippet_lines(hit: Hit, style: output.TextStyle) -> list[str]:
     snippet = output.one_line(hit.snippet)
     width = max(min(os.get_terminal_size().columns or _MAX_WIDTH, _MAX_WIDTH) - len(_INDENT), 20)
     highlights = sorted(hit.highlights) if len(snippet) == len(hit.snippet) else []
     rows = re.finditer(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", snippet)
-    return [_highlight(snippet, row.start(), row.end(), highlights, pen) for row in rows]
+    return [_highlight(snippet, row.start(), row.end(), highlights, style) for row in rows]
 
 
-def _highlight(text: str, start: int, end: int, highlights: list[tuple[int, int]], pen: output.Pen) -> str:
+def _highlight(text: str, start: int, end: int, highlights: list[tuple[int, int]], style: output.TextStyle) -> str:
     pieces = []
     for first, last in highlights:
         first, last = max(first, start), min(last, end)
         if first < last:
-            pieces += [text[start:first], pen.mark(text[first:last])]
+            pieces += [text[start:first], style.mark(text[first:last])]
             start = last
     return "".join(pieces) + text[start:end]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from crawlbus.cli.options import configure, whole_number
 from crawlbus.graph.forest import Forest
-from crawlbus.output import Pen, count, one_line, tell
+from crawlbus.output import TextStyle, count, one_line, show_message
 from crawlbus.web.highlights import Piece, snippet_pieces, title_pieces
 from crawlbus_indexer.catalog.link_graph import read_link_graph
 from crawlbus_indexer.search.index import MAX_LIMIT, Hit, Index
@@ -45,12 +45,12 @@ def run(args: argparse.Namespace) -> int:
     for line in _lines(forest, kept, args.depth, hits, query):
         print(line)
     sys.stdout.flush()
-    tell(summary + ".")
+    show_message(summary + ".")
     return 0
 
 
 def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hit], query: str) -> Iterator[str]:
-    pen = Pen()
+    style = TextStyle()
     fork, last_fork, stem = _LINES if (sys.stdout.encoding or "").lower() == "utf-8" else _ASCII_LINES
     stack = [(root, 0, "", "") for root in reversed(forest.roots) if root in kept]
     while stack:
@@ -62,17 +62,17 @@ def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hi
         if level > _MAX_INDENT:
             facts += f"; level {level}"
         hit = hits.get(node.url)
-        title = _marked(title_pieces(hit, query), pen) if hit else one_line(node.title)
-        label = f"{pen.mark('*') + ' ' if hit else ''}{title + '  ' if node.title else ''}{pen.link(node.url)}"
-        yield f"{pen.dim(lead)}{label}  {pen.dim(f'({facts})')}"
+        title = _marked(title_pieces(hit, query), style) if hit else one_line(node.title)
+        label = f"{style.mark('*') + ' ' if hit else ''}{title + '  ' if node.title else ''}{style.link(node.url)}"
+        yield f"{style.dim(lead)}{label}  {style.dim(f'({facts})')}"
         if hit and hit.snippet:
-            yield f"{pen.dim(indent + (stem if children else '    '))}{_marked(snippet_pieces(hit), pen)}"
+            yield f"{style.dim(indent + (stem if children else '    '))}{_marked(snippet_pieces(hit), style)}"
         for child in reversed(children):
             own_fork, own_stem = (last_fork, "    ") if child == children[-1] else (fork, stem)
             stack.append((child, level + 1, indent + own_fork, indent + own_stem * (level + 1 < _MAX_INDENT)))
 
 
-def _marked(pieces: list[Piece], pen: Pen) -> str:
+def _marked(pieces: list[Piece], style: TextStyle) -> str:
     """Where there is no colour, asterisks stand in for it."""
-    is_coloured = pen.mark("") != ""
-    return "".join((pen.mark(text) if is_coloured else f"*{text}*") if marked else text for text, marked in pieces)
+    is_coloured = style.mark("") != ""
+    return "".join((style.mark(text) if is_coloured else f"*{text}*") if marked else text for text, marked in pieces)

@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.cli.options import configure
-from crawlbus.output import count, one_line, show, tell
+from crawlbus.output import count, one_line, show, show_message
 from crawlbus.runtime.monitor import show_progress
 from crawlbus_indexer.maintenance import verify
 from crawlbus_indexer.settings import IndexerSettings
@@ -25,6 +25,6 @@ def run(args: argparse.Namespace) -> int:
     elif args.repair:
         show("Repaired the index from the catalog.")
     else:
-        tell(f"error: {count(len(disagreements), 'disagreement')}. Run `crawlbus verify --repair`.")
+        show_message(f"error: {count(len(disagreements), 'disagreement')}. Run `crawlbus verify --repair`.")
         return 1
     return 0

@@ -1,9 +1,9 @@
 // Draws the pages that layout.js placed, and lets the reader move, search and select. Page text is only ever text.
 "use strict";
 
-const MOST_LISTED = 300;
-const MOST_LABELS = 120;
-const MOST_LINES = 60000;
+const MAX_LISTED = 300;
+const MAX_LABELS = 120;
+const MAX_LINES = 60000;
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const nodes = layOut(data);
@@ -45,7 +45,7 @@ function draw() {
   pen.clearRect(0, 0, view.width, view.height);
   for (const node of visible) if (node.disc) circle(node, node.disc * view.scale, tint(node, state.lit ? 0.06 : 0.13));
   if (state.allLinks) {
-    const step = Math.ceil(linkCount / MOST_LINES);
+    const step = Math.ceil(linkCount / MAX_LINES);
     const pairs = data.targets.flatMap((targets, id) => (id % step ? [] : targets.map((to) => [nodes[id], nodes[to]])));
     lines(pairs, theme("quiet"), Math.min(0.5, 8 / Math.sqrt(pairs.length)));
   } else if (!state.selected) {
@@ -95,8 +95,8 @@ function labels(candidates, singled, theme, family) {
   const taken = [];
   pen.textBaseline = "top";
   for (const node of candidates) {
-    const longest = singled.includes(node) ? Math.min(70, view.width / 8) : view.width < 500 ? 18 : 32;
-    const text = node.name.length > longest ? `${node.name.slice(0, longest - 1).trimEnd()}…` : node.name;
+    const maxLength = singled.includes(node) ? Math.min(70, view.width / 8) : view.width < 500 ? 18 : 32;
+    const text = node.name.length > maxLength ? `${node.name.slice(0, maxLength - 1).trimEnd()}…` : node.name;
     pen.font = `${node.disc || singled.includes(node) ? 600 : 400} ${view.width < 500 ? 10.5 : 11.5}px ${family}`;
     const { width } = pen.measureText(text);
     const left = Math.max(4, Math.min(screenX(node) - width / 2, view.width - width - 4));
@@ -111,7 +111,7 @@ function labels(candidates, singled, theme, family) {
     pen.fill();
     Object.assign(pen, { fillStyle: theme("text"), globalAlpha: 1 });
     pen.fillText(text, left, top);
-    if (taken.push({ left, top, width }) === MOST_LABELS) break;
+    if (taken.push({ left, top, width }) === MAX_LABELS) break;
   }
 }
 
@@ -221,14 +221,14 @@ function jumpTo(node) {
 }
 
 function list(heading, className, listed) {
-  const items = listed.slice(0, MOST_LISTED).map((node) => {
+  const items = listed.slice(0, MAX_LISTED).map((node) => {
     const button = element("button", "", node.name, element("small", "", node.below ? node.below.toLocaleString("en") : ""));
     button.addEventListener("click", () => jumpTo(node));
     for (const name of ["pointerenter", "focus"]) button.addEventListener(name, () => hover(node));
     for (const name of ["pointerleave", "blur"]) button.addEventListener(name, () => hover(null));
     return element("li", "", button);
   });
-  const rest = listed.length > MOST_LISTED ? `And ${count(listed.length - MOST_LISTED, "other")}.` : "";
+  const rest = listed.length > MAX_LISTED ? `And ${count(listed.length - MAX_LISTED, "other")}.` : "";
   return [element("h3", className, heading), element("ul", "", ...items), element("p", "quiet", rest)];
 }
 

@@ -11,9 +11,9 @@ from starlette.responses import JSONResponse, Response
 from crawlbus import output
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.destinations import describe_destination, submit_urls
-from crawlbus.web.task import Task
+from crawlbus.web.task import TaskContext
 from crawlbus.web.uploads import MAX_BODY_BYTES, MAX_URLS, SeedList, read_limited_body
-from crawlbus.web.views.base import page, task_of
+from crawlbus.web.views.base import render_page, task_of
 from crawlbus_shared.errors import CrawlbusError
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ async def add_page(request: Request) -> Response:
             status = 400 if "error" in answer else 200
         except (RefusedError, CrawlbusError) as error:
             answer, status = {"error": str(error)}, error.status if isinstance(error, RefusedError) else 503
-    return page(
+    return render_page(
         request,
         "add.html",
         status,
@@ -65,7 +65,7 @@ async def _lists_in_form(request: Request) -> _Lists:
     return [(content, name) for content, name in lists if content.strip()]
 
 
-async def _add(task: Task, lists: _Lists) -> dict[str, Any]:
+async def _add(task: TaskContext, lists: _Lists) -> dict[str, Any]:
     seeds = SeedList(task.fetcher.exclude)
     for content, name in lists:
         await run_in_threadpool(seeds.read, content, name)

@@ -8,15 +8,15 @@ from starlette.responses import HTMLResponse
 
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import render
-from crawlbus.web.task import Task
+from crawlbus.web.task import TaskContext
 
 
-def task_of(request: Request) -> Task:
-    task: Task = request.app.state.task
+def task_of(request: Request) -> TaskContext:
+    task: TaskContext = request.app.state.task
     return task
 
 
-def session_cookie(task: Task) -> str:
+def session_cookie(task: TaskContext) -> str:
     """Returns the session cookie's name. It depends on the task, since a host's ports share their cookies."""
     return f"crawlbus-{hashlib.sha256(bytes(task.workspace.folder.absolute())).hexdigest()[:8]}"
 
@@ -43,7 +43,7 @@ def number_parameter(request: Request, name: str, default: int, minimum: int, ma
     return int(text)
 
 
-def page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+def render_page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     task = task_of(request)
     html = render(
         template,

@@ -11,7 +11,7 @@ from crawlbus.graph.forest import Forest
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.graph_formats import FORMATS, drawing_data
 from crawlbus.web.highlights import snippet_pieces, title_pieces
-from crawlbus.web.views.base import page, task_of, text_parameter
+from crawlbus.web.views.base import render_page, task_of, text_parameter
 from crawlbus.web.views.search import LONGEST_QUERY
 
 _MAX_MATCHES = 300
@@ -34,7 +34,7 @@ async def tree_page(request: Request) -> Response:
         matching = (position for position, node in enumerate(forest.nodes) if node.url in hits)
         kept = forest.with_ancestors(matching) if query else set(range(len(forest.nodes)))
         shown = _first_levels(forest, roots, kept)
-        return page(
+        return render_page(
             request,
             "tree.html",
             forest=forest,
@@ -43,7 +43,7 @@ async def tree_page(request: Request) -> Response:
             shown=shown,
             top=top,
             query=query,
-            longest=LONGEST_QUERY,
+            max_length=LONGEST_QUERY,
             results=results,
             marks={url: (title_pieces(hit, query), snippet_pieces(hit)) for url, hit in hits.items()},
         )
@@ -54,7 +54,9 @@ async def tree_page(request: Request) -> Response:
 async def graph_page(request: Request) -> Response:
     graph, _ = await task_of(request).graph.get()
     if not (name := text_parameter(request, "format", 20)):
-        return await run_in_threadpool(lambda: page(request, "graph.html", graph=drawing_data(graph), formats=FORMATS))
+        return await run_in_threadpool(
+            lambda: render_page(request, "graph.html", graph=drawing_data(graph), formats=FORMATS)
+        )
     if name not in FORMATS:
         raise RefusedError(400, f"Give 'format' one of {', '.join(FORMATS)}.")
     document = await run_in_threadpool(lambda: "".join(FORMATS[name](graph)))

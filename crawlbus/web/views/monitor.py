@@ -12,8 +12,8 @@ from crawlbus.diagnostics.typed_urls import candidate_urls
 from crawlbus.diagnostics.why import UrlDiagnosis, explain
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.plot import SPANS
-from crawlbus.web.task import Task
-from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
+from crawlbus.web.task import TaskContext
+from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
 from crawlbus_shared.errors import ConfigError
 
 _MAX_URL_LENGTH = 4096
@@ -41,7 +41,7 @@ async def monitor_page(request: Request) -> Response:
         raise RefusedError(400, f"Give 'span' one of {', '.join(map(str, SPANS))}.")
     status, now = await task.status.get(), time.time()
     hosts = _hosts(status)
-    return page(
+    return render_page(
         request,
         "monitor.html",
         **status,
@@ -59,7 +59,7 @@ async def monitor_page(request: Request) -> Response:
 
 
 async def broken_links_page(request: Request) -> Response:
-    return page(request, "broken.html", links=await task_of(request).broken_links.get())
+    return render_page(request, "broken.html", links=await task_of(request).broken_links.get())
 
 
 async def why_page(request: Request) -> Response:
@@ -67,14 +67,14 @@ async def why_page(request: Request) -> Response:
     try:
         urls = candidate_urls(typed) if typed else []
     except ConfigError as error:
-        return page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
+        return render_page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
     answer = await run_in_threadpool(_explain, task_of(request), urls) if urls else None
-    return page(
+    return render_page(
         request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_REASON_DESCRIPTIONS
     )
 
 
-def _explain(task: Task, urls: list[str]) -> UrlDiagnosis:
+def _explain(task: TaskContext, urls: list[str]) -> UrlDiagnosis:
     answers = [explain(task.configurator(), url) for url in urls]
     return next((answer for answer in answers if answer.reason != "unknown"), answers[0])
 

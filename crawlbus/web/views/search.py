@@ -9,14 +9,14 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
+from crawlbus.output import mask_json
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.highlights import snippet_pieces, title_pieces
-from crawlbus.web.rendering import address
-from crawlbus.web.views.base import number_parameter, page, task_of, text_parameter
+from crawlbus.web.rendering import relative_url
+from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
 from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.results import Results
 from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
-from crawlbus_shared.urls import mask_passwords
 
 LONGEST_QUERY = 500
 MAX_HITS = 100
@@ -43,7 +43,7 @@ async def search_api(request: Request) -> Response:
     limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)
     offset = number_parameter(request, "offset", 0, 0, MAX_OFFSET)
     results = await _search(request, text_parameter(request, "q", LONGEST_QUERY), _filters(request), limit, offset)
-    return Response(json.dumps(_masked(results.to_dict())), media_type="application/json")
+    return Response(json.dumps(mask_json(results.to_dict())), media_type="application/json")
 
 
 async def search_page(request: Request) -> Response:
@@ -51,15 +51,15 @@ async def search_page(request: Request) -> Response:
     max_pages = MAX_OFFSET // _HITS_PER_PAGE
     number = number_parameter(request, "page", 1, 1, max_pages)
     facets = await task_of(request).facets.get()
-    common = {"query": query, "longest": LONGEST_QUERY, "facets": facets}
+    common = {"query": query, "max_length": LONGEST_QUERY, "facets": facets}
     if not query:
-        return page(request, "home.html", filters=filters, **common)
+        return render_page(request, "home.html", filters=filters, **common)
     results = await _search(request, query, filters, _HITS_PER_PAGE, (number - 1) * _HITS_PER_PAGE)
     last = min(math.ceil(results.total / _HITS_PER_PAGE), max_pages)
     if number > last > 0:  # a shared address may outlive its pages
         number, results = last, await _search(request, query, filters, _HITS_PER_PAGE, (last - 1) * _HITS_PER_PAGE)
     first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
-    return page(
+    return render_page(
         request,
         "search.html",
         results=results,
@@ -68,7 +68,7 @@ async def search_page(request: Request) -> Response:
         number=number,
         last=last,
         numbers=range(first_link, min(first_link + _PAGE_LINKS, last + 1)),
-        at_page=lambda to: address("", q=query, **filters, page=to if to > 1 else None),
+        at_page=lambda to: relative_url("", q=query, **filters, page=to if to > 1 else None),
         filters=filters,
         menus=_menus(facets, filters),
         **common,
@@ -76,7 +76,9 @@ async def search_page(request: Request) -> Response:
 
 
 def _filters(request: Request) -> dict[str, str]:
-    filters = {name: text_parameter(request, name, longest).strip() for name, longest in _MAX_FILTER_LENGTHS.items()}
+    filters = {
+        name: text_parameter(request, name, max_length).strip() for name, max_length in _MAX_FILTER_LENGTHS.items()
+    }
     for name, value in filters.items():
         if value and not (_FILTER_VALUE.fullmatch(value) and any(map(str.isalnum, value))):
             raise RefusedError(400, f"Give '{name}' one value, as in site=example.org, lang=en or type=pdf.")
@@ -104,11 +106,3 @@ def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:
         chosen = filters.get(name, "")
         menus.append(Menu(name, label, anything, chosen, ({chosen: chosen} if chosen else {}) | known))
     return menus
-
-
-def _masked(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _masked(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_masked(inner) for inner in value]
-    return mask_passwords(value) if isinstance(value, str) else value

@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from crawlbus.web.auth import SESSION_LIFETIME
 from crawlbus.web.uploads import read_limited_body
-from crawlbus.web.views.base import page, session_cookie, task_of
+from crawlbus.web.views.base import render_page, session_cookie, task_of
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +21,13 @@ async def sign_in(request: Request) -> Response:
     if not task.access.has_token:
         return RedirectResponse("monitor", 303)
     if request.method != "POST":
-        return page(request, "sign_in.html", next="monitor", is_wrong=False)
+        return render_page(request, "sign_in.html", next="monitor", is_wrong=False)
     async with (await read_limited_body(request, _MAX_FORM_BYTES)).form(max_files=0) as form:
         token, wanted = str(form.get("token", "")), str(form.get("next", ""))
     wanted = wanted if _OWN_PAGE.fullmatch(wanted) else "monitor"
     if not task.access.is_token(token):
         log.warning("A wrong token came from %s.", request.client.host if request.client else "a client")
-        return page(request, "sign_in.html", 401, next=wanted, is_wrong=True)
+        return render_page(request, "sign_in.html", 401, next=wanted, is_wrong=True)
     response = RedirectResponse(wanted, 303)
     is_secure = request.headers.get("origin", "").startswith("https:")  # true behind any proxy that ends TLS
     response.set_cookie(

@@ -92,8 +92,6 @@ class Config:
             where = origin.label if origin.is_argument else f"{origin.label}: {dotted(key)}"
         return InvalidConfigError(Problem(f"{where}: {problem}", environmental))
 
-    mistake = error  # the earlier name, which web/metrics_server.py still calls
-
 
 def dotted(key: Key) -> str:
     """Format a key as TOML spells it, without list positions."""

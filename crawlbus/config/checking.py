@@ -6,7 +6,8 @@ from crawlbus.config.components import ComponentRef, class_of, component_refs, i
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.errors import ProblemList
 from crawlbus.config.layers import Key, dotted
-from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, TYPED_TABLES, is_built_in, name_of
+from crawlbus.config.registry import COMPONENTS, HALVES, SERVICES, TYPED_TABLES, name_of
+from crawlbus_shared.settings import is_built_in
 
 
 def check_tables(configurator: Configurator, problems: ProblemList, *, check_environment: bool) -> None:

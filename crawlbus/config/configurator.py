@@ -26,14 +26,13 @@ from crawlbus.config.registry import (
     TABLES,
     TYPED_TABLES,
     USER_SERVICES,
-    is_built_in,
     load_class,
     name_of,
 )
 from crawlbus.config.secrets import looks_secret, scrub, strings_in
 from crawlbus.config.values import read_value
 from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
-from crawlbus_shared.settings import Origins
+from crawlbus_shared.settings import Origins, is_built_in
 
 Service = TypeVar("Service")
 

@@ -71,10 +71,6 @@ def name_of(cls: object) -> str:
     return f"{getattr(cls, '__module__', '')}:{getattr(cls, '__qualname__', '')}"
 
 
-def is_built_in(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] in ("crawlbus", "crawlbus_fetcher", "crawlbus_indexer", "crawlbus_shared")
-
-
 def load_class(name: str, beside: Path | None = None) -> type:
     """Import "module:Class". The folder `beside` is searched last, so that no file in it hides a library."""
     module, _, attribute = name.partition(":")

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec import ValidationError, convert, structs
 
 from crawlbus.config.configurator import Binding
-from crawlbus.config.registry import is_built_in, name_of
+from crawlbus.config.registry import name_of
 from crawlbus.config.secrets import scrub
 from crawlbus.config.wiring import WiredComponent
 from crawlbus.failures import explain_failure
@@ -20,6 +20,7 @@ from crawlbus_shared.errors import ConfigError, CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, Item, Link, Page
 from crawlbus_shared.pipeline import Batch, NamedFilter
 from crawlbus_shared.serialization import MAX_VERSION
+from crawlbus_shared.settings import is_built_in
 from crawlbus_shared.urls import normalize_typed
 
 log = logging.getLogger(__name__)

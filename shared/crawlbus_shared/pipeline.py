@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import structs
 
-from crawlbus_shared import PACKAGES
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import REPORT_TYPES, End, Item, Link, Page, as_gone
+from crawlbus_shared.settings import is_built_in
 
 Filtered = TypeVar("Filtered", Link, Page)
 
@@ -70,11 +70,6 @@ class NamedFilter:
     filter: Filter
     label: str
     takes: tuple[type, ...] = (Link,)
-
-
-def is_built_in(cls: type) -> bool:
-    """Tells whether a component's class is part of crawlbus, and not a user's."""
-    return cls.__module__.partition(".")[0] in PACKAGES
 
 
 def apply_filters(item: Filtered, filters: Iterable[NamedFilter]) -> Filtered | Drop:

@@ -11,6 +11,8 @@ from typing import Any
 
 from msgspec import Meta
 
+from crawlbus_shared import PACKAGES
+
 
 def setting(description: str, *, secret: bool = False, **constraints: Any) -> Meta:
     """`constraints` are those of msgspec.Meta, such as ge, gt and min_length."""
@@ -29,3 +31,8 @@ class RunMode:
     """A service that tells endless sources whether to end once a crawl has passed through."""
 
     until_done: bool = False
+
+
+def is_built_in(cls: type) -> bool:
+    """Tells whether a component's class is part of crawlbus, and not a user's."""
+    return cls.__module__.partition(".")[0] in PACKAGES

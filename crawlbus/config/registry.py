@@ -9,7 +9,7 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_shared.workspace:Workspace": "",
     "crawlbus_fetcher.settings:FetcherSettings": "fetcher",
     "crawlbus_fetcher.settings:Limits": "limits",
-    "crawlbus_fetcher.downloader.http:Http": "http",
+    "crawlbus_fetcher.downloader.http:HttpDownloader": "http",
     "crawlbus_fetcher.hosts:Hosts": "hosts",
     "crawlbus_fetcher.fields:ExtraFields": "fields",
     "crawlbus_shared.amqp.broker:Broker": "broker",

@@ -25,6 +25,7 @@ MALFORMED = {
     "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 4\n\nbody",
     "no reason": b"HTTP/1.1 200\r\n" + FOUR,
     "a Latin-1 reason": b"HTTP/1.1 200 Tr\xe8s bien\r\n" + FOUR,
+    "a lower-case protocol": b"http/1.1 200 OK\r\n" + FOUR,
     "an odd version": b"http/2  200 OK\r\n" + FOUR,
     "blank lines first": b"\r\n\r\n" + OK + FOUR,
     "interim answers": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nLink: </a>\r\n\r\n" + OK + FOUR,

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from http.cookiejar import CookieJar
@@ -50,7 +49,7 @@ class _NoCookies(CookieJar):
 
 
 @dataclass
-class Http:
+class HttpDownloader:
     """Makes the requests with httpx."""
 
     settings: FetcherSettings
@@ -106,11 +105,6 @@ class Http:
             raise
         download.has_cookies = self._cookies.has_any(request.url)
         return download
-
-    async def get(
-        self, url: str, *, limit: Callable[[str | None], int], allow_private: bool, headers: dict[str, str]
-    ) -> Download:
-        return await self.download(Request(url, limit, allow_private, headers=headers))
 
     def _build_origin(self, origin: str, allow_private: bool) -> _Origin:
         settings = self.sites.for_url(origin).access
@@ -195,6 +189,3 @@ async def _drain(response: httpx.Response) -> None:
             async for _ in response.aiter_raw():
                 if response.num_bytes_downloaded > _MAX_DRAIN_BYTES:
                     break
-
-
-HttpDownloader = Http

@@ -17,7 +17,7 @@ _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,20})[ \t]*(?:;.*|\r?)\n")
 _HEADER_NAME = rb"[\w!#$%&'*+.^`|~-]+"
 _OTHER_LINES = rb"(?:(?!content-length:|transfer-encoding:)" + _HEADER_NAME + rb":[^\x00\x0a-\x0d]*+\r\n)*+"
 _VALID_HEAD = re.compile(
-    rb"HTTP/1\.[01] \d{3}(?: [ -~]*)?\r\n"
+    rb"(?-i:HTTP)/1\.[01] \d{3}(?: [ -~]*)?\r\n"
     rb"%b(?:(?:content-length: *\d{1,18}|transfer-encoding: *chunked)\r\n%b)?\r\n" % (_OTHER_LINES, _OTHER_LINES),
     re.I,
 )

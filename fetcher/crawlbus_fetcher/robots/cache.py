@@ -113,9 +113,6 @@ class RobotsCache:
         elif server.overloads > 20 + 5 * self._settings.retries:
             _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
 
-    forget, enter, note_answer = clear, check, record_response
-    note_silence, note_overload = record_unreachable, record_overload
-
     def _server(self, url: str) -> _ServerState:
         origin = origin_of(url)
         if (server := self._servers.get(origin)) is None:

@@ -1,11 +1,11 @@
 """The `[broker]` table: where RabbitMQ is, and which queues hold the task's reports."""
 
+import ast
 import asyncio
-import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from crawlbus_shared import __version__
 from crawlbus_shared.amqp.connection import Connection, QueueState
@@ -13,6 +13,7 @@ from crawlbus_shared.amqp.errors import NotFoundError, UnavailableError
 from crawlbus_shared.amqp.topology import DEFAULT_QUEUE, Topology, check_queue_name
 from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
 from crawlbus_shared.settings import setting
+from crawlbus_shared.tls import accept_private_authorities, create_context
 from crawlbus_shared.workspace import Workspace
 
 _HEARTBEAT_SECONDS = 20
@@ -60,7 +61,8 @@ class Broker:
     async def connect(self) -> Connection:
         """Makes one attempt to connect. Raises UnavailableError if a later attempt may succeed."""
         connection = Connection(self.address)
-        self._trust_authorities()
+        if self._parameters.ssl_options:
+            self._configure_tls()
         try:
             await connection.open(self._parameters)
         except BaseException:
@@ -96,13 +98,18 @@ class Broker:
         finally:
             await connection.close()
 
-    def _trust_authorities(self) -> None:
-        if self.ca_file:
-            try:
-                self._parameters.ssl_options.context = ssl.create_default_context(cafile=self.ca_file)
-            except OSError as error:
-                problem = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-                raise ConfigError(f"Cannot use {self.ca_file} as broker.ca_file: {problem}. Name a PEM file.") from None
+    def _configure_tls(self) -> None:
+        tls = self._parameters.ssl_options
+        if not self.ca_file:
+            accept_private_authorities(tls.context)
+            return
+        # pika's own context trusts the system's authorities, so a new one takes over the URL's other options.
+        tls.context = create_context(self.ca_file, "broker.ca_file", trust_system=False)
+        options = ast.literal_eval(dict(parse_qsl(urlsplit(self.url or "").query)).get("ssl_options", "{}"))
+        if "certfile" in options:
+            tls.context.load_cert_chain(options["certfile"], options.get("keyfile"), options.get("password"))
+        if "ciphers" in options:
+            tls.context.set_ciphers(options["ciphers"])
 
 
 def _parse(url: str) -> Any:

@@ -13,6 +13,7 @@ from redis.retry import Retry
 from crawlbus_fetcher.frontier.backends.base import StoreUnavailableError
 from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.tls import EXCLUDED_VERIFY_FLAGS, INCLUDED_VERIFY_FLAGS, read_authorities
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_bytes()
 SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
@@ -40,6 +41,10 @@ class RedisConnection:
         if address.tls:
             address.check_files()
             options |= {"ssl_cert_reqs": "required", "ssl_check_hostname": True, **address.tls_files}
+            options["ssl_include_verify_flags"] = [INCLUDED_VERIFY_FLAGS]
+            options["ssl_exclude_verify_flags"] = [EXCLUDED_VERIFY_FLAGS]
+            if ca_file := options.pop("ssl_ca_certs", None):
+                options["ssl_ca_data"] = read_authorities(ca_file, "the frontier's ssl_ca_certs")
         self._connection: Any = (redis.SSLConnection if address.tls else redis.Connection)(**options)
         self.is_up = self._is_closed = False
 

@@ -4,7 +4,6 @@ import logging
 import random
 import ssl
 import time
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +13,8 @@ import urllib3
 
 from crawlbus_indexer.engines.access import ServerAccess, ServerUnavailableError
 from crawlbus_indexer.engines.protocol import CorruptIndexError
-from crawlbus_shared.errors import ConfigError, CrawlbusError
+from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.tls import create_context
 
 _TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 _CONNECT_TIMEOUT = 5
@@ -58,7 +58,7 @@ class Server:
             port=parts.port or (443 if is_secure else 80),
             url_prefix=parts.path,
             use_ssl=is_secure,
-            ssl_context=_trust(access.ca_file) if is_secure else None,
+            ssl_context=create_context(access.ca_file, "indexer.engine_ca_file") if is_secure else None,
             headers=urllib3.make_headers(basic_auth=credentials, basic_auth_encoding="utf-8") if access.user else None,
             timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=_READ_TIMEOUT),
         )
@@ -169,19 +169,3 @@ def explain(cause: object) -> str:
         return ""
     inner = explain(cause.get("caused_by")) or explain(next(iter(cause.get("root_cause") or ()), None))
     return inner or " ".join(str(cause.get("reason") or cause.get("type") or "").split())[:_MAX_REASON]
-
-
-def _trust(ca_file: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    # Many private authorities, OpenSearch's demo one among them, fail the strict checks.
-    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not ca_file:
-        return context
-    try:
-        data = Path(ca_file).read_bytes()
-        text = data.replace(b"\0", b"").decode("ascii", errors="ignore")  # Windows may add a BOM, or save UTF-16
-        context.load_verify_locations(cadata=text if "-----BEGIN" in text else data)
-    except (OSError, ValueError) as error:
-        problem = "it holds no certificate" if isinstance(error, ssl.SSLError | ValueError) else error.strerror
-        raise ConfigError(f"Cannot use {ca_file} as indexer.engine_ca_file: {problem}. Name a PEM file.") from None
-    return context

@@ -12,7 +12,7 @@ from crawlbus.web.auth import RefusedError
 from crawlbus.web.graph_formats import FORMATS, drawing_data
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.views.base import render_page, task_of, text_parameter
-from crawlbus.web.views.search import LONGEST_QUERY
+from crawlbus.web.views.search import MAX_QUERY_LENGTH
 
 _MAX_MATCHES = 300
 _MAX_ROWS = 3000
@@ -21,7 +21,7 @@ _MAX_URL_LENGTH = 8192
 
 
 async def tree_page(request: Request) -> Response:
-    task, query = task_of(request), text_parameter(request, "q", LONGEST_QUERY).strip()
+    task, query = task_of(request), text_parameter(request, "q", MAX_QUERY_LENGTH).strip()
     _, forest = await task.graph.get()
     top = text_parameter(request, "from", _MAX_URL_LENGTH)
     roots = [position for position, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
@@ -43,7 +43,7 @@ async def tree_page(request: Request) -> Response:
             shown=shown,
             top=top,
             query=query,
-            max_length=LONGEST_QUERY,
+            max_length=MAX_QUERY_LENGTH,
             results=results,
             marks={url: (title_pieces(hit, query), snippet_pieces(hit)) for url, hit in hits.items()},
         )

@@ -18,7 +18,7 @@ from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.results import Results
 from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
 
-LONGEST_QUERY = 500
+MAX_QUERY_LENGTH = 500
 MAX_HITS = 100
 MAX_OFFSET = 10_000
 _HITS_PER_PAGE = 10
@@ -42,16 +42,16 @@ async def search_api(request: Request) -> Response:
         raise RefusedError(400, "Give a query, as in /api/search?q=some+words")
     limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)
     offset = number_parameter(request, "offset", 0, 0, MAX_OFFSET)
-    results = await _search(request, text_parameter(request, "q", LONGEST_QUERY), _filters(request), limit, offset)
+    results = await _search(request, text_parameter(request, "q", MAX_QUERY_LENGTH), _filters(request), limit, offset)
     return Response(json.dumps(mask_json(results.to_dict())), media_type="application/json")
 
 
 async def search_page(request: Request) -> Response:
-    query, filters = text_parameter(request, "q", LONGEST_QUERY).strip(), _filters(request)
+    query, filters = text_parameter(request, "q", MAX_QUERY_LENGTH).strip(), _filters(request)
     max_pages = MAX_OFFSET // _HITS_PER_PAGE
     number = number_parameter(request, "page", 1, 1, max_pages)
     facets = await task_of(request).facets.get()
-    common = {"query": query, "max_length": LONGEST_QUERY, "facets": facets}
+    common = {"query": query, "max_length": MAX_QUERY_LENGTH, "facets": facets}
     if not query:
         return render_page(request, "home.html", filters=filters, **common)
     results = await _search(request, query, filters, _HITS_PER_PAGE, (number - 1) * _HITS_PER_PAGE)

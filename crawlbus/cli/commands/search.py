@@ -1,4 +1,4 @@
-"""Start-up time counts here: nothing on this path imports asyncio, rich or the fetcher."""
+"""Implements `crawlbus search`. It must start quickly, so nothing here imports asyncio, rich or the fetcher."""
 
 import argparse
 import os
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
-    """Only this command's own options are options, so that -draft and --force can be searched for."""
+    """Takes only this command's own options as options, so that -draft and --force can be searched for."""
     known, options, words = parser._option_string_actions, list[str](), list[str]()
     rest = iter(arguments)
     for argument in rest:
@@ -85,7 +85,7 @@ def _mention_backlog(workspace: Workspace) -> None:
 
 
 def _read_queries(name: str) -> Iterator[str]:
-    """Line by line, so that a person or a program can wait for each answer."""
+    """Reads queries line by line, so that a person or a program can wait for each answer."""
     from crawlbus_shared.text_files import open_text
 
     try:
@@ -97,7 +97,7 @@ def _read_queries(name: str) -> Iterator[str]:
 
 
 def _show(results: Results, offset: int) -> None:
-    """Hits go to standard output and remarks to standard error, so that a pipe gets nothing else."""
+    """Prints hits to standard output and remarks to standard error, so that a pipe gets only hits."""
     style = output.TextStyle()
     if results.partial and results.hits:
         output.show_message("No page has all of the words. These are the best partial matches.")

@@ -70,7 +70,12 @@ def _describe(causes: list[BaseException]) -> str:
         exceptions.AMQPHeartbeatTimeout,
         exceptions.ConnectionBlockedTimeout,
     )
-    not_amqp = (exceptions.IncompatibleProtocolError, exceptions.InvalidFrameError, exceptions.UnexpectedFrameError)
+    not_amqp = (
+        exceptions.IncompatibleProtocolError,
+        exceptions.InvalidFrameError,
+        exceptions.UnexpectedFrameError,
+        getattr(exceptions, "FrameTooLargeError", exceptions.InvalidFrameError),  # older versions of pika lack it
+    )
     for cause in causes:
         if isinstance(cause, OSError) and cause.strerror:
             return cause.strerror

@@ -87,10 +87,10 @@ class TextStyle:
     """Makes text safe, and colours it when standard output is a terminal."""
 
     def __init__(self) -> None:
-        self._coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+        self.is_coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
 
     def _apply(self, escape: str, text: str) -> str:
-        return f"{escape}{one_line(text)}{_RESET}" if self._coloured else one_line(text)
+        return f"{escape}{one_line(text)}{_RESET}" if self.is_coloured else one_line(text)
 
     def bold(self, text: str) -> str:
         return self._apply(_BOLD, text)

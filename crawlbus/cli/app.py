@@ -55,7 +55,7 @@ class _Terminated(KeyboardInterrupt):
 
 def main(argv: Sequence[str] | None = None) -> int:
     output.prepare_streams()
-    with logs.restore_logging():
+    with logs.restore_logging:
         return _run(argv)
 
 

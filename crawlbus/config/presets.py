@@ -3,7 +3,8 @@
 A preset changes only how reports or links get from one half to the other. It keeps the user's other components.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from crawlbus.config.components import ComponentRef, component_refs, is_enabled, set_component_refs, type_of
 from crawlbus.config.layers import Config, Origin
@@ -48,77 +49,67 @@ class _ComponentList:
         set_component_refs(self._config, self._half, self._kind, self.refs, self._origin)
 
 
-def preset_crawl(config: Config, seeds: Sequence[str], url_files: Sequence[str]) -> None:
-    """Run both halves in one process: pages go straight to the indexer's storages, not to the broker."""
-    sources, storages = (
-        _ComponentList(config, "fetcher", "sources", "crawl"),
-        _ComponentList(config, "fetcher", "storages", "crawl"),
-    )
-    if not storages.has("index"):
-        sources.drop("url-queue")
-        storages.drop("amqp")
-        storages.refs += _ComponentList(config, "indexer", "storages", "crawl").refs
-        storages.ensure("index")
-    _add_seeds(sources, seeds, url_files)
+@contextmanager
+def _editing(config: Config, half: str, command: str) -> Iterator[tuple[_ComponentList, _ComponentList]]:
+    """Yield a half's sources and storages, and save them afterwards."""
+    sources, storages = (_ComponentList(config, half, kind, command) for kind in ("sources", "storages"))
+    yield sources, storages
     sources.save()
     storages.save()
+
+
+def preset_crawl(config: Config, seeds: Sequence[str], url_files: Sequence[str]) -> None:
+    """Run both halves in one process: pages go straight to the indexer's storages, not to the broker."""
+    with _editing(config, "fetcher", "crawl") as (sources, storages):
+        if not storages.has("index"):
+            sources.drop("url-queue")
+            storages.drop("amqp")
+            storages.refs += _ComponentList(config, "indexer", "storages", "crawl").refs
+            storages.ensure("index")
+        _add_seeds(sources, seeds, url_files)
 
 
 def preset_fetch(config: Config, seeds: Sequence[str], url_files: Sequence[str], to: str | None) -> None:
     """Run the fetcher alone, sending pages to the broker or a file."""
-    sources, storages = (
-        _ComponentList(config, "fetcher", "sources", "fetch"),
-        _ComponentList(config, "fetcher", "storages", "fetch"),
-    )
-    storages.drop("index")
-    if to:
-        storages.add_files("jsonl", "--to", [to])
-    if _has_broker_flag(config) or (config.get(_BROKER_URL) and not storages.has("jsonl")):
-        storages.ensure("amqp")
-    elif to:
-        storages.drop("amqp")
-    if not storages.refs:
-        raise ConfigError(f"Say where the pages go: {_BROKER_HINT} or --to FILE.jsonl. `crawl` indexes them itself.")
-    _add_seeds(sources, seeds, url_files)
-    if not sources.refs and storages.has("amqp"):
-        sources.ensure("url-queue")
-    sources.save()
-    storages.save()
+    with _editing(config, "fetcher", "fetch") as (sources, storages):
+        storages.drop("index")
+        if to:
+            storages.add_files("jsonl", "--to", [to])
+        if _has_broker_flag(config) or (config.get(_BROKER_URL) and not storages.has("jsonl")):
+            storages.ensure("amqp")
+        elif to:
+            storages.drop("amqp")
+        if not storages.refs:
+            problem = f"Say where the pages go: {_BROKER_HINT} or --to FILE.jsonl. `crawl` indexes them itself."
+            raise ConfigError(problem)
+        _add_seeds(sources, seeds, url_files)
+        if not sources.refs and storages.has("amqp"):
+            sources.ensure("url-queue")
 
 
 def preset_index(config: Config, files: Sequence[str]) -> None:
     """Run the indexer alone, reading pages from the broker or from files."""
-    sources, storages = (
-        _ComponentList(config, "indexer", "sources", "index"),
-        _ComponentList(config, "indexer", "storages", "index"),
-    )
-    if _has_broker_flag(config) or (config.get(_BROKER_URL) and not sources.refs and not files):
-        sources.keep_only("amqp")
-        sources.ensure("amqp")
-    elif files:
-        sources.keep_only()
-    sources.add_files("jsonl", "--from", files)
-    if not sources.refs:
-        raise ConfigError(f"Say where the pages come from: {_BROKER_HINT} or --from FILE.jsonl.")
-    storages.ensure("index")
-    sources.save()
-    storages.save()
+    with _editing(config, "indexer", "index") as (sources, storages):
+        if _has_broker_flag(config) or (config.get(_BROKER_URL) and not sources.refs and not files):
+            sources.keep_only("amqp")
+            sources.ensure("amqp")
+        elif files:
+            sources.keep_only()
+        sources.add_files("jsonl", "--from", files)
+        if not sources.refs:
+            raise ConfigError(f"Say where the pages come from: {_BROKER_HINT} or --from FILE.jsonl.")
+        storages.ensure("index")
 
 
 def preset_feed(config: Config, files: Sequence[str]) -> None:
     """Publish the URLs in files to the broker."""
-    sources, storages = (
-        _ComponentList(config, "feeder", "sources", "feed"),
-        _ComponentList(config, "feeder", "storages", "feed"),
-    )
-    sources.add_files("url-file", None, files)
-    if not sources.refs:
-        raise ConfigError("Name a file of URLs, or - for standard input.")
-    if not config.get(_BROKER_URL):
-        raise ConfigError(f"Say where the URLs go: {_BROKER_HINT}. With no broker, use `crawl --urls FILE`.")
-    storages.ensure("url-queue")
-    sources.save()
-    storages.save()
+    with _editing(config, "feeder", "feed") as (sources, storages):
+        sources.add_files("url-file", None, files)
+        if not sources.refs:
+            raise ConfigError("Name a file of URLs, or - for standard input.")
+        if not config.get(_BROKER_URL):
+            raise ConfigError(f"Say where the URLs go: {_BROKER_HINT}. With no broker, use `crawl --urls FILE`.")
+        storages.ensure("url-queue")
 
 
 def _add_seeds(sources: _ComponentList, seeds: Sequence[str], url_files: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
 """Explains why a URL is or is not in the index, from the catalog and the frontier together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +41,13 @@ class UrlDiagnosis:
     unchecked: list[str] = field(default_factory=list)
 
 
-def explain(configurator: Configurator, url: str) -> UrlDiagnosis:
+def explain(new_configurator: Callable[[], Configurator], urls: list[str]) -> UrlDiagnosis:
+    """Explains the first of the URLs that the task knows of, or else the first of all."""
+    answers = [_explain_url(new_configurator(), url) for url in urls]
+    return next((answer for answer in answers if answer.reason != "unknown"), answers[0])
+
+
+def _explain_url(configurator: Configurator, url: str) -> UrlDiagnosis:
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
     workspace.check_format()
     answer = UrlDiagnosis(url)

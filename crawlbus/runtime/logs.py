@@ -3,15 +3,13 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 
 from crawlbus import output
 from crawlbus_shared import PACKAGES
-from crawlbus_shared.urls import mask_passwords
 
-_undo = ExitStack()
+restore_logging = ExitStack()  # undoes `use_json` and `lower_level` at the end of its `with` block
 
 
 class _JsonHandler(logging.Handler):
@@ -32,25 +30,18 @@ def use_json() -> None:
     if is_json():
         return
     root = logging.getLogger()
-    _undo.callback(setattr, root, "handlers", root.handlers)
+    restore_logging.callback(setattr, root, "handlers", root.handlers)
     root.handlers = [_JsonHandler()]
     lower_level(logging.INFO)
     logging.captureWarnings(True)
-    _undo.callback(logging.captureWarnings, False)
+    restore_logging.callback(logging.captureWarnings, False)
 
 
 def lower_level(level: int) -> None:
     """Lets our own messages of this level through, until `restore_logging` ends."""
     for logger in map(logging.getLogger, PACKAGES):
-        _undo.callback(logger.setLevel, logger.level)
+        restore_logging.callback(logger.setLevel, logger.level)
         logger.setLevel(min(level, logger.getEffectiveLevel()))
-
-
-@contextmanager
-def restore_logging() -> Iterator[None]:
-    """Undoes `use_json` and `lower_level` when the block ends."""
-    with _undo:
-        yield
 
 
 def log_message(message: str, level: str = "info", **fields: object) -> None:
@@ -65,8 +56,7 @@ def json_line(message: str, level: str, logger: str, **fields: object) -> str:
     """Formats a log line as ASCII JSON, so that no text of a page can end the line or control a terminal."""
     moment = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     values = {"time": moment, "level": level, "logger": logger, "message": message, **fields}
-    masked = {name: mask_passwords(value) if isinstance(value, str) else value for name, value in values.items()}
-    return json.dumps(masked) + "\n"
+    return json.dumps(output.mask_json(values)) + "\n"
 
 
 def _write(line: str) -> None:

@@ -1,10 +1,11 @@
 """Builds Prometheus metrics and the health of a job."""
 
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
+from typing import cast
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from crawlbus import __version__
 from crawlbus.output import one_line
@@ -33,14 +34,7 @@ def index_metrics(documents: int, unindexed: int) -> Iterator[Metric]:
 
 def exposition(metrics: list[Metric]) -> bytes:
     """Renders metrics in Prometheus's text format."""
-
-    class Fixed(Collector):
-        def collect(self) -> list[Metric]:
-            return metrics
-
-    registry = CollectorRegistry()
-    registry.register(Fixed())
-    return generate_latest(registry)
+    return generate_latest(cast(CollectorRegistry, SimpleNamespace(collect=lambda: metrics)))
 
 
 def _add_samples(family: GaugeMetricFamily | CounterMetricFamily, value: float | Mapping[str, float]) -> Metric:

@@ -44,7 +44,7 @@ def create_app(task: TaskContext) -> Starlette:
 
     routes = [
         route("/", search.search_page, is_open=True),
-        route(_SEARCH_API, _search_api, "GET", "OPTIONS", is_open=True),
+        route(_SEARCH_API, search.search_api, "GET", "OPTIONS", is_open=True),
         route("/static/{name}", _static, is_open=True),
         route("/login", sign_in.sign_in, "GET", "POST", is_open=True),
         route("/logout", sign_in.sign_out, "POST", is_open=True),
@@ -95,10 +95,6 @@ async def _no_route(request: Request, error: Exception) -> Response:
     response = await _handle(request, refuse, is_open=True)
     response.headers.update(headers)
     return response
-
-
-async def _search_api(request: Request) -> Response:
-    return Response(status_code=204) if request.method == "OPTIONS" else await search.search_api(request)
 
 
 async def _static(request: Request) -> Response:

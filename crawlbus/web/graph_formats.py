@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from crawlbus.graph.exports import as_dot, as_graphml, as_json
 from crawlbus.graph.forest import Forest
 from crawlbus.output import one_line
-from crawlbus.web.rendering import render_standalone
+from crawlbus.web.rendering import render
 from crawlbus_indexer.catalog.link_graph import LinkGraph
 
 
 def as_html(graph: LinkGraph) -> Iterator[str]:
-    yield render_standalone("graph_file.html", graph=drawing_data(graph))
+    yield render("graph_file.html", graph=drawing_data(graph))
 
 
 def drawing_data(graph: LinkGraph) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from crawlbus.output import one_line
-from crawlbus_indexer.search.index import Hit
+from crawlbus_indexer.search.results import Hit
 
 _OPERATORS = re.compile(r"\b(?:OR|AND|NOT|title:|(?:site|lang|type):\S+)(?!\B)|(?<!\S)-\S+")
 
@@ -17,7 +17,8 @@ class Piece(NamedTuple):
 
 def snippet_pieces(hit: Hit) -> list[Piece]:
     snippet = one_line(hit.snippet)
-    return _split(snippet, hit.highlights if len(snippet) == len(hit.snippet) else [])  # unless a password was masked
+    is_intact = len(snippet) == len(hit.snippet)  # masking a password moves the offsets
+    return split_at_marks(snippet, hit.highlights if is_intact else [])
 
 
 def title_pieces(hit: Hit, query: str) -> list[Piece]:
@@ -28,10 +29,11 @@ def title_pieces(hit: Hit, query: str) -> list[Piece]:
     if not words:
         return [Piece(title, False)]
     pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-    return _split(title, [match.span() for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", title, re.IGNORECASE)])
+    matches = re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", title, re.IGNORECASE)
+    return split_at_marks(title, [match.span() for match in matches])
 
 
-def _split(text: str, marks: Iterable[tuple[int, int]]) -> list[Piece]:
+def split_at_marks(text: str, marks: Iterable[tuple[int, int]]) -> list[Piece]:
     pieces, done = [], 0
     for start, end in sorted(marks):
         if end > (start := max(start, done)):

@@ -26,11 +26,8 @@ def plot_rate(fetches: Sequence[tuple[float, int]], span: int, now: float) -> Pl
     for moment, number in fetches:
         if 0 <= (age := int(newest - moment // width)) < _BARS:
             rates[-1 - age] += number / width
-    current = (
-        sum(number for moment, number in fetches if 0 < now // 1 - moment <= _RATE_WINDOW_SECONDS)
-        / _RATE_WINDOW_SECONDS
-    )
-    return Plot(rates, _round_up(max(rates)), 0 if is_recent else now - last, current)
+    recent = sum(number for moment, number in fetches if 0 < now // 1 - moment <= _RATE_WINDOW_SECONDS)
+    return Plot(rates, _round_up(max(rates)), 0 if is_recent else now - last, recent / _RATE_WINDOW_SECONDS)
 
 
 def _round_up(rate: float) -> float:

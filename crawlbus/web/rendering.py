@@ -43,11 +43,6 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def render_standalone(template: str, **values: Any) -> str:
-    """Renders a page that embeds its own styles and scripts."""
-    return render(template, inline=lambda name: Markup(static_file(name)), digest_of=digest_of, **values)
-
-
 def _printable(value: object) -> object:
     return output.one_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
@@ -65,6 +60,8 @@ def _environment() -> Environment:
     )
     environment.globals |= {
         "relative_url": relative_url,
+        "inline": lambda name: Markup(static_file(name)),
+        "digest_of": digest_of,
         "static": lambda name: relative_url(f"static/{name}", v=digest_of(name)[:8]),
     }
     environment.filters |= {"number": "{:,}".format, "count": output.count, "duration": output.duration}

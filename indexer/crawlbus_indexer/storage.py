@@ -12,7 +12,7 @@ from crawlbus_indexer.engines import DEFAULT_ENGINE, check_installed
 from crawlbus_indexer.indexing.generations import current_if_readable
 from crawlbus_indexer.indexing.supervisor import Supervisor
 from crawlbus_indexer.settings import IndexerSettings
-from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged
+from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged, kind_of
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
@@ -75,7 +75,7 @@ class IndexStorage:
         if outcomes:
             self._set_backlog(await self._in_thread(lambda: self._record(outcomes)))
         for outcome in outcomes:
-            self._progress.received[type(outcome).__name__.lower()] += 1
+            self._progress.received[kind_of(outcome)] += 1
             if isinstance(outcome, Gone):
                 self._progress.kept_out[outcome.reason] += 1
         if any(isinstance(item, End) for item in batch.items):

@@ -11,6 +11,7 @@ from pathlib import Path
 from crawlbus import output
 from crawlbus.cli.options import add_json, configure, whole_number
 from crawlbus.config.errors import suggest
+from crawlbus.web.highlights import split_at_marks
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Hit, Results
@@ -130,16 +131,11 @@ def _hit_lines(hit: Hit, style: output.TextStyle) -> list[str]:
 def _snippet_lines(hit: Hit, style: output.TextStyle) -> list[str]:
     snippet = output.one_line(hit.snippet)
     width = max(min(os.get_terminal_size().columns or _MAX_WIDTH, _MAX_WIDTH) - len(_INDENT), 20)
-    highlights = sorted(hit.highlights) if len(snippet) == len(hit.snippet) else []
+    highlights = hit.highlights if len(snippet) == len(hit.snippet) else []
     rows = re.finditer(rf"\S.{{0,{width - 1}}}(?= |$)|\S+", snippet)
-    return [_highlight(snippet, row.start(), row.end(), highlights, style) for row in rows]
+    return [_highlight(row, highlights, style) for row in rows]
 
 
-def _highlight(text: str, start: int, end: int, highlights: list[tuple[int, int]], style: output.TextStyle) -> str:
-    pieces = []
-    for first, last in highlights:
-        first, last = max(first, start), min(last, end)
-        if first < last:
-            pieces += [text[start:first], style.mark(text[first:last])]
-            start = last
-    return "".join(pieces) + text[start:end]
+def _highlight(row: re.Match[str], highlights: list[tuple[int, int]], style: output.TextStyle) -> str:
+    pieces = split_at_marks(row[0], [(start - row.start(), end - row.start()) for start, end in highlights])
+    return "".join(style.mark(text) if is_marked else text for text, is_marked in pieces)

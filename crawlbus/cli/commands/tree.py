@@ -73,6 +73,6 @@ def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hi
 
 
 def _marked(pieces: list[Piece], style: TextStyle) -> str:
-    """Where there is no colour, asterisks stand in for it."""
-    is_coloured = style.mark("") != ""
-    return "".join((style.mark(text) if is_coloured else f"*{text}*") if marked else text for text, marked in pieces)
+    """Joins the pieces, with the marked ones in colour or else between asterisks."""
+    mark = style.mark if style.is_coloured else "*{}*".format
+    return "".join(mark(text) if is_marked else text for text, is_marked in pieces)

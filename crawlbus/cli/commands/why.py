@@ -16,8 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     configurator = configure(args)
-    answers = [explain(configurator, url) for url in candidate_urls(args.url)]
-    answer = next((answer for answer in answers if answer.reason != "unknown"), answers[0])
+    answer = explain(lambda: configurator, candidate_urls(args.url))
     if args.json:
         show_json(asdict(answer))
     else:

@@ -9,10 +9,9 @@ from starlette.responses import Response
 
 from crawlbus.diagnostics.status import broken_links_in, reasons_in
 from crawlbus.diagnostics.typed_urls import candidate_urls
-from crawlbus.diagnostics.why import UrlDiagnosis, explain
+from crawlbus.diagnostics.why import explain
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.plot import SPANS
-from crawlbus.web.task import TaskContext
 from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
 from crawlbus_shared.errors import ConfigError
 
@@ -68,15 +67,10 @@ async def why_page(request: Request) -> Response:
         urls = candidate_urls(typed) if typed else []
     except ConfigError as error:
         return render_page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
-    answer = await run_in_threadpool(_explain, task_of(request), urls) if urls else None
+    answer = await run_in_threadpool(explain, task_of(request).configurator, urls) if urls else None
     return render_page(
         request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_REASON_DESCRIPTIONS
     )
-
-
-def _explain(task: TaskContext, urls: list[str]) -> UrlDiagnosis:
-    answers = [explain(task.configurator(), url) for url in urls]
-    return next((answer for answer in answers if answer.reason != "unknown"), answers[0])
 
 
 def _hosts(status: dict[str, Any]) -> list[dict[str, Any]]:

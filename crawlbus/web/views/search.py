@@ -38,6 +38,8 @@ class Menu(NamedTuple):
 
 
 async def search_api(request: Request) -> Response:
+    if request.method == "OPTIONS":
+        return Response(status_code=204)
     if "q" not in request.query_params:
         raise RefusedError(400, "Give a query, as in /api/search?q=some+words")
     limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)

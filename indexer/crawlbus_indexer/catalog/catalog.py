@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from crawlbus_indexer.catalog.models import Content, damaged_catalog, stamp_of, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
@@ -16,7 +16,7 @@ _FILE = "catalog.sqlite"
 # One engine commit. Larger ones are quicker, but take more memory and keep pages waiting.
 BATCH_PAGES = 1000
 BATCH_CHARACTERS = 6_000_000
-_DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK = 500, 300
+_MIN_LIST_LINKS, _MAX_LIST_CHARACTERS_PER_LINK = 500, 300
 JSON_LIST = "(SELECT value FROM json_each(?1))"
 
 
@@ -92,10 +92,13 @@ class Catalog:
         with database.transaction(self._connection, self._path, write=False):
             yield self._connection
 
+    def _rows(self, query: str, parameters: Sequence[int | str] = ()) -> list[Any]:
+        with self.reading() as db:
+            return db.execute(query, parameters).fetchall()
+
     def identity(self) -> str:
         """Returns the random name that this catalog was given when it was made."""
-        with self.reading() as db:
-            return str(db.execute("SELECT identity FROM about").fetchone()[0])
+        return str(self._rows("SELECT identity FROM about")[0][0])
 
     def documents(self) -> int:
         """Counts the pages that a search can find now."""
@@ -108,34 +111,26 @@ class Catalog:
 
     def duplicates(self) -> int:
         """Counts the pages that are left out as duplicates."""
-        with self.reading() as db:
-            return int(db.execute("SELECT count(*) FROM pages WHERE NOT shown AND key NOT IN removed").fetchone()[0])
+        return int(self._rows("SELECT count(*) FROM pages WHERE NOT shown AND key NOT IN removed")[0][0])
 
     def backlog(self) -> Backlog:
-        with self.reading() as db:
-            return Backlog(*db.execute("SELECT count(*), coalesce(sum(characters), 0) FROM dirty").fetchone())
+        return Backlog(*self._rows("SELECT count(*), coalesce(sum(characters), 0) FROM dirty")[0])
 
     def withdrawn(self) -> frozenset[int]:
         """Returns the pages that are gone or removed, and that the index may still hold."""
-        with self.reading() as db:
-            return frozenset(key for (key,) in db.execute("SELECT key FROM dirty WHERE withdrawn"))
+        return frozenset(key for (key,) in self._rows("SELECT key FROM dirty WHERE withdrawn"))
 
     def urls(self, keys: Iterable[int]) -> dict[int, str]:
-        with self.reading() as db:
-            rows = (db.execute("SELECT key, url FROM urls WHERE key = ?", (key,)).fetchone() for key in keys)
-            return dict(filter(None, rows))
+        return dict(self._rows(f"SELECT key, url FROM urls WHERE key IN {JSON_LIST}", json_list(keys)))
 
     def page(self, key: int) -> tuple[str, Content] | None:
-        with self.reading() as db:
-            query = "SELECT url, content FROM pages JOIN bodies ON id = body WHERE key = ?"
-            row = db.execute(query, (key,)).fetchone()
-        return (row[0], unpack_content(row[1])) if row else None
+        rows = self._rows("SELECT url, content FROM pages JOIN bodies ON id = body WHERE key = ?", (key,))
+        return next(((url, unpack_content(content)) for url, content in rows), None)
 
-    def directories(self, keys: Sequence[int]) -> set[int]:
+    def link_lists(self, keys: Sequence[int]) -> set[int]:
         """Returns those of the pages that are little more than a long list of links."""
         query = f"SELECT key FROM pages WHERE key IN ({','.join('?' * len(keys))}) AND links > max(?, characters / ?)"
-        with self.reading() as db:
-            return {key for (key,) in db.execute(query, (*keys, _DIRECTORY_LINKS, _DIRECTORY_CHARACTERS_PER_LINK))}
+        return {key for (key,) in self._rows(query, (*keys, _MIN_LIST_LINKS, _MAX_LIST_CHARACTERS_PER_LINK))}
 
     def next_changes(self) -> Changes:
         """Returns the oldest batch of changes that the index has yet to apply."""
@@ -160,23 +155,19 @@ class Catalog:
 
     def dirty_keys(self) -> set[int]:
         """Returns the pages whose latest change the index has yet to apply."""
-        with self.reading() as db:
-            return {key for (key,) in db.execute("SELECT key FROM dirty")}
+        return {key for (key,) in self._rows("SELECT key FROM dirty")}
 
     def shown_stamps(self) -> dict[int, int]:
         """Returns the stamp of each page that belongs in the index, by key."""
-        with self.reading() as db:
-            return dict(db.execute("SELECT key, stamp FROM pages WHERE shown").fetchall())
+        return dict(self._rows("SELECT key, stamp FROM pages WHERE shown"))
 
     def last_turn(self) -> int:
         """Returns the position of the newest change that waits for the index, or 0."""
-        with self.reading() as db:
-            return int(db.execute("SELECT coalesce(max(turn), 0) FROM dirty").fetchone()[0])
+        return int(self._rows("SELECT coalesce(max(turn), 0) FROM dirty")[0][0])
 
     def has_pending_additions(self, last_turn: int) -> bool:
         """Tells whether a change up to this position, other than a removal, still waits for the index."""
-        with self.reading() as db:
-            return bool(db.execute("SELECT 1 FROM dirty WHERE turn <= ? AND NOT withdrawn", (last_turn,)).fetchone())
+        return bool(self._rows("SELECT 1 FROM dirty WHERE turn <= ? AND NOT withdrawn LIMIT 1", (last_turn,)))
 
     def verify(self) -> None:
         """Checks the file and the checksum of every page, and raises an error if one is wrong."""

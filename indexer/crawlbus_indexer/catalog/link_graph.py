@@ -1,7 +1,6 @@
 """Reads the links between the catalog's pages, and what led the crawl to each page."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -59,20 +58,16 @@ def read_link_graph(workspace: Workspace) -> LinkGraph:
 
 def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, list[tuple[str, str]]]:
     """Finds the URL and title of each page that links to one of these, directly or through redirects."""
-    sources = defaultdict[str, list[int]](list)
+    wanted = list(urls)
+    pages: dict[str, list[tuple[str, str]]] = {url: [] for url in wanted}
     with Catalog(workspace) as catalog, catalog.reading() as db:
-        wanted = list(urls)
         numbers = {url: number for number, url in enumerate(wanted)}
         numbers |= _resolved(_redirects(db), numbers)
-        for url, links in _links(db):
-            if found := {numbers[link] for link in links if link in numbers}:
-                sources[url] += found
         titles = dict(db.execute("SELECT url, title FROM pages WHERE shown").fetchall())
-    pages: dict[str, list[tuple[str, str]]] = {url: [] for url in wanted}
-    for url in sorted(sources):
-        for number in sources[url]:
-            pages[wanted[number]].append((url, titles[url]))
-    return pages
+        for url, links in _links(db):
+            for number in {numbers[link] for link in links if link in numbers}:
+                pages[wanted[number]].append((url, titles[url]))
+    return {url: sorted(sources) for url, sources in pages.items()}
 
 
 def _links(db: sqlite3.Connection) -> Iterator[tuple[str, list[str]]]:

@@ -2,14 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from urllib.parse import quote
 
 import msgspec
 import zstandard
 
 from crawlbus_shared.errors import CrawlbusError
-from crawlbus_shared.items import Outlink, Page, Section
+from crawlbus_shared.items import Page, Section
 from crawlbus_shared.serialization import compress, decompress
 from crawlbus_shared.urls import mask_passwords, normalize
 
@@ -79,10 +78,6 @@ def content_of(page: Page) -> Content:
         sorted((s for s in page.sections if 0 <= s.start <= len(page.text)), key=lambda section: section.start),
         dict(sorted(page.fields.items())),
     )
-
-
-def pack_links(links: Iterable[Outlink]) -> bytes:
-    return pack([(link.url, link.text) for link in links])
 
 
 def unpack_content(packed: bytes) -> Content:

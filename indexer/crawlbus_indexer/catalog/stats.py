@@ -154,7 +154,5 @@ def _explain_page(db: sqlite3.Connection, key: int) -> tuple[str, str] | None:
         return ("indexed", "") if indexed else ("queued", "stored, and waiting for the indexer to make it searchable")
     query = "SELECT url FROM pages WHERE shown AND digest = (SELECT digest FROM pages WHERE key = ?)"
     (original,) = db.execute(query, (key if defers_to is None else defers_to,)).fetchone()
-    return (
-        "duplicate",
-        f"{'has the same content as' if defers_to is None else 'its canonical link leads to'} {original}",
-    )
+    relation = "has the same content as" if defers_to is None else "its canonical link leads to"
+    return "duplicate", f"{relation} {original}"

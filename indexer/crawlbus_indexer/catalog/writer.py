@@ -12,7 +12,6 @@ from crawlbus_indexer.catalog.models import (
     fingerprint,
     key_of,
     pack,
-    pack_links,
     replace_surrogates,
     stamp_of,
 )
@@ -35,7 +34,7 @@ def record(catalog: Catalog, reports: Iterable[Outcome]) -> None:
         report_writer = _ReportWriter(db)
         for report in reports:
             report_writer.add(report)
-        report_writer.finish()
+        duplicates.deduplicate(db, report_writer.changed, report_writer.old_digests)
 
 
 def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[str]:
@@ -49,20 +48,17 @@ def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[st
 
 
 class _ReportWriter:
-    """Applies reports within one transaction, and decides about duplicates once at its end."""
+    """Applies reports within one transaction, and notes the pages and digests to deduplicate at its end."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._changed: set[int] = set()
-        self._old_digests: set[int] = set()
+        self.changed: set[int] = set()
+        self.old_digests: set[int] = set()
 
     def add(self, report: Outcome) -> None:
         url = catalog_url(report.url)
         key = key_of(url)
         row = self._db.execute("SELECT version, checked, reason, target FROM urls WHERE key = ?", (key,)).fetchone()
-        if row is None and isinstance(report, Page) and report.version >= 0:
-            self._add_new_page(key, url, report)
-            return
         version, checked, reason, target = row or (-1, -1, None, None)
         if row is None:
             self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
@@ -74,51 +70,25 @@ class _ReportWriter:
             if version >= 0 and reason is None:
                 self._drop_page(key)
             elif report.target or target:
-                self._changed.add(key)  # a canonical link may lead through it
+                self.changed.add(key)  # a canonical link may lead through it
         elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
             self._record_outcome(key, report.version, None, "", None)
             self._store_page(key, url, report, is_tie=report.version == version)
 
-    def finish(self) -> None:
-        duplicates.deduplicate(self._db, self._changed, self._old_digests)
-
-    def _add_new_page(self, key: int, url: str, page: Page) -> None:
-        """Stores a page with a new URL in fewer statements than `add`. In a first crawl, nearly all are new."""
-        via = None if page.depth == 0 else page.via and replace_surrogates(page.via)
-        self._db.execute(
-            "INSERT INTO urls (key, url, version, checked, tried_at, via, depth) VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)",
-            (key, url, page.version, page.fetched_at, via, page.depth and clamp_int64(page.depth)),
-        )
-        self._store_page(key, url, page, is_tie=False)
-
     def _record_attempt(self, key: int, report: Outcome) -> None:
         failure = replace_surrogates(report.detail) if isinstance(report, Failed) else None
         depth = report.depth and clamp_int64(report.depth)
+        via = report.via and replace_surrogates(report.via)
         self._db.execute(
-            "UPDATE urls SET checked = ?, failure = ?, tried_at = coalesce(?, tried_at), "
-            "via = iif(? = 0, NULL, coalesce(?, via)), depth = coalesce(?, depth) WHERE key = ?",
-            (
-                report.version,
-                failure,
-                report.fetched_at,
-                depth,
-                report.via and replace_surrogates(report.via),
-                depth,
-                key,
-            ),
+            "UPDATE urls SET checked = ?2, failure = ?3, tried_at = coalesce(?4, tried_at), "
+            "via = iif(?5 = 0, NULL, coalesce(?6, via)), depth = coalesce(?5, depth) WHERE key = ?1",
+            (key, report.version, failure, report.fetched_at, depth, via),
         )
 
     def _record_outcome(self, key: int, version: int, reason: str | None, detail: str, target: str | None) -> None:
-        self._db.execute(
-            "UPDATE urls SET version = ?, reason = ?, detail = ?, target = ? WHERE key = ?",
-            (
-                version,
-                reason and replace_surrogates(reason),
-                replace_surrogates(detail),
-                target and catalog_url(target),
-                key,
-            ),
-        )
+        reason, target = reason and replace_surrogates(reason), target and catalog_url(target)
+        statement = "UPDATE urls SET version = ?, reason = ?, detail = ?, target = ? WHERE key = ?"
+        self._db.execute(statement, (version, reason, replace_surrogates(detail), target, key))
 
     def _drop_page(self, key: int) -> None:
         mark_dirty(self._db, [key], withdrawn=True)
@@ -126,12 +96,12 @@ class _ReportWriter:
             "DELETE FROM pages WHERE key = ? RETURNING body, digest", (key,)
         ).fetchall():
             self._db.execute("DELETE FROM bodies WHERE id = ?", (body,))
-            self._old_digests.add(digest)
-            self._changed.add(key)
+            self.old_digests.add(digest)
+            self.changed.add(key)
 
     def _store_page(self, key: int, url: str, page: Page, is_tie: bool) -> None:
         content = content_of(page)
-        packed, links = pack(content), pack_links(page.links)
+        packed, links = pack(content), pack([(link.url, link.text) for link in page.links])
         canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
         stamp = stamp_of(packed, links, canonical)
         images = clamp_int64(page.images)
@@ -153,5 +123,5 @@ class _ReportWriter:
         if was_shown:
             mark_dirty(self._db, [key])
         if old:
-            self._old_digests.add(old_digest)
-        self._changed.add(key)
+            self.old_digests.add(old_digest)
+        self.changed.add(key)

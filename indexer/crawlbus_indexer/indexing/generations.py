@@ -131,9 +131,8 @@ def discard_unused(
 
 
 def _discard_on_server(workspace: Workspace, folder: Path, access: ServerAccess) -> None:
-    with suppress(
-        OSError, CorruptIndexError
-    ):  # the next build on that server deletes what a broken location file hides
+    # The next build on that server deletes what a broken location file hides.
+    with suppress(OSError, CorruptIndexError):
         engine = load_engine(IndexLocation.read(folder).server, access, owner_name(workspace))
         if isinstance(engine, RemoteEngine):
             engine.discard(folder)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import attrgetter, or_
 from os.path import commonprefix
 from typing import NamedTuple
@@ -58,16 +58,12 @@ class KeywordMatcher:
             for term in word.keyword.terms:
                 self._bits[term] = self._bits.get(term, 0) | 1 << number
         self._bits_by_piece = Memo(self._bits_of)
-        self._shares: dict[int, float] = {}
+        self.share = cache(self._share)
         self.compare = Memo(self._compare).__getitem__
 
-    def share(self, matched: int) -> float:
+    def _share(self, matched: int) -> float:
         """Returns the share of the query's weight that these keywords have."""
-        if matched not in self._shares:
-            self._shares[matched] = sum(
-                word.weight for number, word in enumerate(self.keywords) if matched >> number & 1
-            )
-        return self._shares[matched]
+        return sum(word.weight for number, word in enumerate(self.keywords) if matched >> number & 1)
 
     def _bits_of(self, piece: str) -> int:
         matched = 0

@@ -57,9 +57,8 @@ class Searcher:
         ranker = Ranker(self._reader, plan, self._settings.weights, fields)
         total, best = ranker.first_pass(current(plan.match), offset + limit, is_partial=False)
         if not total and (longer_names := self._longer_names(ranker.unknown)):
-            total, best = ranker.first_pass(
-                current(self._plan(node, longer_names).match), offset + limit, is_partial=False
-            )
+            widened = self._plan(node, longer_names)
+            total, best = ranker.first_pass(current(widened.match), offset + limit, is_partial=False)
         is_whole = total > 0
         if not is_whole and len(plan.keywords) > 1:
             total, best = ranker.first_pass(current(plan.partial_match()), offset + limit, is_partial=True)
@@ -99,8 +98,8 @@ class Searcher:
         pages = {}
         if ranker.importance and shown.start < SHORTLIST_SIZE:
             # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
-            directories = self._catalog.directories([key for _, key in best[:SHORTLIST_SIZE]])
-            candidates = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in directories]
+            link_lists = self._catalog.link_lists([key for _, key in best[:SHORTLIST_SIZE]])
+            candidates = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in link_lists]
             for rank in candidates[:RERANK_SIZE]:
                 score, key = best[rank]
                 if page := read(key):

@@ -52,9 +52,8 @@ class OpenSearchEngine:
         location = self._updated(IndexLocation(self._url, index, "", ""), *self._earlier_locations(folder))
         with closing(self._connect(location)) as server:
             self._own_indices(server)  # a wrong address or password leaves no location file behind
-            write_atomically(
-                folder / LOCATION_FILE, msgspec.json.encode(location)
-            )  # first, so that a crash leaves no orphan
+            # The location is written first, so that a crash leaves no orphan on the server.
+            write_atomically(folder / LOCATION_FILE, msgspec.json.encode(location))
             definition = {"settings": _SETTINGS, "mappings": _MAPPINGS, "aliases": {f"{index}.writes": {}}}
             server.request("PUT", f"/{index}", definition)
 

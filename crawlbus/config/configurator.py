@@ -31,7 +31,7 @@ from crawlbus.config.registry import (
 )
 from crawlbus.config.secrets import looks_secret, scrub, strings_in
 from crawlbus.config.values import read_value
-from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
+from crawlbus_shared.errors import ConfigError, CrawlbusError, ListEntryError, SettingError
 from crawlbus_shared.settings import Origins, is_built_in
 
 Service = TypeVar("Service")
@@ -140,8 +140,9 @@ class Configurator:
         for name in sorted(self.config.table(table), key=len):  # a host's name holds dots
             if f"{error.key}.".startswith(f"{name}."):
                 key = (*table, name, *split_key(error.key[len(name) :].lstrip(".")))
-        if isinstance(entries := self.config.get(key), list):
-            key = next(((*key, place) for place, entry in enumerate(entries) if f"'{entry}'" in error.problem), key)
+        entries = self.config.get(key)
+        if isinstance(error, ListEntryError) and isinstance(entries, list) and error.entry in entries:
+            key = (*key, entries.index(error.entry))
         return self.config.error(key, scrub(error.problem, binding.secrets).rstrip(".") + ".")
 
     def _label_of(self, key: str) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import normalize, normalize_typed, origin_of
 
@@ -47,7 +47,7 @@ class ServeSettings:
 def _server_name(text: str) -> str:
     """Returns the host name in the text, which may also hold a port or be a whole URL."""
     if "*" in text or not (url := normalize_typed(text)):
-        raise SettingError("server_name", f"'{text}' is not a host name; write it like search.example.org")
+        raise ListEntryError("server_name", f"'{text}' is not a host name; write it like search.example.org", text)
     return re.sub(r":\d+$", "", url.split("/")[2]).rstrip(".")
 
 
@@ -56,5 +56,5 @@ def _origin(text: str) -> str:
     if text.strip() == "*":
         return "*"
     if "*" in text or not (url := normalize(text)):
-        raise SettingError("allow_origin", f"'{text}' is not an origin; write it like https://docs.example.org")
+        raise ListEntryError("allow_origin", f"'{text}' is not an origin; write it like https://docs.example.org", text)
     return origin_of(url)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_shared import __version__
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.settings import setting
 
@@ -59,7 +59,7 @@ class FetcherSettings:
                 try:
                     re.compile(pattern)
                 except re.error as error:
-                    raise SettingError(key, f"'{pattern}' is not a regular expression: {error}") from None
+                    raise ListEntryError(key, f"'{pattern}' is not a regular expression: {error}", pattern) from None
         if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", self.user_agent):
             raise SettingError("user_agent", "use printable ASCII, such as mybot/1.0")
         if self.frontier not in ("sqlite", "memory") and not self.frontier.startswith(("redis://", "rediss://")):

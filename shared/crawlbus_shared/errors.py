@@ -30,6 +30,14 @@ class SettingError(ConfigError):
         return f"{self.key}: {self.problem}"
 
 
+class ListEntryError(SettingError):
+    """Raised for one wrong entry of a list setting, so that the configurator can name that entry's line."""
+
+    def __init__(self, key: str, problem: str, entry: object = None) -> None:
+        super().__init__(key, problem)
+        self.entry = entry
+
+
 class NewerFormatError(CrawlbusError):
     """Raised for data that a later release wrote, which must be left untouched."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.settings import setting
@@ -24,7 +24,8 @@ class ContentType:
         for key, patterns in (("allow", self.allow), ("deny", self.deny)):
             for pattern in patterns:
                 if not re.fullmatch(r"[\w.+*-]+/[\w.+*-]+", _media_type(pattern)):
-                    raise SettingError(key, f"'{pattern}' is not a media type; write it like application/pdf or text/*")
+                    problem = f"'{pattern}' is not a media type; write it like application/pdf or text/*"
+                    raise ListEntryError(key, problem, pattern)
 
     def __call__(self, page: Page) -> Page | Drop:
         found = _media_type(page.content_type)

@@ -89,6 +89,21 @@ def test_error_gives_line_and_remedy(error_of, text, hint):
     assert message.startswith("a.toml:2: ") and hint in message and "\n" not in message
 
 
+@pytest.mark.parametrize(
+    ("start", "right", "wrong"),
+    [
+        ("fetcher.exclude", "a", "("),
+        ("filters.paths.allow", "a", "\\d("),
+        ("filters.content-type.allow", "text/html", "html"),
+        ("broker.queues", "a", "a b"),
+        ("serve.allow_origin", "https://a.example", "*.example"),
+        ("sources.urls.urls", "http://localhost/", " /docs"),
+    ],
+)
+def test_error_gives_the_line_of_the_wrong_list_entry(error_of, start, right, wrong):
+    assert error_of(f"{start} = [\n'{right}',\n'{wrong}']").startswith("a.toml:3: ")
+
+
 def test_all_errors_are_reported_together(error_of):
     message = error_of("[fetcher]\ndeley = 1\ndepth = 'x'\nfilters = [\n'length',\n'nope']\n[limits]\nredirects = -1")
     assert sorted(line.split(": ")[0].strip() for line in message.splitlines()[1:]) == [

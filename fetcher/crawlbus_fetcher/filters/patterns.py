@@ -2,7 +2,7 @@
 
 import re
 
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError
 
 # In a query that starts with &: a parameter that names one piece of content.
 IDENTIFIER = re.compile(r"&(?:\w*id|p|t|title|event|item|article)=", re.I)
@@ -12,4 +12,4 @@ def compile_patterns(key: str, patterns: list[str]) -> list[re.Pattern[str]]:
     try:
         return [re.compile(pattern) for pattern in patterns]
     except re.error as error:
-        raise SettingError(key, f"{error.pattern!r} is not a regular expression: {error}") from None
+        raise ListEntryError(key, f"{error.pattern!r} is not a regular expression: {error}", error.pattern) from None

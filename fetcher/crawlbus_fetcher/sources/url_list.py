@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.settings import setting
@@ -19,26 +19,25 @@ class UrlList:
     produces = (Link,)
 
     def __post_init__(self) -> None:
-        self._unread = [Link(url) for url in dict.fromkeys(_parse_seed(unwrap(text)) for text in self.urls)]
+        self._unread = [Link(url) for url in dict.fromkeys(_parse_seed(entry) for entry in self.urls)]
 
     async def read(self) -> Batch | None:
         links, self._unread = self._unread, []
         return Batch(links) if links else None
 
 
-def _parse_seed(text: str) -> str:
-    """Return the normalised URL, or raise an error that says what the text seems to be instead."""
+def _parse_seed(entry: str) -> str:
+    """Return the normalised URL, or raise an error that says what the entry seems to be instead."""
+    text = unwrap(entry)
     if text.endswith(".toml") and "://" not in text:
-        raise SettingError("urls", f"{quote_for_message(text)} looks like a configuration; name it with -c {text}")
-    if is_file_name(text):
-        raise SettingError(
-            "urls", f"{quote_for_message(text)} looks like a file; to read URLs from it, use --urls {text}"
-        )
-    if url := to_seed(text):
+        problem = f"looks like a configuration; name it with -c {text}"
+    elif is_file_name(text):
+        problem = f"looks like a file; to read URLs from it, use --urls {text}"
+    elif url := to_seed(text):
         return url
-    if text.startswith(("/", ".", "~", "file:")):
+    elif text.startswith(("/", ".", "~", "file:")):
         remedy = "read a list of URLs with --urls FILE, or a folder of pages with the `folder` source"
-        raise SettingError("urls", f"{quote_for_message(text)} is a path, not a web address; {remedy}")
-    raise SettingError(
-        "urls", f"{quote_for_message(text)} is not a web address; write it like https://example.org/docs/"
-    )
+        problem = f"is a path, not a web address; {remedy}"
+    else:
+        problem = "is not a web address; write it like https://example.org/docs/"
+    raise ListEntryError("urls", f"{quote_for_message(text)} {problem}", entry)

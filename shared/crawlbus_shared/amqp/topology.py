@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from crawlbus_shared.amqp.connection import Connection
 from crawlbus_shared.amqp.queue_check import verify_queues
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError
 
 DEFAULT_QUEUE = "default"
 
@@ -26,7 +26,8 @@ _ONE_CONSUMER = _DURABLE | {"x-single-active-consumer": True}
 
 def check_queue_name(key: str, name: str) -> None:
     if not re.fullmatch(r"[\w.-]+", name) or len(name.encode()) > 100:
-        raise SettingError(key, f"'{name}' cannot name a queue; use up to 100 letters, digits, dots and hyphens")
+        problem = f"'{name}' cannot name a queue; use up to 100 letters, digits, dots and hyphens"
+        raise ListEntryError(key, problem, name)
 
 
 @dataclass(frozen=True)

@@ -196,6 +196,14 @@ def test_full_redis_is_waited_for_and_nothing_is_half_written(connect, own_redis
     assert (store.was_committed(), get(store)) == (False, None)
 
 
+def test_a_server_that_became_a_replica_is_waited_for(connect, own_redis):
+    server, primary = own_redis(), own_redis()
+    store = connect(server.url)
+    server.ask("REPLICAOF", "127.0.0.1", primary.port)
+    with pytest.raises(StoreUnavailableError, match="refuses for now"), store.transaction():
+        pass
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

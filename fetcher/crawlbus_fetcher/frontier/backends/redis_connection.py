@@ -8,6 +8,7 @@ from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import BusyLoadingError, MasterDownError, NoScriptError, OutOfMemoryError, ReadOnlyError
 from redis.retry import Retry
 
 from crawlbus_fetcher.frontier.backends.base import StoreUnavailableError
@@ -19,9 +20,9 @@ _SCRIPT = files(__package__).joinpath("redis.lua").read_bytes()
 SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
 _CONNECT_TIMEOUT, _READ_TIMEOUT = 3, 10
-_TRANSIENT_ERRORS = re.compile(
-    r"BUSY|MISCONF|MASTERDOWN|NOREPLICAS|OOM|maxmemory|read only replica|No matching script|max number of clients"
-)
+_TRANSIENT_ERRORS = (BusyLoadingError, OutOfMemoryError, ReadOnlyError, MasterDownError, NoScriptError)
+# The protocol's codes that have no class, or that Redis 6 wraps in a script's error. A full server sends no code.
+_TRANSIENT_CODES = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|OOM|READONLY|max number of clients)\b")
 
 
 class RedisConnection:
@@ -107,7 +108,7 @@ class RedisConnection:
             )
         if isinstance(error, redis.InvalidResponse) or "Protocol error" in cause:
             return CrawlbusError(f"What answers at {address.host}:{address.port} is not Redis. Check the port.")
-        if _TRANSIENT_ERRORS.search(cause) or isinstance(error, redis.BusyLoadingError):
+        if isinstance(error, _TRANSIENT_ERRORS) or _TRANSIENT_CODES.search(cause):
             return StoreUnavailableError(f"{address} refuses for now: {cause}.")
         if isinstance(error, redis.ResponseError):
             if address.password:  # a server quotes the arguments of a command that it does not know

@@ -226,6 +226,12 @@ def test_long_files_keep_their_order_across_chunks(seeds):
     assert seeds("<DL><p>" + "".join(f'<DT><A HREF="{url}">a</A>' for url in urls)) == urls
 
 
+def test_a_bug_is_not_reported_as_a_damaged_workbook(seeds, monkeypatch):
+    monkeypatch.setattr("crawlbus_fetcher.sources.url_file.workbook.find_layout", lambda rows: {}["bug"])
+    with pytest.raises(KeyError, match="bug"):
+        seeds(workbook(lambda book: None))
+
+
 def test_a_workbook_with_a_title_and_other_columns(seeds, caplog):
     def fill(sheet):
         for row in [["Pages"], [], ["Owner", "URL", "Size"], ["a@x.org", A, 1.5], ["j.smith", B[8:], 2], [], [7, C]]:

@@ -5,6 +5,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import IO, Any
@@ -23,16 +24,9 @@ warnings.filterwarnings("ignore", module=r"openpyxl\.")
 
 def read_workbook(file: IO[bytes]) -> Iterator[Entry]:
     """Yield the entries of every visible sheet."""
-    try:
-        yield from _read_sheets(file)
-    # openpyxl passes on the errors of its zip and XML readers, and reports a missing part as a KeyError or an OSError.
-    except (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, KeyError, OSError, ValueError) as error:
-        raise UnreadableListError(f"it is not a valid .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
-
-
-def _read_sheets(file: IO[bytes]) -> Iterator[Entry]:
-    # The streaming mode does not see links, so only a workbook without any is streamed.
-    book = openpyxl.load_workbook(file, read_only=not _has_links(file))
+    with _reading():
+        # The streaming mode does not see links, so only a workbook without any is streamed.
+        book = openpyxl.load_workbook(file, read_only=not _has_links(file))
     results = cache(lambda: openpyxl.load_workbook(file, read_only=True, data_only=True))
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     for sheet in sheets:
@@ -43,6 +37,15 @@ def _read_sheets(file: IO[bytes]) -> Iterator[Entry]:
                 yield entry._replace(sheet=sheet.title if len(sheets) > 1 else "")
 
 
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    # openpyxl passes on the errors of its zip and XML readers, and reports a missing part as a KeyError or an OSError.
+    except (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, KeyError, OSError, ValueError) as error:
+        raise UnreadableListError(f"it is not a valid .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
+
+
 def _has_links(file: IO[bytes]) -> bool:
     archive = zipfile.ZipFile(file)
     return any(b"/hyperlink" in archive.read(name) for name in archive.namelist() if "worksheets/_rels/" in name)
@@ -51,7 +54,8 @@ def _has_links(file: IO[bytes]) -> bool:
 def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:
     if hasattr(sheet, "reset_dimensions"):
         sheet.reset_dimensions()  # some programs declare a size that leaves rows out
-    return enumerate(sheet.iter_rows(min_row=1, min_col=1), 1)
+    with _reading():
+        yield from enumerate(sheet.iter_rows(min_row=1, min_col=1), 1)
 
 
 def _rows(sheet: Any, computed_rows: Iterator[tuple[int, Any]]) -> Iterator[Row]:

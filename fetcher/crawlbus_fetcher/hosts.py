@@ -124,6 +124,10 @@ class Hosts:
             raise SettingError(key, f"{synonym} is already a synonym of {self._main_names[host]}; list it once")
 
 
+def hostname_of(host: str) -> str:
+    return re.sub(r":\d+$", "", host)
+
+
 def _normalize_name(name: str, key: str) -> str:
     """Spells a host's name as URLs do (lower case, Punycode), with its port if it has one."""
     parts = _NAME_AND_PORT.fullmatch(name.strip())

@@ -83,8 +83,15 @@ def test_store_reports_only_changes():
     assert [store.store("http://a.site.test/", each) for each in headers] == [True, False, True, True, False]
 
 
-def test_least_recently_set_jars_are_evicted():
+def test_least_recently_used_jars_are_evicted():
     store = CookieStore()
     for number in range(2001):
         store.store(f"http://h{number}.test/", httpx.Headers({"Set-Cookie": "a=1"}))
     assert (store.has_any("http://h0.test/"), store.has_any("http://h1.test/")) == (False, True)
+
+
+def test_a_jar_in_use_is_not_evicted():
+    store = CookieStore()
+    for number in range(2001):
+        store.store(f"http://h{number}.test/", httpx.Headers({"Set-Cookie": "a=1"}))
+        assert store.header("http://h0.test/", {}) == "a=1"

@@ -25,7 +25,7 @@ class CrawlStats:
         self.pages = 0
         self._warnings = self._seed_redirects = self._bad_seeds = 0
         self._seed_problems: list[str] = []
-        self._any_seed_fetched = False
+        self.any_seed_fetched = False
 
     def record_fetch(self, lease: Entry, result: Result) -> None:
         """Counts a finished fetch, whether or not the removal guard holds its report."""
@@ -63,13 +63,9 @@ class CrawlStats:
         """Takes back broken links that were counted before it was known that nothing links to them."""
         self._progress.changes -= Counter({"broken links": count})
 
-    @property
-    def any_seed_fetched(self) -> bool:
-        return self._any_seed_fetched
-
     def seed_failure(self) -> str | None:
         """Returns an error message if seeds were tried and none could be fetched."""
-        if self._any_seed_fetched or not self._bad_seeds:
+        if self.any_seed_fetched or not self._bad_seeds:
             return None
         more = self._bad_seeds - len(self._seed_problems)
         lines = self._seed_problems + [f"and {more} more"] * bool(more)
@@ -86,7 +82,7 @@ class CrawlStats:
                 return
             problem += f", which is not crawled: {candidate.refusal.detail}. Give that URL as the seed if you want it"
         elif outcome.reason in ("indexed", "noindex") or outcome.is_sitemap or result.links is not None:
-            self._any_seed_fetched = True
+            self.any_seed_fetched = True
             return
         self._bad_seeds += 1
         if len(self._seed_problems) < _MAX_SEEDS_NAMED:

@@ -12,14 +12,7 @@ from crawlbus_fetcher.downloader.response import DownloadError
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
-_ENCODINGS = {
-    "gzip": "gzip",
-    "x-gzip": "gzip",
-    "deflate": "deflate",
-    "x-deflate": "deflate",
-    "br": "br",
-    "zstd": "zstd",
-}
+_ENCODINGS = {name: name.removeprefix("x-") for name in ("gzip", "x-gzip", "deflate", "x-deflate", "br", "zstd")}
 _MAX_LAYERS = 5
 _SAMPLE_BYTES = 256
 _MAX_PIECE_BYTES = 256 * 1024
@@ -133,9 +126,7 @@ class _Layer:
 
     def __init__(self, encoding: str | None, limit: int) -> None:
         self._encoding, self._limit = encoding, limit
-        self._remaining = (
-            2 * limit + 2 * _MAX_PIECE_BYTES
-        )  # for input, which could otherwise go on for ever and give nothing
+        self._remaining = 2 * limit + 2 * _MAX_PIECE_BYTES  # of input, which could be endless and give nothing
         self._sample = b""
         self._codec: _Codec | None = None
 
@@ -168,9 +159,7 @@ class BodyDecoder:
 
     def __init__(self, content_encoding: str, content_type: str, limit: int, truncate: bool) -> None:
         names = (name.strip() for name in reversed(content_encoding.lower().split(",")))
-        encodings = [
-            _ENCODINGS[name] for name in names if name in _ENCODINGS
-        ]  # as browsers do, ignore "none" or "utf-8"
+        encodings = [_ENCODINGS[name] for name in names if name in _ENCODINGS]  # browsers also ignore "utf-8" here
         if len(encodings) > _MAX_LAYERS:
             raise DownloadError("refused", f"the body is compressed more than {_MAX_LAYERS} times over")
         self.is_encoded = bool(encodings)

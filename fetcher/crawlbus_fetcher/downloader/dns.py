@@ -5,10 +5,10 @@ import ipaddress
 import socket
 import threading
 import time
-from collections import OrderedDict
 from concurrent.futures import Future
 
 from crawlbus_fetcher.downloader.response import DownloadError
+from crawlbus_fetcher.lru import LruDict
 
 _CACHE_TTL = 60
 _MAX_CACHED_NAMES = 2000
@@ -43,7 +43,7 @@ class Resolver:
     """Looks up host names, and caches their addresses briefly."""
 
     def __init__(self) -> None:
-        self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+        self._cache = LruDict[tuple[float, list[str]]](_MAX_CACHED_NAMES)
 
     async def resolve(self, name: str) -> list[str]:
         expires, found = self._cache.get(name, (0.0, []))
@@ -54,9 +54,7 @@ class Resolver:
         except ValueError:
             # RFC 6761. Browsers do this themselves, since many systems do not.
             found = ["127.0.0.1", "::1"] if name.rstrip(".").endswith(".localhost") else await _look_up(name)
-        self._cache[name] = (time.monotonic() + _CACHE_TTL, found)
-        if len(self._cache) > _MAX_CACHED_NAMES:
-            self._cache.popitem(last=False)
+        self._cache.put(name, (time.monotonic() + _CACHE_TTL, found))
         return found
 
 

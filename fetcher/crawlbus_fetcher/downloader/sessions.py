@@ -2,7 +2,6 @@
 
 import re
 import urllib.request
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from email.utils import formatdate
 from functools import cache
@@ -14,6 +13,8 @@ from typing import cast
 import httpx
 
 from crawlbus_fetcher.downloader.response import parse_http_date
+from crawlbus_fetcher.hosts import hostname_of
+from crawlbus_fetcher.lru import LruDict
 from crawlbus_shared.urls import host_of
 
 _MAX_JARS = 2000
@@ -62,8 +63,8 @@ class CookieStore:
     """
 
     def __init__(self) -> None:
-        self._host_jars: OrderedDict[str, _BoundedJar] = OrderedDict()
-        self._site_jars: OrderedDict[str, _BoundedJar] = OrderedDict()
+        self._host_jars = LruDict[_BoundedJar](_MAX_JARS)
+        self._site_jars = LruDict[_BoundedJar](_MAX_JARS)
 
     def header(self, url: str, configured: Mapping[str, str]) -> str:
         """Build a request's Cookie header. A cookie that the server has renewed replaces the configured one."""
@@ -94,7 +95,7 @@ class CookieStore:
         if len(pair.replace("=", "", 1)) > _MAX_COOKIE_BYTES or _CONTROL_CHARACTER.search(pair):
             return
         attributes, host = _valid_attributes(rest), host_of(request.full_url)
-        domain, name = attributes.pop("domain", "").lower().removeprefix("."), _without_port(host)
+        domain, name = attributes.pop("domain", "").lower().removeprefix("."), hostname_of(host)
         if domain and (site := _site_of(name)) and f".{domain}".endswith(f".{site}"):
             attributes["domain"], jar = domain, _jar_for(self._site_jars, site)
         elif domain in ("", name):
@@ -107,9 +108,9 @@ class CookieStore:
         if not self._host_jars and not self._site_jars:
             return []
         host = host_of(url)
-        cookies = list(self._host_jars.get(host, ()))
-        if self._site_jars and (site := _site_of(name := _without_port(host))):
-            cookies += [cookie for cookie in self._site_jars.get(site, ()) if f".{name}".endswith(cookie.domain)]
+        cookies = _cookies_in(self._host_jars, host)
+        if self._site_jars and (site := _site_of(name := hostname_of(host))):
+            cookies += [each for each in _cookies_in(self._site_jars, site) if f".{name}".endswith(each.domain)]
         return [cookie for cookie in cookies if not cookie.is_expired()]
 
     def _values(self, url: str) -> set[tuple[str, str, str, str | None]]:
@@ -120,11 +121,13 @@ def _applies(cookie: Cookie, request: urllib.request.Request) -> bool:
     return _POLICY.return_ok_secure(cookie, request) and _POLICY.path_return_ok(cookie.path, request)
 
 
-def _jar_for(jars: OrderedDict[str, _BoundedJar], key: str) -> _BoundedJar:
-    jar = jars[key] = jars.pop(key) if key in jars else _BoundedJar()
-    if len(jars) > _MAX_JARS:
-        jars.popitem(last=False)
-    return jar
+def _cookies_in(jars: LruDict[_BoundedJar], key: str) -> list[Cookie]:
+    """List a jar's cookies. This counts as a use, so that a session outlasts the hosts that are visited once."""
+    return list(_jar_for(jars, key)) if key in jars else []
+
+
+def _jar_for(jars: LruDict[_BoundedJar], key: str) -> _BoundedJar:
+    return jars.put(key, jars[key] if key in jars else _BoundedJar())
 
 
 def _valid_attributes(parts: list[str]) -> dict[str, str]:
@@ -134,10 +137,6 @@ def _valid_attributes(parts: list[str]) -> dict[str, str]:
     if (expires := parse_http_date(attributes.pop("expires", ""))) is not None:
         attributes["expires"] = formatdate(min(max(expires, 0), 2**32), usegmt=True)
     return attributes
-
-
-def _without_port(host: str) -> str:
-    return re.sub(r":\d+$", "", host)
 
 
 def _site_of(name: str) -> str | None:

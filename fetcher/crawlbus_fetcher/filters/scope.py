@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.hosts import Hosts
+from crawlbus_fetcher.hosts import Hosts, hostname_of
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
@@ -105,10 +105,6 @@ def exclusion_reason(url: str, settings: FetcherSettings, origins: Origins) -> s
 
 def _explain_exclusion(pattern: str, index: int, origins: Origins) -> str:
     return f"it matches the exclude pattern '{pattern}' ({origins.of(f'fetcher.exclude.{index}')})"
-
-
-def hostname_of(host: str) -> str:
-    return re.sub(r":\d+$", "", host)
 
 
 def same_site(url: str, target: str) -> bool:

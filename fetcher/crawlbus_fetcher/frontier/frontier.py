@@ -111,15 +111,13 @@ class Frontier:
 
     async def apply(self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Calls `operation(tx, *args, **kwargs)`, and returns its value once the transaction is committed."""
-        future: T = await self._submit(operation, args, kwargs, durable=False)
-        return future
+        return await self._submit(operation, args, kwargs, durable=False)
 
     async def apply_durably(
         self, operation: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Works like `apply`, but survives a power cut. Use it for what crawling cannot find again, such as seeds."""
-        future: T = await self._submit(operation, args, kwargs, durable=True)
-        return future
+        return await self._submit(operation, args, kwargs, durable=True)
 
     async def recover(self, config: FrontierConfig) -> None:
         """Takes back the leases of an earlier run at once, where no other fetcher can be holding them."""
@@ -156,8 +154,8 @@ class Frontier:
             above = await self.apply(change_some, above)
 
     def _submit(
-        self, operation: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any], durable: bool
-    ) -> "asyncio.Future[Any]":
+        self, operation: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[str, Any], durable: bool
+    ) -> asyncio.Future[T]:
         call = PendingCall(operation, arguments, keywords, durable, asyncio.get_running_loop().create_future())
         self._calls.append(call)
         if self._worker is None or self._worker.done():
@@ -175,9 +173,9 @@ class Frontier:
                     if not call.future.done():
                         call.future.set_exception(error)
             else:
-                for call, future in zip(calls, values, strict=True):
+                for call, value in zip(calls, values, strict=True):
                     if not call.future.done():
-                        call.future.set_result(future)
+                        call.future.set_result(value)
 
     def _transact(self, calls: list[PendingCall]) -> list[Any]:
         with _begin(self._store, calls) as store_tx:

@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable
-from functools import cache
 from importlib import import_module
 from typing import TypeAlias
 
@@ -43,12 +42,6 @@ def parse(job: Job) -> Parsed:
         return Unreadable("failed", f"Its parser gave up: {clean_line(ascii(error))}.", traceback.format_exc())
 
 
-@cache
-def _load_parser(module: str) -> Parser:
-    parser: Parser = import_module(f"{__package__}.{module}").parse
-    return parser
-
-
 def _parse(job: Job) -> Parsed:
     body = job.body
     found = sniff(body.content, body.content_type, body.url)
@@ -62,7 +55,8 @@ def _parse(job: Job) -> Parsed:
     directives = Directives(job.agent)
     for header in body.robots_tags:
         directives.read_header(header)
-    page = _load_parser(found.parser)(job, directives)
+    parser: Parser = import_module(f"{__package__}.{found.parser}").parse
+    page = parser(job, directives)
     if isinstance(page, Refresh):
         return page
     if found is not HTML:  # the default, which messages leave out

@@ -34,8 +34,8 @@ def decode_text(body: Body) -> str:
 
 
 def clean_text(raw: str) -> str:
-    # Most texts have no other white space and nothing invisible, and need not be split into words.
     """Put each block on a line, with single spaces and no invisible characters."""
+    # Most texts have no other white space and nothing invisible, and need not be split into words.
     lines = _trimmed_lines(raw.replace("\n", " ").replace("\xa0", " "))
     if all(map(str.isprintable, lines)):
         return _SPACES.sub(" ", "\n".join(lines))

@@ -7,13 +7,14 @@ bad URLs.
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from dataclasses import dataclass
 
 from crawlbus_fetcher.downloader.base import Downloader, Request
 from crawlbus_fetcher.downloader.response import DownloadError
-from crawlbus_fetcher.filters.scope import Scope, hostname_of
+from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.politeness import MAX_RETRY_AFTER, backoff
+from crawlbus_fetcher.hosts import hostname_of
+from crawlbus_fetcher.lru import LruDict
 from crawlbus_fetcher.robots.parser import RobotsRules
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.urls import host_of, normalize, origin_of
@@ -62,7 +63,7 @@ class RobotsCache:
 
     def __init__(self, settings: FetcherSettings, downloader: Downloader, scope: Scope) -> None:
         self._settings, self._downloader, self._scope = settings, downloader, scope
-        self._servers: OrderedDict[str, _ServerState] = OrderedDict()
+        self._servers = LruDict[_ServerState](_MAX_SERVERS)
 
     @property
     def is_full(self) -> bool:
@@ -115,12 +116,7 @@ class RobotsCache:
 
     def _server(self, url: str) -> _ServerState:
         origin = origin_of(url)
-        if (server := self._servers.get(origin)) is None:
-            if self.is_full:
-                self._servers.popitem(last=False)
-            server = self._servers[origin] = _ServerState()
-        self._servers.move_to_end(origin)
-        return server
+        return self._servers.put(origin, self._servers.get(origin) or _ServerState())
 
     def _store(
         self, server: _ServerState, found: RobotsRules | HostBlocked, seconds: float

@@ -23,7 +23,7 @@ from crawlbus_shared.responses import media_types
 from crawlbus_shared.settings import setting
 from crawlbus_shared.workspace import Workspace
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 500
 
@@ -103,7 +103,7 @@ class FolderSource(SavedPages):
         return self._unreadable(url, *unreadable)
 
     def _unreadable(self, url: str, path: Path, cause: str) -> Failed:
-        logger.warning("Cannot read %s: %s. What was stored of it stays.", path, cause)
+        log.warning("Cannot read %s: %s. What was stored of it stays.", path, cause)
         return Failed(url=url, version=self._state.version, detail=f"It cannot be read: {cause}.")
 
     def _removals(self) -> Iterator[Gone]:

@@ -24,7 +24,7 @@ from crawlbus_shared.settings import setting
 from crawlbus_shared.storages.warc_records import REPORT_TYPE, VERSION_FIELD, check_format
 from crawlbus_shared.urls import normalize, path_of
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -76,7 +76,7 @@ class WarcSource(SavedPages):
 
     def _skip(self, message: str) -> None:
         self.progress.set_aside += 1
-        logger.warning("%s", message)
+        log.warning("%s", message)
 
     def _convert_record(self, record: Record, file: Path) -> Found | None:
         kind = record.field("WARC-Type")

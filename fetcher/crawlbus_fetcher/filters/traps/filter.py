@@ -13,8 +13,9 @@ from typing import Annotated, NamedTuple
 
 from crawlbus_fetcher.filters.patterns import IDENTIFIER, compile_patterns
 from crawlbus_fetcher.filters.traps import url_shapes
-from crawlbus_fetcher.filters.traps.bounded import Recent, SeenSet
 from crawlbus_fetcher.filters.traps.notes import TrapNotes
+from crawlbus_fetcher.filters.traps.seen import SeenSet
+from crawlbus_fetcher.lru import LruDict
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.progress import Progress
@@ -61,10 +62,10 @@ class Traps:
         self._allowed = compile_patterns("allow", self.allow)
         self._notes = TrapNotes(self.progress, "filters.traps")
         self._passed = SeenSet()
-        self._growth = Recent[int](50_000)
-        self._stretches = Recent[int](50_000)
-        self._spent = Recent[int](20_000)
-        self._deepest_item = Recent[int](1000)  # by host
+        self._growth = LruDict[int](50_000)
+        self._stretches = LruDict[int](50_000)
+        self._spent = LruDict[int](20_000)
+        self._deepest_item = LruDict[int](1000)  # by host
 
     def __call__(self, link: Link) -> Link | Drop:
         is_new = link.url not in self._passed

@@ -19,7 +19,7 @@ from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 2000
 MAX_WARNINGS = 1000
@@ -84,7 +84,7 @@ class UrlFile:
     def _warn_of_password(self, entry: Entry) -> None:
         if not self._warned_of_password and re.match(r"\w+://[^/?#]*@", entry.text):
             self._warned_of_password = True
-            logger.warning("%s:%d: a password in a URL is left out; give it under [hosts].", self._name, entry.line)
+            log.warning("%s:%d: a password in a URL is left out; give it under [hosts].", self._name, entry.line)
 
     def _skip(self, entry: Entry) -> None:
         self.progress.set_aside += 1
@@ -94,6 +94,6 @@ class UrlFile:
             problem = entry.problem or f"{quote_for_message(entry.text)} is not a web address"
             if _MAYBE_A_HOST.fullmatch(entry.text) and not is_file_name(entry.text):
                 problem += " (if it starts with a host, put http:// before it)"
-            logger.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)
+            log.warning("%s:%d%s: %s; skipped.", self._name, entry.line, sheet, problem)
         elif self._skipped == MAX_WARNINGS + 1:
-            logger.warning("%s: further bad lines are counted, but not listed.", self._name)
+            log.warning("%s: further bad lines are counted, but not listed.", self._name)

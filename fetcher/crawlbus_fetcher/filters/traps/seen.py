@@ -1,10 +1,4 @@
-"""Provides collections of a fixed size, for filters that see every link of a crawl."""
-
-from collections import OrderedDict
-from collections.abc import Hashable
-from typing import TypeVar
-
-Value = TypeVar("Value")
+"""Provides a set of a fixed size, for filters that see every link of a crawl."""
 
 _ADDRESS_BITS = 26  # 8 MiB
 _ADDRESS_MASK = (1 << _ADDRESS_BITS) - 1
@@ -28,17 +22,3 @@ class SeenSet:
 def _addresses(key: str) -> tuple[int, int]:
     code = hash(key)
     return code & _ADDRESS_MASK, code >> _ADDRESS_BITS & _ADDRESS_MASK
-
-
-class Recent(OrderedDict[Hashable, Value]):
-    """Maps keys to values, and evicts the least recently written key when it is full."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self._size = size
-
-    def put(self, key: Hashable, value: Value) -> None:
-        self[key] = value
-        self.move_to_end(key)
-        if len(self) > self._size:
-            self.popitem(last=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from crawlbus_fetcher.fields import check_selector
-from crawlbus_shared.errors import SettingError
+from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, mask_passwords, normalize
 
@@ -132,10 +132,11 @@ def _normalize_name(name: str, key: str) -> str:
     """Spells a host's name as URLs do (lower case, Punycode), with its port if it has one."""
     parts = _NAME_AND_PORT.fullmatch(name.strip())
     if not parts or not normalize(f"http://{parts[0]}") or not (url := normalize(f"http://{parts[1]}")):
-        raise SettingError(
+        raise ListEntryError(
             key,
             f"'{mask_passwords(name)}' is not a host; write one name without scheme, path or wildcard, "
             "such as wiki.example.org or wiki.example.org:8443",
+            name,
         )
     return f"{host_of(url)}:{int(parts[2])}" if parts[2] else host_of(url)
 

@@ -96,6 +96,7 @@ def test_error_gives_line_and_remedy(error_of, text, hint):
         ("filters.paths.allow", "a", "\\d("),
         ("filters.content-type.allow", "text/html", "html"),
         ("broker.queues", "a", "a b"),
+        ("hosts.a.synonyms", "b", "b/c"),
         ("serve.allow_origin", "https://a.example", "*.example"),
         ("sources.urls.urls", "http://localhost/", " /docs"),
     ],

@@ -5,8 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from crawlbus import output
 from crawlbus.cli.options import add_json, configure, whole_number
@@ -86,13 +87,22 @@ def _mention_backlog(workspace: Workspace) -> None:
 
 
 def _read_queries(name: str) -> Iterator[str]:
-    """Reads queries line by line, so that a person or a program can wait for each answer."""
+    """Opens the file at once, but reads it line by line, so that a person or a program can wait for each answer."""
     from crawlbus_shared.text_files import open_text
 
+    def read(file: BinaryIO) -> Iterator[str]:
+        with _explain_read_errors(name):
+            # A byte order mark may start a later line, where two files were joined.
+            yield from filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in open_text(file)))
+
+    with _explain_read_errors(name):
+        return read(sys.stdin.buffer if name == "-" else Path(name).open("rb"))
+
+
+@contextmanager
+def _explain_read_errors(name: str) -> Iterator[None]:
     try:
-        lines = open_text(sys.stdin.buffer if name == "-" else Path(name).open("rb"))  # noqa: SIM115
-        # A byte order mark may start a later line, where two files were joined.
-        yield from filter(None, (line.lstrip("\ufeff").removesuffix("\x1a").strip() for line in lines))
+        yield
     except OSError as error:
         raise ConfigError(f"Cannot read the queries in {name}: {error.strerror}.") from None
 

@@ -34,9 +34,11 @@ def add_broker(parser: argparse.ArgumentParser) -> None:
     add_flag(parser, "--broker", "broker.url", metavar="URL", help="RabbitMQ's amqp(s):// URL (CRAWLBUS_BROKER).")
 
 
-def add_engine(parser: argparse.ArgumentParser) -> None:
+def add_index_options(parser: argparse.ArgumentParser) -> None:
     description = "whoosh, tantivy or the URL of OpenSearch. By default the one in use, or whoosh."
     add_flag(parser, "--engine", "indexer.engine", metavar="NAME", help=description)
+    description = "Also rank by meaning, with a small model. The task remembers this."
+    add_flag(parser, "--semantic", "indexer.semantic", action=argparse.BooleanOptionalAction, help=description)
 
 
 def add_frontier(parser: argparse.ArgumentParser) -> None:

@@ -34,10 +34,12 @@ class ProgressText:
             parts.append(f"{progress.documents:,} searchable")
         if progress.unindexed and not self._crawls:
             parts.append(f"{progress.unindexed:,} to index")
+        if progress.unembedded:
+            parts.append(f"{progress.unembedded:,} to embed")
         return ", ".join(parts) or "nothing yet"
 
     def counts(self) -> dict[str, int | None]:
-        names = ("fetched", "pages", "queued", "failed", "published", "unindexed", "documents")
+        names = ("fetched", "pages", "queued", "failed", "published", "unindexed", "unembedded", "documents")
         return {name: getattr(self._progress, name) for name in names} | {"received": self._received}
 
     @property

@@ -25,6 +25,8 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
         yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
     if progress.set_aside:
         yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."
+    if progress.unembedded:
+        yield f"{count(progress.unembedded, 'page')} not yet searchable by meaning; the next run embeds them."
     yield from progress.notes
 
 

@@ -6,13 +6,16 @@ from contextlib import ExitStack, closing
 
 from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.models import catalog_url
-from crawlbus_indexer.engines import check_engine, check_installed, load_engine
+from crawlbus_indexer.catalog.models import catalog_url, key_of
+from crawlbus_indexer.engines import check_installed, load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.indexing.updater import IndexUpdater
+from crawlbus_indexer.semantic.checks import verify_vectors
+from crawlbus_indexer.semantic.embedder import Embedder
+from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
@@ -21,17 +24,25 @@ _MAX_EXAMPLES = 3
 _UNDO_TIMEOUT = 10
 
 
-def reindex(workspace: Workspace, engine: str | None, progress: Progress, access: ServerAccess = NO_ACCESS) -> int:
+def reindex(workspace: Workspace, settings: IndexerSettings, progress: Progress) -> int:
     """Builds a new index from the catalog while searches go on. Returns the number of documents."""
-    if engine is not None:
-        check_engine(engine)
-        check_installed(engine)
+    if settings.engine is not None:
+        check_installed(settings.engine)
     with (
         Catalog(workspace) as catalog,
         workspace.lock("index"),
-        IndexUpdater(workspace, catalog, access=access) as updater,
+        IndexUpdater(workspace, catalog, access=settings.access) as updater,
     ):
-        return _rebuild(catalog, updater, engine, progress)
+        embedder = Embedder(workspace, settings, progress)
+        documents = _rebuild(catalog, updater, settings.engine, progress)
+        _embed(embedder)
+        return documents
+
+
+def _embed(embedder: Embedder, only: set[int] | None = None) -> None:
+    if embedder.is_enabled:
+        with embedder:
+            embedder.catch_up(only=only)
 
 
 def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> int:
@@ -64,6 +75,9 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Serve
         elif repair and catalog.backlog().pages:
             updater.open()
             updater.catch_up()
+        problems += verify_vectors(workspace, catalog, discard=repair)
+        if repair:
+            _embed(Embedder(workspace, IndexerSettings(), progress))
         progress.documents, progress.unindexed = catalog.documents(), catalog.backlog().pages
     return problems
 
@@ -115,6 +129,8 @@ def remove(
             updater = stack.enter_context(IndexUpdater(workspace, catalog, access=access))
             updater.open()
             updater.catch_up()
+            if undo:
+                _embed(Embedder(workspace, IndexerSettings(), Progress()), only=set(map(key_of, changed)))
     return changed
 
 

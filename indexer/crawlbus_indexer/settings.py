@@ -7,9 +7,16 @@ from typing import Annotated
 from crawlbus_indexer.engines import check_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, is_server, split_server_url
 from crawlbus_shared.errors import SettingError
+from crawlbus_shared.extras import require_extra
 from crawlbus_shared.settings import setting
 
 MAX_WEIGHT = 100
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def require_semantic_extra() -> None:
+    for module in ("onnxruntime", "tokenizers", "faiss"):
+        require_extra("semantic", module, "semantic")
 
 
 @dataclass
@@ -31,6 +38,17 @@ class IndexerSettings:
         default=None, repr=False
     )
     engine_ca_file: Annotated[Path, setting("For OpenSearch, a PEM file of the authorities to trust.")] | None = None
+    semantic: Annotated[bool, setting("Also rank by meaning. By default as in the task's last run.")] | None = None
+    model: (
+        Annotated[
+            str,
+            setting(
+                "For `semantic`: an ONNX model's name on Hugging Face, or a folder. "
+                f"By default the one that the task has, and at first `{DEFAULT_MODEL}`."
+            ),
+        ]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         """Moves the credentials out of `engine`, which is shown and stored, into `access`."""

@@ -11,6 +11,8 @@ from crawlbus_indexer.catalog.catalog import Backlog, Catalog
 from crawlbus_indexer.engines import DEFAULT_ENGINE, check_installed
 from crawlbus_indexer.indexing.generations import current_if_readable
 from crawlbus_indexer.indexing.supervisor import Supervisor
+from crawlbus_indexer.semantic.background import BackgroundEmbedder
+from crawlbus_indexer.semantic.embedder import Embedder
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged, kind_of
 from crawlbus_shared.pipeline import Batch
@@ -35,6 +37,7 @@ class IndexStorage:
         self._storing = asyncio.Lock()
         self._backlog = Backlog(0, 0)
         self._is_interrupted = False
+        self._embedder: BackgroundEmbedder | None = None
         self.identity = ""
 
     async def open(self) -> None:
@@ -46,6 +49,9 @@ class IndexStorage:
             self._catalog = stack.enter_context(Catalog(self._workspace, create=True))
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "catalog"))
             self.identity = self._catalog.identity()
+            if (embedder := Embedder(self._workspace, self._settings, self._progress)).is_enabled:
+                self._embedder = BackgroundEmbedder(embedder, self._progress)
+                stack.push_async_callback(self._embedder.stop)
             await self._update_counts()
             self._worker = Supervisor(self._workspace, self._settings, self._update_counts)
             stack.push_async_callback(self._worker.stop)
@@ -60,12 +66,14 @@ class IndexStorage:
             raise
 
     async def close(self) -> None:
-        """Finishes indexing, unless the run was stopped: then the next run does."""
+        """Finishes indexing and embedding, unless the run was stopped: then the next run does."""
         async with self._resources:
             await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0 if self._is_interrupted else _STOP_TIMEOUT):
                     await self._worker.wait_until(self._is_caught_up, hurry=True)
+            if self._embedder:
+                await self._embedder.finish(self._is_stopping)
             if self._progress.received["page"] and (duplicates := await self._in_thread(self._catalog.duplicates)):
                 self._progress.kept_out["duplicate"] = duplicates
 
@@ -104,6 +112,8 @@ class IndexStorage:
         backlog, documents = await self._in_thread(lambda: (self._catalog.backlog(), self._catalog.documents()))
         self._set_backlog(backlog)
         self._progress.documents = documents
+        if self._embedder:
+            self._embedder.notify()
 
     def _set_backlog(self, backlog: Backlog) -> None:
         self._backlog = backlog

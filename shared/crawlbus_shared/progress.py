@@ -18,6 +18,7 @@ class Progress:
     received: Counter[str] = field(default_factory=Counter)  # reports, by kind
     kept_out: Counter[str] = field(default_factory=Counter)  # gone reports by reason, and duplicates
     unindexed: int = 0  # stored, but not yet searchable
+    unembedded: int = 0  # pages that are not yet searchable by meaning
     documents: int | None = None  # searchable now
 
     # The bus and files

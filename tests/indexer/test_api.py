@@ -60,7 +60,7 @@ def test_threads_search_through_commits_and_swaps(corpus):
         searches = [pool.submit(keep_searching) for _ in range(4)]
         try:
             for turn, engine in enumerate(["tantivy", "whoosh"] * 2):
-                maintenance.reindex(corpus.workspace, engine, Progress())
+                maintenance.reindex(corpus.workspace, IndexerSettings(engine), Progress())
                 corpus.engine = engine
                 corpus.add(page("p0", f"fox, turn {turn}"))
         finally:

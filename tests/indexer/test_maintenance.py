@@ -9,6 +9,7 @@ import pytest
 from crawlbus import CrawlbusError, Gone
 from crawlbus_indexer import maintenance
 from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
 from indexer.corpus import page, url_of
 
@@ -58,7 +59,7 @@ def test_damage_is_detected_and_repaired(corpus, kind, remedy):
         corpus.search("fox")
     assert verify(corpus, repair=remedy == "repair")
     if remedy == "reindex":
-        assert maintenance.reindex(corpus.workspace, None, Progress()) == 3
+        assert maintenance.reindex(corpus.workspace, IndexerSettings(), Progress()) == 3
     elif remedy == "next run":
         corpus.add()
     assert (corpus.find("fox"), verify(corpus)) == (["a", "b", "c"], [])
@@ -88,7 +89,7 @@ def test_catalog_damage_is_not_reported_as_index_damage(make_corpus):
     for job in (
         corpus.everything,
         lambda: verify(corpus),
-        lambda: maintenance.reindex(corpus.workspace, None, Progress()),
+        lambda: maintenance.reindex(corpus.workspace, IndexerSettings(), Progress()),
     ):
         with pytest.raises(CrawlbusError, match=r"catalog.*damaged.*backup"):
             job()
@@ -121,7 +122,7 @@ def test_newer_format_is_left_untouched(make_corpus, make_newer):
     before = contents()
     for job in (
         lambda: corpus.find("fox"),
-        lambda: maintenance.reindex(workspace, None, Progress()),
+        lambda: maintenance.reindex(workspace, IndexerSettings(), Progress()),
         lambda: maintenance.verify(workspace, True, Progress()),
         lambda: maintenance.remove(workspace, [url_of("a")]),
     ):
@@ -141,7 +142,7 @@ def test_older_index_is_rebuilt(make_corpus):
 def test_second_writer_is_refused(make_corpus):
     corpus = make_corpus().add(*PAGES)
     with corpus.workspace.lock("index"), pytest.raises(CrawlbusError, match="Another process"):
-        maintenance.reindex(corpus.workspace, None, Progress())
+        maintenance.reindex(corpus.workspace, IndexerSettings(), Progress())
 
 
 def test_verify_remove_and_reindex_commands(make_corpus, machine):

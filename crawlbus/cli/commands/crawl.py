@@ -2,14 +2,14 @@ import argparse
 
 from crawlbus.cli.crawl_options import add_crawl_options
 from crawlbus.cli.jobs import run_job
-from crawlbus.cli.options import add_engine, add_monitoring, read_config
+from crawlbus.cli.options import add_index_options, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
 from crawlbus.runtime.job import plan_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_crawl_options(parser)
-    add_engine(parser)
+    add_index_options(parser)
     add_monitoring(parser)
 
 

@@ -1,7 +1,7 @@
 import argparse
 
 from crawlbus.cli.jobs import run_job
-from crawlbus.cli.options import add_broker, add_engine, add_monitoring, add_until_done, read_config
+from crawlbus.cli.options import add_broker, add_index_options, add_monitoring, add_until_done, read_config
 from crawlbus.config.presets import preset_index
 from crawlbus.runtime.job import plan_job
 
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="inputs", action="append", default=[], metavar="FILE", help="A JSON Lines file; repeatable."
     )
-    add_engine(parser)
+    add_index_options(parser)
     add_until_done(parser)
     add_monitoring(parser)
 

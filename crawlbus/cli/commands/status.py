@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
     no_crawl = "".join(f"could not check {what}." for what in status["unchecked"]) or "none here."
     show(f"Crawl:  {_crawl_state(frontier) if frontier else no_crawl}")
     show(f"Index:  {_index_state(index) if index else 'none here.'}")
+    if index and index["semantic"]:
+        show(f"Model:  {_semantic_state(index['semantic'], index['running'])}")
     if broker:
         show(f"Broker: {_broker_state(broker)}")
     if frontier or index:
@@ -66,6 +68,15 @@ def _index_state(index: Mapping[str, Any]) -> str:
     if index["running"]:
         return f"{state} An indexer is running."
     return f"{state} No indexer is running; the next run finishes them." if waiting else state
+
+
+def _semantic_state(semantic: Mapping[str, Any], is_running: bool) -> str:
+    if semantic["error"]:
+        return one_line(semantic["error"])
+    state = f"{count(semantic['embedded'], 'page')} embedded with {one_line(semantic['model'])}"
+    if not semantic["unembedded"]:
+        return f"{state}."
+    return f"{state}, {semantic['unembedded']:,} to go.{'' if is_running else ' The next run finishes them.'}"
 
 
 def _broker_state(broker: Mapping[str, Any]) -> str:

@@ -1,7 +1,8 @@
 """Decides which of several copies of a page is shown.
 
 The verdict is a function of the pages that the catalog holds now, so it is the same in any order of arrival, and a
-copy comes back when the page that stood for it goes.
+copy comes back when the page that stood for it goes. The versions of a page are no copies: each stays in the index, and
+a search folds them.
 """
 
 import re
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list, mark_dirty
 from crawlbus_indexer.catalog.models import key_of
+from crawlbus_indexer.catalog.versions import version_of
 
 _MAX_HOPS = 4
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)
@@ -64,7 +66,7 @@ def _end_of_chain(db: sqlite3.Connection, page: _Candidate) -> int | None:
     current = page
     for _ in range(_MAX_HOPS + 1):
         target = _canonical_of(db, current)
-        if target is None or not _is_plausible(current, target):
+        if target is None or not _is_plausible(current, target) or _is_other_version(db, current, target):
             return None if current is page else current.key
         current = target
     return None
@@ -96,6 +98,11 @@ def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
     return target_path != "/" and page.title == target.title != ""
 
 
+def _is_other_version(db: sqlite3.Connection, page: _Candidate, target: _Candidate) -> bool:
+    one, other = version_of(db, page.key), version_of(db, target.key)
+    return bool(one and other and one.root == other.root and one.name != other.name)
+
+
 def _path(url: str) -> str:
     return _INDEX_FILE.sub("", "/" + url.partition("?")[0].partition("://")[2].partition("/")[2])
 
@@ -109,7 +116,23 @@ def _choose_shown(db: sqlite3.Connection, digests: set[int]) -> None:
         ) FROM json_each(?)
     """
     best = {key for (key,) in db.execute(query, json_list(digests)) if key is not None}
+    best |= _best_in_other_versions(db, best)
     query = f"SELECT key FROM pages WHERE digest IN {JSON_LIST} AND shown"
     shown = {key for (key,) in db.execute(query, json_list(digests))}
     db.execute(f"UPDATE pages SET shown = NOT shown WHERE key IN {JSON_LIST}", json_list(best ^ shown))
     mark_dirty(db, best ^ shown)
+
+
+def _best_in_other_versions(db: sqlite3.Connection, keys: set[int]) -> set[int]:
+    """Returns, for each of these pages that has versions, its best identical copy in each version."""
+    query = f"""
+        SELECT copy.digest, theirs.name, copy.key FROM versions ours
+        CROSS JOIN pages page ON page.key = ours.key
+        CROSS JOIN pages copy ON copy.digest = page.digest AND copy.contends
+        CROSS JOIN versions theirs ON theirs.key = copy.key AND theirs.root = ours.root
+        WHERE ours.key IN {JSON_LIST} ORDER BY copy.canonical IS NOT copy.key, length(copy.url), copy.url
+    """
+    best: dict[tuple[int, str], int] = {}
+    for digest, name, key in db.execute(query, json_list(keys)):
+        best.setdefault((digest, name), key)
+    return set(best.values())

@@ -57,5 +57,18 @@ MIGRATIONS = [
         characters INTEGER NOT NULL,
         withdrawn INTEGER NOT NULL            -- searches leave it out already
     )
+    """,
     """
+    CREATE INDEX pages_by_url ON pages (url);
+
+    -- The pages in folders that are versions of one manual. Those with one root and path are versions of each other.
+    CREATE TABLE versions (
+        key INTEGER,
+        root TEXT,                            -- the URL of the folder that holds the version folders
+        name TEXT NOT NULL,
+        path TEXT NOT NULL,
+        PRIMARY KEY (key, root)
+    ) WITHOUT ROWID;
+    CREATE INDEX versions_by_path ON versions (root, path)
+    """,
 ]

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 
-from crawlbus_indexer.catalog import duplicates
+from crawlbus_indexer.catalog import duplicates, versions
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 from crawlbus_indexer.catalog.models import (
     catalog_url,
@@ -15,6 +15,7 @@ from crawlbus_indexer.catalog.models import (
     replace_surrogates,
     stamp_of,
 )
+from crawlbus_indexer.catalog.version_names import possible_roots
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
 
 Outcome = Page | Gone | Failed | Unchanged
@@ -45,6 +46,14 @@ def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[st
         duplicates.deduplicate(db, set(changed), set())
         mark_dirty(db, changed, withdrawn=removed)
     return list(changed.values())
+
+
+def review_versions(catalog: Catalog, keys: Iterable[int]) -> None:
+    """Decides again which folders are versions, after a change to these pages."""
+    urls = catalog.urls(keys).values()
+    with catalog.writing() as db:
+        if changed := versions.review(db, urls):
+            duplicates.deduplicate(db, changed, set())
 
 
 class _ReportWriter:
@@ -122,6 +131,9 @@ class _ReportWriter:
         )
         if was_shown:
             mark_dirty(self._db, [key])
+        elif any(possible_roots(url)):  # even a duplicate must reach the indexer, which may find it to be a version
+            is_removed = self._db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone()
+            mark_dirty(self._db, [key], withdrawn=bool(is_removed))
         if old:
             self.old_digests.add(old_digest)
         self.changed.add(key)

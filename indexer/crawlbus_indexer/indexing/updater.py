@@ -9,6 +9,7 @@ from typing import Self
 
 from crawlbus_indexer.analysis.term_counts import TermCounter
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
+from crawlbus_indexer.catalog.writer import review_versions
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, ServerUnavailableError, is_server
 from crawlbus_indexer.engines.protocol import Document, RemoteEngine
@@ -103,6 +104,7 @@ class IndexUpdater:
         """Builds a new index beside the old one, and swaps it in."""
         engine = engine or generations.engine_in_use(self._workspace)
         self._close_output()
+        review_versions(self._catalog, self._catalog.all_keys())
         try:
             with translate_errors(self._workspace):
                 generation = generations.new_generation(self._workspace, engine)
@@ -123,6 +125,7 @@ class IndexUpdater:
         if changes.last_turn:
             with self._opened().generation.translate_errors(self._workspace):
                 self._apply(changes, timeout)
+            review_versions(self._catalog, [*(page.key for page in changes.pages), *changes.dropped])
             self._catalog.mark_applied(changes)
         return len(changes.pages) + len(changes.dropped)
 

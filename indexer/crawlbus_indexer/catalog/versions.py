@@ -1,0 +1,122 @@
+"""Recognises sibling folders as the versions of one manual, and records which pages are versions of each other.
+
+A name is not enough, since issues and release notes have numbers too: the folders must hold similar pages at the
+same paths. The verdict is for the folders as a whole, and depends only on the pages that the catalog holds now.
+"""
+
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from crawlbus_indexer.catalog.models import Content, key_of, unpack_content
+from crawlbus_indexer.catalog.version_names import UNVERSIONED, is_version_name, possible_roots, recency
+
+_MAX_PAIRS = 6  # of folders to compare
+_MAX_SAMPLES = 9  # pages of one pair
+_MAX_CHARACTERS = 10_000  # of one page
+_MIN_OVERLAP = 0.5
+_INDEX_FILE = re.compile(r"(?:^|(?<=/))index\.\w+$")
+# Such pages come from one template, so they can be alike without being versions of each other.
+_RECORDS = re.compile(
+    r"(?<![a-z])(?:releases?|release-?notes|changelogs?|changes|whats-?new|news|blog|posts?|downloads?|tags?"
+    r"|issues?|bugs?|tickets?|pulls?|merge_requests|pages?)(?![a-z])",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d]+")
+
+_Folder: TypeAlias = dict[str, list[int]]  # the keys of its pages, by path within it
+
+
+class Version(NamedTuple):
+    """Places a page among the versions of a manual."""
+
+    key: int
+    root: str  # the URL of the folder that holds the version folders
+    name: str
+    path: str  # the same in every version
+
+
+def review(db: sqlite3.Connection, urls: Iterable[str]) -> set[int]:
+    """Decides again about the folders that hold these changed pages. Returns the pages whose verdict changed."""
+    urls = list(urls)
+    roots = {root for url in urls for root in possible_roots(url)}
+    known = [root for (root,) in db.execute("SELECT DISTINCT root FROM versions")]
+    roots.update(root for root in known if any(url.startswith(root) for url in urls))
+    changed: set[int] = set()
+    for root in roots:
+        old = {Version(*row) for row in db.execute("SELECT key, root, name, path FROM versions WHERE root = ?", [root])}
+        new = _find_versions(db, root)
+        db.executemany("DELETE FROM versions WHERE key = ? AND root = ?", (version[:2] for version in old - new))
+        db.executemany("INSERT INTO versions VALUES (?, ?, ?, ?)", new - old)
+        changed.update(version.key for version in old ^ new)
+    return changed
+
+
+def version_of(db: sqlite3.Connection, key: int) -> Version | None:
+    """Returns a page's place among versions. Where version folders are nested, the outermost counts."""
+    row = db.execute("SELECT key, root, name, path FROM versions WHERE key = ? ORDER BY root", (key,)).fetchone()
+    return Version(*row) if row else None
+
+
+def _find_versions(db: sqlite3.Connection, root: str) -> set[Version]:
+    folders = _list_folders(db, root)
+    names = sorted(folders, key=recency, reverse=True)
+    pairs = [(newer, older) for newer, older in pairwise(names) if folders[newer].keys() & folders[older].keys()]
+    verdicts = [_are_versions(db, root, {name: folders[name] for name in pair}) for pair in pairs[:_MAX_PAIRS]]
+    if not verdicts or 2 * sum(verdicts) < len(verdicts):
+        return set()
+    return {Version(key, root, name, path) for name in names for path, keys in folders[name].items() for key in keys}
+
+
+def _list_folders(db: sqlite3.Connection, root: str) -> dict[str, _Folder]:
+    """Returns the subfolders that are named like versions, and the pages beside them that have the same paths."""
+    folders: dict[str, _Folder] = defaultdict(lambda: defaultdict(list))
+    beside: _Folder = defaultdict(list)
+    after_root = root[:-1] + chr(ord("/") + 1)
+    for key, url in db.execute("SELECT key, url FROM pages WHERE url >= ? AND url < ?", (root, after_root)):
+        path = _INDEX_FILE.sub("", url[len(root) :])
+        name, slash, rest = path.partition("/")
+        (folders[name][rest] if slash and is_version_name(name) else beside[path]).append(key)
+    paths = {path for folder in folders.values() for path in folder}
+    # A front page alone is no copy of the manual: it lists the versions.
+    if (shared := beside.keys() & paths) - {""} and UNVERSIONED not in folders:
+        folders[UNVERSIONED] = {path: beside[path] for path in shared}
+    return folders
+
+
+def _are_versions(db: sqlite3.Connection, root: str, pair: dict[str, _Folder]) -> bool:
+    """Tells whether enough of the pages that two folders have at the same paths are similar."""
+    newer, older = pair.values()
+    are_records, is_plain_number = bool(_RECORDS.search(root.split("/")[-2])), any(map(str.isdecimal, pair))
+    if are_records and is_plain_number:
+        return False
+    paths = sorted((path for path in newer.keys() & older.keys() if not _RECORDS.search(path)), key=key_of)
+    samples = paths[:_MAX_SAMPLES]
+    if not any(samples):
+        return False
+    needed = max(3 if are_records else 2 if is_plain_number else 1, len(samples) / 3)
+    for path in samples:
+        one, other = _content(db, min(newer[path])), _content(db, min(older[path]))
+        if _overlap(one.text, other.text) >= _MIN_OVERLAP and (not is_plain_number or _has_same_title(one, other)):
+            needed -= 1
+        if needed <= 0:
+            return True
+    return False
+
+
+def _content(db: sqlite3.Connection, key: int) -> Content:
+    query = "SELECT content FROM pages JOIN bodies ON id = body WHERE key = ?"
+    return unpack_content(db.execute(query, (key,)).fetchone()[0])
+
+
+def _overlap(one: str, other: str) -> float:
+    """Returns the share of the shorter text's word pairs that the other has too."""
+    pairs = [set(pairwise(["", *_WORD.findall(text, 0, _MAX_CHARACTERS)])) for text in (one, other)]
+    return len(pairs[0] & pairs[1]) / max(min(map(len, pairs)), 1)
+
+
+def _has_same_title(one: Content, other: Content) -> bool:
+    return all(map(is_version_name, set(_WORD.findall(one.title)) ^ set(_WORD.findall(other.title))))

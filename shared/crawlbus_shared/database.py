@@ -1,8 +1,9 @@
 """Opens versioned SQLite files, and translates their errors into messages with a remedy."""
 
+import fcntl
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from crawlbus_shared.errors import DISK_FULL_REMEDY, CrawlbusError, NewerFormatError
@@ -45,11 +46,23 @@ def transaction(connection: sqlite3.Connection, path: Path | None, *, write: boo
     with translate_errors(path):
         connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         try:
-            yield
-            connection.commit()
+            with _exclude_checkpoints(path) if write and path else nullcontext():
+                yield
+                connection.commit()
         except BaseException:
             connection.rollback()
             raise
+
+
+@contextmanager
+def _exclude_checkpoints(path: Path) -> Iterator[None]:
+    """Keeps other writers waiting until this commit's checkpoint is over, which SQLite's own lock does not.
+
+    Up to SQLite 3.51.2, a write during another connection's checkpoint can lose commits.
+    """
+    with path.with_suffix(".write.lock").open("ab", buffering=0) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @contextmanager

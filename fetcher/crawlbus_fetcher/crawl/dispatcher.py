@@ -3,12 +3,15 @@
 import asyncio
 import time
 
+from crawlbus_fetcher.crawl.body_budget import BodyBudget
 from crawlbus_fetcher.crawl.fetch import UrlFetcher
+from crawlbus_fetcher.crawl.lease_keeper import LeaseKeeper
 from crawlbus_fetcher.crawl.outbox import Outbox
 from crawlbus_fetcher.crawl.seeds import Enqueuer
+from crawlbus_fetcher.crawl.slots import Slots
 from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import leases, removal_guard, results, rounds
-from crawlbus_fetcher.frontier.leases import HostDelay, LeaseBatch
+from crawlbus_fetcher.frontier.leases import HostDelay, LeaseBatch, SlowHosts
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.frontier.results import Result, Retry
 from crawlbus_fetcher.frontier.transaction import Transaction
@@ -16,6 +19,7 @@ from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.urls import host_of
 
+_MAX_LINKS_PER_TRANSACTION = 2000
 _MAX_UNPARSED = 256
 _MAX_UNPARSED_BYTES = 32 * 1024 * 1024
 
@@ -33,7 +37,9 @@ class Dispatcher:
         self.outbox = Outbox(self._acknowledge)
         self._leases: dict[int, Entry] = {}  # by id()
         self._last_leased: list[Entry] = []  # by the last transaction, whose answer a stop may cut off
-        self._holding_host: set[int] = set()  # leases that hold a slot of their host
+        self.keeper = LeaseKeeper(self._frontier, self._config, lambda: list(self._leases.values()))
+        self._slots = Slots(settings.concurrency)  # of the leases that hold a slot of their host
+        self._bodies = BodyBudget()
         self._fetching = 0
         self._unparsed: dict[int, int] = {}  # bytes
 
@@ -52,9 +58,11 @@ class Dispatcher:
     async def dispatch(self, tasks: asyncio.TaskGroup) -> LeaseBatch:
         """Leases as much work as there is room for, and starts a task for each URL to fetch."""
         asked_at = time.monotonic()
-        batch = await self._frontier.apply(self._lease, self._free_slots(), self.outbox.room)
+        free, slow = self._slots.free()
+        held = list(self._leases.values())
+        batch = await self._frontier.apply(self._lease, self._limit_fetches(free), self.outbox.room, slow, held)
         if time.monotonic() - asked_at > self._config.lease_seconds / 2:  # another fetcher may have them by now
-            batch = await self._frontier.apply(leases.confirm, self._config, batch)
+            batch = await self._frontier.apply(leases.confirm, self.keeper.config, batch)
         for lease in batch.to_report:
             assert lease.pending is not None
             self._leases[id(lease)] = lease
@@ -62,16 +70,12 @@ class Dispatcher:
             self.outbox.put(lease, removal_guard.report_of(lease))
         for lease in batch.to_fetch:
             self._leases[id(lease)] = lease
-            self._holding_host.add(id(lease))
+            self._slots.take(id(lease), lease.host)
             self._fetching += 1
             tasks.create_task(self._fetch(lease))
         if not self._fetching and not batch.crawl.counts.get("queued"):
             self.outbox.flush()
         return batch
-
-    async def renew(self) -> None:
-        if self._leases:
-            await self._frontier.apply(leases.renew, self._config, list(self._leases.values()))
 
     async def return_leases(self) -> None:
         """Hands unfinished leases back, so that another fetcher or run need not wait for them to expire."""
@@ -79,19 +83,18 @@ class Dispatcher:
         await self._frontier.apply(lambda tx: leases.return_leases(tx, self._config, held + self._last_leased))
         self._leases.clear()
 
-    def _lease(self, tx: Transaction, fetches: int, reports: int) -> LeaseBatch:
+    def _lease(self, tx: Transaction, fetches: int, reports: int, slow: SlowHosts, held: list[Entry]) -> LeaseBatch:
         if self._frontier.shared and (self._enqueuer.has_lost_progress or not tx.crawl.round):
             fetches = reports = 0  # until the seeds are back, everything would seem to be out of scope
-        batch = leases.lease(tx, self._config, fetches, reports, self._frontier.shared)
+        batch = leases.lease(tx, self.keeper.config, fetches, reports, self._frontier.shared, slow, held)
         self._last_leased = batch.to_fetch + batch.to_report
         return batch
 
-    def _free_slots(self) -> int:
-        """Returns how many more URLs may be fetched now."""
+    def _limit_fetches(self, room: int) -> int:
+        """Returns how many more URLs may be fetched now, given the number of free slots."""
         parsers_are_behind = len(self._unparsed) >= _MAX_UNPARSED or sum(self._unparsed.values()) > _MAX_UNPARSED_BYTES
         if parsers_are_behind or not self.outbox.room:
             return 0
-        room = self._settings.concurrency - len(self._holding_host)
         if self._settings.max_pages is not None:
             room = min(room, self._settings.max_pages - self.stats.pages - self._fetching)
         return max(room, 0)
@@ -109,26 +112,33 @@ class Dispatcher:
             else:
                 await self._release_host(lease, delay)
 
-        result = await self._url_fetcher.fetch(lease, on_response)
+        async def reserve(size: int) -> None:
+            self._unparsed[id(lease)] = size
+            await self._bodies.reserve(id(lease), size)
+
+        result = await self._url_fetcher.fetch(lease, on_response, reserve)
         if isinstance(result, Retry):
             await self._frontier.apply(leases.retry, lease, result.seconds, result.counts)
             await self._release_host(lease, pending_delay if result.counts else result.delay)
-            del self._leases[id(lease)]
+            self._forget(lease)
         else:
             result.delay = pending_delay
             await self._record(lease, result)
-            self._holding_host.discard(id(lease))
+            self._slots.release(id(lease))
         self._unparsed.pop(id(lease), None)
         self._fetching -= 1
         self.changed.set()
 
     async def _release_host(self, lease: Entry, delay: HostDelay) -> None:
-        if id(lease) in self._holding_host:
-            self._holding_host.remove(id(lease))
+        if id(lease) in self._slots:
+            self._slots.release(id(lease))
             self.changed.set()  # the next lease then shares this transaction
             await self._frontier.apply(leases.release, lease, delay)
 
     async def _record(self, lease: Entry, result: Result) -> None:
+        if len(result.candidates) > _MAX_LINKS_PER_TRANSACTION:  # one long transaction would let the leases expire
+            await self._enqueuer.add(result.candidates[:-_MAX_LINKS_PER_TRANSACTION])
+            result.candidates = result.candidates[-_MAX_LINKS_PER_TRANSACTION:]
         recorded = await self._frontier.apply(results.record, self._config, lease, result)
         self.stats.record_fetch(lease, result)
         if lease.seed and self._frontier.shared:
@@ -140,7 +150,7 @@ class Dispatcher:
         if recorded.is_accepted and result.report is not None:
             self.outbox.put(lease, result.report)
         else:
-            del self._leases[id(lease)]
+            self._forget(lease)
         if result.defines_scope is False:
             self._enqueuer.scope.clear_cache()
             await self._enqueuer.refresh_hosts(
@@ -151,5 +161,9 @@ class Dispatcher:
     async def _acknowledge(self, stored: list[Entry]) -> None:
         await self._frontier.apply(results.acknowledge, stored)
         for lease in stored:
-            del self._leases[id(lease)]
+            self._forget(lease)
         self.changed.set()
+
+    def _forget(self, lease: Entry) -> None:
+        del self._leases[id(lease)]
+        self._bodies.release(id(lease))  # only now, since a report may hold the body

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from crawlbus_fetcher.crawl.precheck import Allowed, Precheck
 from crawlbus_fetcher.crawl.responses import RETRYABLE, ResponseHandler
-from crawlbus_fetcher.downloader.base import Downloader, Request
+from crawlbus_fetcher.downloader.base import Downloader, Request, Reserve
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Entry, StoredCopy
@@ -35,7 +35,7 @@ class UrlFetcher:
     robots_cache: RobotsCache
     responses: ResponseHandler
 
-    async def fetch(self, lease: Entry, on_response: OnResponse) -> Result | Retry:
+    async def fetch(self, lease: Entry, on_response: OnResponse, reserve: Reserve) -> Result | Retry:
         """Returns the URL's result, or when to try it again."""
         site = self.sites.for_url(lease.url)
         allowed = await self.precheck.check(lease, site)
@@ -43,7 +43,7 @@ class UrlFetcher:
             return allowed
         conditions, requested_at = _conditional_headers(allowed.copy), time.time()
         try:
-            download, delay = await self._download(lease, site, allowed, conditions)
+            download, delay = await self._download(lease, site, allowed, conditions, reserve)
         except DownloadError as error:
             # The time until a failure says nothing of the server's load.
             await on_response(host_delay(site, 0, allowed.robots.crawl_delay), 0)
@@ -59,16 +59,25 @@ class UrlFetcher:
         return await self.responses.handle(lease, download, requested_at, was_conditional=bool(conditions))
 
     async def _download(
-        self, lease: Entry, site: SiteSettings, allowed: Allowed, headers: dict[str, str]
+        self, lease: Entry, site: SiteSettings, allowed: Allowed, headers: dict[str, str], reserve: Reserve
     ) -> tuple[Download, HostDelay]:
         """Downloads the URL, following only redirects that normalise to the same URL.
 
         A server may insist on its own spelling of a URL, or on a session ID in it, which the frontier cannot queue.
         """
         max_bytes, urls = partial(self.responses.max_bytes, lease), [lease.url]
+
+        async def wait_for_room(size: int) -> None:
+            nonlocal started
+            began = time.monotonic()
+            await reserve(size)
+            started += time.monotonic() - began  # this wait says nothing of the server's load
+
         while True:
             started = time.monotonic()
-            request = Request(urls[-1], max_bytes, allow_private=allowed.allow_private, headers=headers)
+            request = Request(
+                urls[-1], max_bytes, allow_private=allowed.allow_private, headers=headers, reserve=wait_for_room
+            )
             download = await self.downloader.download(request)
             delay = host_delay(site, time.monotonic() - started, allowed.robots.crawl_delay)
             may_follow = download.is_redirect and len(urls) <= min(_MAX_SAME_URL_REDIRECTS, site.limits.redirects)

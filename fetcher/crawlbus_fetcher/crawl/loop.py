@@ -11,6 +11,7 @@ from crawlbus_fetcher.crawl.cluster import POLL_INTERVAL, Cluster
 from crawlbus_fetcher.crawl.dispatcher import Dispatcher
 from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.seeds import Enqueuer, SeedStorage
+from crawlbus_fetcher.filters.traps.resuming import restore_budgets
 from crawlbus_fetcher.frontier import broken_links, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
 from crawlbus_fetcher.settings import FetcherSettings
@@ -20,7 +21,6 @@ from crawlbus_shared.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_RENEWALS_PER_LEASE = 4
 _REVIEW_INTERVAL = 1
 
 
@@ -50,6 +50,8 @@ class CrawlLoop:
         """Crawls until the run is over. A service runs until it is cancelled."""
         await self._frontier.recover(self._config)
         await self._cluster.join()
+        if traps := self.precheck.filters.traps:
+            await restore_budgets(traps, self._frontier)
         self._reported_until = self.enqueuer.started_at
         if not self.sources and not await self._frontier.apply(lambda tx: tx.crawl.round):
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
@@ -71,12 +73,14 @@ class CrawlLoop:
             self._changed.set()
 
     async def _send_heartbeats(self) -> None:
-        while True:
-            await asyncio.sleep(self._config.lease_seconds / _RENEWALS_PER_LEASE)
-            await self.dispatcher.renew()
-            await self._cluster.heartbeat()
-            if self._frontier.shared:
-                self.enqueuer.scope.clear_cache()
+        keeper = self.dispatcher.keeper
+        with keeper.watching():
+            while True:
+                await asyncio.sleep(keeper.interval)
+                await keeper.renew()
+                await self._cluster.heartbeat()
+                if self._frontier.shared:
+                    self.enqueuer.scope.clear_cache()
 
     async def _review_idle_hosts(self) -> None:
         while True:

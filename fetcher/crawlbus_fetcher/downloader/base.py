@@ -1,10 +1,13 @@
 """The interface between the crawl and whatever downloads its pages."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from crawlbus_fetcher.downloader.response import Download
+
+# Waits until there is room in memory for a body of this many bytes.
+Reserve: TypeAlias = Callable[[int], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +21,7 @@ class Request:
     method: str = "GET"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes = field(default=b"", repr=False)
+    reserve: Reserve | None = None  # called for a large body, after its download and before it is loaded
 
 
 class Downloader(Protocol):

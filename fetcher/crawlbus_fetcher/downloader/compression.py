@@ -1,9 +1,10 @@
 """Undoes Content-Encoding in bounded memory. httpx's own decoders have no cap, and miss a body that is cut short."""
 
+import io
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import brotli
 import zstandard
@@ -157,7 +158,9 @@ class _Layer:
 class BodyDecoder:
     """Collects and decompresses a body. Past the limit it raises DownloadError or, with `truncate`, stops."""
 
-    def __init__(self, content_encoding: str, content_type: str, limit: int, truncate: bool) -> None:
+    def __init__(
+        self, content_encoding: str, content_type: str, limit: int, truncate: bool, output: IO[bytes] | None = None
+    ) -> None:
         names = (name.strip() for name in reversed(content_encoding.lower().split(",")))
         encodings = [_ENCODINGS[name] for name in names if name in _ENCODINGS]  # browsers also ignore "utf-8" here
         if len(encodings) > _MAX_LAYERS:
@@ -168,15 +171,21 @@ class BodyDecoder:
         if content_type.lower().startswith(_NEVER_COMPRESSED_TYPES):
             self._layers.append(_Layer(None, limit))
         self._limit, self._remaining, self._truncate = limit, limit, truncate
-        self._pieces: list[bytes] = []
+        self._output = io.BytesIO() if output is None else output
 
     def feed(self, data: bytes) -> None:
         self._collect([data], is_last=False)
 
-    def finish(self) -> bytes:
+    def flush(self) -> None:
+        """Writes the end of the body to the output."""
         if not self.is_truncated:
             self._collect([], is_last=True)
-        return b"".join(self._pieces)
+
+    def finish(self) -> bytes:
+        """Returns the whole body."""
+        self.flush()
+        self._output.seek(0)
+        return self._output.read()
 
     def _collect(self, pieces: Iterable[bytes], is_last: bool) -> None:
         for layer in self._layers:
@@ -185,9 +194,7 @@ class BodyDecoder:
             if len(piece) > self._remaining:
                 if not self._truncate:
                     raise DownloadError.too_large(self._limit)
-                self._pieces.append(piece[: self._remaining])
+                self._output.write(piece[: self._remaining])
                 self.is_truncated = True
                 return
-            if piece:
-                self._pieces.append(piece)
-                self._remaining -= len(piece)
+            self._remaining -= self._output.write(piece)

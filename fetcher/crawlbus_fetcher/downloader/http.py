@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from http.cookiejar import CookieJar
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import IO, Annotated, NamedTuple
 
 import httpcore
 import httpx
@@ -19,6 +19,7 @@ from crawlbus_fetcher.downloader.pool import TRANSPORT_ERRORS, PoolTransport, Re
 from crawlbus_fetcher.downloader.proxies import PROXY_HELP, Proxies, parse_proxy
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.downloader.sessions import CookieStore
+from crawlbus_fetcher.downloader.spool import load, open_spool
 from crawlbus_fetcher.downloader.tls import TlsContexts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
@@ -84,6 +85,12 @@ class HttpDownloader:
 
     async def download(self, request: Request) -> Download:
         """Send the request without following redirects. Raise DownloadError if no usable response arrives."""
+        with open_spool() as spool:
+            download = await self._exchange(request, spool)
+            download.body = await load(spool, request.reserve)  # waiting for room is no part of the timeout
+        return download
+
+    async def _exchange(self, request: Request, spool: IO[bytes]) -> Download:
         prefix = origin_of(request.url)
         origin = self._origin(prefix, request.allow_private)
         context = RequestContext(origin.route, request.url[len(prefix) :].encode())
@@ -94,7 +101,7 @@ class HttpDownloader:
                     headers = response.extensions.get("original_headers", response.headers)
                     download = Download(response.status_code, headers, secrets=origin.identity.secrets)
                     download.set_cookie = "set-cookie" in download.fields and self._cookies.store(request.url, headers)
-                    download.body = await _read_body(request, response, download)
+                    await _read_body(request, response, download, spool)
                 finally:
                     await response.aclose()
         except (TimeoutError, *TRANSPORT_ERRORS) as error:
@@ -165,21 +172,23 @@ async def _hide_location(response: httpx.Response) -> None:
         del response.headers["location"]
 
 
-async def _read_body(request: Request, response: httpx.Response, head: Download) -> bytes:
+async def _read_body(request: Request, response: httpx.Response, head: Download, spool: IO[bytes]) -> None:
     length = int(head.fields.get("content-length", 0))
     limit = request.max_bytes(head.content_type) if response.is_success else 0
     if not limit:
         if length <= _MAX_DRAIN_BYTES or response.status_code == 304:
             await _drain(response)
-        return b""
-    decoder = BodyDecoder(head.fields.get("content-encoding", ""), head.content_type or "", limit, request.truncate)
+        return
+    decoder = BodyDecoder(
+        head.fields.get("content-encoding", ""), head.content_type or "", limit, request.truncate, spool
+    )
     if length > limit and not request.truncate and not decoder.is_encoded:
         raise DownloadError.too_large(limit)
     async for chunk in response.aiter_raw():
         decoder.feed(chunk)
         if decoder.is_truncated:
             break
-    return decoder.finish()
+    decoder.flush()
 
 
 async def _drain(response: httpx.Response) -> None:

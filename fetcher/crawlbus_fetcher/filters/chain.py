@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from crawlbus_fetcher.filters.scope import Scope
+from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.hosts import Hosts
@@ -20,6 +21,7 @@ class FilterChain:
 
     def __init__(self, filters: Sequence[NamedFilter], scope: Scope, hosts: Hosts) -> None:
         self._filters, self._scope, self._hosts = filters, scope, hosts
+        self.traps = next((named.filter for named in filters if isinstance(named.filter, Traps)), None)
         # Two generations make a cheap bound: a forgotten link is only checked again.
         self._recent: dict[str, int] = {}
         self._older: dict[str, int] = {}

@@ -87,12 +87,16 @@ class Frontier:
         with ExitStack() as resources:
             if self._settings.frontier == "sqlite":
                 resources.enter_context(self._workspace.lock("frontier"))
-            self._store = open_store(self._workspace, self._settings)
+            self._store = self.connect()
             resources.callback(self._store.close)
             if self._store.shared:
                 self._shared_runner = SharedStoreRunner(self._store, self._progress)
                 await self._shared_runner.open()
             self._resources = resources.pop_all()
+
+    def connect(self) -> Store:
+        """Opens a connection to the store, which the caller closes."""
+        return open_store(self._workspace, self._settings)
 
     async def close(self) -> None:
         if self._worker is not None:
@@ -134,10 +138,10 @@ class Frontier:
                 yield host
 
     async def scan(self, queue: str) -> AsyncIterator[list[Entry]]:
-        """Yields the entries of a queue that is ranked by serial, in batches."""
+        """Yields the entries of a queue whose ranks all differ, in batches."""
         above = -math.inf
         while entries := await self.apply(Transaction.scan, Entry, queue, _BATCH_SIZE, above):
-            above = entries[-1].serial
+            above = entries[-1].position()[1]
             yield entries
 
     async def update_each(self, queue: str, change: Callable[[Transaction, Entry], None]) -> None:

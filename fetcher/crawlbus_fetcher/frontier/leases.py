@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -26,6 +26,7 @@ from crawlbus_shared.items import next_version
 _BATCH_SIZE = 500
 _FIRST_PENALTY, _MAX_PENALTY, _MIN_PENALTY = 0.25, 1.0, 0.02
 _PENALTY_DECAY = 0.7
+_SLOW_HOST_WAIT = 1  # seconds, until a slow host that found no room is looked at again
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,28 @@ class HostDelay:
     backoff_reason: str = ""
 
 
-def lease(tx: Transaction, config: FrontierConfig, fetches: int, reports: int, shared: bool = False) -> LeaseBatch:
-    """Leases up to `fetches` URLs from hosts that are ready, and up to `reports` entries that only need reporting."""
-    expire(tx, config, tx.now)
+@dataclass(frozen=True)
+class SlowHosts:
+    """Names the hosts that a fetcher finds slow, and how many URLs they may have together."""
+
+    names: Collection[str] = ()
+    fetches: int = 0
+
+
+def lease(
+    tx: Transaction,
+    config: FrontierConfig,
+    fetches: int,
+    reports: int,
+    shared: bool = False,
+    slow: SlowHosts = SlowHosts(),
+    held: Iterable[Entry] = (),
+) -> LeaseBatch:
+    """Leases up to `fetches` URLs from hosts that are ready, and up to `reports` entries that only need reporting.
+
+    `held` are the leases that the caller is still working on, which do not expire.
+    """
+    expire(tx, config, tx.now, held)
     to_fetch: list[Entry] = []
     hosts = tx.scan(Host, READY_HOSTS, fetches, up_to=tx.now) if fetches else []
     for host in hosts:
@@ -58,19 +78,32 @@ def lease(tx: Transaction, config: FrontierConfig, fetches: int, reports: int, s
         host.capacity = config.sites.per_host(host.name) if host.has_answered or not shared else 1
     if shared:
         tx.read_ahead({host_queue("queued", host.name): min(fetches, host.free_slots) for host in hosts})
+    slow_fetches = slow.fetches
     for host in hosts:
-        to_fetch += _lease_from(tx, config, host, fetches - len(to_fetch))
+        if host.name not in slow.names:
+            to_fetch += _lease_from(tx, config, host, fetches - len(to_fetch))
+        elif slow_fetches:
+            leased = _lease_from(tx, config, host, min(slow_fetches, fetches - len(to_fetch)))
+            to_fetch += leased
+            slow_fetches -= len(leased)
+        else:
+            host.ready_at = tx.now + _SLOW_HOST_WAIT
+            tx.save(host)
     decided = tx.scan(Entry, OUTBOX, reports) if reports and tx.crawl.counts.get("decided") else []
     to_report = [_lease_entry(tx, config, entry) for entry in decided]
     idle_seconds = _idle_seconds(tx) if len(to_fetch) < fetches else math.inf
     return LeaseBatch(to_fetch, to_report, structs.replace(tx.crawl, counts=dict(tx.crawl.counts)), idle_seconds)
 
 
-def expire(tx: Transaction, config: FrontierConfig, up_to: float) -> int:
+def expire(tx: Transaction, config: FrontierConfig, up_to: float, held: Iterable[Entry] = ()) -> int:
     """Queues again some of the entries whose wait or lease has run out. Returns how many."""
     entries = tx.scan(Entry, TIMERS, _BATCH_SIZE, up_to=up_to)
+    in_use = {(leased.key, leased.token) for leased in held} if entries else set()
     for entry in entries:
-        _requeue(tx, config, entry)
+        if entry.state is State.LEASED and (entry.key, entry.token) in in_use:
+            renew(tx, config, [entry])
+        else:
+            _requeue(tx, config, entry)
     return len(entries)
 
 

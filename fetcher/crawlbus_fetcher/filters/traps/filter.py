@@ -68,14 +68,23 @@ class Traps:
         self._deepest_item = LruDict[int](1000)  # by host
 
     def __call__(self, link: Link) -> Link | Drop:
-        is_new = link.url not in self._passed
-        if is_new and link.via is not None and not any(pattern.search(link.url) for pattern in self._allowed):
+        if (cause := self.admit(link)) is None:
+            return link
+        self._notes.add(link.url, cause)
+        return Drop(f"it looks like a crawler trap: {cause}")
+
+    def allows(self, url: str) -> bool:
+        """Tells whether the user has exempted this URL."""
+        return any(pattern.search(url) for pattern in self._allowed)
+
+    def admit(self, link: Link) -> str | None:
+        """Charges a link to the budgets, or returns why it is refused."""
+        if link.url not in self._passed and link.via is not None and not self.allows(link.url):
             cause = url_shapes.odd_form(link.url) or self._long_chain(link, link.via) or self._endless(link, link.via)
             if cause is not None:
-                self._notes.add(link.url, cause)
-                return Drop(f"it looks like a crawler trap: {cause}")
+                return cause
         self._passed.add(link.url)
-        return link
+        return None
 
     def _long_chain(self, link: Link, via: str) -> str | None:
         """Detects an endless chain of next-page links. One that still leads to new items may be ten times as long."""

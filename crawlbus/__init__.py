@@ -3,10 +3,9 @@
 The names in `__all__` are the public API. Every submodule, and every `crawlbus_*` package, is internal.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from crawlbus_shared import __version__
+
+TYPE_CHECKING = False  # importing typing is slow enough for a Ctrl-C to land in it, before the command can catch one
 
 if TYPE_CHECKING:
     from crawlbus_fetcher.hosts import Hosts
@@ -55,6 +54,8 @@ _EXPORTS_BY_MODULE = {
 if not TYPE_CHECKING:  # a type checker should still flag a misspelt name
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         for module, names in _EXPORTS_BY_MODULE.items():
             if name in names:
                 return getattr(import_module(module), name)

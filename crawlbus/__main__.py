@@ -1,6 +1,6 @@
 import sys
 
-from crawlbus.cli.app import main
+from crawlbus.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,4 +1,4 @@
-"""Prints a command's output, with passwords masked and escape sequences removed."""
+"""Prints a command's output, with escape sequences removed."""
 
 import io
 import json
@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from crawlbus_shared import PACKAGES
-from crawlbus_shared.urls import mask_passwords
+from crawlbus_shared.passwords import mask_passwords
 
 # Control characters, and those that reverse the direction of text or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -17,8 +17,8 @@ _BOLD, _DIM, _LINK, _MARK, _RESET = "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[1;33
 
 
 def one_line(text: str) -> str:
-    """Replaces control characters with spaces and masks passwords. Without a password, offsets stay valid."""
-    return mask_passwords(_UNSAFE.sub(" ", text))
+    """Replaces control characters with spaces, so that offsets stay valid."""
+    return _UNSAFE.sub(" ", text)
 
 
 def clean(text: str) -> str:
@@ -32,28 +32,19 @@ def show(text: str = "") -> None:
 
 
 def show_message(text: str) -> None:
-    """Prints progress, a warning or an error on standard error. A closed stream must not end a crawl."""
+    """Prints progress, a warning or an error on standard error, without any password that it quotes."""
     try:
-        sys.stderr.write(clean(text) + "\n")
+        sys.stderr.write(mask_passwords(clean(text)) + "\n")
         sys.stderr.flush()
-    except OSError:
+    except OSError:  # a closed stream must not end a crawl
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def show_json(value: object) -> None:
     """Prints a value as one line of JSON."""
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
-    line = json.dumps(mask_json(value), ensure_ascii=not is_utf8)
+    line = json.dumps(value, ensure_ascii=not is_utf8)
     sys.stdout.write(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
-
-
-def mask_json(value: object) -> object:
-    """Masks the passwords in every string of a JSON value."""
-    if isinstance(value, dict):
-        return {key: mask_json(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [mask_json(inner) for inner in value]
-    return mask_passwords(value) if isinstance(value, str) else value
 
 
 def show_rows(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:

@@ -14,6 +14,7 @@ from crawlbus import __version__, output
 from crawlbus.config.errors import suggest
 from crawlbus.failures import explain_failure
 from crawlbus.runtime import logs
+from crawlbus_shared.advice import set_current_task
 
 COMMANDS = {
     "crawl": "Fetch and index a site in one go, with no server.",
@@ -81,6 +82,7 @@ def _run(argv: Sequence[str] | None) -> int:
         return failure.exit_status
     finally:
         signal.signal(signal.SIGTERM, previous)
+        set_current_task(None)
     return status
 
 

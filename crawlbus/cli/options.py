@@ -10,7 +10,9 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Config, Origin, RawText, split_key
 from crawlbus.config.loading import load_config
 from crawlbus.runtime import logs
+from crawlbus_shared.advice import set_current_task
 from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.workspace import Workspace
 
 _FLAG = "flag:"  # starts the `dest` of a flag that stands for a key
 _LOG_FORMAT = f"{_FLAG}--log-format:monitor.log_format"
@@ -89,6 +91,8 @@ def read_config(args: argparse.Namespace) -> Config:
             config.set(split_key(key), RawText(value) if isinstance(value, str) else value, origin)
     if hasattr(args, _LOG_FORMAT) and config.get(("monitor", "log_format")) is not None:
         _apply_log_format(config)
+    with suppress(ConfigError):  # the command reports it with the other mistakes
+        set_current_task(Configurator(config).service(Workspace), args.files)
     return config
 
 

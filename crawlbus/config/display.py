@@ -10,7 +10,7 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import DEFAULT, Config, Key, dotted
 from crawlbus.config.parameters import REQUIRED, Parameter, alternatives, settings_of
 from crawlbus.config.registry import COMPONENTS, DEFAULT_FILTERS, HALVES, SERVICES, USER_SERVICES, load_class
-from crawlbus.config.secrets import MASK, looks_secret, mask_text, strings_in
+from crawlbus.config.secrets import MASK, looks_secret, mask_text, mask_user_info, strings_in
 from crawlbus.config.values import VARIABLE, read_value
 
 _COMMENT_COLUMN = 44
@@ -82,6 +82,8 @@ def _entries(config: Config, key: Key, depth: int, value: object, is_secret: boo
     variables = list(dict.fromkeys(filter(None, VARIABLE.findall(written))))
     is_hidden = (is_secret or any(map(looks_secret, variables))) and not isinstance(value, bool | Path)
     comment = ", ".join([origin.label, *(f"${{{name}}}" for name in variables)])
+    if key == ("indexer", "engine"):
+        value = mask_user_info(str(value))
     yield _commented(f"{dotted(key[depth:])} = {as_toml(MASK if is_hidden else value)}", comment)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from crawlbus_shared.urls import mask_passwords
+from crawlbus_shared.passwords import mask_passwords
 
 MASK = "***"
 _SECRET_NAME = re.compile(
@@ -23,6 +23,11 @@ def mask_text(text: str) -> str:
     """Mask the secrets inside a URL or a connection string."""
     text = _ASSIGNMENT.sub(lambda match: f"{match[1]}={MASK}" if looks_secret(match[1]) else match[0], text)
     return mask_passwords(_USER_INFO.sub(f"{MASK}@", text))
+
+
+def mask_user_info(address: str) -> str:
+    """Mask the password in a server's URL, even one that reads like a port, since no path there has an @."""
+    return re.sub(r"(://[^/:]*:).*@", rf"\1{MASK}@", address)
 
 
 def strings_in(value: object) -> Iterator[str]:

@@ -12,6 +12,7 @@ from crawlbus_fetcher.frontier.status import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.status import index_status
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def gather_status(configurator: Configurator) -> dict[str, Any]:
         raise
     except CrawlbusError as error:  # a shared frontier may be away
         frontier = None
-        unchecked.append(f"the frontier ({error})")
+        unchecked.append(mask_passwords(f"the frontier ({error})"))
     if index := index_status(workspace):
         index["running"] = _is_locked(workspace.folder / "index.lock")
     return {"frontier": frontier, "index": index, "broker": _broker_status(configurator), "unchecked": unchecked}
@@ -62,7 +63,7 @@ def _broker_status(configurator: Configurator) -> dict[str, Any] | None:
     try:
         return asyncio.run(_query_broker(broker))
     except CrawlbusError as error:  # the rest of the status is worth most when the broker is away
-        return {"error": str(error)}
+        return {"error": mask_passwords(str(error))}
 
 
 async def _query_broker(broker: "Broker") -> dict[str, Any]:

@@ -17,8 +17,10 @@ from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog import stats as catalog
 from crawlbus_indexer.catalog.catalog import has_catalog
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link
+from crawlbus_shared.passwords import mask_page_text, mask_passwords
 from crawlbus_shared.pipeline import Drop, apply_filters
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of
@@ -69,6 +71,9 @@ def _explain_url(configurator: Configurator, url: str) -> UrlDiagnosis:
             answer.notes += _suggest_indexed_variant(answer.url, workspace) or _notes_on_unknown_url(
                 crawl, host_of(answer.url)
             )
+    # A user's filter, another program's report or a server's error may quote a password.
+    answer.detail, answer.notes = mask_page_text(answer.detail), [*map(mask_page_text, answer.notes)]
+    answer.unchecked = [*map(mask_passwords, answer.unchecked)]
     return answer
 
 
@@ -124,7 +129,7 @@ def _notes_on_queued_url(crawl: dict[str, Any], host: str) -> Iterator[str]:
         if pause["host"] == host:
             yield f"Its host is left alone for {duration(pause['seconds'])} more, since {pause['cause']}."
     if not crawl["running"]:
-        yield "No crawl is running. Run `crawlbus crawl` or `crawlbus fetch` again to go on."
+        yield f"No crawl is running. Run {advise('crawl')} or {advise('fetch')} again to go on."
 
 
 def _merge(

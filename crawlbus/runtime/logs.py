@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from crawlbus import output
 from crawlbus_shared import PACKAGES
+from crawlbus_shared.passwords import mask_passwords
 
 restore_logging = ExitStack()  # undoes `use_json` and `lower_level` at the end of its `with` block
 
@@ -56,7 +57,8 @@ def json_line(message: str, level: str, logger: str, **fields: object) -> str:
     """Formats a log line as ASCII JSON, so that no text of a page can end the line or control a terminal."""
     moment = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     values = {"time": moment, "level": level, "logger": logger, "message": message, **fields}
-    return json.dumps(output.mask_json(values)) + "\n"
+    masked = {name: mask_passwords(value) if isinstance(value, str) else value for name, value in values.items()}
+    return json.dumps(masked) + "\n"
 
 
 def _write(line: str) -> None:

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from crawlbus import __version__
 from crawlbus.output import one_line
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.progress import Progress
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -48,7 +49,8 @@ def _add_samples(family: GaugeMetricFamily | CounterMetricFamily, value: float |
 
 def health_problems(progress: Progress) -> list[str]:
     """Returns why components are waiting. A queue's standby consumer is meant to wait, so it is left out."""
-    return [one_line(reason) for name, reason in list(progress.waiting.items()) if name not in progress.on_standby]
+    reasons = [reason for name, reason in list(progress.waiting.items()) if name not in progress.on_standby]
+    return [mask_passwords(one_line(reason)) for reason in reasons]
 
 
 def job_metrics(progress: Progress) -> Iterator[Metric]:

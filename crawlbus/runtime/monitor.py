@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from crawlbus import output
 from crawlbus.runtime import logs
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.progress import Progress
 
 LOG_INTERVAL = 15
@@ -55,7 +56,7 @@ class ProgressText:
         return f", {max(done - done_then, 0) / max(now - then, 1):,.1f} pages/s" if done else ""
 
     def waits(self) -> list[str]:
-        return [output.one_line(reason) for reason in list(self._progress.waiting.values())]
+        return [mask_passwords(output.one_line(reason)) for reason in list(self._progress.waiting.values())]
 
 
 @contextmanager

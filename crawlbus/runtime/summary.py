@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from crawlbus.output import count, duration, one_line
+from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 
 _CHANGES = ("new", "changed", "removed", "unchanged")
@@ -13,7 +14,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
     yield from _totals(progress, duration(seconds), crawls, stopped)
     # In one process both halves count the same refusal.
     if skipped := progress.skipped | progress.kept_out:
-        hint = " `crawlbus why URL` explains each." if crawls or progress.documents is not None else ""
+        hint = f" {advise('why URL')} explains each." if crawls or progress.documents is not None else ""
         yield f"Skipped {skipped.total():,}: {_format_counts(skipped)}.{hint}"
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
@@ -22,7 +23,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
         changes = ", ".join(f"{progress.changes[change]:,} {change}" for change in _CHANGES)
         yield f"Changes: {changes}, {count(broken, 'broken link')}."
     elif broken:
-        yield f"Found {count(broken, 'broken link')}; `crawlbus status` lists them."
+        yield f"Found {count(broken, 'broken link')}; {advise('status')} lists them."
     if progress.set_aside:
         yield f"Lines or messages set aside as unreadable: {progress.set_aside:,}."
     if progress.unembedded:

@@ -17,6 +17,7 @@ from crawlbus.web.rendering import STATIC_TYPES, static_file
 from crawlbus.web.task import TaskContext
 from crawlbus.web.views import add, graph, health, monitor, search, sign_in
 from crawlbus.web.views.base import is_operator, render_page, session_of, task_of
+from crawlbus_shared.passwords import mask_passwords
 
 log = logging.getLogger(__name__)
 
@@ -131,11 +132,11 @@ def _exception_response(request: Request, error: Exception) -> Response:
 
 
 def _error_response(request: Request, status: int, message: str) -> Response:
-    path = request.scope["path"]
+    path, message = request.scope["path"], mask_passwords(message)
     if path.startswith("/api/") or path in ("/metrics", "/healthz"):
         response: Response = JSONResponse({"error": one_line(message)}, status)
     elif status == 401:
-        query = request.scope["query_string"].decode("latin-1")
+        query = mask_passwords(request.scope["query_string"].decode("latin-1"))
         response = render_page(request, "sign_in.html", 401, next=path[1:] + f"?{query}" * bool(query), is_wrong=False)
     else:
         response = render_page(request, "error.html", status, code=status, message=message)

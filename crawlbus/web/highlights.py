@@ -16,9 +16,7 @@ class Piece(NamedTuple):
 
 
 def snippet_pieces(hit: Hit) -> list[Piece]:
-    snippet = one_line(hit.snippet)
-    is_intact = len(snippet) == len(hit.snippet)  # masking a password moves the offsets
-    return split_at_marks(snippet, hit.highlights if is_intact else [])
+    return split_at_marks(one_line(hit.snippet), hit.highlights)
 
 
 def title_pieces(hit: Hit, query: str) -> list[Piece]:

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlbus import output
+from crawlbus_shared.advice import advise
 from crawlbus_shared.urls import is_web_url
 
 STATIC_TYPES = {
@@ -59,6 +60,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {
+        "advise": advise,
         "relative_url": relative_url,
         "inline": lambda name: Markup(static_file(name)),
         "digest_of": digest_of,

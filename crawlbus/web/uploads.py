@@ -14,6 +14,7 @@ from starlette.types import Message
 from crawlbus.web.auth import RefusedError
 from crawlbus_fetcher.sources.typed_urls import looks_like_url, quote_for_message, to_seed
 from crawlbus_fetcher.sources.url_file import Entry, UnreadableListError, read_entries
+from crawlbus_shared.advice import advise
 from crawlbus_shared.text_files import EncodingError
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -21,7 +22,6 @@ MAX_URLS = 10_000
 _MAX_UNPACKED_BYTES = 10 * MAX_BODY_BYTES
 _MAX_URL_LENGTH = 8192
 _MAX_PROBLEMS = 20
-_USE_A_COMMAND = "Split the list, or give it to `crawlbus crawl --urls` or `crawlbus feed`."
 
 
 async def read_limited_body(request: Request, max_bytes: int = MAX_BODY_BYTES) -> Request:
@@ -34,7 +34,7 @@ async def read_limited_body(request: Request, max_bytes: int = MAX_BODY_BYTES) -
         if size <= max_bytes:
             body += piece
     if size > max_bytes:
-        remedy = _USE_A_COMMAND if max_bytes == MAX_BODY_BYTES else "Send less."
+        remedy = _use_a_command() if max_bytes == MAX_BODY_BYTES else "Send less."
         raise RefusedError(413, f"That is more than the limit of {max_bytes // 1024:,} KiB. {remedy}")
 
     async def replay() -> Message:
@@ -59,7 +59,7 @@ class SeedList:
             elif re.match(r"\w+://[^/?#]*@", entry.text):
                 self._add_problem(entry, name, "its password is left out; give that under [hosts]")
             if max(number + 1, len(self.urls)) > MAX_URLS:
-                raise RefusedError(413, f"That is more than the limit of {MAX_URLS:,} URLs. {_USE_A_COMMAND}")
+                raise RefusedError(413, f"That is more than the limit of {MAX_URLS:,} URLs. {_use_a_command()}")
 
     def _add_entry(self, entry: Entry) -> str | None:
         if len(entry.text) > _MAX_URL_LENGTH:
@@ -98,5 +98,9 @@ def _unpacked(content: bytes) -> bytes:
     if size <= _MAX_UNPACKED_BYTES and content.startswith(b"PK\x03\x04"):
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
     if size > _MAX_UNPACKED_BYTES:
-        raise RefusedError(413, f"That unpacks to more than {_MAX_UNPACKED_BYTES >> 20} MiB. {_USE_A_COMMAND}")
+        raise RefusedError(413, f"That unpacks to more than {_MAX_UNPACKED_BYTES >> 20} MiB. {_use_a_command()}")
     return content
+
+
+def _use_a_command() -> str:
+    return f"Split the list, or give it to {advise('crawl --urls FILE')} or {advise('feed FILE')}."

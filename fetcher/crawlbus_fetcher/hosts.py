@@ -6,8 +6,9 @@ from typing import Annotated
 
 from crawlbus_fetcher.fields import check_selector
 from crawlbus_shared.errors import ListEntryError, SettingError
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.settings import setting
-from crawlbus_shared.urls import host_of, mask_passwords, normalize
+from crawlbus_shared.urls import host_of, normalize
 
 _NAME_AND_PORT = re.compile(r"(\[[0-9a-fA-F:.]+\]|[^\s/\\?#:@*]+)(?::(\d{1,5}))?")
 _SCHEME_OF_PORT = {"80": "http", "443": "https"}

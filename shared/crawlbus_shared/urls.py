@@ -35,19 +35,6 @@ _IP_ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|\[.*\]")
 _HOST_NAME = re.compile(r"(?:[a-z0-9_][a-z0-9_-]*\.)+[a-z][a-z0-9-]+\.?|[a-z0-9][a-z0-9_-]*")
 _LOCAL_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa")
 
-_PASSWORD = re.compile(
-    r"""
-    ( :// (?!\[)
-      (?! (?:localhost | [\w-]+\.[\w.-]+) :\d+ (?:[/?\#\s]|$) | [\w-]+:\d+ (?:\s | /(?:[^\s@]*/)?@) )  # only a port
-      [^/:\s]* : )
-    (?: (?:(?!://)\S)* @                             # up to the last @ of this URL
-      | \S* @                                        # a password with :// in it
-      | (?!\d+/) (?:(?!://)[^@\n])* (?:@[^\s@]*)* @  # one with spaces
-    )
-    """,
-    re.X,
-)
-
 
 def absolute(url: str, base: str | None = None) -> str | None:
     """Returns the http(s) URL that a browser would request, without fragment or credentials, or else None."""
@@ -137,8 +124,3 @@ def origin_of(url: str) -> str:
 def path_of(url: str) -> str:
     """Returns a normalised URL's path, without its query."""
     return url[url.index("/", 8) :].partition("?")[0]
-
-
-def mask_passwords(text: str) -> str:
-    """Hides the password of every URL in the text, even one that should have been percent-encoded."""
-    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text

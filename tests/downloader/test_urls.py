@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crawlbus_shared.urls import mask_passwords, normalize, normalize_typed
+from crawlbus_shared.urls import normalize, normalize_typed
 
 BASE = "http://site.test/a/b?c=d"
 
@@ -88,15 +88,6 @@ def test_normalising_twice_changes_nothing():
 )
 def test_a_typed_url_may_lack_its_scheme(typed, url):
     assert normalize_typed(typed) == url
-
-
-@pytest.mark.parametrize("password", ["plain", "a@b", "a/b", "a:b#c", "a b", "a://b"])
-def test_passwords_are_masked_even_when_badly_encoded(password):
-    assert mask_passwords(f"at amqp://ann:{password}@host/x now") == "at amqp://ann:***@host/x now"
-
-
-def test_a_port_is_not_a_password():
-    assert mask_passwords("http://site.test:81/@ann") == "http://site.test:81/@ann"
 
 
 def test_the_shortcut_for_plain_urls_agrees_with_the_url_parser():

@@ -64,3 +64,8 @@ def test_stop_at_random_moments(changing_site, machine, rng):
 
 def _nowhere():
     return f"amqp://127.0.0.1:{unused_port()}/"
+
+
+def test_ctrl_c_while_modules_load(machine):
+    machine.save("argparse.py", "import os, signal, time\nos.kill(os.getpid(), signal.SIGINT)\ntime.sleep(60)")
+    assert "Stopped" in machine.run("search", "word", status=130).stderr

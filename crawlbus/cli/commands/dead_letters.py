@@ -5,6 +5,7 @@ from crawlbus.cli.options import add_broker, add_json, configure, whole_number
 from crawlbus.output import count, one_line, show, show_json, show_message
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.dead_letters import list_dead_letters, replay_dead_letters
+from crawlbus_shared.passwords import mask_passwords
 
 _MAX_EXCERPT_LENGTH = 200
 
@@ -33,7 +34,11 @@ def run(args: argparse.Namespace) -> int:
 async def _list(broker: Broker, limit: int, as_json: bool) -> None:
     total = (await broker.queue_depths())["dead_letters"]
     letters = [
-        {"queue": letter.queue, "error": letter.error, "body": letter.body.decode(errors="backslashreplace")}
+        {
+            "queue": letter.queue,
+            "error": mask_passwords(letter.error),
+            "body": mask_passwords(letter.body.decode(errors="backslashreplace")),
+        }
         for letter in await list_dead_letters(broker, limit)
     ]
     if as_json:

@@ -6,6 +6,7 @@ from typing import Any
 from crawlbus.cli.options import add_broker, add_frontier, add_json, configure
 from crawlbus.diagnostics.status import gather_status, other_tasks, reasons_in
 from crawlbus.output import count, duration, one_line, show, show_json, show_rows
+from crawlbus_shared.advice import advise
 from crawlbus_shared.workspace import Workspace
 
 _MAX_ROWS = 10
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     elif tasks := other_tasks(workspace):
         show(f"Name one of this folder's tasks with --task: {', '.join(tasks)}.")
     else:
-        show("Start with `crawlbus crawl URL`, or point --data and --task at an earlier crawl.")
+        show(f"Start with {advise('crawl URL')}, or point --data and --task at an earlier crawl.")
     return 0
 
 
@@ -56,7 +57,7 @@ def _crawl_state(frontier: Mapping[str, Any]) -> str:
     if frontier["last_activity"]:
         lines[0] += f" Last active {duration(time.time() - frontier['last_activity'])} ago."
     if not frontier["running"] and not frontier["finished"]:
-        lines.append("Run `crawlbus crawl` or `crawlbus fetch` again to go on.")
+        lines.append(f"Run {advise('crawl')} or {advise('fetch')} again to go on.")
     if frontier["held"]:
         lines.append(f"{count(frontier['held'], 'removal')} held back; --allow-removals lets them through.")
     return _NEXT_LINE.join(lines)
@@ -82,13 +83,13 @@ def _semantic_state(semantic: Mapping[str, Any], is_running: bool) -> str:
 def _broker_state(broker: Mapping[str, Any]) -> str:
     if "error" in broker:
         return one_line(broker["error"])
-    hint = " `crawlbus dead-letters` lists them." if broker["dead_letters"] else ""
+    hint = f" {advise('dead-letters')} lists them." if broker["dead_letters"] else ""
     waiting = f"{count(broker['urls'], 'URL')} and {count(broker['documents'], 'report')} waiting"
     lines = [f"{waiting}, {count(broker['dead_letters'], 'dead letter')}.{hint}"]
     if broker["urls"] and not broker["fetchers"]:
-        lines.append("No fetcher takes the URLs; start `crawlbus fetch`.")
+        lines.append(f"No fetcher takes the URLs; start {advise('fetch')}.")
     if broker["documents"] and not broker["indexers"]:
-        lines.append("No indexer takes the reports; start `crawlbus index`.")
+        lines.append(f"No indexer takes the reports; start {advise('index')}.")
     return _NEXT_LINE.join(lines)
 
 

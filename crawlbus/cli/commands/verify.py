@@ -5,6 +5,7 @@ from crawlbus.output import count, one_line, show, show_message
 from crawlbus.runtime.monitor import show_progress
 from crawlbus_indexer.maintenance import verify
 from crawlbus_indexer.settings import IndexerSettings
+from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
@@ -25,6 +26,6 @@ def run(args: argparse.Namespace) -> int:
     elif args.repair:
         show("Repaired the index from the catalog.")
     else:
-        show_message(f"error: {count(len(disagreements), 'disagreement')}. Run `crawlbus verify --repair`.")
+        show_message(f"error: {count(len(disagreements), 'disagreement')}. Run {advise('verify --repair')}.")
         return 1
     return 0

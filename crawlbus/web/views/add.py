@@ -15,6 +15,7 @@ from crawlbus.web.task import TaskContext
 from crawlbus.web.uploads import MAX_BODY_BYTES, MAX_URLS, SeedList, read_limited_body
 from crawlbus.web.views.base import render_page, task_of
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.passwords import mask_passwords
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +33,17 @@ async def add_page(request: Request) -> Response:
             answer = await _add(task, lists)
             status = 400 if "error" in answer else 200
         except (RefusedError, CrawlbusError) as error:
-            answer, status = {"error": str(error)}, error.status if isinstance(error, RefusedError) else 503
+            answer, status = (
+                {"error": mask_passwords(str(error))},
+                error.status if isinstance(error, RefusedError) else 503,
+            )
     return render_page(
         request,
         "add.html",
         status,
         answer=answer,
-        typed=escape(output.clean(typed.replace("\r\n", "\n")) if status != 200 else ""),  # keeps its line breaks
+        # Escaped here, so that it keeps its line breaks.
+        typed=escape(mask_passwords(output.clean(typed.replace("\r\n", "\n"))) if status != 200 else ""),
         fetched_by=answer.get("fetched_by") or (await describe_destination(task)).description,
         max_bytes=MAX_BODY_BYTES,
         max_urls=MAX_URLS,

@@ -13,6 +13,7 @@ from crawlbus.web.graph_formats import FORMATS, drawing_data
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.views.base import render_page, task_of, text_parameter
 from crawlbus.web.views.search import MAX_QUERY_LENGTH
+from crawlbus_shared.passwords import mask_page_text
 
 _MAX_MATCHES = 300
 _MAX_ROWS = 3000
@@ -42,7 +43,7 @@ async def tree_page(request: Request) -> Response:
             kept=kept,
             shown=shown,
             top=top,
-            query=query,
+            query=mask_page_text(query),
             max_length=MAX_QUERY_LENGTH,
             results=results,
             marks={url: (title_pieces(hit, query), snippet_pieces(hit)) for url, hit in hits.items()},

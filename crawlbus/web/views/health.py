@@ -13,6 +13,7 @@ from crawlbus.output import one_line
 from crawlbus.runtime.metrics import CONTENT_TYPE, counter, exposition, gauge, index_metrics, version_metric
 from crawlbus.web.views.base import task_of
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.passwords import mask_passwords
 
 
 async def metrics(request: Request) -> Response:
@@ -39,7 +40,8 @@ async def health(request: Request) -> Response:
     try:
         await task_of(request).index.search("health", limit=0)
     except (CrawlbusError, OSError) as error:
-        return JSONResponse({"status": "failing", "problems": [one_line(str(explain_failure(error)))]}, 503)
+        problem = mask_passwords(one_line(str(explain_failure(error))))
+        return JSONResponse({"status": "failing", "problems": [problem]}, 503)
     return JSONResponse({"status": "ok", "problems": []})
 
 

@@ -14,6 +14,7 @@ from crawlbus.web.auth import RefusedError
 from crawlbus.web.plot import SPANS
 from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
 from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.passwords import mask_passwords
 
 _MAX_URL_LENGTH = 4096
 _MAX_HOSTS = 50
@@ -66,10 +67,16 @@ async def why_page(request: Request) -> Response:
     try:
         urls = candidate_urls(typed) if typed else []
     except ConfigError as error:
-        return render_page(request, "why.html", 400, typed=typed, answer=None, problem=str(error))
+        return render_page(request, "why.html", 400, typed=mask_passwords(typed), answer=None, problem=str(error))
     answer = await run_in_threadpool(explain, task_of(request).configurator, urls) if urls else None
     return render_page(
-        request, "why.html", typed=typed, answer=answer, problem=None, now=time.time(), meanings=_REASON_DESCRIPTIONS
+        request,
+        "why.html",
+        typed=mask_passwords(typed),
+        answer=answer,
+        problem=None,
+        now=time.time(),
+        meanings=_REASON_DESCRIPTIONS,
     )
 
 

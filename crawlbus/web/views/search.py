@@ -9,7 +9,6 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from crawlbus.output import mask_json
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import relative_url
@@ -17,6 +16,7 @@ from crawlbus.web.views.base import number_parameter, render_page, task_of, text
 from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.results import Results
 from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
+from crawlbus_shared.passwords import mask_page_text
 
 MAX_QUERY_LENGTH = 500
 MAX_HITS = 100
@@ -45,7 +45,7 @@ async def search_api(request: Request) -> Response:
     limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)
     offset = number_parameter(request, "offset", 0, 0, MAX_OFFSET)
     results = await _search(request, text_parameter(request, "q", MAX_QUERY_LENGTH), _filters(request), limit, offset)
-    return Response(json.dumps(mask_json(results.to_dict())), media_type="application/json")
+    return Response(json.dumps(results.to_dict()), media_type="application/json")
 
 
 async def search_page(request: Request) -> Response:
@@ -53,7 +53,7 @@ async def search_page(request: Request) -> Response:
     max_pages = MAX_OFFSET // _HITS_PER_PAGE
     number = number_parameter(request, "page", 1, 1, max_pages)
     facets = await task_of(request).facets.get()
-    common = {"query": query, "max_length": MAX_QUERY_LENGTH, "facets": facets}
+    common = {"query": mask_page_text(query), "max_length": MAX_QUERY_LENGTH, "facets": facets}
     if not query:
         return render_page(request, "home.html", filters=filters, **common)
     results = await _search(request, query, filters, _HITS_PER_PAGE, (number - 1) * _HITS_PER_PAGE)

@@ -6,6 +6,7 @@ from collections import Counter
 from crawlbus_fetcher.frontier.enqueue import directory_of
 from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Outcome
 from crawlbus_fetcher.frontier.results import Result
+from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -99,4 +100,4 @@ class CrawlStats:
         if self._warnings <= _MAX_WARNINGS:
             log.warning("%s", message)
         elif self._warnings == _MAX_WARNINGS + 1:
-            log.warning("Further failures are only counted. `crawlbus why URL` explains each.")
+            log.warning("Further failures are only counted. %s explains each.", advise("why URL"))

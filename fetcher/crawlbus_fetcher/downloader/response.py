@@ -11,7 +11,7 @@ from urllib.parse import quote_from_bytes
 import httpx
 
 from crawlbus_shared.items import Response
-from crawlbus_shared.urls import mask_passwords
+from crawlbus_shared.passwords import mask_passwords
 
 ErrorKind = Literal["unreachable", "interrupted", "too-large", "refused"]
 

@@ -2,7 +2,8 @@
 
 import re
 
-from crawlbus_shared.urls import mask_passwords, normalize, normalize_typed
+from crawlbus_shared.passwords import mask_passwords
+from crawlbus_shared.urls import normalize, normalize_typed
 
 WEAK = 1  # the score of a name that could be a host, but also john.smith or setup.py
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from crawlbus_indexer.catalog.models import Content, damaged_catalog, stamp_of, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
 from crawlbus_shared import database
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.files import sync_path
 from crawlbus_shared.workspace import Workspace
@@ -55,7 +56,7 @@ def has_catalog(workspace: Workspace) -> bool:
 def no_index(workspace: Workspace) -> CrawlbusError:
     return CrawlbusError(
         f"Task '{workspace.task}' has no index in {workspace.data}. "
-        "Run `crawlbus crawl URL` first, or choose another with --data or --task."
+        f"Run {advise('crawl URL', workspace)} first, or choose another with --data or --task."
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import catalog_url, unpack_links
+from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
 
 _MAX_CACHED_LINKS = 10_000
@@ -39,7 +40,7 @@ def read_link_graph(workspace: Workspace) -> LinkGraph:
             SELECT pages.url, title, depth, via, links, images, characters FROM pages JOIN urls USING (key)
             WHERE shown ORDER BY depth IS NULL, depth, pages.url
         """
-        nodes = [Node(*row) for row in db.execute(query)]
+        nodes = [Node(url, mask_page_text(title), *rest) for url, title, *rest in db.execute(query)]
         numbers = {node.url: number for number, node in enumerate(nodes)}
         numbers |= _resolved(_redirects(db) | _originals(db), numbers)
 
@@ -66,7 +67,7 @@ def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, l
         titles = dict(db.execute("SELECT url, title FROM pages WHERE shown").fetchall())
         for url, links in _links(db):
             for number in {numbers[link] for link in links if link in numbers}:
-                pages[wanted[number]].append((url, titles[url]))
+                pages[wanted[number]].append((url, mask_page_text(titles[url])))
     return {url: sorted(sources) for url, sources in pages.items()}
 
 

@@ -7,10 +7,12 @@ from urllib.parse import quote
 import msgspec
 import zstandard
 
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Page, Section
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.serialization import compress, decompress
-from crawlbus_shared.urls import mask_passwords, normalize
+from crawlbus_shared.urls import normalize
 
 _UNPRINTABLE = re.compile("[\x00-\x20\x7f-\x9f\ud800-\udfff]")
 
@@ -33,7 +35,7 @@ _links_decoder = msgspec.msgpack.Decoder(list[tuple[str, str]])
 
 def damaged_catalog(cause: str) -> CrawlbusError:
     return CrawlbusError(
-        f"The task's catalog is damaged ({cause}). Restore catalog.sqlite from a backup and run `crawlbus reindex`, "
+        f"The task's catalog is damaged ({cause}). Restore catalog.sqlite from a backup and run {advise('reindex')}, "
         "or move the task's folder away and crawl again."
     )
 

@@ -1,5 +1,6 @@
 """Reports on the catalog: totals for the status and the front end, and what happened to one URL."""
 
+import shlex
 import sqlite3
 from collections import Counter
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
+from crawlbus_shared.advice import advise
+from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
 
 _MAX_BROKEN_LINKS = 1000
@@ -75,7 +78,7 @@ def top_failures(workspace: Workspace, limit: int) -> list[Failures]:
         GROUP BY failure ORDER BY urls DESC, failure LIMIT ?
     """
     with Catalog(workspace) as catalog, catalog.reading() as db:
-        return [Failures(cause, urls, url) for cause, urls, url, _ in db.execute(query, (limit,))]
+        return [Failures(mask_page_text(cause), urls, url) for cause, urls, url, _ in db.execute(query, (limit,))]
 
 
 def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
@@ -96,7 +99,10 @@ def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
         "unindexed": backlog.pages,
         "reasons": dict(reasons.most_common()),
         "hosts": dict(hosts.most_common()),
-        "broken_links": [{"url": url, "via": via, "detail": detail} for url, via, detail in broken],
+        "broken_links": [
+            {"url": url, "via": via and mask_page_text(via), "detail": mask_page_text(detail)}
+            for url, via, detail in broken
+        ],
     }
 
 
@@ -120,7 +126,8 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
         row = db.execute(query, (key,)).fetchone()
         reason, detail, target, failure, via, tried_at, version = row or (None, "", None, None, None, None, 0)
         if db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone():
-            reason, detail = "removed", "taken out with `crawlbus remove`; `crawlbus remove --undo` lets it back in"
+            undo = advise(f"remove --undo {shlex.quote(url)}", workspace)
+            reason, detail = "removed", f"taken out with `crawlbus remove`; {undo} lets it back in"
         elif result := _explain_page(db, key):
             reason, detail = result
             if failure is not None and reason == "indexed":
@@ -131,7 +138,7 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
             return None
         elif target and not detail:
             detail = f"leads to {target}"
-    return Explanation(reason == "indexed", reason, detail, via, tried_at, version)
+    return Explanation(reason == "indexed", reason, detail, via and mask_page_text(via), tried_at, version)
 
 
 def copies_of(workspace: Workspace, url: str) -> list[str]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from crawlbus_indexer.engines.protocol import CorruptIndexError
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
-from crawlbus_shared.urls import mask_passwords
+from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.workspace import Workspace
 
 _DISK_ERRORS = (
@@ -30,7 +31,8 @@ class DamagedIndexError(CrawlbusError):
 
     def __init__(self, workspace: Workspace, cause: str) -> None:
         self.problem = f"The index of task '{workspace.task}' in {workspace.data} is damaged ({cause})."
-        super().__init__(f"{self.problem} Run `crawlbus reindex` to rebuild it; no page is fetched again.")
+        reindex = advise("reindex", workspace)
+        super().__init__(f"{self.problem} Run {reindex} to rebuild it; no page is fetched again.")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from crawlbus_shared.advice import set_current_task
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -44,7 +45,8 @@ def main(data: str, task: str, engine: str) -> None:
     hurry = threading.Event()
     threading.Thread(target=_listen, args=(hurry,), daemon=True).start()
     try:
-        _run(Workspace(Path(data), task), engine or None, hurry)
+        set_current_task(workspace := Workspace(Path(data), task))
+        _run(workspace, engine or None, hurry)
     except CrawlbusError as error:
         _send(WorkerMessage(error=str(error)))
     except MemoryError:

@@ -6,10 +6,12 @@ from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.generations import Generation
+from crawlbus_indexer.search.masking import mask_results
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
 from crawlbus_indexer.search.searcher import Searcher
 from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -33,7 +35,7 @@ class SearchService:
         with self._lock:
             if self._is_closed:
                 raise ValueError("the index is closed")
-            return self._search(request)
+            return mask_results(self._search(request))
 
     def _search(self, request: SearchRequest) -> Results:
         while generation := generations.current_generation(self._workspace):
@@ -52,7 +54,8 @@ class SearchService:
 
     def _searcher_for(self, generation: Generation) -> Searcher:
         if generation.format < generations.FORMAT:
-            raise CrawlbusError("This index was made by an earlier release. Run `crawlbus reindex` to renew it.")
+            reindex = advise("reindex", self._workspace)
+            raise CrawlbusError(f"This index was made by an earlier release. Run {reindex} to renew it.")
         if self._searcher is None or self._searcher.generation != generation:
             self._drop_searcher()
             self._searcher = Searcher(self._workspace, generation, self._settings)

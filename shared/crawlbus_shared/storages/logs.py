@@ -17,6 +17,7 @@ from crawlbus_shared.logs import Logs
 from crawlbus_shared.storages.blocking import BlockingStorage
 
 _CONTROL_CHARACTERS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]+")
+_FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run such a cell, unless an apostrophe comes first
 
 
 @dataclass
@@ -99,6 +100,8 @@ def _format_row(values: Iterable[object]) -> bytes:
 
 def _format_field(value: object) -> str:
     text = "" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value))
+    if isinstance(value, str) and text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
     # To a CSV reader, a quote at the start would open a field that runs over the following rows.
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 

@@ -1,5 +1,6 @@
 """Writes the summary's notes about traps."""
 
+from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.urls import host_of
 
@@ -21,7 +22,7 @@ class TrapNotes:
             return
         self._hosts.add(host)
         if len(self._hosts) > _MAX_HOSTS:
-            self._progress.notes.append("More hosts have a crawler trap; `crawlbus why URL` explains any URL.")
+            self._progress.notes.append(f"More hosts have a crawler trap; {advise('why URL')} explains any URL.")
             return
         example = url if len(url) <= _MAX_EXAMPLE else f"{url[:_MAX_EXAMPLE]}..."
         self._progress.notes.append(

@@ -1,5 +1,6 @@
 """Writes to OpenSearch in bulk. Every action names its document, so any of them can be sent twice."""
 
+import shlex
 from collections import deque
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import msgspec
 from crawlbus_indexer.engines.access import ServerUnavailableError
 from crawlbus_indexer.engines.opensearch.server import BackOff, IndexNotFoundError, Server, TooLargeError, explain
 from crawlbus_indexer.engines.protocol import Document
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 
 MAX_BULK_BYTES = 5_000_000
@@ -107,4 +109,6 @@ def _take(waiting: deque[_Action], max_bytes: int) -> list[_Action]:
 
 
 def _workaround(url: str) -> str:
-    return f"Or go on without the page: `crawlbus remove {url}`. The catalog keeps it." if url else ""
+    if not url:
+        return ""
+    return f"Or go on without the page: {advise(f'remove {shlex.quote(url)}')}. The catalog keeps it."

@@ -1,0 +1,22 @@
+"""Hides the passwords that pages write into URLs, as their text leaves the index."""
+
+from dataclasses import replace
+
+from crawlbus_indexer.search.results import Hit, Results
+from crawlbus_shared.passwords import mask_marked_text, mask_page_text
+
+
+def mask_results(results: Results) -> Results:
+    """Returns the results with no password in their titles, snippets or query."""
+    return replace(
+        results,
+        query=mask_page_text(results.query),
+        suggestion=results.suggestion and mask_page_text(results.suggestion),
+        hits=[_mask_hit(hit) for hit in results.hits],
+    )
+
+
+def _mask_hit(hit: Hit) -> Hit:
+    snippet, highlights = mask_marked_text(hit.snippet, hit.highlights)
+    section = hit.section and replace(hit.section, title=mask_page_text(hit.section.title))
+    return replace(hit, title=mask_page_text(hit.title), snippet=snippet, highlights=highlights, section=section)

@@ -49,6 +49,7 @@ class Binding:
     settings: dict[str, Any] = field(default_factory=dict)  # those that the configuration gave
     needs: set[str] = field(default_factory=set)  # the services behind it, however indirectly
     secrets: list[str] = field(default_factory=list)
+    services: list["Binding"] = field(default_factory=list)  # those that its constructor took
 
     @property
     def is_built_in(self) -> bool:
@@ -195,6 +196,7 @@ class Configurator:
                 if service := self._service_for(binding, parameter):
                     services[name] = service.instance
                     binding.needs |= service.needs
+                    binding.services.append(service)
         if table is not None:
             with problems.collect():
                 binding.settings = self.read_settings(cls, table, reserved)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crawlbus.config.components import ComponentRef, class_of, component_refs, is_enabled, type_of
 from crawlbus.config.configurator import Binding, Configurator
 from crawlbus.config.errors import ProblemList
+from crawlbus.config.identities import filter_identity
 from crawlbus.config.layers import DEFAULT
 from crawlbus.config.parameters import alternatives, resolve_annotation
 from crawlbus.config.registry import DEFAULT_FILTERS
@@ -71,7 +72,9 @@ class Wiring:
             if (only := {"feeder": Link, "indexer": Page}.get(half)) and only not in takes:
                 noun = "links" if only is Page else "pages"
                 self._problems.add(ref.error(f"the {ref} takes {noun}, and [{half}] has none. Move it to [fetcher]."))
-            filters.append(NamedFilter(binding.instance, label, takes))
+            filters.append(
+                NamedFilter(binding.instance, label, takes, filter_identity(binding) if Page in takes else "")
+            )
         return filters
 
     def _build_all(self, half: str, kind: str, first: Sequence[ComponentRef] = ()) -> list[WiredComponent]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec import ValidationError, convert, structs
 
 from crawlbus.config.configurator import Binding
-from crawlbus.config.registry import name_of
+from crawlbus.config.identities import settings_identity
 from crawlbus.config.secrets import scrub
 from crawlbus.config.wiring import WiredComponent
 from crawlbus.failures import explain_failure
@@ -98,7 +98,7 @@ class _PluginProxy:
     def identity(self) -> str:
         """The storage's own identity, or else one that changes with its class and its settings."""
         own: str | None = getattr(self._binding.instance, "identity", None)
-        return own or f"{name_of(self._binding.cls)} {self._binding.table} {self._binding.settings}"
+        return own or f"{self._binding.table} {settings_identity(self._binding)}"
 
     async def store(self, batch: Batch) -> None:
         with translate_plugin_errors(self._binding, self._label):

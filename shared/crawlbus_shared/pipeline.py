@@ -33,6 +33,10 @@ class Drop:
     reason: str = "filtered"
 
 
+class BuiltInDrop(Drop):
+    """A verdict by a rule that comes with crawlbus, and so may change with an upgrade."""
+
+
 class Source(Protocol):
     """Yields batches. It may also have:
 
@@ -70,6 +74,7 @@ class NamedFilter:
     filter: Filter
     label: str
     takes: tuple[type, ...] = (Link,)
+    identity: str = ""  # of a page filter; it changes with the filter's settings and code
 
 
 def apply_filters(item: Filtered, filters: Iterable[NamedFilter]) -> Filtered | Drop:

@@ -106,7 +106,7 @@ def test_removal_guard_keeps_pages_until_removals_are_allowed(fetcher, website, 
     fetcher.run(site.url)
 
 
-@pytest.mark.parametrize(("size", "removed"), [(25, 19), (100, 20)])
+@pytest.mark.parametrize(("size", "removed"), [(5, 4), (10, 5), (40, 19), (100, 20)])
 def test_removals_below_either_threshold_pass(fetcher, website, size, removed):
     site = website(tree(size))
     fetcher.run(site.url)

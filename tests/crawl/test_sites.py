@@ -1,14 +1,8 @@
-"""The settings that are resolved for a URL, and the hash of settings that is stored with each page."""
+"""The settings that are resolved for a URL."""
 
-from types import SimpleNamespace
-
-from crawlbus_fetcher.crawl import crawler
-from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.hosts import Hosts, HostSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
-from crawlbus_shared.items import Page
-from crawlbus_shared.page_filters import Size
 
 
 def test_host_table_overrides_fetcher_settings():
@@ -27,11 +21,3 @@ def test_credentials_for_port_443_do_not_apply_to_http():
 
 def test_file_url_gets_the_general_settings():
     assert Sites(FetcherSettings(depth=1)).for_url("file:///page.html").max_depth == 1
-
-
-def test_settings_hash_equals_the_released_one(monkeypatch):
-    monkeypatch.setattr(crawler, "__version__", "1.0")
-    hosts, fields = Hosts({"a.test": HostSettings(content="main")}), ExtraFields({"author": ExtraField(meta="author")})
-    sites = Sites(FetcherSettings(user_agent="bot"), hosts, fields=fields)
-    filters, storages = [SimpleNamespace(filter=Size(), takes=(Page,))], [SimpleNamespace(identity="index 1")]
-    assert crawler.settings_hash(sites, filters, storages) == "4083b6369ada"

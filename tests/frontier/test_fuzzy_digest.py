@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlbus_fetcher.frontier.removal_guard import fuzzy_digest
+from crawlbus_fetcher.frontier.similarity import fuzzy_digest
 from crawlbus_shared.items import Page
 
 

@@ -4,6 +4,7 @@ from crawlbus.cli.crawl_options import add_crawl_options
 from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_index_options, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
+from crawlbus.config.remembered import keep_scope_flags
 from crawlbus.runtime.job import plan_job
 
 
@@ -16,4 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = read_config(args)
     preset_crawl(config, args.seeds, args.urls)
+    keep_scope_flags(config, args.files)
     return run_job(plan_job(config, ["fetcher", "indexer"]))

@@ -1,7 +1,6 @@
 """Assembles the crawler, which takes seeds from sources and sends reports to storages."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,8 +20,8 @@ from crawlbus_fetcher.frontier.models import FrontierConfig
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.robots.cache import RobotsCache
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.settings_hash import SettingsHashes
 from crawlbus_fetcher.sites import Sites
-from crawlbus_shared import __version__
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import NamedFilter, Source, Storage, pump
@@ -77,7 +76,7 @@ class Crawler:
             sites,
             depth_first=settings.order == "depth",
             allow_removals=settings.allow_removals,
-            settings_hash=settings_hash(sites, filters, storages),
+            hashes=SettingsHashes(sites, _identities(filters, storages)),
         )
         chain = FilterChain(filters, scope, sites.hosts)
         enqueuer = Enqueuer(self.frontier, config, chain, scope)
@@ -91,20 +90,6 @@ class Crawler:
         return CrawlLoop(settings, dispatcher, enqueuer, precheck, self.progress, sources, self.mode.until_done)
 
 
-def settings_hash(sites: Sites, filters: Sequence[NamedFilter], storages: Sequence[Storage]) -> str:
-    """Hashes the settings that decide how a page is read and where it is stored.
-
-    Each outcome is stored with this hash. A page stored under another one is fetched and sent again in full.
-    """
-    parts = [str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages]
-    parts += [_describe(named.filter) for named in filters if Page in named.takes]
-    parts += [__version__, sites.settings.user_agent, repr(sites.limits), repr(sites.fields.tables)]
-    parts.append(repr(sites.hosts.selectors()))
-    return hashlib.blake2b("\n".join(sorted(parts)).encode(), digest_size=6).hexdigest()
-
-
-def _describe(component: object) -> str:
-    values = getattr(component, "__dict__", {}).items()
-    return (
-        f"{type(component).__qualname__} {[pair for pair in values if isinstance(pair[1], str | int | float | list)]}"
-    )
+def _identities(filters: Sequence[NamedFilter], storages: Sequence[Storage]) -> list[str]:
+    stored_in = sorted(str(getattr(storage, "identity", None) or type(storage).__qualname__) for storage in storages)
+    return [named.identity for named in filters if Page in named.takes] + stored_in

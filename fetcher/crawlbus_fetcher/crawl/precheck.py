@@ -10,6 +10,7 @@ from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.enqueue import refusal_outcome
+from crawlbus_fetcher.frontier.freshness import is_vouched_for
 from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.politeness import host_delay
@@ -55,10 +56,8 @@ class Precheck:
             return retry
         if not robots.rules.allows(lease.url):
             return self._refuse(lease, Drop("robots.txt disallows it", "robots"))
-        if copy := self._current_copy(lease):
-            is_dated = lease.lastmod is not None and lease.listed_in == lease.round
-            if is_dated and (lease.lastmod or 0) <= copy.verified_at:
-                return unchanged_result(lease, None)
+        if (copy := self._current_copy(lease)) and is_vouched_for(lease, copy, time.time()):
+            return unchanged_result(lease, None)
         return Allowed(robots.rules, allow_private, copy)
 
     def clear_caches(self) -> None:
@@ -102,5 +101,5 @@ class Precheck:
         return Retry(0, counts=False, delay=delay)
 
     def _current_copy(self, lease: Entry) -> StoredCopy | None:
-        old = lease.outcome
-        return old.copy if old and (old.reason, old.settings_hash) == ("indexed", self.config.settings_hash) else None
+        old, settings_hash = lease.outcome, self.config.hashes.for_url(lease.url)
+        return old.copy if old and (old.reason, old.settings_hash) == ("indexed", settings_hash) else None

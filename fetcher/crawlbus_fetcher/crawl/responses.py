@@ -11,6 +11,7 @@ from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import same_site
+from crawlbus_fetcher.frontier.enqueue import cause_of
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.parsers.base import Body, Document, Refresh, Sitemap, Unreadable
@@ -85,7 +86,7 @@ def explain_loop(target: str) -> str:
 def no_page_result(lease: Entry, config: FrontierConfig, reason: str, detail: str, target: str | None = None) -> Result:
     """Builds the result of a request that gave no page. A failure keeps the stored copy."""
     copy = lease.copy if reason == "failed" else None
-    outcome = Outcome(reason, detail, lease.version, time.time(), copy, target, config.settings_hash)
+    outcome = Outcome(reason, detail, lease.version, time.time(), copy, target, config.hashes.for_url(lease.url))
     return Result(outcome, None if lease.sitemap else outcome.as_report(lease))
 
 
@@ -179,10 +180,12 @@ class ResponseHandler:
         verdict = Drop(document.noindex, "noindex") if document.noindex else self.filters.check_page(page)
         if isinstance(verdict, Drop):
             result = no_page_result(lease, self.config, verdict.reason, verdict.detail)
+            result.outcome.cause = cause_of(lease, verdict)
         else:
             fields = download.fields
             copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
-            outcome = Outcome("indexed", "", lease.version, requested_at, copy, settings_hash=self.config.settings_hash)
+            settings_hash = self.config.hashes.for_url(lease.url)
+            outcome = Outcome("indexed", "", lease.version, requested_at, copy, settings_hash=settings_hash)
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets)
         result.candidates = await self.filters.check_new_links(targets, lease.url, lease.depth + 1)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.hosts import Hosts, hostname_of
@@ -13,6 +14,7 @@ from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of, normalize, path_of
 
+SCOPE_NOTE, SCOPE_KEYS = "scope flags", ("include", "exclude", "allow_host")
 _MAX_REMEMBERED = 50_000
 
 
@@ -25,11 +27,16 @@ class Scope:
 
     def __init__(self, settings: FetcherSettings, frontier: Frontier, hosts: Hosts) -> None:
         self._frontier, self._hosts = frontier, hosts
+        self._flags = {key: getattr(settings, key) for key in SCOPE_KEYS}
         self._includes = [re.compile(pattern) for pattern in settings.include]
         allowed = [_host_pattern(name) for name in settings.allow_host]
         self._allowed_names = {name for name in allowed if "*" not in name}
         self._allowed_patterns = [name for name in allowed if "*" in name]
         self._known: set[str] = set()  # hosts with seeds, and directories in scope
+
+    async def remember_flags(self) -> None:
+        """Stores this run's `include`, `exclude` and `allow_host` for a later run that says nothing of its scope."""
+        await self._frontier.apply(notes.save, SCOPE_NOTE, self._flags)
 
     async def prepare(self, urls: Iterable[str]) -> None:
         """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""

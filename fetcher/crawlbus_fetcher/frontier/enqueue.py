@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from crawlbus_fetcher.frontier.freshness import record_lastmod
 from crawlbus_fetcher.frontier.models import (
+    Cause,
     Directory,
     Entry,
     FrontierConfig,
@@ -19,8 +21,9 @@ from crawlbus_fetcher.frontier.models import (
     links_key,
 )
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_shared import __version__
 from crawlbus_shared.items import next_version
-from crawlbus_shared.pipeline import Drop
+from crawlbus_shared.pipeline import BuiltInDrop, Drop
 from crawlbus_shared.urls import host_of, path_of
 
 # A rank is depth * _RANKS_PER_DEPTH + serial, and must stay exact as a double.
@@ -67,7 +70,8 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
         else:
             _update(tx, config, entry, candidate)
         entry.redirected |= bool(candidate.redirect_chain)
-        _record_lastmod(tx, entry, candidate.lastmod)
+        if candidate.lastmod is not None:
+            record_lastmod(tx, entry, candidate.lastmod)
         has_moved = entry.seed and entry.latest is not None and entry.latest.target is not None
         if candidate.defines_scope and not has_moved and set_defines_scope(tx, entry, True):
             counts = tx.host(entry.host).counts
@@ -119,7 +123,15 @@ def refusal_outcome(entry: Entry, drop: Drop, config: FrontierConfig, now: float
     # Lying outside this crawl is no verdict on a page, so it must not displace one that another program published.
     is_provisional = drop.reason in ("scope", "depth") and before.copy is None
     version = before.version + 1 if is_provisional else next_version(entry.version, now)
-    return Outcome(drop.reason, drop.detail, version, before.tried_at, settings_hash=config.settings_hash)
+    settings_hash, cause = config.hashes.for_url(entry.url), cause_of(entry, drop)
+    return Outcome(drop.reason, drop.detail, version, before.tried_at, settings_hash=settings_hash, cause=cause)
+
+
+def cause_of(entry: Entry, drop: Drop) -> Cause:
+    """Says who is behind the refusal of a URL or a page."""
+    if isinstance(drop, BuiltInDrop) and entry.copy is not None and entry.copy.release != __version__:
+        return Cause.UPGRADE
+    return Cause.SITE if drop.reason in ("robots", "noindex") else Cause.SETTINGS
 
 
 def propagate_depth(tx: Transaction, config: FrontierConfig, start: Entry) -> None:
@@ -185,11 +197,3 @@ def _lower_depth(tx: Transaction, config: FrontierConfig, entry: Entry, depth: i
     elif was_skipped and not config.is_too_deep(entry.url, depth):
         enqueue(tx, config, entry)
     tx.save(entry)
-
-
-def _record_lastmod(tx: Transaction, entry: Entry, lastmod: float | None) -> None:
-    if lastmod is None:
-        return
-    if entry.lastmod not in (None, lastmod) and entry.copy is not None:
-        entry.copy.verified_at = 0  # a changed date counts, even one that is before our last visit
-    entry.lastmod, entry.listed_in = lastmod, tx.crawl.round

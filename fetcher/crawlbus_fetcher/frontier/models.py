@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from msgspec import Struct
 
+from crawlbus_fetcher.settings_hash import SettingsHashes
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import Failed, Gone
 from crawlbus_shared.serialization import compress, decompress
@@ -36,7 +37,7 @@ class FrontierConfig:
     sites: Sites = field(default_factory=Sites)
     depth_first: bool = False
     allow_removals: bool = False
-    settings_hash: str = ""
+    hashes: SettingsHashes = field(default_factory=lambda: SettingsHashes(Sites()))
     lease_seconds: float = 20
     fetcher: str = field(default_factory=lambda: uuid4().hex)  # this fetcher's ID
 
@@ -56,6 +57,14 @@ class State(IntEnum):
 _STATE_NAMES = {state: state.name.lower() for state in State}
 
 
+class Cause(IntEnum):
+    """Says who decided an outcome."""
+
+    SITE = 0
+    SETTINGS = 1  # a rule of the user's
+    UPGRADE = 2  # a built-in rule that the release which stored the page did not have
+
+
 class StoredCopy(Struct, array_like=True):
     """Describes the version of a page that the storages hold."""
 
@@ -64,6 +73,10 @@ class StoredCopy(Struct, array_like=True):
     etag: str | None = None
     last_modified: str | None = None
     fuzzy_digest: str | None = None  # stands in for the digest where the removal guard compares it with other pages
+    sample: bytes = b""  # of its words, for the removal guard
+    words: int = 0  # how many different ones it has
+    is_doubtful: bool = False  # it may be a notice in place of the page, so no date can vouch for it
+    release: str = ""  # the version of crawlbus that stored it
 
 
 class Outcome(Struct, array_like=True):
@@ -78,6 +91,9 @@ class Outcome(Struct, array_like=True):
     settings_hash: str = ""  # of the storages that were told, and of how pages were read
     is_sitemap: bool = False
     report: bytes | None = None  # while the removal guard holds it
+    dropped: bytes = b""  # meanwhile: the words of the old copy's sample that the page has lost
+    is_loss: bool = False  # the guard found that it removes the page, or replaces it with a placeholder
+    cause: Cause = Cause.SITE
 
     def as_report(self, entry: "Entry") -> Gone | Failed:
         """Builds the report for an outcome with no page: Failed keeps the stored copy, and Gone removes it."""
@@ -118,6 +134,8 @@ class Entry(Struct, array_like=True):
     listed_in: int = 0  # the last round in which a sitemap gave `lastmod`
     refetch: bool = False  # it was fed while in flight, so that answer may be older than the feed
     redirected: bool = False  # another URL has redirected to it
+    dated_digest: str | None = None  # of the content that `lastmod` stands for
+    lost_after: int | None = None  # the host's `refreshed_in` when a feed removed or replaced the page
 
     @property
     def key(self) -> str:
@@ -182,6 +200,9 @@ class Host(Struct, array_like=True):
     has_answered: bool = False  # so any Crawl-delay is known
     needs_review: bool = False  # a report was held since the last review
     is_guard_tripped: bool = False  # so the old copy is kept for every report that is still held
+    fed_losses: int = 0  # pages that feeds have removed or replaced since the last full refresh
+    fed_removals: int = 0  # of those, the removed ones
+    last_page: tuple[str, str] = ("", "")  # the URL and digest of the page that it gave last
 
     @property
     def key(self) -> str:
@@ -249,6 +270,20 @@ class Links(Struct, array_like=True):
         return None, 0
 
 
+class Note(Struct, array_like=True):
+    """Holds a named value that the task remembers."""
+
+    name: str
+    value: bytes
+
+    @property
+    def key(self) -> str:
+        return note_key(self.name)
+
+    def position(self) -> Position:
+        return None, 0
+
+
 class CrawlState(Struct, array_like=True):
     """Holds the state of the whole task. A round is one crawl or refresh, however many runs it takes."""
 
@@ -268,6 +303,7 @@ class CrawlState(Struct, array_like=True):
     seeding: dict[str, float] = {}  # the same for those that have more to queue, and so keep the round open
     seed_fetched: bool = False  # in this round, by any fetcher of a shared frontier
     seed_failure: str = ""
+    generation: int = 0  # counts how often a storage has lost pages
 
     @property
     def key(self) -> str:
@@ -281,7 +317,7 @@ class CrawlState(Struct, array_like=True):
         return None, 0
 
 
-Record: TypeAlias = Entry | Host | HostName | Directory | Links | CrawlState
+Record: TypeAlias = Entry | Host | HostName | Directory | Links | Note | CrawlState
 
 
 def entry_key(url: str, sitemap: bool = False) -> str:
@@ -298,6 +334,10 @@ def directory_key(prefix: str) -> str:
 
 def links_key(url: str) -> str:
     return f"l {url}"
+
+
+def note_key(name: str) -> str:
+    return f"x {name}"
 
 
 def host_queue(kind: str, host: str) -> str:

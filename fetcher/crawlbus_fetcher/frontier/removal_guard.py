@@ -1,47 +1,44 @@
 """Holds back reports that remove or replace pages, so that a site's outage cannot empty the index.
 
-The first page behind a login wall looks like any other edit. So on a host with at least MIN_PAGES pages, changed
-pages wait along with removals until the host is done. Then `removal_review` looks at them together.
+The first page behind a login wall looks like any other edit. So changed pages wait along with removals until their
+host is done. Then `removal_review` looks at them together.
 """
 
-import re
 import zlib
-from typing import TypeAlias
-from urllib.parse import quote, unquote
 
-from msgspec import structs
-
-from crawlbus_fetcher.frontier.models import (
-    Entry,
-    FrontierConfig,
-    Host,
-    State,
-    StoredCopy,
-)
+from crawlbus_fetcher.frontier import freshness, similarity
+from crawlbus_fetcher.frontier.models import Cause, Entry, FrontierConfig, Host, State, StoredCopy
+from crawlbus_fetcher.frontier.similarity import Change
 from crawlbus_fetcher.frontier.transaction import Transaction
-from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
+from crawlbus_shared import __version__
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 from crawlbus_shared.serialization import decode_report, encode_report
-from crawlbus_shared.urls import host_of
 
-MIN_PAGES = 20
-MIN_SHARE = 0.2
+_MIN_PAGES, _MIN_SHARE = 20, 0.2
+_MIN_FEW_PAGES, _MIN_FEW_SHARE = 5, 0.5
 
-_MAX_FUZZY_LENGTH = 2000  # characters
-_TIME_OR_ID = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?=[A-Za-z-]*\d)[A-Za-z\d-]{16,}")
-_PREFILTER = re.compile(r"\d(?::\d|[A-Za-z\d-]{7}|(?<=[A-Za-z\d-]{9}))")  # a quicker test for _TIME_OR_ID
 
-Fingerprints: TypeAlias = tuple[str, ...]  # pages that share one are the same page; a removal has none
+def is_mass_removal(lost: int, pages: int) -> bool:
+    return (lost >= _MIN_PAGES and lost > _MIN_SHARE * pages) or (
+        lost >= _MIN_FEW_PAGES and lost > _MIN_FEW_SHARE * pages
+    )
 
 
 def hold(tx: Transaction, config: FrontierConfig, entry: Entry, report: Page | Gone | Failed | Unchanged) -> bool:
     """Holds the report if it would remove or replace a page. Returns whether it did."""
-    old, new = entry.copy, entry.pending
-    if isinstance(report, Page) and new is not None and new.copy is not None:
-        new.copy.fuzzy_digest = fuzzy_digest(report)
-    if old is None or new is None or config.allow_removals or isinstance(report, Unchanged):
+    old, new, host = entry.copy, entry.pending, tx.host(entry.host)
+    if new is None or isinstance(report, Unchanged):
         return False
-    host = tx.host(entry.host)
-    if old.digest in new_fingerprints(entry) or pages_before(tx, host) < MIN_PAGES:
+    if isinstance(report, Page) and new.copy is not None:
+        _describe(tx, entry, new.copy, report)
+    if old is None and new.copy is not None:
+        count_loss(tx, entry, is_lost=False)
+    if config.allow_removals and host.fed_losses:
+        host.fed_losses = host.fed_removals = 0
+        tx.save(host)
+    if old is None or config.allow_removals or new.cause is Cause.UPGRADE or pages_before(tx, host) < _MIN_FEW_PAGES:
+        return False
+    if new.copy is not None and new.target is None and new.copy.digest == old.digest:
         return False
     new.report = zlib.compress(encode_report(report), 1)
     entry.state, entry.decided = State.HELD, True
@@ -49,6 +46,17 @@ def hold(tx: Transaction, config: FrontierConfig, entry: Entry, report: Page | G
     tx.save(entry)
     tx.save(host)
     return True
+
+
+def _describe(tx: Transaction, entry: Entry, copy: StoredCopy, page: Page) -> None:
+    """Completes the record of a fetched page, and compares it with its old copy."""
+    assert entry.pending is not None
+    similarity.describe(copy, page)
+    copy.release = __version__
+    if (old := entry.copy) is not None:
+        entry.pending.dropped = b"" if old.digest == copy.digest else similarity.dropped_words(old, page)
+        freshness.doubt_if_shrunk(Change(old, copy, entry.pending.dropped))
+    freshness.doubt_if_repeated(tx, entry, copy)
 
 
 def report_of(entry: Entry) -> Page | Gone | Failed:
@@ -61,40 +69,33 @@ def report_of(entry: Entry) -> Page | Gone | Failed:
     return report
 
 
-def fingerprints_of(copy: StoredCopy) -> Fingerprints:
-    return copy.digest, f"like {copy.fuzzy_digest or copy.digest}"
-
-
-def new_fingerprints(entry: Entry) -> Fingerprints:
-    """Returns the fingerprints of the pending content, or none for a removal.
+def change_of(entry: Entry) -> Change | None:
+    """Returns how a held page has changed, or None for a removal.
 
     A temporary redirect keeps the old copy, but counts as a removal, since many at once mean a login wall.
     """
-    new = entry.pending
-    return () if new is None or new.copy is None or new.target is not None else fingerprints_of(new.copy)
+    old, new = entry.copy, entry.pending
+    assert old is not None and new is not None
+    return None if new.copy is None or new.target is not None else Change(old, new.copy, new.dropped)
 
 
 def pages_before(tx: Transaction, host: Host) -> int:
-    """Returns how many of the host's pages were stored before this round."""
-    return host.copies - (host.new_copies if host.copies_round == tx.crawl.round else 0)
+    """Returns how many pages the host had before this round, with those that feeds have removed since its refresh."""
+    return host.copies - (host.new_copies if host.copies_round == tx.crawl.round else 0) + host.fed_removals
 
 
-def fuzzy_digest(page: Page) -> str | None:
-    """Hashes a short page without its own path, times and IDs, which vary among copies of one error page.
+def is_fed(tx: Transaction, host: Host) -> bool:
+    """Tells whether this round fetches only single URLs of the host."""
+    return host.refreshed_in < tx.crawl.round
 
-    Returns None if the page is long or has no such parts.
-    """
-    if len(page.title) + len(page.text) > _MAX_FUZZY_LENGTH:
-        return None
-    path = page.url.partition(host_of(page.url))[2]
-    spellings = (quote(path, safe=""), path, unquote(path)) if len(path) > 1 else ()
 
-    def blank(text: str) -> str:
-        for spelling in spellings:
-            text = text.replace(spelling, "/")
-        return _TIME_OR_ID.sub("", text) if _PREFILTER.search(text) else text
-
-    title, text = blank(page.title), blank(page.text)
-    if (title, text) == (page.title, page.text):
-        return None
-    return content_digest(structs.replace(page, title=title, text=text))
+def count_loss(tx: Transaction, entry: Entry, is_lost: bool) -> None:
+    """Adds a fed page to its host's losses since the last full refresh, or takes it out when it is back."""
+    host = tx.host(entry.host)
+    if not is_fed(tx, host) or is_lost == (entry.lost_after == host.refreshed_in):
+        return
+    assert entry.pending is not None
+    step, is_removal = 1 if is_lost else -1, entry.copy is None or entry.pending.copy is None
+    entry.lost_after = host.refreshed_in if is_lost else None
+    host.fed_losses, host.fed_removals = max(0, host.fed_losses + step), max(0, host.fed_removals + step * is_removal)
+    tx.save(host)

@@ -2,20 +2,25 @@
 
 from collections import Counter
 
-from crawlbus_fetcher.frontier import rounds
+from crawlbus_fetcher.frontier import notes, results, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.models import IDLE_HOSTS, Entry, FrontierConfig, Host, Outcome, State, host_queue
-from crawlbus_fetcher.frontier.removal_guard import (
-    MIN_PAGES,
-    MIN_SHARE,
-    Fingerprints,
-    fingerprints_of,
-    new_fingerprints,
-    pages_before,
+from crawlbus_fetcher.frontier.models import (
+    IDLE_HOSTS,
+    Cause,
+    Entry,
+    FrontierConfig,
+    Host,
+    Outcome,
+    State,
+    entry_key,
+    host_queue,
 )
+from crawlbus_fetcher.frontier.removal_guard import change_of, count_loss, is_fed, is_mass_removal, pages_before
+from crawlbus_fetcher.frontier.similarity import Change, Changes, is_rewritten
 from crawlbus_fetcher.frontier.transaction import Transaction
 
 _BATCH_SIZE = 500
+_MAX_RECENT_CHANGES = 10
 
 
 async def review_held(frontier: Frontier, config: FrontierConfig, final: bool) -> None:
@@ -26,7 +31,7 @@ async def review_held(frontier: Frontier, config: FrontierConfig, final: bool) -
         if config.allow_removals:
             await frontier.update_each(host_queue("held", host.name), _approve)
         elif (losses := await _review(frontier, host, is_complete=final)).is_mass_removal and final:
-            await frontier.apply(_trip, host.name, losses.count, losses.pages)
+            await frontier.apply(_trip, host.name, losses.explain())
             await frontier.update_each(host_queue("held", host.name), _release)
 
 
@@ -53,46 +58,86 @@ def _take_idle_hosts(tx: Transaction, config: FrontierConfig) -> list[Host]:
 
 
 async def _review(frontier: Frontier, host: Host, is_complete: bool) -> "_Losses":
-    losses, held = _Losses(await frontier.apply(pages_before, host)), host_queue("held", host.name)
+    losses, held = await frontier.apply(_Losses, host.name), host_queue("held", host.name)
     async for entries in frontier.scan(held):
         losses.add(entries)
-    await frontier.update_each(
-        held, _release if is_complete and not losses.is_mass_removal else losses.release_unless_suspect
-    )
+    # Every verdict is stored before any report is released, since the pages that remain would be judged differently.
+    await frontier.update_each(held, losses.judge)
+    await frontier.apply(losses.judge_recent)
+    await frontier.update_each(held, _release if is_complete and not losses.is_mass_removal else _release_unless_lost)
     return losses
 
 
 class _Losses:
-    """Counts the held reports of a host that remove a page or replace it with a placeholder."""
+    """Finds and counts the held reports of a host that remove a page or replace it with a placeholder."""
 
-    def __init__(self, pages: int) -> None:
-        self.pages = pages
-        self._changes: Counter[Fingerprints] = Counter()
-        self._first_old: dict[str, str] = {}
-        self._placeholders: set[str] = set()  # fingerprints of new contents that replace several different pages
+    def __init__(self, tx: Transaction, name: str) -> None:
+        host = tx.host(name)
+        self._name, self._pages, self._fed = name, pages_before(tx, host), host.fed_losses
+        self._recent = _recent_changes(tx, host)
+        self._changes = Changes()
+        for change in self._recent.values():
+            self._changes.add(change)
+        self._lost: dict[int, str] = {}  # by serial: the rule that removes it, if any; a transaction may be repeated
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
-            assert entry.copy is not None
-            self._changes[fingerprints := new_fingerprints(entry)] += 1
-            for new, old in zip(fingerprints, fingerprints_of(entry.copy), strict=False):
-                if self._first_old.setdefault(new, old) != old:
-                    self._placeholders.add(new)
+            if change := change_of(entry):
+                self._changes.add(change)
 
-    @property
-    def count(self) -> int:
-        return sum(count for fingerprints, count in self._changes.items() if self._is_loss(fingerprints))
+    def judge(self, tx: Transaction, entry: Entry) -> None:
+        new, change = entry.pending, change_of(entry)
+        assert new is not None
+        if new.is_loss or change is None or self._changes.is_placeholder(change):
+            new.is_loss = True
+            if change:
+                change.new.is_doubtful = True
+            tx.save(entry)
+            if entry.lost_after != tx.host(self._name).refreshed_in or not self._fed:
+                self._lost[entry.serial] = new.detail if new.cause is Cause.SETTINGS else ""
+
+    def judge_recent(self, tx: Transaction) -> None:
+        """Counts the pages of earlier feeds that only now turn out to be placeholders."""
+        host = tx.host(self._name)
+        keys = [entry_key(url) for url, change in self._recent.items() if self._changes.is_placeholder(change)]
+        for entry in tx.get_all(Entry, keys):
+            if entry.lost_after != host.refreshed_in and entry.copy is not None:
+                entry.lost_after, entry.copy.is_doubtful = host.refreshed_in, True
+                host.fed_losses += 1
+                tx.save(entry)
+                tx.save(host)
+        self._fed = host.fed_losses
 
     @property
     def is_mass_removal(self) -> bool:
-        return self.count >= MIN_PAGES and self.count > MIN_SHARE * self.pages
+        return bool(self._lost) and is_mass_removal(len(self._lost) + self._fed, self._pages)
 
-    def release_unless_suspect(self, tx: Transaction, entry: Entry) -> None:
-        if not self._is_loss(new_fingerprints(entry)):
-            _release(tx, entry)
+    def explain(self) -> str:
+        rules = Counter(filter(None, self._lost.values()))
+        by_site = len(self._lost) - rules.total()
+        causes = [(by_site, "are gone or replaced by a page that reads like the others")] if by_site else []
+        if rules:
+            causes.append((rules.total(), f"would be removed by your settings, as {rules.most_common(1)[0][0]}"))
+        what = ", and ".join(f"{count} of the {self._pages} pages of {self._name} {cause}" for count, cause in causes)
+        earlier = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
+        return f"{what}. Their old copies were kept.{earlier} If that is meant, run again with --allow-removals."
 
-    def _is_loss(self, fingerprints: Fingerprints) -> bool:
-        return not fingerprints or not self._placeholders.isdisjoint(fingerprints)
+
+def _recent_changes(tx: Transaction, host: Host) -> dict[str, Change]:
+    """Returns the last pages that feeds have rewritten since the host's refresh, by URL."""
+    refreshed_in, changes = notes.load(tx, f"changes {host.name}", tuple[int, dict[str, Change]]) or (None, {})
+    return changes if refreshed_in == host.refreshed_in else {}
+
+
+def _remember_change(tx: Transaction, host: Host, url: str, change: Change) -> None:
+    others = [pair for pair in _recent_changes(tx, host).items() if pair[0] != url]
+    notes.save(tx, f"changes {host.name}", (host.refreshed_in, dict([*others, (url, change)][-_MAX_RECENT_CHANGES:])))
+
+
+def _release_unless_lost(tx: Transaction, entry: Entry) -> None:
+    assert entry.pending is not None
+    if not entry.pending.is_loss:
+        _release(tx, entry)
 
 
 def _release(tx: Transaction, entry: Entry) -> None:
@@ -100,8 +145,16 @@ def _release(tx: Transaction, entry: Entry) -> None:
 
     The host's flag decides, because what a crash leaves of a mass removal would look harmless to a new review.
     """
-    if tx.host(entry.host).is_guard_tripped:
+    assert entry.pending is not None
+    host = tx.host(entry.host)
+    if host.is_guard_tripped:
         _keep_old_copy(tx, entry)
+        return
+    change = change_of(entry)
+    if entry.pending.is_loss or (change and is_rewritten(change)):
+        count_loss(tx, entry, entry.pending.is_loss)
+    if change and is_fed(tx, host):
+        _remember_change(tx, host, entry.url, change)
     _approve(tx, entry)
 
 
@@ -114,24 +167,23 @@ def _approve(tx: Transaction, entry: Entry) -> None:
 
 
 def _keep_old_copy(tx: Transaction, entry: Entry) -> None:
-    """Replaces the pending outcome with a failure, so that the next refresh meets the change again."""
+    """Replaces the pending outcome with one that has the old copy, so that the next refresh meets the change again."""
     assert entry.pending is not None
     new = entry.pending
-    change = new.detail or "it now reads the same as other pages"
-    detail = f"{change}; the old copy is kept until --allow-removals is given"
-    entry.pending = Outcome("failed", detail, new.version, new.tried_at, entry.copy, settings_hash=new.settings_hash)
+    detail = f"{new.detail or 'it now reads like other pages'}; the old copy is kept until --allow-removals is given"
+    reason = new.reason if new.cause is Cause.SETTINGS else "failed"
+    entry.pending = Outcome(reason, detail, new.version, new.tried_at, entry.copy, settings_hash=new.settings_hash)
     tx.crawl.held_back += 1
+    _approve(tx, entry)
+    if new.cause is Cause.SETTINGS:  # nothing failed, so the storages get no report
+        results.finish(tx, entry)
 
 
-def _trip(tx: Transaction, name: str, losses: int, pages: int) -> None:
+def _trip(tx: Transaction, name: str, message: str) -> None:
     """Marks a host as having a mass removal, and records the run's failure message."""
     host = tx.host(name)
     if host.is_guard_tripped or "held" not in host.counts:
         return
     host.is_guard_tripped = True
     tx.save(host)
-    tx.crawl.guard_failures = [
-        *tx.crawl.guard_failures,
-        f"{losses} of the {pages} pages of {name} are gone or replaced by one and the same page, so their old "
-        "copies were kept. If that is meant, run again with --allow-removals.",
-    ]
+    tx.crawl.guard_failures = [*tx.crawl.guard_failures, message]

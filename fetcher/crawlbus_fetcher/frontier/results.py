@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from crawlbus_fetcher.frontier import removal_guard
+from crawlbus_fetcher.frontier import freshness, removal_guard
 from crawlbus_fetcher.frontier.enqueue import (
     Candidate,
     add_candidates,
@@ -68,7 +68,7 @@ def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Resul
     if entry.state is not State.LEASED:  # it redirected to itself
         return RecordedResult(False, widened)
     if result.report is None:
-        _finish(tx, entry)
+        finish(tx, entry)
         return RecordedResult(True, widened)
     return RecordedResult(not removal_guard.hold(tx, config, entry, result.report), widened)
 
@@ -77,13 +77,16 @@ def acknowledge(tx: Transaction, leases: Iterable[Entry]) -> None:
     """Completes the leases whose reports the storages have made durable."""
     for entry, _ in get_all_leased(tx, leases):
         if entry.pending is not None:  # or the store has lost the record and its links, and the lease must expire
-            _finish(tx, entry)
+            finish(tx, entry)
 
 
-def _finish(tx: Transaction, entry: Entry) -> None:
+def finish(tx: Transaction, entry: Entry) -> None:
+    """Makes the pending outcome the one that the storages are known to have."""
     entry.outcome, entry.pending = entry.pending, None
     if entry.outcome is not None:
-        entry.outcome.report = None
+        entry.outcome.report, entry.outcome.dropped = None, b""
+        if entry.outcome.reason == "indexed" and entry.outcome.copy is not None:
+            freshness.record_verified(entry, entry.outcome.copy)
         if entry.outcome.reason != "failed":
             entry.redirect_chain = []  # redirects may run the other way by the next refresh
     entry.state, entry.decided, entry.attempts = State.DONE, False, 0

@@ -27,10 +27,19 @@ def begin(
     return crawl.full_refresh
 
 
+def restart(tx: Transaction) -> None:
+    """Gives an unfinished round a new number, so that the URLs which it has finished count as due again."""
+    if not tx.crawl.finished:
+        tx.crawl.round += 1
+
+
 def begin_if_due(tx: Transaction, config: FrontierConfig, every: float) -> bool:
     """Starts a refresh of every host, if the last one began long enough ago."""
-    crawl = tx.crawl
-    return crawl.finished and tx.now >= crawl.refreshed_at + every and begin(tx, config, full_refresh=True)
+    return is_due(tx, every) and begin(tx, config, full_refresh=True)
+
+
+def is_due(tx: Transaction, every: float) -> bool:
+    return tx.crawl.finished and tx.now >= tx.crawl.refreshed_at + every
 
 
 def is_ending_or_ended(tx: Transaction) -> bool:
@@ -120,5 +129,5 @@ def get_hosts(tx: Transaction, names: Iterable[str]) -> list[Host]:
 
 def mark_refreshed(tx: Transaction, name: str) -> None:
     host = tx.host(name)
-    host.refreshed_in = tx.crawl.round
+    host.refreshed_in, host.fed_losses, host.fed_removals = tx.crawl.round, 0, 0
     tx.save(host)

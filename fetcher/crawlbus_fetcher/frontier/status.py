@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from crawlbus_fetcher.frontier import rounds
+from crawlbus_fetcher.frontier import notes, rounds
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
 from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
@@ -15,6 +15,8 @@ from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
+
+T = TypeVar("T")
 
 _MAX_BROKEN_LINKS = 1000
 _POLL_INTERVAL = 0.25
@@ -78,6 +80,15 @@ def explain_url(workspace: Workspace, settings: FetcherSettings, url: str) -> Ex
     if last and entry.state in (State.DONE, State.DECIDED):
         return Explanation(last.reason, last.detail, entry.via, tried_at, last.version)
     return Explanation("queued", _why_queued(entry), entry.via, tried_at, entry.version)
+
+
+def read_note(workspace: Workspace, settings: FetcherSettings, name: str, kind: type[T]) -> T | None:
+    """Returns a value that the task remembers, or None."""
+    with _open_existing(workspace, settings) as store:
+        if store is None:
+            return None
+        with _read_transaction(store) as tx:
+            return notes.load(tx, name, kind)
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from crawlbus_fetcher.frontier.removal_guard import MIN_PAGES, MIN_SHARE
+from crawlbus_fetcher.frontier.removal_guard import is_mass_removal
 from crawlbus_fetcher.sources.file_urls import quote_path
 from crawlbus_fetcher.sources.folder_state import FolderState
 from crawlbus_fetcher.sources.folder_walk import UnreadableFolder, walk
@@ -110,7 +110,7 @@ class FolderSource(SavedPages):
         """Report the files that are gone, unless so many are gone that the folder is probably not mounted."""
         urls, known = self._state.unseen_urls(), self._state.known_before
         lost = sum(url.startswith(self._prefix) for url in urls)  # the others had an earlier base_url
-        if lost >= MIN_PAGES and lost > MIN_SHARE * known and not self.settings.allow_removals:
+        if is_mass_removal(lost, known) and not self.settings.allow_removals:
             self.progress.failures.append(
                 f"{lost} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
                 "pages were kept. If that is meant, run again with -D fetcher.allow_removals=true."

@@ -169,6 +169,7 @@ def test_page_refused_on_a_long_route_passes_on_a_short_one():
         "/w/index.php?title=A&action=history",
         "/wiki/Special:RecentChanges",
         "/post?replytocom=5",
+        "/en/latest/_sources/usage/index.rst.txt",
     ],
 )
 def test_dead_ends_are_dropped_unless_they_are_seeds(path):
@@ -179,7 +180,7 @@ def test_dead_ends_are_dropped_unless_they_are_seeds(path):
 def test_pages_named_like_dead_ends_pass():
     paths = """/library/calendar.html /docs/login /auth-password.html /java.base/javax/security/auth/login/Login.html
         /java.xml/javax/xml/xml/class-use/XML.html /calendar?event=7&date=2031-05-01 /list?sort=name&page=2
-        /w/index.php?title=Logout /blog/2020/01/01/ /1/1/1/1/1/ /howto/sorting.html /cli/logout""".split()  # noqa: SIM905
+        /w/index.php?title=Logout /blog/2020/01/01/ /1/1/1/1/1/ /howto/sorting.html /cli/logout /_sources/""".split()  # noqa: SIM905
     assert walk("/", lambda path: paths * (path == "/"), 99) == (len(paths) + 1, [])
 
 

@@ -16,14 +16,16 @@ from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, path_of
 
-Kind = Literal["logins", "calendars", "sorting", "wiki", "actions"]
+Kind = Literal["logins", "calendars", "sorting", "wiki", "actions", "sources"]
 
 _SCRIPT = r"\.(?:php|aspx?|jspa?|cgi|cfm|do|action)"
 _LOG_OUT = r"(?:log|sign)[-_]?(?:out|off)"
 _ACCOUNT_PAGE = rf"(?:{_LOG_OUT}|(?:log|sign)[-_]?(?:in|on)|sign[-_]?up|(?:forgot|lost|reset)[-_]?password)"
 
 # Every rule for a URL without a query needs one of these, so most links cost one search.
-_PREFILTER = re.compile(r"\?|log[-_]?[io]|sign[-_]?[iou]|password|calendar|special(?::|%3a)|/wp-|xmlrpc|/cdn-cgi/")
+_PREFILTER = re.compile(
+    r"\?|log[-_]?[io]|sign[-_]?[iou]|password|calendar|special(?::|%3a)|/wp-|xmlrpc|/cdn-cgi/|/_sources/"
+)
 
 _DOCUMENTATION = re.compile(
     r"[/._-](?:docs?|documentation|guides?|manuals?|man|handbook|reference|ref|api|sdk|cli|commands?|commandline"
@@ -64,6 +66,9 @@ _ACTION_PARAMETER = re.compile(
     r"&(?:replytocom|add[-_]to[-_](?:cart|wishlist|compare))=|&action=(?:delete|reply|quote)&"
     r"|&share=(?:facebook|twitter|x|linkedin|email|reddit|pinterest)&"
 )
+
+SOURCE_COPY = re.compile(r"/_sources/[^?]+\.(?:txt|rst|md|ipynb)$")
+SOURCE_COPY_REASON = "it looks like Sphinx's copy of a page's source"
 
 
 @dataclass(frozen=True)
@@ -109,19 +114,24 @@ def _is_action(url: _Url) -> bool:
     return bool(_ACTION_PATH.search(url.path)) and not _DOCUMENTATION.search(url.path)
 
 
+def _is_source_copy(url: _Url) -> bool:
+    return bool(SOURCE_COPY.search(url.path))
+
+
 _DEAD_ENDS: dict[Kind, tuple[Callable[[_Url], bool], str]] = {
     "logins": (_is_login, "it looks like a page for logging in, logging out or signing up"),
     "calendars": (_is_calendar, "it looks like one view of an endless calendar"),
     "sorting": (_is_sorting, "it looks like the same list in another sort order"),
     "wiki": (_is_wiki_tool, "it looks like a wiki's editor, history or other tool"),
     "actions": (_is_action, "it looks like an action, such as replying or adding to a cart, and not a page"),
+    "sources": (_is_source_copy, SOURCE_COPY_REASON),
 }
 _DEFAULT_VIEWS = ("calendars", "sorting")  # a list may redirect to its first order, and a calendar to this month
 
 
 @dataclass
 class DeadEnds:
-    """Drops well-known dead ends: logins, calendars, sort orders, wiki tools and actions. Seeds always pass."""
+    """Drops well-known dead ends, such as logins, calendars, sort orders and wiki tools. Seeds always pass."""
 
     progress: Progress = field(default_factory=Progress)
     kinds: Annotated[list[Kind], setting("The kinds of dead end to drop.")] = field(

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from crawlbus_fetcher.crawl.responses import Redirect, body_of, explain_loop, interpret_status
 from crawlbus_fetcher.downloader.response import Download
+from crawlbus_fetcher.filters.dead_ends import SOURCE_COPY, SOURCE_COPY_REASON
 from crawlbus_fetcher.filters.scope import exclusion_reason
 from crawlbus_fetcher.parsers.base import Document, Parsed, Refresh, Unreadable
 from crawlbus_fetcher.parsers.pool import ParserPool
@@ -81,6 +82,8 @@ class SavedPages:
     async def _report(self, found: Found) -> Page | Gone | Failed:
         if refusal := exclusion_reason(found.url, self.settings, self.origins):
             return Gone(url=found.url, version=found.version, reason="filtered", detail=refusal)
+        if SOURCE_COPY.search(found.url):
+            return Gone(url=found.url, version=found.version, reason="filtered", detail=SOURCE_COPY_REASON)
         if not isinstance(found, Saved):
             return found
         response = found.response

@@ -1,6 +1,7 @@
 """Implements the `index` storage: reports go into the catalog, and a worker makes them searchable."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
@@ -24,12 +25,14 @@ Result = TypeVar("Result")
 _MAX_LAG_BATCHES = 3
 _BACKPRESSURE_TIMEOUT = 60  # a broker takes back a delivery that is held for long
 _STOP_TIMEOUT = 2
+_CHECKPOINT_BATCHES = 4  # the last alone may hold only reports that the catalog had already
 
 
 class IndexStorage:
     """Keeps reports in the task's catalog, and makes the pages searchable."""
 
     accepts = (Page, Gone, Failed, Unchanged, End)
+    loss_description = "The catalog lacks pages that were stored in it, as after a restore"
 
     def __init__(self, workspace: Workspace, settings: IndexerSettings, progress: Progress) -> None:
         self._workspace, self._settings, self._progress = workspace, settings, progress
@@ -39,6 +42,7 @@ class IndexStorage:
         self._is_interrupted = False
         self._embedder: BackgroundEmbedder | None = None
         self.identity = ""
+        self._last_stored: list[tuple[str, int]] = []  # the URL and version of one report from each recent batch
 
     async def open(self) -> None:
         self._workspace.check_format()
@@ -65,6 +69,14 @@ class IndexStorage:
             self._is_interrupted = True
             raise
 
+    @property
+    def checkpoint(self) -> str:
+        return json.dumps(self._last_stored) if self._last_stored else ""
+
+    async def has_kept(self, checkpoint: str) -> bool:
+        """Tells whether the catalog has the last reports before a checkpoint, and so all earlier ones."""
+        return await self._in_thread(lambda: self._catalog.has_reports(json.loads(checkpoint or "[]")))
+
     async def close(self) -> None:
         """Finishes indexing and embedding, unless the run was stopped: then the next run does."""
         async with self._resources:
@@ -82,6 +94,9 @@ class IndexStorage:
         outcomes = [item for item in batch.items if isinstance(item, writer.Outcome)]
         if outcomes:
             self._set_backlog(await self._in_thread(lambda: self._record(outcomes)))
+        if changes := [outcome for outcome in outcomes if isinstance(outcome, Page | Gone)]:
+            newest = max(changes, key=lambda outcome: outcome.version)
+            self._last_stored = [(newest.url, newest.version), *self._last_stored[: _CHECKPOINT_BATCHES - 1]]
         for outcome in outcomes:
             self._progress.received[kind_of(outcome)] += 1
             if isinstance(outcome, Gone):

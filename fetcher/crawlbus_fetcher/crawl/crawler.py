@@ -15,6 +15,7 @@ from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
+from crawlbus_fetcher.frontier.checkpoints import Checkpoints
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.models import FrontierConfig
 from crawlbus_fetcher.parsers.pool import ParserPool
@@ -86,7 +87,8 @@ class Crawler:
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
         responses = ResponseHandler(config, self.parsers, chain, discovery, keep_responses)
         url_fetcher = UrlFetcher(sites, precheck, self.downloader, robots_cache, responses)
-        dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress)
+        checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
+        dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)
         return CrawlLoop(settings, dispatcher, enqueuer, precheck, self.progress, sources, self.mode.until_done)
 
 

@@ -11,6 +11,7 @@ from crawlbus_fetcher.crawl.seeds import Enqueuer
 from crawlbus_fetcher.crawl.slots import Slots
 from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import leases, removal_guard, results, rounds
+from crawlbus_fetcher.frontier.checkpoints import Checkpoints
 from crawlbus_fetcher.frontier.leases import HostDelay, LeaseBatch, SlowHosts
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.frontier.results import Result, Retry
@@ -28,10 +29,16 @@ class Dispatcher:
     """Leases URLs from the frontier, fetches them and puts their reports in the outbox."""
 
     def __init__(
-        self, settings: FetcherSettings, enqueuer: Enqueuer, url_fetcher: UrlFetcher, progress: Progress
+        self,
+        settings: FetcherSettings,
+        enqueuer: Enqueuer,
+        url_fetcher: UrlFetcher,
+        progress: Progress,
+        checkpoints: Checkpoints,
     ) -> None:
         self._settings, self._enqueuer, self._url_fetcher = settings, enqueuer, url_fetcher
         self._frontier, self._config = enqueuer.frontier, enqueuer.config
+        self.checkpoints = checkpoints
         self.stats = CrawlStats(progress)
         self.changed = asyncio.Event()  # set when another call of `dispatch` may find work
         self.outbox = Outbox(self._acknowledge)
@@ -63,6 +70,7 @@ class Dispatcher:
         batch = await self._frontier.apply(self._lease, self._limit_fetches(free), self.outbox.room, slow, held)
         if time.monotonic() - asked_at > self._config.lease_seconds / 2:  # another fetcher may have them by now
             batch = await self._frontier.apply(leases.confirm, self.keeper.config, batch)
+        self._config.hashes.set_generation(batch.crawl.generation)
         for lease in batch.to_report:
             assert lease.pending is not None
             self._leases[id(lease)] = lease
@@ -159,7 +167,10 @@ class Dispatcher:
         await self._enqueuer.requeue_in_scope(recorded.widened)
 
     async def _acknowledge(self, stored: list[Entry]) -> None:
-        await self._frontier.apply(results.acknowledge, stored)
+        # Both wait for the same transaction.
+        await asyncio.gather(
+            self._frontier.apply(self.checkpoints.save), self._frontier.apply(results.acknowledge, stored)
+        )
         for lease in stored:
             self._forget(lease)
         self.changed.set()

@@ -110,4 +110,6 @@ def _has_retries_left(lease: Entry, site: SiteSettings) -> bool:
 
 def _conditional_headers(copy: StoredCopy | None) -> dict[str, str]:
     validators = {"If-None-Match": copy.etag, "If-Modified-Since": copy.last_modified} if copy else {}
+    if copy and copy.is_doubtful:  # the real page may be older than the notice that stood in for it
+        del validators["If-Modified-Since"]
     return {name: value for name, value in validators.items() if value and value.isascii() and value.isprintable()}

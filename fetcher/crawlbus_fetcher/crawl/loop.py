@@ -44,6 +44,7 @@ class CrawlLoop:
         self._is_service = bool(self._every or self._endless) and not self.until_done
         self._seeding = 0  # sources that have yet to run out
         self._in_round = False
+        self._storage_losses: list[str] = []  # during this round
         self._cluster = Cluster(self._frontier, self._config, self.enqueuer)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -55,6 +56,8 @@ class CrawlLoop:
         self._reported_until = self.enqueuer.started_at
         if not self.sources and not await self._frontier.apply(lambda tx: tx.crawl.round):
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
+        await self.enqueuer.scope.remember_flags()
+        await self._check_storages()
         async with asyncio.TaskGroup() as tasks:
             self._seeding = len(self.sources) - len(self._endless)
             background = [tasks.create_task(self._seed(source, stop)) for source in self.sources]
@@ -64,6 +67,10 @@ class CrawlLoop:
             await self._dispatch(tasks)
             for task in background:
                 task.cancel()
+
+    async def _check_storages(self) -> None:
+        for loss in await self.dispatcher.checkpoints.check():
+            log.warning("%s, so every page is fetched and sent again.", loss)
 
     async def _seed(self, source: Source, stop: asyncio.Event) -> None:
         fed = source in self._endless
@@ -133,7 +140,7 @@ class CrawlLoop:
             self._report_round(crawl)
             if not self._is_service:
                 return True
-        if self._every and await self.enqueuer.refresh_if_due(self._every):
+        if self._every and await self.enqueuer.refresh_if_due(self._every, self._check_storages):
             self._changed.set()
         return not self._is_service and not self._endless
 
@@ -154,6 +161,8 @@ class CrawlLoop:
             self._stats.discount_broken_links(await broken_links.recheck_broken_links(self._frontier))
             await self.dispatcher.outbox.send_end()
             await self._frontier.apply_durably(rounds.end, self._config, crawl.serial)
+            for loss in await self.dispatcher.checkpoints.check():
+                self._storage_losses.append(f"{loss}. Refresh the crawl, which then sends every page again.")
         self._changed.set()
 
     async def _stop_at_page_limit(self, crawl: CrawlState) -> bool:
@@ -178,7 +187,8 @@ class CrawlLoop:
     def _report_round(self, crawl: CrawlState) -> None:
         """Reports the failures of the round that ended, and resets the counts and caches for the next."""
         seed_failure = crawl.seed_failure if self._frontier.shared else self._stats.seed_failure()
-        failures = [*crawl.guard_failures, *filter(None, [seed_failure])]
+        failures = [*crawl.guard_failures, *self._storage_losses, *filter(None, [seed_failure])]
+        self._storage_losses = []
         if self._is_service:
             log.info("The crawl is done: %d pages.", self._stats.pages)
             for failure in failures:

@@ -1,7 +1,7 @@
 """Adds seeds and other URLs to the frontier, and queues known URLs again for a refresh."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 
@@ -92,8 +92,10 @@ class Enqueuer:
             if host.refreshed_in < number and self._is_due(host, full_refresh=True):
                 await self._refresh(host)
 
-    async def refresh_if_due(self, every: float) -> bool:
+    async def refresh_if_due(self, every: float, prepare: Callable[[], Awaitable[None]]) -> bool:
         """Starts a full refresh if the last began at least `every` seconds ago. Returns whether it did."""
+        if await self.frontier.apply(rounds.is_due, every):
+            await prepare()
         if due := await self.frontier.apply(rounds.begin_if_due, self.config, every):
             self._visited_hosts.clear()
             await self._refresh_due_hosts(full_refresh=True)

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 
 from crawlbus_fetcher.frontier.enqueue import directory_of
-from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Outcome
+from crawlbus_fetcher.frontier.models import REFUSALS, Cause, Entry, Outcome
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
@@ -25,6 +25,7 @@ class CrawlStats:
     def start_round(self) -> None:
         self.pages = 0
         self._warnings = self._seed_redirects = self._bad_seeds = 0
+        self._new_rules: set[str] = set()
         self._seed_problems: list[str] = []
         self.any_seed_fetched = False
 
@@ -55,6 +56,8 @@ class CrawlStats:
             progress.skipped[outcome.reason] += 1
             if old and not new:
                 progress.changes["removed"] += 1
+            if outcome.cause is Cause.UPGRADE:
+                self._log_new_rule(lease.url, outcome.detail)
             if outcome.reason == "not-found" and lease.via:
                 progress.changes["broken links"] += 1
         else:
@@ -89,6 +92,11 @@ class CrawlStats:
         if len(self._seed_problems) < _MAX_SEEDS_NAMED:
             self._seed_problems.append(f"{lease.url}: {problem}")
         self._warn(f"The seed {lease.url} gave no page: {problem}")
+
+    def _log_new_rule(self, url: str, detail: str) -> None:
+        if detail not in self._new_rules and len(self._new_rules) < _MAX_WARNINGS:
+            self._new_rules.add(detail)
+            log.warning("A built-in rule that is new in this version removes %s and pages like it: %s.", url, detail)
 
     def _log_seed_redirect(self, seed: str, target: str) -> None:
         self._seed_redirects += 1

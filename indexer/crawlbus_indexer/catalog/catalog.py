@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
-from crawlbus_indexer.catalog.models import Content, damaged_catalog, stamp_of, unpack_content
+from crawlbus_indexer.catalog.models import Content, catalog_url, damaged_catalog, key_of, stamp_of, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
 from crawlbus_shared import database
 from crawlbus_shared.advice import advise
@@ -100,6 +100,12 @@ class Catalog:
     def identity(self) -> str:
         """Returns the random name that this catalog was given when it was made."""
         return str(self._rows("SELECT identity FROM about")[0][0])
+
+    def has_reports(self, reports: Iterable[tuple[str, int]]) -> bool:
+        """Tells whether it has a page or gone report of at least these versions for these URLs."""
+        query = "SELECT 1 FROM urls WHERE key = ? AND version >= ?"
+        with self.reading() as db:
+            return all(db.execute(query, (key_of(catalog_url(url)), version)).fetchone() for url, version in reports)
 
     def documents(self) -> int:
         """Counts the pages that a search can find now."""

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.connection import Connection, Message
 from crawlbus_shared.amqp.errors import UnavailableError
-from crawlbus_shared.amqp.reconnect import Reconnector, next_backoff
+from crawlbus_shared.amqp.reconnect import Reconnector, Result, next_backoff
 from crawlbus_shared.progress import Progress
 
 CONFIRM_TIMEOUT = 30.0
@@ -50,6 +50,23 @@ class Publisher:
                 self.reconnector.abort()  # its late confirmations must not count for the next call
                 raise
 
+    async def run(self, work: Callable[[Connection], Awaitable[Result]]) -> Result:
+        """Does other work on this connection, once the queues are ready and nothing is being published."""
+
+        async def verify_and_work(connection: Connection) -> Result:
+            await self._verify_queues(connection)
+            return await work(connection)
+
+        async with self._lock:
+            result = await self.reconnector.run(verify_and_work)
+        self.reconnector.report_recovery()
+        return result
+
+    async def _verify_queues(self, connection: Connection) -> None:
+        if not self._are_queues_verified:  # not on connecting, which would hold up the start of a crawl
+            await self._topology.verify(connection, self._report_queues)
+            self._are_queues_verified = True
+
     async def _prepare(self, connection: Connection) -> None:
         await self._topology.declare(connection, self._report_queues)
         await connection.enable_confirms()
@@ -57,9 +74,7 @@ class Publisher:
 
     async def _send(self, connection: Connection, pending: deque[Message]) -> None:
         """Sends until all messages are confirmed, or a full queue has refused several times in a row."""
-        if not self._are_queues_verified:  # not on connecting, which would hold up the start of a crawl
-            await self._topology.verify(connection, self._report_queues)
-            self._are_queues_verified = True
+        await self._verify_queues(connection)
         refusals = 0
         while pending and refusals < _MAX_REFUSALS_PER_CONNECTION:
             # A full queue is probed with one message, since the queues beside it take a copy of every try.

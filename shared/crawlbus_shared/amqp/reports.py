@@ -2,11 +2,12 @@
 
 import contextlib
 import logging
+import secrets
 from itertools import groupby
 from typing import Annotated
 
 from crawlbus_shared.amqp.broker import Broker
-from crawlbus_shared.amqp.connection import Message
+from crawlbus_shared.amqp.connection import Connection, Message
 from crawlbus_shared.amqp.consumer import Consumer
 from crawlbus_shared.amqp.errors import TooLargeError, UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
@@ -47,6 +48,7 @@ class AmqpStorage:
     """Publishes reports to the broker."""
 
     accepts = REPORT_TYPES
+    loss_description = "A queue of reports was deleted or is new"
 
     def __init__(
         self,
@@ -60,6 +62,8 @@ class AmqpStorage:
         self._publisher = Publisher(broker, progress, self._exchange, broker.queues)
         self._max_bytes = MAX_MESSAGE_BYTES
         self._note_count = 0
+        self._wants_checkpoint = False  # only for a frontier, since each stays on the broker
+        self.checkpoint = ""  # names a marker on each queue, which the broker deletes along with the queue
         self.wants_responses = responses
         # A new queue, or one that now gets bodies, needs every page again.
         route = [broker.address, broker.virtual_host, self._exchange, ",".join(sorted(broker.queues))]
@@ -72,12 +76,41 @@ class AmqpStorage:
 
     async def store(self, batch: Batch) -> None:
         reports = [item for item in batch.items if isinstance(item, REPORT_TYPES)]
+        if self._wants_checkpoint and not self.checkpoint:
+            await self._mark_queues()
         # A retry may reorder messages, so an end marker waits until all before it are confirmed.
         for _, run in groupby(reports, lambda report: isinstance(report, End)):
             await self._publish(list(run))
 
     async def close(self) -> None:
         await self._publisher.reconnector.close()
+
+    async def has_kept(self, checkpoint: str) -> bool:
+        """Tells whether the queues are still those that were marked with this checkpoint."""
+
+        async def has_markers(connection: Connection) -> bool:
+            return all([await connection.has_exchange(name) for name in self._markers(checkpoint).values()])
+
+        self._wants_checkpoint = True
+        has_kept = not checkpoint or await self._publisher.run(has_markers)
+        self.checkpoint = checkpoint if has_kept else ""
+        return has_kept
+
+    async def _mark_queues(self) -> None:
+        checkpoint = secrets.token_hex(8)
+
+        async def create_markers(connection: Connection) -> None:
+            for queue, name in self._markers(checkpoint).items():
+                await connection.create_marker(queue, name)
+
+        await self._publisher.run(create_markers)
+        self.checkpoint = checkpoint
+
+    def _markers(self, checkpoint: str) -> dict[str, str]:
+        topology = self._broker.topology
+        return {
+            queue: topology.sender_marker(queue, checkpoint) for queue in map(topology.documents, self._broker.queues)
+        }
 
     async def _publish(self, reports: list[Report]) -> None:
         while True:

@@ -58,6 +58,10 @@ class Topology:
     def reader_marker(queue: str) -> str:
         return f"{queue}#read"
 
+    @staticmethod
+    def sender_marker(queue: str, sender: str) -> str:
+        return f"{queue}#sent-{sender}"
+
     async def declare(self, connection: Connection, report_queues: Iterable[str]) -> None:
         await connection.declare_exchange(self.exchange)
         for queue in map(self.documents, report_queues):

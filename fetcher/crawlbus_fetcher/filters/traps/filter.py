@@ -17,7 +17,7 @@ from crawlbus_fetcher.filters.traps.notes import TrapNotes
 from crawlbus_fetcher.filters.traps.seen import SeenSet
 from crawlbus_fetcher.lru import LruDict
 from crawlbus_shared.items import Link
-from crawlbus_shared.pipeline import Drop
+from crawlbus_shared.pipeline import BuiltInDrop, Drop
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of
@@ -71,7 +71,7 @@ class Traps:
         if (cause := self.admit(link)) is None:
             return link
         self._notes.add(link.url, cause)
-        return Drop(f"it looks like a crawler trap: {cause}")
+        return BuiltInDrop(f"it looks like a crawler trap: {cause}")
 
     def allows(self, url: str) -> bool:
         """Tells whether the user has exempted this URL."""

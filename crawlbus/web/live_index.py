@@ -22,9 +22,9 @@ class LiveIndex:
         self._thread = ThreadPoolExecutor(1, "search")
 
     async def search(
-        self, query: str, limit: int, offset: int = 0, filters: Mapping[str, str] | None = None
+        self, query: str, limit: int, offset: int = 0, filters: Mapping[str, str] | None = None, match: str = "auto"
     ) -> Results:
-        request = SearchRequest(query, limit, offset, filters or {})
+        request = SearchRequest(query, limit, offset, filters or {}, match)
         return await asyncio.wrap_future(self._thread.submit(self._search, request))
 
     def close(self) -> None:

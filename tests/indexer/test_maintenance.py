@@ -131,12 +131,12 @@ def test_newer_format_is_left_untouched(make_corpus, make_newer):
     assert contents() == before
 
 
-def test_older_index_is_rebuilt(make_corpus):
+def test_older_index_answers_until_a_writer_rebuilds_it(make_corpus):
     corpus = make_corpus().add(*PAGES)
-    set_index_format(corpus.workspace, 0)
-    with pytest.raises(CrawlbusError, match="crawlbus reindex"):
-        corpus.search("fox")
-    assert corpus.add().find("fox") == ["a", "b", "c"]
+    set_index_format(corpus.workspace, 1)
+    older = generation_folder(corpus)
+    assert corpus.find("fox") == ["a", "b", "c"] and older.exists()
+    assert corpus.add().find("fox") == ["a", "b", "c"] and not older.exists()
 
 
 def test_second_writer_is_refused(make_corpus):

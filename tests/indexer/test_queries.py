@@ -59,7 +59,7 @@ A, B, C, D = "abcd"
         "site:www.other.example/bird": [],
         "site:ther.example": [],
         "site:docs.example:80/a": [A],
-        "lang:en": [A, B],
+        "lang:en": [A, B, D],
         "lang:EN-gb": [A],
         "lang:de OR type:pdf": [C, OTHER],
         "fox type:html": [A, B],
@@ -143,8 +143,8 @@ def test_did_you_mean(shared_corpus, query, suggestion):
 
 def test_ambiguous_operator_suggests_quotes(corpus):
     corpus.add(page("a", "a NOT NULL column"), page("b", "a table"))
-    results = corpus.search("NOT NULL")
-    assert (names(results), results.suggestion) == ([B], '"NOT NULL"')
+    results = corpus.search("NOT null")
+    assert (names(results), results.suggestion) == ([B], '"NOT null"')
     assert corpus.search("column NOT NULL").suggestion == 'column "NOT NULL"'
 
 

@@ -55,7 +55,7 @@ def test_sections_point_into_the_text(read):
     assert [(s.title, s.anchor, s.level) for s in page.sections] == [
         ("Tides", "top", 1),
         ("Neap", "neap", 0),
-        ("Slack", "neap", 0),
+        ("Slack", "", 0),
     ]
     assert all(page.text.startswith(section.title, section.start) for section in page.sections)
 

@@ -14,7 +14,7 @@ from crawlbus.cli.options import add_json, configure, whole_number
 from crawlbus.config.errors import suggest
 from crawlbus.web.highlights import split_at_marks
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.request import MATCH_MODES, SearchRequest
 from crawlbus_indexer.search.results import Hit, Results
 from crawlbus_indexer.search.service import SearchService
 from crawlbus_indexer.settings import SearchSettings
@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("words", nargs="*", metavar="QUERY", help="Several words need no quotes. All that follows -- is query.")
     add("--limit", type=whole_number(1, 10_000), default=10, metavar="N", help="Show this many hits. Default: 10.")
     add("--offset", type=whole_number(0, 10**9), default=0, metavar="N", help="Skip this many hits.")
+    add("--match", choices=MATCH_MODES, default="auto", help="With all, every word must match, even in a question.")
     add("--queries", metavar="FILE", help="One query a line; - is standard input.")
     add_json(parser)
 
@@ -46,7 +47,7 @@ def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Nam
         elif argument in known:
             value = None if known[argument].nargs == 0 else next(rest, None)
             options.append(argument if value is None else f"{argument}={value}")
-        elif argument.partition("=")[0] in known or re.match(r"-D[\w.]+=", argument):
+        elif argument.partition("=")[0] in known or re.match(r"-D[a-z][\w.]*=", argument):  # not -DWITH_FOO=1
             options.append(argument)
         else:
             if argument.startswith("--") and (hint := suggest(argument, known)):
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     workspace = configurator.service(Workspace)
     with closing(SearchService(workspace, configurator.service(SearchSettings))) as service:
         for query in queries:
-            results = service.search(SearchRequest(query, args.limit, args.offset))
+            results = service.search(SearchRequest(query, args.limit, args.offset, match=args.match))
             if args.json:
                 output.show_json(results.to_dict())
                 sys.stdout.flush()
@@ -110,7 +111,7 @@ def _explain_read_errors(name: str) -> Iterator[None]:
 def _show(results: Results, offset: int) -> None:
     """Prints hits to standard output and remarks to standard error, so that a pipe gets only hits."""
     style = output.TextStyle()
-    if results.partial and results.hits:
+    if results.partial and results.hits and not results.question:
         output.show_message("No page has all of the words. These are the best partial matches.")
     for number, hit in enumerate(results.hits, offset + 1):
         print(style.dim(f"{number}.".ljust(len(_INDENT) - 1)), f"\n{_INDENT}".join(_hit_lines(hit, style)), end="\n\n")

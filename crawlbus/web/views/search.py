@@ -14,6 +14,7 @@ from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import relative_url
 from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
 from crawlbus_indexer.catalog.stats import Facets
+from crawlbus_indexer.search.request import MATCH_MODES
 from crawlbus_indexer.search.results import Results
 from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
 from crawlbus_shared.passwords import mask_page_text
@@ -60,6 +61,7 @@ async def search_page(request: Request) -> Response:
     last = min(math.ceil(results.total / _HITS_PER_PAGE), max_pages)
     if number > last > 0:  # a shared address may outlive its pages
         number, results = last, await _search(request, query, filters, _HITS_PER_PAGE, (last - 1) * _HITS_PER_PAGE)
+    match = request.query_params.get("match") or None
     first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
     return render_page(
         request,
@@ -70,7 +72,7 @@ async def search_page(request: Request) -> Response:
         number=number,
         last=last,
         numbers=range(first_link, min(first_link + _PAGE_LINKS, last + 1)),
-        at_page=lambda to: relative_url("", q=query, **filters, page=to if to > 1 else None),
+        at_page=lambda to: relative_url("", q=query, **filters, match=match, page=to if to > 1 else None),
         filters=filters,
         menus=_menus(facets, filters),
         **common,
@@ -88,9 +90,11 @@ def _filters(request: Request) -> dict[str, str]:
 
 
 async def _search(request: Request, query: str, filters: dict[str, str], limit: int, offset: int) -> Results:
-    task = task_of(request)
+    task, match = task_of(request), request.query_params.get("match") or "auto"
+    if match not in MATCH_MODES:
+        raise RefusedError(400, f"Give 'match' as {' or '.join(MATCH_MODES)}.")
     with task.search_seconds.time():
-        return await task.index.search(query, limit, offset, filters)
+        return await task.index.search(query, limit, offset, filters, match)
 
 
 def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, filterfalse
 from threading import Lock
 
 import Stemmer
 
+from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_compounds, find_symbols
 from crawlbus_indexer.analysis.tokenizer import (
     PIECE,
     Memo,
     find_tokens,
     lower,
     parts_in,
+    slices_of,
     tokens_of,
     unaccent,
     words_in,
@@ -34,18 +36,24 @@ def stemming_language(tag: str) -> str:
     return primary if primary in _STEMMED else "en"
 
 
+def stemming_languages(declared: str, detected: str) -> tuple[str, ...]:
+    """Chooses a page's stemmers. Detection can be wrong, so a detected language is used beside English."""
+    return tuple(dict.fromkeys([stemming_language(declared or detected), stemming_language(declared)]))
+
+
 class Analyzer:
-    """Turns tokens into the terms of one language.
+    """Turns tokens into the terms of one language, or of each of several.
 
     A term is a stem with its language, as in `en:connect`, so that one language's rules never match another's.
     """
 
-    def __init__(self, language: str) -> None:
-        self._prefix = f"{language}:"
-        self._stemmer = Stemmer.Stemmer(language, 0)
+    def __init__(self, *languages: str) -> None:
+        self.languages = languages
+        self._stemmers = {f"{language}:": Stemmer.Stemmer(language, 0) for language in languages}
         self._stemming = Lock()  # a stemmer has state
         self._stems = Memo(self._stem)
         self._terms: Memo[tuple[str, ...]] = Memo(self.analyze)
+        self._punctuated = Memo(lambda chunk: tuple(term for term, _, _ in self._find_punctuated(chunk)))
         self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
@@ -56,8 +64,23 @@ class Analyzer:
         """Yields the terms of every token, and of its parts."""
         return chain.from_iterable(map(self._terms.__getitem__, PIECE.findall(text)))
 
-    def locate(self, text: str, terms: set[str]) -> Iterator[tuple[int, int]]:
-        """Yields the start and end of each token that has one of these terms."""
+    def punctuated_terms(self, text: str) -> Iterator[str]:
+        """Yields the terms of the operators and compounds, which `terms` leaves out."""
+        chunks = filterfalse(str.isalnum, chain.from_iterable(map(str.split, slices_of(text))))
+        return chain.from_iterable(map(self._punctuated.__getitem__, chunks))
+
+    def locate(self, text: str, terms: set[str]) -> list[tuple[int, int]]:
+        """Returns the start and end of each token, operator and compound that has one of these terms, in order."""
+        spans = list(self._locate_tokens(text, terms))
+        if not terms.isdisjoint(self.punctuated_terms(text)):
+            spans += ((start, end) for term, start, end in self._find_punctuated(text) if term in terms)
+        return sorted(spans)
+
+    def _find_punctuated(self, text: str) -> Iterator[tuple[str, int, int]]:
+        yield from ((SYMBOL_MARK + symbol, start, end) for symbol, start, end in find_symbols(text))
+        yield from ((term, start, end) for word, start, end in find_compounds(text) for term in self._stem(word))
+
+    def _locate_tokens(self, text: str, terms: set[str]) -> Iterator[tuple[int, int]]:
         for piece in PIECE.finditer(text):
             if not terms.isdisjoint(self._terms[piece[0]]):
                 for token, start, end in find_tokens(piece[0]):
@@ -78,17 +101,19 @@ class Analyzer:
         word = lower(token)
         bare = unaccent(word)
         if "_" in word:
-            return (self._prefix + bare,)
+            return tuple(prefix + bare for prefix in self._stemmers)
+        terms = []
         with self._stemming:
-            stems = {self._stemmer.stemWord(bare) or bare}
-            if bare != word:
-                stems.add(unaccent(self._stemmer.stemWord(word)))
-        return tuple(self._prefix + stem for stem in sorted(stems) if stem)
+            for prefix, stemmer in self._stemmers.items():
+                terms.append(prefix + (stem := stemmer.stemWord(bare) or bare))
+                if bare != word and (other := unaccent(stemmer.stemWord(word))) not in ("", stem):
+                    terms.append(prefix + other)
+        return tuple(sorted(terms))
 
 
 @cache
-def analyzer_for(language: str) -> Analyzer:
-    return Analyzer(language)
+def analyzer_for(*languages: str) -> Analyzer:
+    return Analyzer(*languages)
 
 
 def words_of(text: str) -> list[str]:

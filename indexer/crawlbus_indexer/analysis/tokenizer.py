@@ -36,7 +36,15 @@ _OPTIONAL_MARKS = re.compile(
     "(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0300\u0301]|(?<=е)\u0308|[\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
 )
 _INVISIBLE = re.compile("[\\s\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\U000e0100-\U000e01ef]")
-_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+# The forms of alef, yeh, kaf and heh that keyboards and writers exchange, and the Arabic and Persian digits.
+ARABIC_FORMS = {
+    **dict.fromkeys("\u0671", "\u0627"),
+    **dict.fromkeys("\u0649\u06cc", "\u064a"),
+    **dict.fromkeys("\u06a9\u06aa", "\u0643"),
+    **dict.fromkeys("\u0629\u06be\u06c1\u06d5", "\u0647"),
+    **{chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)},
+}
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", **ARABIC_FORMS})
 
 Value = TypeVar("Value")
 
@@ -88,18 +96,21 @@ def tokens_of(chunk: str) -> list[str]:
 
 
 def chunks_of(text: str) -> Iterator[list[str]]:
-    """Splits a text into chunks, which hold whole pieces and are several times quicker to find.
+    """Splits each slice of a text into chunks, which hold whole pieces and are several times quicker to find."""
+    for part in slices_of(text):
+        encoded = _DOT_BEFORE_DIGIT.sub(_KEPT_DOT, part.encode(errors="replace"))
+        yield encoded.translate(_SEPARATORS_TO_SPACES).decode().split()
 
-    It yields them in slices, since a list of all the chunks of a long document would take twenty times its memory.
-    """
+
+def slices_of(text: str) -> Iterator[str]:
+    """Cuts a text between words, since a list of all the words of a long one would take twenty times its memory."""
     start = 0
     while start < len(text):
         end = start + _SLICE_CHARACTERS
         if end < len(text):
             end = max(text.rfind(" ", start, end), text.rfind("\n", start, end), start) + 1
             end = end if end > start + 1 else start + _SLICE_CHARACTERS
-        encoded = _DOT_BEFORE_DIGIT.sub(_KEPT_DOT, text[start:end].encode(errors="replace"))
-        yield encoded.translate(_SEPARATORS_TO_SPACES).decode().split()
+        yield text[start:end]
         start = end
 
 

@@ -27,6 +27,11 @@ class Content(msgspec.Struct, omit_defaults=True):
     content_type: str = ""
     sections: list[Section] = []
     fields: dict[str, str] = {}
+    detected_language: str = ""  # where none is declared; kept in the table `pages`, not with the content
+
+    @property
+    def is_html(self) -> bool:
+        return self.content_type in ("text/html", "application/xhtml+xml")
 
 
 _content_decoder = msgspec.msgpack.Decoder(Content)

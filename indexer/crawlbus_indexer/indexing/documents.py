@@ -5,12 +5,14 @@ An impact says how strongly a page is about a term. It depends on that page alon
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_language, words_of
+from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_languages, words_of
 from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.analysis.languages import detect_language
 from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
 from crawlbus_indexer.catalog.models import unpack_content
@@ -31,7 +33,10 @@ _TermsByImpact: TypeAlias = defaultdict[int, list[str]]
 
 class Prepared(NamedTuple):
     document: Document
-    language: str
+    language: str  # of the main stemmer
+    written_in: str  # declared or detected
+    is_declared: bool
+    stemmers: tuple[str, ...]
     links: bytes
     field_names: list[str]
 
@@ -39,24 +44,29 @@ class Prepared(NamedTuple):
 def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
     """Analyses a stored page for the engine and the lexicon."""
     content = unpack_content(page.content)
-    language = stemming_language(content.language)
-    analyzer = analyzer_for(language)
+    language = content.language or detect_language(content.text, content.title)
+    stemmers = stemming_languages(content.language, language)
+    analyzer = analyzer_for(*stemmers)
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
-    analyzed = counter.count(analyzer, [content.title, content.text, content.description, *fields.values()])
+    texts = [content.title, content.text, content.description, *fields.values()]
+    analyzed = counter.count(analyzer, texts)
+    for term, count in Counter(chain.from_iterable(map(analyzer.punctuated_terms, texts))).items():
+        analyzed.counts[term] = analyzed.counts.get(term, 0) + count
     terms: _TermsByImpact = defaultdict(list)
     _add_text(terms, analyzed)
     _add_headings(terms, analyzer, content.sections)
-    folders, name = _split_path(page.url)
+    folders, name, file_name = _split_path(page.url)
     zones = {ZONE_MARKS["title"]: content.title, ZONE_MARKS["description"]: content.description}
     zones |= {ZONE_MARKS["url"]: name, FOLDER_MARK: folders}
     for mark, text in (zones | {field_mark(name): text for name, text in fields.items()}).items():
         if zone := set(analyzer.terms(text)):
-            terms[_length_impact(len(zone))] += map(mark.__add__, zone)
-    terms[1] += set(filter_terms(page.url, content.language, content.content_type))
+            punctuated = analyzer.punctuated_terms(f"{text} {file_name}" if mark == ZONE_MARKS["url"] else text)
+            terms[_length_impact(len(zone) // len(stemmers))] += map(mark.__add__, zone.union(punctuated))
+    terms[1] += set(filter_terms(page.url, language, content.content_type))
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
     document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)
-    return Prepared(document, language, page.links, list(fields))
+    return Prepared(document, stemmers[0], language, bool(content.language), stemmers, page.links, list(fields))
 
 
 def heading_text(section: Section) -> str:
@@ -76,10 +86,11 @@ def _add_text(terms: _TermsByImpact, analyzed: AnalyzedText) -> None:
 def _add_headings(terms: _TermsByImpact, analyzer: Analyzer, sections: list[Section]) -> None:
     """Gives each term of the headings the impact of the shortest heading that holds it."""
     mark, seen = ZONE_MARKS["headings"], set[str]()
-    for found in sorted([list(analyzer.terms(text)) for text in set(map(heading_text, sections))], key=len):
-        if new := set(found) - seen:
+    headings = {text: list(analyzer.terms(text)) for text in set(map(heading_text, sections))}
+    for text, found in sorted(headings.items(), key=lambda heading: len(heading[1])):
+        if new := {*found, *analyzer.punctuated_terms(text)} - seen:
             seen |= new
-            terms[_length_impact(len(found))] += map(mark.__add__, new)
+            terms[_length_impact(len(found) // len(analyzer.languages))] += map(mark.__add__, new)
 
 
 def _length_impact(terms: int) -> int:
@@ -87,8 +98,9 @@ def _length_impact(terms: int) -> int:
     return math.ceil(MAX_IMPACT / math.sqrt(terms or 1))
 
 
-def _split_path(url: str) -> tuple[str, str]:
-    """Splits a URL's path into its folders and its last meaningful part, without the extension."""
+def _split_path(url: str) -> tuple[str, str, str]:
+    """Splits a URL's path into its folders, its last meaningful part without the extension, and its file name."""
     path = unquote(url.partition("?")[0].partition("://")[2].partition("/")[2][-_MAX_URL_PATH:])
-    name = re.sub(r"(?:(?:^|/)index)?\.[a-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]
-    return path.rpartition("/")[0], name
+    name = re.sub(r"(?:(?:^|/)index)?\.[A-Za-z]{2,4}$", "", path).rstrip("/").rpartition("/")[2]
+    folders, _, file_name = path.rpartition("/")
+    return folders, name, file_name

@@ -21,8 +21,9 @@ from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-# Covers the analysis, the impacts, the lexicon and the engines' schemas. An older index is rebuilt.
-FORMAT = 1
+# Covers the analysis, the impacts, the lexicon and the engines' schemas. A search reads an older index as it is, and
+# the next writer rebuilds it.
+FORMAT = 2
 _MANIFEST = "index.json"
 _FOLDER_PREFIX = "index-"
 _OWNER_FILE = "engine.id"

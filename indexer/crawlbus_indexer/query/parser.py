@@ -25,7 +25,6 @@ _LEXEME = re.compile(
     re.VERBOSE,
 )
 _TEXT = re.compile(rf"[^\s(){_QUOTES}]+")
-_NEGATION_AT_END = re.compile(r"(?:[-−]|NOT\s+)\Z")
 # An English possessive, or an elided article or pronoun of French, Italian or Catalan, as in `l'école`.
 _CLITIC = re.compile(r"(?<=\w)['’]s\b|\b(?i:[dl]|qu|un|(?:a|da|de|ne|su)ll)['’](?=[^\W\d_]{3})")
 
@@ -37,6 +36,7 @@ class Text(Struct, frozen=True):
     start: int  # in the query
     field: str = ""
     is_phrase: bool = False
+    is_symbol: bool = False  # it has no letter or digit, like `->>`
 
 
 class Filter(Struct, frozen=True):
@@ -80,20 +80,31 @@ def conjuncts(node: Node) -> Iterator[Node]:
         yield node
 
 
-def only_excludes(node: Node) -> bool:
-    """Tells whether a query consists of exclusions alone."""
-    return all(isinstance(operand, Not) for operand in conjuncts(node))
+def texts_in(node: Node, *, excluded: bool = True) -> Iterator[Text]:
+    """Yields a query's texts, with or without those that it excludes."""
+    if isinstance(node, Text):
+        yield node
+    elif isinstance(node, And | Or):
+        for operand in node.operands:
+            yield from texts_in(operand, excluded=excluded)
+    elif isinstance(node, Not) and excluded:
+        yield from texts_in(node.operand)
 
 
-def quote_exclusions(query: str, node: Node) -> str | None:
-    """Puts each excluded word and its operator in quotes. Returns None when the query excludes no word."""
-    quoted = query
-    for operand in reversed(list(conjuncts(node))):
-        word = operand.operand if isinstance(operand, Not) else None
-        if isinstance(word, Text) and (operator := _NEGATION_AT_END.search(query, 0, word.start)):
-            start, end = operator.start(), word.start + len(word.text)
-            quoted = f'{quoted[:start]}"{quoted[start:end]}"{quoted[end:]}'
-    return None if quoted == query else quoted
+def is_filter(node: Node) -> bool:
+    """Tells whether a node consists of filters alone."""
+    return not any(texts_in(node))
+
+
+def without(node: Node, texts: Collection[Text]) -> Node | None:
+    """Takes texts out of a query, along with the operators that then have no operand."""
+    if isinstance(node, Not):
+        operand = without(node.operand, texts)
+        return operand and Not(operand)
+    if isinstance(node, And | Or):
+        operands = tuple(filter(None, (without(operand, texts) for operand in node.operands)))
+        return type(node)(operands) if operands else None
+    return None if node in texts else node
 
 
 def _scan(query: str, fields: Collection[str]) -> list[_Lexeme]:
@@ -167,8 +178,14 @@ class _Parser:
         is_phrase = lexeme.kind == "phrase"
         text = lexeme.text if is_phrase or field in FILTERS else _without_clitics(lexeme.text)
         ends = [end for _, _, end in find_tokens(text)]
-        if not ends or self._tokens_left <= 0:
+        if self._tokens_left <= 0:
             return None
+        if not ends:
+            # A star alone stands for anything, as in `* type:pdf`.
+            if field in FILTERS or not text.strip() or (text == "*" and not is_phrase):
+                return None
+            self._tokens_left -= 1
+            return Text(text.strip(), lexeme.start, field, is_phrase, is_symbol=True)
         if field in FILTERS:
             self._tokens_left -= 1
             return Filter(field, text.strip())

@@ -4,15 +4,18 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
 from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
+from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_symbols, join_compound
 from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, is_unspaced, smallest_parts, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Terms, TextField, Words
-from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts
+from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts, texts_in, without
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
-_PART_SHARE = 0.3
+_PART_SHARE, _OPTIONAL_SHARE = 0.3, 0.1
+_OUTER_PUNCTUATION = " -_.,;:!?'`"
 _NAMED_VERSION = re.compile(r"([A-Za-z]+)(\d+(?:\.\d+)+)")
 
 
@@ -26,10 +29,17 @@ class Keyword(Struct, frozen=True):
     start: int = -1  # in the query; -1 for a synonym, a part or a prefix
     is_part: bool = False
     is_prefix: bool = False
+    is_optional: bool = False  # it only helps to order the pages that the other keywords find
+    dashes: str = ""  # typed before it, as in `--jobs`
 
     @property
     def share(self) -> float:
-        return _PART_SHARE if self.is_part else 1.0
+        return _OPTIONAL_SHARE if self.is_optional else _PART_SHARE if self.is_part else 1.0
+
+    @property
+    def match(self) -> Terms:
+        """Matches the pages that have the word in its zone or, if it has none, in their text or file name."""
+        return self.within(self.mark) if self.mark else Terms(self.terms + self.within(ZONE_MARKS["url"]).terms)
 
     def within(self, mark: str) -> Terms:
         return Terms(tuple(mark + term for term in self.terms))
@@ -40,9 +50,13 @@ class Plan(Struct):
     keywords: list[Keyword]
     constraints: list[Match]  # the filters and exclusions, which partial matches obey too
 
+    @property
+    def required_keywords(self) -> list[Keyword]:
+        return [keyword for keyword in self.keywords if not keyword.is_optional]
+
     def partial_match(self) -> Match:
         """Returns a match for the pages that have any of the keywords and obey the constraints."""
-        options = tuple(keyword.within(keyword.mark) for keyword in self.keywords)
+        options = tuple(keyword.match for keyword in self.required_keywords)
         return AllOf((AnyOf(options), *self.constraints))
 
 
@@ -61,10 +75,16 @@ class Planner:
         self._expand = expand
         self._expansions = MAX_EXPANSIONS
         self._keywords: list[Keyword] = []
+        self._is_excluding = False
 
-    def plan(self, node: Node) -> Plan:
-        self._expansions = MAX_EXPANSIONS // max(sum(text.text.endswith("*") for text in _texts(node)), 1)
-        operands = list(conjuncts(node))
+    def plan(self, node: Node, optional: Collection[Text] = ()) -> Plan:
+        """Plans a query. Its `optional` texts count for the order of the matches, but need not match."""
+        self._expansions = MAX_EXPANSIONS // max(sum(text.text.endswith("*") for text in texts_in(node)), 1)
+        for text in texts_in(node, excluded=False):
+            if text in optional:
+                self._text(text)
+        self._keywords = [replace(keyword, is_optional=True) for keyword in self._keywords if not keyword.is_part]
+        operands = list(conjuncts(without(node, optional) or node))
         matches = [self._match(operand) for operand in operands]
         constraints = [match for operand, match in zip(operands, matches, strict=True) if _is_constraint(operand)]
         keywords: dict[tuple[str, str], Keyword] = {}
@@ -83,14 +103,36 @@ class Planner:
             case Or(operands):
                 return AnyOf(tuple(self._match(operand) for operand in operands))
             case Not(operand):
-                count = len(self._keywords)
+                count, was_excluding = len(self._keywords), self._is_excluding
+                self._is_excluding = True
                 excluded = self._match(operand)
+                self._is_excluding = was_excluding
                 del self._keywords[count:]
                 return AllOf((), (excluded,))
             case Text():
                 return self._text(node)
 
     def _text(self, node: Text) -> Match:
+        if node.is_symbol:
+            return self._symbol(node)
+        match = self._words(node)
+        bare = node.text.strip(_OUTER_PUNCTUATION)
+        if node.is_phrase or not (joined := join_compound(bare)):
+            return match
+        self._keywords.append(Keyword(fold(joined), self._terms(joined), _mark(node), is_part=True))
+        return AnyOf((match, self._find(self._keywords[-1])))
+
+    def _symbol(self, node: Text) -> Match:
+        symbols = [symbol for symbol, _, _ in find_symbols(node.text)] or [node.text]
+        terms = tuple(SYMBOL_MARK + symbol for symbol in symbols)
+        self._keywords.append(Keyword(symbols[-1], terms, _mark(node), symbols[-1], node.start))
+        return self._find(self._keywords[-1])
+
+    def _find(self, keyword: Keyword) -> Match:
+        """Matches a keyword. An exclusion goes by what a page says, and not by its file name."""
+        return keyword.within(keyword.mark) if self._is_excluding else keyword.match
+
+    def _words(self, node: Text) -> Match:
         tokens = list(find_tokens(node.text))
         if node.is_phrase:
             return self._phrase(node, tokens)
@@ -109,7 +151,7 @@ class Planner:
     def _token(self, node: Text, token: str, start: int) -> Match:
         """Matches one token. A name such as `max_retry` also matches its parts in a row, as in `max_retry_count`."""
         whole = self._add_keyword(node, token, start)
-        match: Match = whole.within(whole.mark)
+        match = self._find(whole)
         if version := _NAMED_VERSION.fullmatch(token):
             return AnyOf((match, self._version(node, *version.groups())))
         parts = smallest_parts(token)
@@ -166,7 +208,8 @@ class Planner:
 
     def _add_keyword(self, node: Text, token: str, start: int) -> Keyword:
         position = node.start + start if node.start >= 0 else -1
-        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position))
+        dashes = node.text[:start] if node.text[:start] in ("-", "--") else ""
+        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position, dashes=dashes))
         return self._keywords[-1]
 
     def _terms(self, token: str) -> tuple[str, ...]:
@@ -197,12 +240,12 @@ def _with_folders(match: Match, keywords: Collection[Keyword]) -> Match:
     """Lets a folder supply a word, so that `/billing/refunds`, about refunds, matches `billing refunds`."""
     if not isinstance(match, AllOf):
         return match
-    plain: dict[Match, Keyword] = {Terms(keyword.terms): keyword for keyword in keywords if not keyword.mark}
+    plain: dict[Match, Keyword] = {keyword.match: keyword for keyword in keywords if not keyword.mark}
     wanted = [one for one in match.required if not (isinstance(one, Terms) and one not in plain)]
     if len(wanted) < 2:
         return match
     required = [
-        Terms(plain[one].terms + plain[one].within(FOLDER_MARK).terms) if one in plain else one
+        Terms(plain[one].match.terms + plain[one].within(FOLDER_MARK).terms) if one in plain else one
         for one in match.required
     ]
     if all(one in plain for one in wanted):
@@ -225,11 +268,3 @@ def _all_of(matches: list[Match]) -> Match:
 
 def _is_constraint(node: Node) -> bool:
     return isinstance(node, Filter | Not) or (isinstance(node, And | Or) and all(map(_is_constraint, node.operands)))
-
-
-def _texts(node: Node) -> Iterator[Text]:
-    if isinstance(node, Text):
-        yield node
-    elif not isinstance(node, Filter):
-        for operand in [node.operand] if isinstance(node, Not) else node.operands:
-            yield from _texts(operand)

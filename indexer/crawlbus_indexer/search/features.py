@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from operator import attrgetter, or_
 from os.path import commonprefix
 from typing import NamedTuple
 
-from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_language
+from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_languages
 from crawlbus_indexer.analysis.tokenizer import PIECE, Memo, fold, is_unspaced
+from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.indexing.documents import heading_text
 from crawlbus_indexer.query.planner import Keyword
@@ -21,6 +22,7 @@ _MAX_PAGES_PER_TEXT = 5  # a menu that repeats one link on every page is no reco
 MAX_KEYWORDS = 3  # the most important keywords, which are looked for in the text
 _MAX_TITLES = 100  # that contain one keyword
 _MAX_SECTIONS = 4
+_MAX_KEPT_PAGES = 24
 _ACCENTED = re.compile("[\u00c0-\u024f\u0386-\u03ce\u0451\u1e00-\u1fff]")
 
 
@@ -42,13 +44,13 @@ _NO_SIMILARITY = Similarity()
 
 
 class KeywordMatcher:
-    """Finds the query's keywords in texts of one language."""
+    """Finds the query's keywords in texts that have the same stemmers."""
 
-    def __init__(self, importance: Mapping[Keyword, float], language: str) -> None:
-        self.analyzer = analyzer_for(language)
+    def __init__(self, importance: Mapping[Keyword, float], languages: tuple[str, ...]) -> None:
+        self.analyzer = analyzer_for(*languages)
         total = sum(importance.values())
         keywords = [
-            WeightedKeyword(_needle(keyword, language), weight / total, keyword)
+            WeightedKeyword(_needle(keyword, languages), weight / total, keyword)
             for keyword, weight in importance.items()
         ]
         self.keywords = sorted(keywords, key=lambda word: -word.weight)  # the weights add up to 1
@@ -90,18 +92,19 @@ class QueryKeywords:
     """Holds a query's terms, and a matcher for each language, given the importance of each keyword."""
 
     def __init__(self, importance: Mapping[Keyword, float]) -> None:
+        importance = {keyword: weight for keyword, weight in importance.items() if not keyword.is_optional}
         whole = {keyword: weight for keyword, weight in importance.items() if not keyword.is_part} or importance
-        self.matcher_for = Memo(lambda language: KeywordMatcher(whole, language)).__getitem__
+        self.matcher_for = cache(partial(KeywordMatcher, whole))
         self.terms = {term for keyword in whole for term in keyword.terms}
         self.terms_of_parts = {term for keyword in importance for term in keyword.terms}
         words = [keyword.word for keyword in whole]
         self.phrase = ("" if all(map(is_unspaced, words)) else " ").join(words)
 
 
-def _needle(keyword: Keyword, language: str) -> str:
+def _needle(keyword: Keyword, languages: tuple[str, ...]) -> str:
     if keyword.is_prefix:
         return keyword.word
-    stems = [term.partition(":")[2] for term in keyword.terms if term.startswith(language)]
+    stems = [term.partition(":")[2] for term in keyword.terms if term.partition(":")[0] in languages]
     needle = commonprefix([keyword.word, *stems]) or keyword.word  # noqa: RUF071 (words, not paths)
     return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
 
@@ -111,9 +114,10 @@ class Candidate:
 
     def __init__(self, url: str, content: Content, query_keywords: QueryKeywords) -> None:
         self.url, self.content = url, content
-        self.matcher = query_keywords.matcher_for(stemming_language(content.language))
+        self.matcher = query_keywords.matcher_for(stemming_languages(content.language, content.detected_language))
         self.keywords = self.matcher.keywords
-        self._is_plain = content.language.startswith("en") and all(word.needle.isascii() for word in self.keywords)
+        is_english = (content.language or content.detected_language).startswith("en")
+        self._is_plain = is_english and all(word.needle.isascii() for word in self.keywords)
         self.lowered = self.lower(content.text)
 
     def lower(self, text: str) -> str:
@@ -145,6 +149,25 @@ class Candidate:
             lengths = [(len(title.partition("(")[0] or title), number) for number, title in found.items()]
             best.update((number, None) for _, number in sorted(lengths)[: _MAX_SECTIONS // len(needles)])
         return [sections[number] for number in best]
+
+
+class Candidates:
+    """Reads pages for one query, and keeps the first few, which are both ranked and shown."""
+
+    def __init__(self, catalog: Catalog, keywords: QueryKeywords) -> None:
+        self._catalog, self.keywords = catalog, keywords
+        self._kept: dict[int, Candidate] = {}
+
+    def read(self, key: int) -> Candidate | None:
+        """Returns a page, or None when it went during this search."""
+        if key in self._kept:
+            return self._kept[key]
+        if (stored := self._catalog.page(key)) is None:
+            return None
+        page = Candidate(*stored, self.keywords)
+        if len(self._kept) < _MAX_KEPT_PAGES:
+            self._kept[key] = page
+        return page
 
 
 def find_all(text: str, needle: str, limit: int) -> Iterator[int]:

@@ -28,9 +28,12 @@ class Index:
     def close(self) -> None:
         self._service.close()
 
-    def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
-        """Returns up to `limit` hits, after skipping `offset`. Any text is a valid query."""
-        return self._service.search(SearchRequest(query, limit, offset))
+    def search(self, query: str, limit: int = 10, offset: int = 0, *, match: str = "auto") -> Results:
+        """Returns up to `limit` hits, after skipping `offset`. Any text is a valid query.
+
+        With `match="all"` every word must match, even in a question, and there are no partial matches.
+        """
+        return self._service.search(SearchRequest(query, limit, offset, match=match))
 
 
 def open_index(

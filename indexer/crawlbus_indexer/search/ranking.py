@@ -8,10 +8,12 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
 
+from msgspec.structs import replace
+
 from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
 from crawlbus_indexer.query.planner import Keyword, Plan
-from crawlbus_indexer.search.features import Features
+from crawlbus_indexer.search.features import Candidate, extract_features
 
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
 SHORTLIST_SIZE, RERANK_SIZE = 24, 12
@@ -45,14 +47,17 @@ _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes
 class Ranker:
     """Scores the matches of one query."""
 
-    def __init__(self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str]) -> None:
+    def __init__(
+        self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str], *, is_question: bool
+    ) -> None:
+        self.rerank_size = RERANK_SIZE
         self._reader = reader
         weights = {name.lower(): weight for name, weight in weights.items()}
         self._factors = {name: factor * weights.get(weight, 1) for name, (weight, factor) in FACTORS.items()}
         self._zones = {mark: self._factors[f"in_{zone}"] for zone, mark in ZONE_MARKS.items()}
         self._zones |= {field_mark(name): weights.get(name.lower(), 1) for name in fields}
         pages = reader.count(AllOf(()))
-        self._pages = {keyword: reader.count(Terms(keyword.terms)) for keyword in plan.keywords}
+        self._pages = {keyword: reader.count(replace(keyword, mark="").match) for keyword in plan.keywords}
         self.unknown = [keyword for keyword, count in self._pages.items() if not count]
         rarities = {k: k.share * math.log(1 + pages / count) for k, count in self._pages.items() if count}
         # A rare synonym must not outrank the word that was typed.
@@ -60,27 +65,28 @@ class Ranker:
         rarities = {k: rarity if k.start >= 0 else min(rarity, k.share * ceiling) for k, rarity in rarities.items()}
         self.importance = {keyword: rarity / sum(rarities.values()) for keyword, rarity in rarities.items()}
 
-    def first_pass(self, match: Match, limit: int, *, is_partial: bool) -> tuple[int, list[tuple[float, int]]]:
+    def first_pass(self, match: Match, limit: int, *, by_coverage: bool) -> tuple[int, list[tuple[float, int]]]:
         """Returns the number of matches, and the scores and keys of the best."""
-        factors = [*self._word_factors(is_partial), *self._pair_factors()]
+        factors = [*self._word_factors(by_coverage), *self._pair_factors()]
         boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
         ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST_SIZE))
         return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
 
-    def bonus(self, features: Features) -> float:
+    def bonus(self, page: Candidate, link_texts: list[tuple[str, int]]) -> float:
         """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""
+        features = extract_features(page, link_texts)
         return sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
 
-    def _word_factors(self, is_partial: bool) -> Iterator[tuple[Match, float]]:
+    def _word_factors(self, by_coverage: bool) -> Iterator[tuple[Match, float]]:
         for keyword, importance in self.importance.items():
             for mark, factor in self._zones.items():
                 yield keyword.within(mark), importance * factor / MAX_IMPACT
             yield _exact_form(keyword), importance * self._factors["exact_form"]
-            if is_partial:
-                yield AllOf((keyword.within(keyword.mark),)), importance * _COVERAGE_FACTOR
+            if by_coverage:
+                yield AllOf((keyword.match,)), importance * _COVERAGE_FACTOR
 
     def _pair_factors(self) -> Iterator[tuple[Match, float]]:
-        typed = [keyword for keyword in self.importance if keyword.start >= 0]
+        typed = sorted((k for k in self.importance if k.start >= 0), key=lambda keyword: keyword.start)
         pairs = list(islice(pairwise(typed), _MAX_PAIRS))
         for first, second in pairs:
             words = (*first.word.split("_"), *second.word.split("_"))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from crawlbus_indexer.query.parser import FILTERS
 
 MAX_LIMIT = 10_000
+MATCH_MODES = ("auto", "all")
 
 
 class SearchRequest(Struct, frozen=True):
@@ -16,9 +17,12 @@ class SearchRequest(Struct, frozen=True):
     limit: int = 10
     offset: int = 0
     filters: Mapping[str, str] = {}  # a value for `site`, `lang` or `type`; never parsed as query syntax
+    match: str = "auto"  # with "all", every word must match, even in a question
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:
             raise ValueError(f"limit must be from 0 to {MAX_LIMIT:,}, and offset at least 0")
+        if self.match not in MATCH_MODES:
+            raise ValueError(f"match must be {' or '.join(MATCH_MODES)}")
         if unknown := self.filters.keys() - FILTERS:
             raise ValueError(f"unknown filter {min(unknown)!r}; there are {', '.join(FILTERS)}")

@@ -30,9 +30,10 @@ class Results:
 
     query: str
     total: int  # exact
-    partial: bool  # no page has all the words, so these have some
+    partial: bool  # no page has all the words, a question's stop words aside, so these have some
     suggestion: str | None
     hits: list[Hit]
+    question: bool = False  # the query was read as one, so hits may lack some of its words
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the results in the form that `crawlbus search --json` prints."""
@@ -47,4 +48,4 @@ class Results:
             for hit in self.hits
         ]
         summary = {"query": self.query, "total": self.total, "partial": self.partial, "suggestion": self.suggestion}
-        return summary | {"hits": hits}
+        return summary | {"question": self.question, "hits": hits}

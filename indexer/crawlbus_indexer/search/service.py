@@ -11,7 +11,6 @@ from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
 from crawlbus_indexer.search.searcher import Searcher
 from crawlbus_indexer.settings import SearchSettings
-from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -53,9 +52,6 @@ class SearchService:
         return Results(request.query, 0, False, None, [])  # the first run is only now making it
 
     def _searcher_for(self, generation: Generation) -> Searcher:
-        if generation.format < generations.FORMAT:
-            reindex = advise("reindex", self._workspace)
-            raise CrawlbusError(f"This index was made by an earlier release. Run {reindex} to renew it.")
         if self._searcher is None or self._searcher.generation != generation:
             self._drop_searcher()
             self._searcher = Searcher(self._workspace, generation, self._settings)

@@ -2,10 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from crawlbus_indexer.analysis.punctuation import compound_pattern
+from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.indexing.documents import heading_text
 from crawlbus_indexer.search.features import MAX_KEYWORDS, Candidate, QueryKeywords, find_all
 from crawlbus_shared.items import Section
@@ -13,7 +15,9 @@ from crawlbus_shared.items import Section
 _LENGTH = 220
 _MAX_LEAD = 70  # the most characters before the match
 _MAX_FINDS = 12  # of one word
-_MAX_TRIES = 60
+_MAX_COMPOUNDS = 3
+_MAX_TRIES = 70
+_MAX_BEST = 30
 _MAX_FOREIGN_PIECES = 2000
 _MAX_SCANNED, _SCAN_STEP = 10_000, 2500  # characters analysed when all else fails
 _ELLIPSIS = "…"
@@ -47,9 +51,12 @@ class Snippets:
             for text in (content.text, content.description, *content.fields.values()):
                 for position in islice(self._positions(page, text, terms), _MAX_TRIES):
                     snippet = _cut(text, position)
-                    if highlights := _joined(analyzer.locate(snippet, terms)):
-                        section = _section_at(content.sections, position) if text is content.text else None
-                        return Passage(snippet, highlights, section)
+                    if spans := analyzer.locate(snippet, terms):
+                        section = _section_at(content, position) if text is content.text else None
+                        if section and position < (below := heading_end(text, section)):
+                            snippet = _cut(text, below)  # the heading is shown beside it
+                            spans = analyzer.locate(snippet, terms)
+                        return Passage(snippet, _joined(spans), section)
         return Passage(_cut(content.description or content.text, 0), [], None)
 
     def _positions(self, page: Candidate, text: str, terms: set[str]) -> Iterator[int]:
@@ -68,11 +75,15 @@ class Snippets:
             coverage = sum([weight for needle, weight, _ in page.keywords if needle in window])
             return -(coverage + bonuses[position] - 0.5 * low[position - 1 : position].isalnum()), position
 
-        yield from sorted(bonuses, key=quality)[: _MAX_TRIES // 2]
+        yield from sorted(bonuses, key=quality)[:_MAX_BEST]
         # A short word may have been found only within longer ones so far.
         for word in [re.escape(word.keyword.word) for word in page.keywords[:MAX_KEYWORDS] if word.needle in low]:
             whole = re.finditer(rf"{word}(?![a-z0-9])(?<![a-z0-9]{word})", low)
             yield from (found.start() for found in islice(whole, _MAX_FINDS // MAX_KEYWORDS))
+        for keyword in page.keywords[:MAX_KEYWORDS]:  # `wifi` may be written `Wi-Fi`
+            yield from (
+                found.start() for found in islice(compound_pattern(keyword.needle).finditer(low), _MAX_COMPOUNDS)
+            )
         # Only full analysis reveals `ﬁne` to `fine`, or `dying` to `die`.
         for piece in () if text.isascii() else islice(_FOREIGN_PIECE.finditer(text), _MAX_FOREIGN_PIECES):
             if not terms.isdisjoint(analyzer.terms(piece[0])):
@@ -93,10 +104,13 @@ def _heading_bonuses(page: Candidate) -> dict[int, float]:
     return bonuses
 
 
-def _joined(spans: Iterator[tuple[int, int]]) -> list[tuple[int, int]]:
+def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     joined: list[tuple[int, int]] = []
     for start, end in spans:
-        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
+        if joined and joined[-1][1] >= start:
+            joined[-1] = (joined[-1][0], max(joined[-1][1], end))
+        else:
+            joined.append((start, end))
     return joined
 
 
@@ -115,7 +129,15 @@ def _cut(text: str, position: int) -> str:
     return opening + plain(text[start : end if space < 0 else space]) + _ELLIPSIS
 
 
-def _section_at(sections: list[Section], position: int) -> Section | None:
-    """Returns the nearest section before a position that a link can point at."""
-    count = bisect_right(sections, position, key=lambda section: section.start)
-    return next((section for section in reversed(sections[:count]) if section.anchor), None)
+def heading_end(text: str, section: Section) -> int:
+    """Returns where the text under a section's heading starts. Some titles, such as "Page 2", are not in the text."""
+    title = section.title
+    if not title or text[section.start : section.start + len(title)].replace("\n", " ") != title:
+        return section.start
+    return text.find("\n", section.start + len(title)) + 1 or len(text)
+
+
+def _section_at(content: Content, position: int) -> Section | None:
+    """Returns the nearest section before a position that a link can point at. In HTML, that is any but the top."""
+    count = bisect_right(content.sections, position, key=lambda section: section.start)
+    return next((s for s in reversed(content.sections[:count]) if s.anchor or (content.is_html and s.start)), None)

@@ -38,11 +38,8 @@ def _section(title: str, heading: Span, end: int, scan: Scan, chunks: list[str])
         return None
     level = HEADING_LEVELS[heading.tag]
     anchor = heading.attributes.get("id") or _find_anchor(heading.start, end, scan)
-    if not level and not anchor:
-        if _is_toc_entry(title, heading.start, end, scan, chunks):
-            return None
-        index = bisect_left(scan.anchors, (heading.start,))
-        anchor = scan.anchors[index - 1][1] if index else ""
+    if not level and not anchor and _is_toc_entry(title, heading.start, end, scan, chunks):
+        return None
     return Section(title, anchor if len(anchor) <= _MAX_ANCHOR_LENGTH else "", level=level)
 
 

@@ -1,0 +1,48 @@
+"""Builds the hit that is shown for a page."""
+
+from urllib.parse import quote
+
+from crawlbus_indexer.catalog.models import Content
+from crawlbus_indexer.search.features import Candidate
+from crawlbus_indexer.search.results import Hit, HitSection
+from crawlbus_indexer.search.snippets import Snippets, heading_end, plain
+from crawlbus_shared.items import Section
+
+_MAX_TITLE = 300
+_MAX_FRAGMENT_WORDS, _CONTEXT_WORDS = 12, 3
+_FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
+
+
+def build_hit(page: Candidate, score: float, snippets: Snippets) -> Hit:
+    snippet, highlights, found = snippets.passage(page)
+    section = None
+    if found:
+        section = HitSection(plain(found.title[:_MAX_TITLE]), section_url(page.url, page.content, found))
+    return Hit(page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)
+
+
+def section_url(url: str, content: Content, section: Section) -> str:
+    """Links to a section. One without an anchor of its own gets a text fragment, after the anchor before it.
+
+    A browser that does not find the text goes to that anchor.
+    """
+    earlier = next((s.anchor for s in reversed(content.sections) if s.anchor and s.start < section.start), "")
+    link = f"{url}#{quote(section.anchor or earlier, _FRAGMENT_SAFE)}"
+    if section.anchor not in ("", earlier) or not content.is_html:
+        return link
+    return f"{link}:~:text={_text_fragment(content.text, section)}"
+
+
+def _text_fragment(text: str, section: Section) -> str:
+    """Quotes a section's heading, and the words after it if the browser would otherwise stop at an earlier mention."""
+    end = heading_end(text, section)
+    first_line = text[section.start : end].partition("\n")[0] or section.title
+    quoted = " ".join(first_line[:_MAX_TITLE].split()[:_MAX_FRAGMENT_WORDS])
+    rest = text[section.start + len(quoted) :][:_MAX_TITLE].lstrip().partition("\n")[0]
+    context = " ".join(rest.split()[:_CONTEXT_WORDS])
+    is_ambiguous = text.startswith(quoted, section.start) and quoted.lower() in text[: section.start].lower()
+    return _escape(quoted) + (f",-{_escape(context)}" if context and is_ambiguous else "")
+
+
+def _escape(text: str) -> str:
+    return quote(text, safe="").replace("-", "%2D")

@@ -1,0 +1,162 @@
+"""Finds and orders the pages that have a query's words."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from crawlbus_indexer.analysis.tokenizer import smallest_parts
+from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.catalog.models import Content, replace_surrogates
+from crawlbus_indexer.engines.protocol import AllOf, Match, Reader
+from crawlbus_indexer.indexing.lexicon import Lexicon
+from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, Text, parse, texts_in
+from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_exclusions
+from crawlbus_indexer.query.planner import Keyword, Plan, Planner
+from crawlbus_indexer.query.questions import question_stop_words
+from crawlbus_indexer.query.synonyms import Synonyms
+from crawlbus_indexer.search.features import Candidates, QueryKeywords
+from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
+from crawlbus_indexer.search.ranking import SHORTLIST_SIZE, Ranker
+from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.spelling import Speller
+from crawlbus_indexer.settings import SearchSettings
+
+_MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
+# These also stand between words in prose, as in "Settings -> Network".
+_PROSE_SYMBOLS = frozenset({"--", "---", "->", "-->", "=>", ">>", "..", "..."})
+
+
+@dataclass
+class WordMatches:
+    """Holds what a query's words found."""
+
+    total: int
+    best: list[tuple[float, int]]  # score and key, in order, at least as far as the request reaches
+    match: Match  # what `total` counts
+    constraints: Match  # the pages that are visible and obey the query's filters and exclusions
+    text: str  # the query's words, without its filters and exclusions
+    is_question: bool
+    is_partial: bool
+    suggestion: str | None
+    pages: Candidates
+
+
+class WordRetriever:
+    """Searches one generation of the index by words."""
+
+    def __init__(
+        self, catalog: Catalog, reader: Reader, lexicon: Lexicon, settings: SearchSettings, index_format: int
+    ) -> None:
+        self._catalog, self._reader, self._lexicon, self._settings = catalog, reader, lexicon, settings
+        self._engine, self._format = reader, index_format
+        self._forms = TypedForms("")
+        self._fields: list[str] = []
+        self._languages: list[str] = []
+        self._synonyms = Synonyms([], [])
+
+    def retrieve(self, request: SearchRequest, visible: Match) -> WordMatches | None:
+        """Searches among the visible pages. Returns None when the query has nothing to look for."""
+        query = replace_surrogates(request.query)[:MAX_CHARACTERS]
+        self._prepare(query)
+        node = self._parse(query, request)
+        if node and is_pasted_text(node):
+            query = quote_exclusions(query, node) or query
+            node = self._parse(query, request)
+        if node is None:
+            return None
+        is_strict = request.match == "all"
+        languages = {*self._languages, *self._lexicon.names("written in")}
+        stop_words = None if is_strict else question_stop_words(query, node, languages)
+        is_question = stop_words is not None
+
+        plan, ranker, match, is_whole = self._choose_match(node, stop_words, visible)
+        is_loose = is_question or (not is_whole and not is_strict and len(plan.required_keywords) > 1)
+        if is_loose:
+            match = AllOf((plan.partial_match(), visible))
+        limit = request.offset + request.limit
+        total, best = ranker.first_pass(match, limit, by_coverage=is_loose and not is_question)
+        pages = Candidates(self._catalog, QueryKeywords(ranker.importance))
+        if request.limit and ranker.importance and request.offset < SHORTLIST_SIZE:
+            self._rerank(best, ranker, pages)
+
+        constraints = AllOf((visible, *plan.constraints))
+        suggestion = (
+            self._suggest_spelling(query, plan, ranker, constraints) if not is_whole or ranker.unknown else None
+        )
+        if not suggestion and (not is_whole or only_excludes(node)):
+            suggestion = self._suggest_quotes(query, node, request, visible)
+        text = " ".join(text.text for text in texts_in(node, excluded=False))
+        is_partial = total > 0 and not is_whole
+        return WordMatches(total, best, match, constraints, text, is_question, is_partial, suggestion, pages)
+
+    def _prepare(self, query: str) -> None:
+        """Takes in the languages and fields that the index has gained since the last search."""
+        self._fields = self._lexicon.names("field")
+        if (languages := self._lexicon.names("language")) != self._languages:
+            self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
+        if self._format == 1:
+            self._forms = TypedForms(query)
+            self._reader = Format1Reader(self._engine, self._forms)
+
+    def _parse(self, query: str, request: SearchRequest) -> Node | None:
+        """Parses a query, and requires the request's filters beside it."""
+        node = parse(query, map(str.lower, self._fields))
+        filters = [Filter(kind, replace_surrogates(value)) for kind, value in request.filters.items()]
+        operands = node.operands if isinstance(node, And) else [node] if node else []
+        return And((*filters, *operands)) if filters else node
+
+    def _choose_match(
+        self, node: Node, stop_words: Collection[Text] | None, visible: Match
+    ) -> tuple[Plan, Ranker, Match, bool]:
+        """Plans a query, and loosens it until some page has all that it asks for. Also tells whether one has."""
+        has_words = any(not text.is_symbol for text in texts_in(node, excluded=False))
+        symbols = {text for text in texts_in(node) if text.is_symbol and not text.is_phrase and has_words}
+        optional = {*(stop_words or ()), *(s for s in symbols if len(s.text) == 1 or s.text in _PROSE_SYMBOLS)}
+        plan = self._plan(node, optional)
+        ranker = Ranker(self._reader, plan, self._settings.weights, self._fields, is_question=stop_words is not None)
+        match = AllOf((plan.match, visible))
+        if self._reader.count(match):
+            return plan, ranker, match, True
+        longer_names = self._longer_names(ranker.unknown)
+        if longer_names or symbols - optional:
+            match = AllOf((self._plan(node, optional | symbols, longer_names).match, visible))
+            return plan, ranker, match, self._reader.count(match) > 0
+        return plan, ranker, match, False
+
+    def _plan(
+        self, node: Node, optional: Collection[Text] = (), longer_names: dict[str, list[str]] | None = None
+    ) -> Plan:
+        def expand(prefix: str, limit: int) -> list[str]:
+            prefixes = self._forms.spellings([prefix])
+            return [word for one in prefixes for word in self._lexicon.words_with_prefix(one, 0, MAX_CHARACTERS, limit)]
+
+        return Planner(self._languages, expand, longer_names or {}).plan(self._synonyms.widen(node), optional)
+
+    def _longer_names(self, unknown: Sequence[Keyword]) -> dict[str, list[str]]:
+        """Finds words such as `maxRetryCount` for an unknown `retryCount`. This is slow, so it is a last resort."""
+        names = [k.word for k in unknown if "_" not in k.word and len(smallest_parts(k.typed)) > 1][:_MAX_NAMES]
+        return {name: words for name in names if (words := self._lexicon.words_containing(name, _MAX_LONGER_NAMES))}
+
+    def _rerank(self, best: list[tuple[float, int]], ranker: Ranker, pages: Candidates) -> None:
+        """Reads the best matches, adds the second pass to their scores, and sorts the list again."""
+        # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
+        link_lists = self._catalog.link_lists([key for _, key in best[:SHORTLIST_SIZE]])
+        ranks = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in link_lists]
+        for rank in ranks[: ranker.rerank_size]:
+            score, key = best[rank]
+            if page := pages.read(key):
+                best[rank] = (score + ranker.bonus(page, self._lexicon.link_texts(page.url)), key)
+        best.sort(key=lambda entry: (-entry[0], entry[1]))
+
+    def _suggest_spelling(self, query: str, plan: Plan, ranker: Ranker, allowed: Match) -> str | None:
+        def read(key: int) -> Content | None:
+            page = self._catalog.page(key)
+            return page[1] if page else None
+
+        typed = [keyword for keyword in plan.required_keywords if keyword.start >= 0]
+        unknown = [k for k in typed if k in ranker.unknown or not self._reader.count(AllOf((k.match, allowed)))]
+        return Speller(self._reader, self._lexicon, read, allowed).suggest(query, unknown)
+
+    def _suggest_quotes(self, query: str, node: Node, request: SearchRequest, visible: Match) -> str | None:
+        quoted = quote_exclusions(query, node)
+        literal = self._parse(quoted, request) if quoted else None
+        return quoted if literal and self._reader.count(AllOf((self._plan(literal).match, visible))) else None

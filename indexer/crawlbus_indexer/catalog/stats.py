@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
+from crawlbus_indexer.catalog.left_out import left_out_keys
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
 from crawlbus_shared.advice import advise
 from crawlbus_shared.passwords import mask_page_text
@@ -88,7 +89,7 @@ def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
     with Catalog(workspace) as catalog:
         documents, backlog, duplicates = catalog.documents(), catalog.backlog(), catalog.duplicates()
         with catalog.reading() as db:
-            reasons = _count_reasons(db) + Counter(duplicate=duplicates)
+            reasons = _count_reasons(db) + Counter({"duplicate": duplicates, "too-large": len(left_out_keys(db))})
             hosts = Counter(site_of(url) for (url,) in db.execute("SELECT url FROM pages WHERE indexed AND shown"))
             broken = db.execute(
                 "SELECT url, via, detail FROM urls WHERE reason = 'not-found' ORDER BY url LIMIT ?",
@@ -128,7 +129,7 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
         if db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone():
             undo = advise(f"remove --undo {shlex.quote(url)}", workspace)
             reason, detail = "removed", f"taken out with `crawlbus remove`; {undo} lets it back in"
-        elif result := _explain_page(db, key):
+        elif result := _explain_page(db, key, workspace):
             reason, detail = result
             if failure is not None and reason == "indexed":
                 detail = f"the last try failed ({failure or 'no answer'}), so the earlier copy is kept"
@@ -152,13 +153,18 @@ def copies_of(workspace: Workspace, url: str) -> list[str]:
         return [copy for (copy,) in db.execute(query, (key_of(catalog_url(url)),))]
 
 
-def _explain_page(db: sqlite3.Connection, key: int) -> tuple[str, str] | None:
+def _explain_page(db: sqlite3.Connection, key: int, workspace: Workspace) -> tuple[str, str] | None:
     page = db.execute("SELECT shown, indexed, defers_to FROM pages WHERE key = ?", (key,)).fetchone()
     if page is None:
         return None
     shown, indexed, defers_to = page
     if shown:
-        return ("indexed", "") if indexed else ("queued", "stored, and waiting for the indexer to make it searchable")
+        if indexed:
+            return "indexed", ""
+        if db.execute("SELECT 1 FROM dirty WHERE key = ?", (key,)).fetchone():
+            return "queued", "stored, and waiting for the indexer to make it searchable"
+        cause = "the index worker ran out of memory or was killed on it each time"
+        return "too-large", f"{cause}; with more memory, {advise('reindex', workspace)} brings it in"
     query = "SELECT url FROM pages WHERE shown AND digest = (SELECT digest FROM pages WHERE key = ?)"
     (original,) = db.execute(query, (key if defers_to is None else defers_to,)).fetchone()
     relation = "has the same content as" if defers_to is None else "its canonical link leads to"

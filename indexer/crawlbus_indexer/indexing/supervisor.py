@@ -1,4 +1,4 @@
-"""Runs the index worker, and starts another when it is killed."""
+"""Runs the index worker, and starts another when it is killed or runs out of memory."""
 
 import asyncio
 import logging
@@ -8,14 +8,17 @@ from contextlib import suppress
 
 import msgspec
 
-from crawlbus_indexer.indexing.worker import WorkerMessage
+from crawlbus_indexer.indexing.crashes import CrashHistory
+from crawlbus_indexer.indexing.worker import OUT_OF_MEMORY, WorkerMessage
 from crawlbus_indexer.settings import IndexerSettings
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 _MAX_CRASHES = 10  # in a row, with nothing indexed between them
+_MAX_LEFT_OUT = 20  # likewise; past that, the machine is at fault and not the pages
 _POLL_INTERVAL = 0.25
 
 
@@ -29,6 +32,11 @@ class Supervisor:
         self._process: asyncio.subprocess.Process | None = None
         self._progressed = asyncio.Event()
         self._crashes = 0
+        self._history = CrashHistory()
+        self._committing: list[int] = []
+        self._left_out: set[str] = set()  # since the last batch
+        self.failures: list[str] = []  # a message for each page that was left out
+        self._workspace = workspace
         self.is_ready = False
         self._running = asyncio.create_task(self._run())
 
@@ -55,13 +63,16 @@ class Supervisor:
     async def _run(self) -> None:
         while True:
             status = await self._run_one()
+            cause = "ran out of memory" if status == OUT_OF_MEMORY else f"ended with status {status}"
+            self._history.record(self._committing)
+            self._committing = []
             self._crashes += 1
             if self._crashes >= _MAX_CRASHES:
                 raise CrawlbusError(
-                    f"The index worker ended {self._crashes} times in a row, last with status {status}. "
+                    f"The index worker ended {self._crashes} times in a row, and last {cause}. "
                     "Check that the machine has memory to spare, and run again; what was stored is safe."
                 )
-            log.warning("The index worker ended with status %d; starting another.", status)
+            log.warning("The index worker %s; starting another.", cause)
 
     async def _run_one(self) -> int:
         command = (sys.executable, "-P", "-m", "crawlbus_indexer.indexing.worker", *self._arguments)
@@ -72,6 +83,7 @@ class Supervisor:
         )
         assert process.stdin and process.stdout
         try:
+            process.stdin.write(msgspec.json.encode(self._history) + b"\n")
             async for line in process.stdout:
                 await self._handle(msgspec.json.decode(line, type=WorkerMessage))
             return await process.wait()
@@ -89,8 +101,26 @@ class Supervisor:
         if message.warning:
             log.warning("%s", message.warning)
             return
+        if message.committing is not None:
+            self._committing = message.committing
+            return
+        if message.left_out:
+            self._report_left_out(message.left_out)
+            return
         if message.applied:
-            self._crashes = 0
+            self._crashes, self._history, self._left_out = 0, CrashHistory(), set()
         await self._on_progress()
         self.is_ready = True
         self._progressed.set()
+
+    def _report_left_out(self, url: str) -> None:
+        if url in self._left_out:  # by each worker, until one finishes the batch
+            return
+        self._left_out.add(url)
+        if len(self._left_out) <= _MAX_LEFT_OUT:
+            self._crashes = 0
+        log.warning("Leaving %s out of the index, since it keeps ending the index worker.", url)
+        self.failures.append(
+            f"{url} is not in the index, since the index worker ran out of memory or was killed on it each time. "
+            f"The catalog keeps it. With more memory, {advise('reindex', self._workspace)} brings it in."
+        )

@@ -14,6 +14,7 @@ from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, ServerUnavailableError, is_server
 from crawlbus_indexer.engines.protocol import Document, RemoteEngine
 from crawlbus_indexer.indexing import generations
+from crawlbus_indexer.indexing.crashes import CrashWatch
 from crawlbus_indexer.indexing.documents import prepare
 from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_indexer.indexing.generations import Generation
@@ -69,7 +70,9 @@ class IndexUpdater:
         catalog: Catalog,
         warn: Callable[[str], None] = log.warning,
         access: ServerAccess = NO_ACCESS,
+        watch: CrashWatch | None = None,
     ) -> None:
+        self._watch = watch or CrashWatch()
         self._workspace, self._catalog, self._warn, self._access = workspace, catalog, warn, access
         self._output: _OpenGeneration | None = None
         self._engine_lock = ExitStack()
@@ -111,7 +114,8 @@ class IndexUpdater:
                 self._output = _OpenGeneration(self._workspace, generation, self._access, create=True)
                 # With nothing indexed yet, every page is dirty, and applying them is the build.
                 for changes in self._catalog.all_shown() if self._catalog.documents() else ():
-                    self._apply(changes, _COMMAND_TIMEOUT)
+                    if left_out := self._apply(changes, _COMMAND_TIMEOUT).dropped:
+                        self._catalog.mark_applied(Changes([], left_out))
                     self._output.writer.merge_segments()
                     on_batch(len(changes.pages))
                 generations.publish(self._workspace, generation)
@@ -124,7 +128,7 @@ class IndexUpdater:
         changes = self._catalog.next_changes()
         if changes.last_turn:
             with self._opened().generation.translate_errors(self._workspace):
-                self._apply(changes, timeout)
+                changes = self._apply(changes, timeout)
             review_versions(self._catalog, [*(page.key for page in changes.pages), *changes.dropped])
             self._catalog.mark_applied(changes)
         return len(changes.pages) + len(changes.dropped)
@@ -137,8 +141,18 @@ class IndexUpdater:
         with self._opened().generation.translate_errors(self._workspace):
             self._opened().writer.merge_segments(pages_waiting=pages_waiting)
 
-    def _apply(self, changes: Changes, timeout: float) -> None:
-        """Commits a batch, and waits up to `timeout` seconds for a server that is unavailable."""
+    def _apply(self, changes: Changes, timeout: float) -> Changes:
+        """Applies a batch, and returns it as applied: a page that keeps ending the worker is dropped instead."""
+        pages, culprits = self._watch.sort_out(changes.pages)
+        dropped = [*changes.dropped, *culprits]
+        for number, part in enumerate(list(self._watch.history.split(pages)) or [[]]):
+            self._watch.on_commit([page.stamp for page in part])
+            self._commit(Changes(part, [] if number else dropped), timeout)
+        self._watch.on_commit([])
+        return Changes(pages, dropped, changes.last_turn)
+
+    def _commit(self, changes: Changes, timeout: float) -> None:
+        """Commits changes, and waits up to `timeout` seconds for a server that is unavailable."""
         documents = self._opened().stage(changes)
         deadline, remind_at = time.monotonic() + timeout, 0.0
         while True:

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from crawlbus_fetcher.filters.patterns import IDENTIFIER, compile_patterns
 from crawlbus_fetcher.filters.traps.notes import TrapNotes
 from crawlbus_shared.items import Link
-from crawlbus_shared.pipeline import Drop
+from crawlbus_shared.pipeline import BuiltInDrop, Drop
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, path_of
@@ -155,5 +155,5 @@ class DeadEnds:
             if applies(url) and not (link.redirected and kind in _DEFAULT_VIEWS):
                 if kind == "calendars":
                     self._notes.add(link.url, sentence)
-                return Drop(sentence)
+                return BuiltInDrop(sentence)
         return link

@@ -85,6 +85,75 @@ def test_truncation_never_yields_a_partial_record(tmp_path, packing):
         assert payloads and set(payloads) == {HTML}, size
 
 
+@pytest.mark.parametrize("framing", [f"Content-Length: {len(HTML)}", "Transfer-Encoding: chunked"])
+async def test_response_that_ends_early_is_failed(bench, framing):
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n{framing}\r\n\r\n".encode()
+    whole = head + (chunked(HTML) if "chunked" in framing else HTML)
+    sizes = range(len("HTTP/1.1 200"), len(whole) if "Length" in framing else whole.rindex(b"0"))
+    records = [record(f"https://example.org/{size}", whole[:size]) for size in [*sizes, len(whole)]]
+    reports = await read(bench, b"".join(records))
+    assert reports.pop(str(len(whole))).text == "words"
+    assert [type(report) for report in reports.values()] == [Failed] * len(sizes)
+
+
+async def test_interim_responses_trailers_and_segments(bench):
+    hints = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
+    in_chunks = "Content-Type: text/html\r\nTransfer-Encoding: chunked"
+    records = [
+        record("https://example.org/hinted", hints + b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n" + HTML),
+        record("https://example.org/hints-only", hints),
+        response("/trailer", chunked(HTML)[:-2] + b"Expires: 0\r\n\r\n", headers=in_chunks),
+        response("/joined", HTML, headers=in_chunks),
+        response("/split", more="WARC-Segment-Number: 1\r\n"),
+        record("https://example.org/split", b"rest", kind="continuation", more="WARC-Segment-Number: 2\r\n"),
+    ]
+    reports = await read(bench, b"".join(records))
+    assert [reports[name].text for name in ("hinted", "trailer", "joined")] == ["words"] * 3
+    assert isinstance(reports["hints-only"], Failed) and "segments" in reports["split"].detail
+
+
+REFERENCES = {
+    "id": "WARC-Refers-To: <urn:x:1>\r\n",
+    "date": "WARC-Refers-To-Target-URI: https://example.org/a\r\nWARC-Refers-To-Date: 2024-05-01T12:00:00Z\r\n",
+    "digest": "WARC-Payload-Digest: sha1:ABC\r\n",
+}
+
+
+@pytest.mark.parametrize("reference", REFERENCES)
+@pytest.mark.parametrize("status", [200, 304, None])
+async def test_revisit_after_a_404_brings_back_the_body_from_another_file(bench, reference, status):
+    zipped = "Content-Type: text/html\r\nContent-Encoding: gzip"
+    original = response(
+        "/a", gzip.compress(HTML), headers=zipped, more="WARC-Record-ID: <urn:x:1>\r\n" + REFERENCES["digest"]
+    )
+    fields = {
+        "kind": "revisit",
+        "date": "2024-07-01T00:00:00Z",
+        "more": REFERENCES[reference] + "WARC-Truncated: length\r\n",
+    }
+    bench.save(
+        "all/1.warc",
+        response("/a", b"", status, **fields) if status else record("https://example.org/a", b"", **fields),
+    )
+    bench.save("all/2.warc", original + response("/a", status=404, date="2024-06-01T00:00:00Z"))
+    first, gone, last = sorted((await bench.read("warc", path="all"))[:-1], key=lambda report: report.version)
+    assert (first.text, gone.reason, last.text, bench.progress.notes) == ("words", "not-found", "words", [])
+
+
+async def test_revisit_has_its_own_url_status_and_headers(bench):
+    fields = {"kind": "revisit", "more": REFERENCES["digest"]}
+    records = [
+        response("/a", HTML, more=REFERENCES["digest"]),
+        response("/copy", b"", **fields),
+        response("/quiet", b"", headers="Content-Type: text/html\r\nX-Robots-Tag: noindex", **fields),
+        response("/lost", b"", 404, **fields),
+        response("/orphan", b"", kind="revisit", more=REFERENCES["id"]),
+    ]
+    reports = await read(bench, b"".join(records))
+    assert (reports["copy"].text, reports["quiet"].reason, reports["lost"].reason) == ("words", "noindex", "not-found")
+    assert "orphan" not in reports and "/orphan" in bench.progress.notes[0]
+
+
 async def test_truncation_warns_and_damage_fails(bench, caplog):
     good = gzip.compress(response("/a"))
     assert set(await read(bench, good + gzip.compress(response("/b"))[:60])) == {"a"}

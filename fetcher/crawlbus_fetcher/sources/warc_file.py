@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,16 +10,40 @@ from typing import Any, NamedTuple
 
 from crawlbus_shared.errors import ConfigError
 
+PARTIAL_BODY = "the archive holds only a part of the body"
+
 _CHUNK_BYTES = 1024 * 1024
+_INTERIM_HEADS = re.compile(rb"(?:HTTP/\S+ 1(?!01)\d\d\b(?s:.*?)\n\r?\n(?=HTTP/))*+")  # such as 103 Early Hints
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+
+
+class Capture(NamedTuple):
+    """Holds a response as it was archived, with its body still encoded."""
+
+    status: str
+    headers: list[tuple[str, str]]
+    payload: bytes | None  # None when it is too large
+    defect: str | None = None  # why it is known to be incomplete
 
 
 class Record(NamedTuple):
     fields: Any  # warcio's StatusAndHeaders
     http: Any  # the same, or None
     payload: bytes | None  # None when it is too large
+    is_head_cut: bool
 
     def field(self, name: str) -> str:
         return str(self.fields.get_header(name) or "")
+
+    def capture(self) -> Capture:
+        defect = None
+        if self.field("WARC-Segment-Number"):
+            defect = "the archive holds it in several segments, which crawlbus does not join"
+        elif self.field("WARC-Truncated"):
+            defect = PARTIAL_BODY
+        if self.http is None:
+            return Capture("200", [("Content-Type", self.field("Content-Type"))], self.payload, defect)
+        return Capture(self.http.get_statuscode(), self.http.headers, self.payload, defect)
 
 
 class BrokenWarcError(Exception):
@@ -76,14 +101,18 @@ def read_records(path: Path, max_bytes: int) -> Iterator[Record]:
         for record in records:
             if not record.length and record.rec_headers.get_header("Content-Length") != "0":
                 raise content.error()
-            block = io.BytesIO(record.raw_stream.read(max_bytes))
+            block = io.BytesIO(start := record.raw_stream.read(max_bytes))
             while record.raw_stream.read(_CHUNK_BYTES):
                 pass
             if record.raw_stream.limit:
                 raise content.error()
             target = record.rec_headers.get_header("WARC-Target-URI") or ""
+            if record.rec_type in ("response", "revisit") and (interim := _INTERIM_HEADS.match(start)):
+                block.seek(interim.end())
+            has_whole_head = _END_OF_HEAD.search(start, block.tell())
             http = records.loader.load_http_headers(record.rec_type, target, block, record.length)
-            yield Record(record.rec_headers, http, block.read() if record.length <= max_bytes else None)
+            payload = block.read() if record.length <= max_bytes else None
+            yield Record(record.rec_headers, http, payload, is_head_cut=http is not None and not has_whole_head)
         if content.is_truncated or content.is_damaged:
             raise content.error()
     except ArchiveLoadFailed:

@@ -54,10 +54,10 @@ class Redis:
 
 
 class Relay:
-    """Stands before a Redis. It counts round trips, and can break the connection at the next commit."""
+    """Stands before a Redis. It counts round trips, can break the connection at a commit, and can change `server`."""
 
     def __init__(self, server):
-        self._target = server.host, server.port
+        self.server = server
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
         self.round_trips = 0
@@ -76,7 +76,11 @@ class Relay:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _serve(self, client):
-        with contextlib.suppress(OSError), client, socket.create_connection(self._target) as server:
+        with (
+            contextlib.suppress(OSError),
+            client,
+            socket.create_connection((self.server.host, self.server.port)) as server,
+        ):
             muted = threading.Event()
             answering = threading.Thread(target=self._answer, args=[server, client, muted], daemon=True)
             answering.start()

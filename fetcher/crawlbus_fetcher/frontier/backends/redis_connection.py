@@ -22,7 +22,7 @@ SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 _CONNECT_TIMEOUT, _READ_TIMEOUT = 3, 10
 _TRANSIENT_ERRORS = (BusyLoadingError, OutOfMemoryError, ReadOnlyError, MasterDownError, NoScriptError)
 # The protocol's codes that have no class, or that Redis 6 wraps in a script's error. A full server sends no code.
-_TRANSIENT_CODES = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|OOM|READONLY|max number of clients)\b")
+_TRANSIENT_CODES = re.compile(r"\b(BUSY|MASTERDOWN|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED|max number of clients)\b")
 
 
 class RedisConnection:

@@ -6,6 +6,7 @@ from components.bench import Bench
 from components.driving import run
 from crawlbus_shared.amqp import queue_check
 from crawlbus_shared.workspace import Workspace
+from support.mariadb import MariaDb
 from support.postgres import Postgres
 
 
@@ -26,6 +27,13 @@ def workspace(tmp_path):
 @pytest.fixture(scope="session")
 def postgres():
     server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    server = MariaDb()
     yield server
     server.close()
 

@@ -15,6 +15,7 @@ from sqlalchemy import exc
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError, SettingError
 from crawlbus_shared.files import make_folder
 from crawlbus_shared.items import Failed, Gone, Page, kind_of
+from crawlbus_shared.storages import sql_servers
 
 FORMAT = 1
 FORMATS_TABLE = "crawlbus_formats"
@@ -24,7 +25,7 @@ _TEXTS = ("url", "title", "text", "description", "language", "content_type", "re
 _NUMBERS = ("status", "size", "depth")
 _MAX_KEYS_PER_QUERY = 500
 _RETRY_DELAYS = (0.05, 0.2, 1.0)  # before further tries: another writer was quicker, or the connection broke
-_CONNECT_TIMEOUT = 5
+_REMEDY = "Check its address, the user's rights and the free space, and run again; what was stored is safe."
 
 _to_json = partial(json.dumps, ensure_ascii=False)  # SQLite does not find a key that is escaped
 
@@ -60,13 +61,13 @@ class PageTable:
     def __init__(self, url: sql.URL, name: str, label: str) -> None:
         self._label = label
         self._secrets = [secret for secret in (url.password, *url.normalized_query.get("password", ())) if secret]
-        options = {}
+        self._max_bytes: int | None = None
+        self._legacy_encoding: str | None = None
         if url.get_backend_name() == "sqlite":
             make_folder(Path(url.database or "").parent)
-        elif url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
-            options["connect_timeout"] = _CONNECT_TIMEOUT
         try:
-            self._engine = sql.create_engine(url, connect_args=options, hide_parameters=True, json_serializer=_to_json)
+            options = sql_servers.engine_options(url)
+            self._engine = sql.create_engine(url, hide_parameters=True, json_serializer=_to_json, **options)
         except (exc.ArgumentError, ValueError) as error:
             raise self._translate_error(error) from None
         self._formats, self._pages = _define_tables(name)
@@ -82,7 +83,7 @@ class PageTable:
         newest = {row["key"]: row for row in sorted(map(_to_row, reports), key=_precedence)}
         rows = [newest[key] for key in sorted(newest)]  # writers that lock in one order cannot deadlock
         if rows:
-            self._transact(lambda connection: self._store(connection, rows))
+            self._transact(lambda connection: self._store(connection, rows), rows)
 
     def _prepare(self, connection: sql.Connection) -> str:
         formats, name = self._formats, self._pages.name
@@ -98,6 +99,9 @@ class PageTable:
         if not known:  # before the table, so that a crash cannot leave a table that seems to be someone else's
             connection.execute(formats.insert().values(table_name=name, format=FORMAT, identity=""))
         self._pages.create(connection, checkfirst=True)
+        sql_servers.widen_columns(connection, self._pages)
+        self._max_bytes = sql_servers.max_statement_bytes(connection)
+        self._legacy_encoding = sql_servers.legacy_encoding(connection)
         if known and connection.execute(sql.select(self._pages.c.key).limit(1)).first():
             return str(known.identity)
         identity = uuid.uuid4().hex
@@ -123,24 +127,43 @@ class PageTable:
             if changes := [row | {"old_key": row["key"], "new_version": row["version"]} for row in old]:
                 connection.execute(pages.update().where(pages.c.key == sql.bindparam("old_key"), condition), changes)
 
-    def _transact(self, work: Callable[[sql.Connection], Result]) -> Result:
+    def _transact(self, work: Callable[[sql.Connection], Result], rows: Sequence[dict[str, Any]] = ()) -> Result:
         delays = iter(_RETRY_DELAYS)
         while True:
-            is_connected = False
-            try:
-                with self._engine.begin() as connection:
-                    is_connected = True
-                    return work(connection)
-            except exc.DBAPIError as error:  # SQLAlchemy's other errors mean that a statement of ours is wrong
-                if not is_connected or (delay := next(delays, None)) is None:
-                    raise self._translate_error(error) from None
-                time.sleep(delay)
+            with self._connect() as connection:
+                try:
+                    with connection.begin():
+                        return work(connection)
+                # SQLAlchemy's other errors mean that a statement of ours is wrong. pg8000 lets OSError through.
+                except (exc.DBAPIError, OSError) as error:
+                    connection.invalidate()
+                    if (delay := next(delays, None)) is None:
+                        raise self._translate_error(error, self._remedy_for(rows)) from None
+            time.sleep(delay)
 
-    def _translate_error(self, error: Exception) -> CrawlbusError:
-        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0].rstrip(".")
+    def _connect(self) -> sql.Connection:
+        try:
+            return self._engine.connect()
+        except (exc.DBAPIError, OSError) as error:
+            raise self._translate_error(error) from None
+        except TypeError as error:  # the URL's options become the driver's arguments
+            raise self._translate_error(error, "Check the options after the ? in its URL.") from None
+
+    def _remedy_for(self, rows: Sequence[dict[str, Any]]) -> str:
+        """Names a limit of the server that these rows may have met."""
+        if rows and self._legacy_encoding:
+            return f"Its encoding, {self._legacy_encoding}, lacks some characters, so prefer UTF8. {_REMEDY}"
+        size, url = max(((len(_to_json(row).encode()), row["url"]) for row in rows), default=(0, ""))
+        if self._max_bytes and 2 * size > self._max_bytes:  # escaping can double it
+            return f"The page {url[:500]} has {size:,} bytes. Raise the server's max_allowed_packet to twice that."
+        return _REMEDY
+
+    def _translate_error(self, error: Exception, remedy: str = _REMEDY) -> CrawlbusError:
+        error = getattr(error, "orig", None) or error
+        fields = error.args[0] if error.args and isinstance(error.args[0], dict) else {}  # as pg8000 gives them
+        cause = str(fields.get("M") or error).strip().partition("\n")[0].rstrip(".")
         for secret in self._secrets:
             cause = cause.replace(secret, "***")
-        remedy = "Check its address, the user's rights and the free space, and run again; what was stored is safe."
         return CrawlbusError(f"Cannot use the database {self._label}: {cause}. {remedy}")
 
 
@@ -159,7 +182,7 @@ def _define_tables(name: str) -> tuple[sql.Table, sql.Table]:
         sql.Column("key", sql.String(64), primary_key=True),  # a URL can be too long for an index
         sql.Column("kind", sql.String(16), nullable=False),
         sql.Column("version", sql.BigInteger, nullable=False),
-        *(sql.Column(column, sql.Text) for column in _TEXTS),
+        *(sql.Column(column, sql_servers.LONG_TEXT) for column in _TEXTS),
         *(sql.Column(column, sql.BigInteger) for column in _NUMBERS),
         sql.Column("fetched_at", sql.Double),
         sql.Column("fields", sql.JSON(none_as_null=True)),

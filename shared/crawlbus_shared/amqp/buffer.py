@@ -15,7 +15,7 @@ class DeliveryBuffer:
     """A queue that overflows to a temporary file, since the broker limits deliveries by number, not size."""
 
     def __init__(self) -> None:
-        self._entries: deque[tuple[int, bytes | slice]] = deque()  # a tag, and the body or its place in the file
+        self._entries: deque[tuple[int, bool, bytes | slice]] = deque()  # a slice is a body's place in the file
         self._in_memory = 0
         self._file: IO[bytes] | None = None
         self._on_disk = 0
@@ -26,17 +26,17 @@ class DeliveryBuffer:
     def put(self, delivery: Delivery) -> None:
         if self._in_memory + len(delivery.body) > MAX_MEMORY_BYTES:
             with contextlib.suppress(OSError):  # if the disk is full, it stays in memory
-                self._entries.append((delivery.tag, self._write_to_disk(delivery.body)))
+                self._entries.append((delivery.tag, delivery.is_repeat, self._write_to_disk(delivery.body)))
                 return
-        self._entries.append((delivery.tag, delivery.body))
+        self._entries.append((delivery.tag, delivery.is_repeat, delivery.body))
         self._in_memory += len(delivery.body)
 
     def take(self) -> Delivery:
-        tag, body = self._entries.popleft()
+        tag, is_repeat, body = self._entries.popleft()
         if isinstance(body, slice):
-            return Delivery(tag, self._read_from_disk(body))
+            return Delivery(tag, self._read_from_disk(body), is_repeat=is_repeat)
         self._in_memory -= len(body)
-        return Delivery(tag, body)
+        return Delivery(tag, body, is_repeat=is_repeat)
 
     def clear(self) -> None:
         self._entries.clear()

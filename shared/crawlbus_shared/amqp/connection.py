@@ -17,6 +17,7 @@ _REPLY_TIMEOUT = 30
 _CLOSE_TIMEOUT = 2
 _PERSISTENT = 2
 _NOT_FOUND, _RESOURCE_LOCKED = 404, 405
+_CANCELLED = "the queue was deleted, or a batch took longer than consumer_timeout"
 
 
 class Message(NamedTuple):
@@ -31,6 +32,7 @@ class Delivery:
     tag: int
     body: bytes
     headers: Mapping[str, Any] = field(default_factory=dict)
+    is_repeat: bool = False  # the broker has delivered it before
 
 
 class QueueState(NamedTuple):
@@ -62,7 +64,7 @@ class Connection:
         await self._await_reply(lambda: self._pika.is_open)
         self._channel = self._pika.channel(on_open_callback=self._wake)
         self._channel.add_on_close_callback(self._on_close)
-        self._channel.add_on_cancel_callback(lambda _: self._fail(UnavailableError("the queue was deleted")))
+        self._channel.add_on_cancel_callback(lambda _: self._fail(UnavailableError(_CANCELLED)))
         self._channel.add_on_return_callback(lambda *_: self._fail(UnavailableError("no queue took a message")))
         self._channel.add_callback(lambda frame: self._on_empty(frame), [Basic.GetEmpty], one_shot=False)
         await self._await_reply(lambda: self._channel.is_open)
@@ -150,7 +152,7 @@ class Connection:
 
     async def consume(self, queue: str, prefetch: int, receive: Callable[[Delivery], None]) -> None:
         def on_message(_channel: object, method: Any, properties: Any, body: bytes) -> None:
-            receive(Delivery(method.delivery_tag, body, properties.headers or {}))
+            receive(Delivery(method.delivery_tag, body, properties.headers or {}, method.redelivered))
             self._wake()
 
         await self._call("basic_qos", prefetch_count=prefetch)

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Callable, Sequence
 
 from crawlbus_shared.amqp.broker import Broker
 from crawlbus_shared.amqp.buffer import DeliveryBuffer
-from crawlbus_shared.amqp.connection import Connection, Message
+from crawlbus_shared.amqp.connection import Connection, Delivery, Message
 from crawlbus_shared.amqp.dead_letters import as_dead_letter
 from crawlbus_shared.amqp.errors import UnavailableError
 from crawlbus_shared.amqp.publisher import Publisher
 from crawlbus_shared.amqp.reconnect import Reconnector
+from crawlbus_shared.amqp.redelivery import StoredMessages
 from crawlbus_shared.errors import BadMessageError, NewerFormatError
 from crawlbus_shared.items import End, Item
 from crawlbus_shared.pipeline import Batch
@@ -23,6 +25,8 @@ MAX_BATCH_MESSAGES, MAX_BATCH_BYTES = 500, 8 * 1024 * 1024
 _PREFETCH = 2 * MAX_BATCH_MESSAGES  # the next batch arrives while this one is stored
 _LINGER_SECONDS = 0.05  # a batch costs its storage a sync, however small it is
 _DRAIN_TIMEOUT = 0.2
+_SLOW_BATCH_SECONDS = 0.5  # a quicker batch is simply stored again if its acknowledgement is lost
+_ALIVE_TIMEOUT = 3
 _STANDBY_INTERVAL = 1
 _SUBSCRIPTION_CHECK_INTERVAL = 3
 
@@ -48,6 +52,9 @@ class Consumer:
         self._dead_letters = Publisher(broker, progress, broker.topology.dead_letters)
         self._newer_format_error: NewerFormatError | None = None
         self._finished = False
+        self._stored = StoredMessages()
+        self._batch_bodies: list[bytes] = []
+        self._taken_at = 0.0
         # These describe one connection, and start afresh with the next.
         self._buffer = DeliveryBuffer()
         self._unacknowledged: list[int] = []
@@ -79,13 +86,17 @@ class Consumer:
 
     async def acknowledge(self) -> None:
         tags, self._unacknowledged = self._unacknowledged, []
-        if not (connection := self._reconnector.connection) or not tags:
+        bodies, self._batch_bodies = self._batch_bodies, []
+        if not (connection := self._reconnector.connection):
             return
-        if self._end_tag is None:
+        if tags and self._end_tag is None:
             connection.acknowledge(max(tags), and_earlier=True)
         else:
             for tag in tags:
                 connection.acknowledge(tag)
+        was_slow = time.monotonic() - self._taken_at > _SLOW_BATCH_SECONDS
+        if was_slow and not await self._is_alive(connection):
+            self._stored.add(bodies)
 
     async def is_drained(self) -> bool:
         """Tells whether the queue is known to be empty, which it is not while disconnected or on standby."""
@@ -153,6 +164,14 @@ class Consumer:
         if not is_same_queue or not (await connection.inspect(self._queue)).consumers:
             raise UnavailableError(f"{self._queue} was deleted")
 
+    async def _is_alive(self, connection: Connection) -> bool:
+        """Tells whether the channel still works, which shows that the acknowledgements before arrived in time."""
+        try:
+            await asyncio.wait_for(connection.inspect(self._queue), _ALIVE_TIMEOUT)
+        except (UnavailableError, TimeoutError):
+            return False
+        return True
+
     async def _is_queue_empty(self, connection: Connection) -> bool:
         """Tells whether nothing is left. It checks twice, since the broker does not count messages in transit."""
         for _ in range(2):
@@ -164,10 +183,13 @@ class Consumer:
     def _take_batch(self) -> tuple[list[Item], list[Message]]:
         items: list[Item] = []
         undecodable: list[Message] = []
-        size = 0
+        size, self._batch_bodies, self._taken_at = 0, [], time.monotonic()
         while self._buffer and len(items) + len(undecodable) < MAX_BATCH_MESSAGES and size < MAX_BATCH_BYTES:
             delivery = self._buffer.take()
             size += len(delivery.body)
+            if self._stored.take(delivery):
+                self._skip_delivery(delivery)
+                continue
             try:
                 items.append(item := self._decode(delivery.body))
             except NewerFormatError as error:
@@ -179,7 +201,15 @@ class Consumer:
                 self._unacknowledged.append(delivery.tag)
             else:
                 self._track_delivery(item, delivery.tag)
+                self._batch_bodies.append(delivery.body)
         return items, undecodable
+
+    def _skip_delivery(self, delivery: Delivery) -> None:
+        """Acknowledges a stored message at once, since the rest of its batch may be too slow again."""
+        if self._until_end and isinstance(item := self._decode(delivery.body), End):
+            self._track_delivery(item, delivery.tag)
+        elif connection := self._reconnector.connection:
+            connection.acknowledge(delivery.tag)
 
     def _track_delivery(self, item: Item, tag: int) -> None:
         if self._until_end and isinstance(item, End):

@@ -9,12 +9,15 @@ from pathlib import Path
 from crawlbus_shared.errors import DISK_FULL_REMEDY, CrawlbusError, NewerFormatError
 
 _BUSY_TIMEOUT = 30
+_MIN_SQLITE = (3, 35)  # for RETURNING
 
 
 def connect(path: Path | None, migrations: Sequence[str]) -> sqlite3.Connection:
     """Opens a database, in memory when there is no path. Script N of `migrations` leads from format N to N + 1."""
     with translate_errors(path):
-        connection = sqlite3.connect(path or ":memory:", _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            path or ":memory:", timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
+        )
         try:
             _migrate(connection, path, migrations)
         except BaseException:
@@ -67,7 +70,7 @@ def _exclude_checkpoints(path: Path) -> Iterator[None]:
 
 @contextmanager
 def translate_errors(path: Path | None) -> Iterator[None]:
-    """Raises CrawlbusError for a full disk, damage, permissions or a lock. Other errors are bugs, and pass."""
+    """Raises CrawlbusError for a full disk, damage, permissions, a lock or an old SQLite. Other errors are bugs."""
     try:
         yield
     except sqlite3.DatabaseError as error:
@@ -80,6 +83,12 @@ def translate_errors(path: Path | None) -> Iterator[None]:
             remedy = "Check the permissions and the free space of its folder."
         elif code == sqlite3.SQLITE_BUSY:
             remedy = "Another process holds it; run again when that is done."
+        elif isinstance(error, sqlite3.OperationalError) and sqlite3.sqlite_version_info < _MIN_SQLITE:
+            # Not checked on opening, since fetching and searching work with an older one.
+            remedy = (
+                f"This Python has SQLite {sqlite3.sqlite_version}, and indexing needs 3.35 or later. "
+                "Install crawlbus with a Python that brings its own, such as one from uv or conda-forge."
+            )
         else:
             raise
         raise CrawlbusError(f"Cannot use {path or 'the database in memory'}: {error}. {remedy}") from error

@@ -107,7 +107,7 @@ class Server:
         if status == 403:
             return CrawlbusError(
                 f"{self.name} forbids this ({reason}). Check that the user may manage, write and read the indices "
-                "crawlbus-*, and that no block is set on them."
+                "crawlbus-*, that it has the cluster permission indices:data/write/bulk, and that no block is set."
             )
         if status == 413:
             return TooLargeError(

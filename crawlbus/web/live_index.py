@@ -22,9 +22,15 @@ class LiveIndex:
         self._thread = ThreadPoolExecutor(1, "search")
 
     async def search(
-        self, query: str, limit: int, offset: int = 0, filters: Mapping[str, str] | None = None, match: str = "auto"
+        self,
+        query: str,
+        limit: int,
+        offset: int = 0,
+        filters: Mapping[str, str] | None = None,
+        match: str = "auto",
+        all_versions: bool = False,
     ) -> Results:
-        request = SearchRequest(query, limit, offset, filters or {}, match)
+        request = SearchRequest(query, limit, offset, filters or {}, match, all_versions)
         return await asyncio.wrap_future(self._thread.submit(self._search, request))
 
     def close(self) -> None:

@@ -23,6 +23,7 @@ from crawlbus_shared.workspace import Workspace
 
 _INDENT = "    "
 _MAX_WIDTH = 110
+_MAX_VERSIONS = 3  # of a hit, that a terminal shows with their URLs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", type=whole_number(1, 10_000), default=10, metavar="N", help="Show this many hits. Default: 10.")
     add("--offset", type=whole_number(0, 10**9), default=0, metavar="N", help="Skip this many hits.")
     add("--match", choices=MATCH_MODES, default="auto", help="With all, every word must match, even in a question.")
+    add("--all-versions", action="store_true", help="Show each version of a page as a hit of its own.")
     add("--queries", metavar="FILE", help="One query a line; - is standard input.")
     add_json(parser)
 
@@ -67,7 +69,9 @@ def run(args: argparse.Namespace) -> int:
     workspace = configurator.service(Workspace)
     with closing(SearchService(workspace, configurator.service(SearchSettings))) as service:
         for query in queries:
-            results = service.search(SearchRequest(query, args.limit, args.offset, match=args.match))
+            results = service.search(
+                SearchRequest(query, args.limit, args.offset, match=args.match, all_versions=args.all_versions)
+            )
             if args.json:
                 output.show_json(results.to_dict())
                 sys.stdout.flush()
@@ -133,10 +137,17 @@ def _hit_lines(hit: Hit, style: output.TextStyle) -> list[str]:
     title, section = style.bold(hit.title or hit.url), hit.section
     if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
         lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]
+        lines += (f"Also in {other.version}  {other.url}" for other in hit.versions)
         return [title, *(output.one_line(line) for line in lines if line)]
     if section and section.title and section.title != hit.title:
         title += style.dim(f"  § {section.title}")
-    return [title, style.link(section.url if section else hit.url), *_snippet_lines(hit, style)]
+    lines = [title, style.link(section.url if section else hit.url), *_snippet_lines(hit, style)]
+    lines += (
+        f"{style.dim(f'Also in {other.version}')}  {style.link(other.url)}" for other in hit.versions[:_MAX_VERSIONS]
+    )
+    if older := hit.versions[_MAX_VERSIONS:]:
+        lines.append(style.dim(f"Also in {', '.join(other.version for other in older)}"))
+    return lines
 
 
 def _snippet_lines(hit: Hit, style: output.TextStyle) -> list[str]:

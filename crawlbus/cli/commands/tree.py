@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     query, summary = os.fsencode(args.match or "").decode(errors="replace"), count(len(forest.nodes), "page")
     if args.match is not None:
         with Index(workspace, configurator.service(SearchSettings)) as index:
-            results = index.search(query, limit=MAX_LIMIT)
+            results = index.search(query, limit=MAX_LIMIT, all_versions=True)
         hits = {hit.url: hit for hit in results.hits}
         summary += f"; none has all of the words, and {results.total:,} some" if results.partial else ""
         summary += "" if results.partial else f"; {results.total:,} matching"

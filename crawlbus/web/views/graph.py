@@ -28,7 +28,7 @@ async def tree_page(request: Request) -> Response:
     roots = [position for position, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
     if top and not roots:
         raise RefusedError(404, "That page is not in the index.")
-    results = await task.index.search(query, _MAX_MATCHES) if query else None
+    results = await task.index.search(query, _MAX_MATCHES, all_versions=True) if query else None
     hits = {hit.url: hit for hit in results.hits} if results else {}
 
     def answer() -> Response:

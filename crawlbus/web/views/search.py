@@ -62,6 +62,7 @@ async def search_page(request: Request) -> Response:
     if number > last > 0:  # a shared address may outlive its pages
         number, results = last, await _search(request, query, filters, _HITS_PER_PAGE, (last - 1) * _HITS_PER_PAGE)
     match = request.query_params.get("match") or None
+    all_versions = 1 if _all_versions(request) else None
     first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
     return render_page(
         request,
@@ -72,8 +73,11 @@ async def search_page(request: Request) -> Response:
         number=number,
         last=last,
         numbers=range(first_link, min(first_link + _PAGE_LINKS, last + 1)),
-        at_page=lambda to: relative_url("", q=query, **filters, match=match, page=to if to > 1 else None),
+        at_page=lambda to: relative_url(
+            "", q=query, **filters, match=match, all_versions=all_versions, page=to if to > 1 else None
+        ),
         filters=filters,
+        all_versions=all_versions,
         menus=_menus(facets, filters),
         **common,
     )
@@ -89,12 +93,19 @@ def _filters(request: Request) -> dict[str, str]:
     return {name: value for name, value in filters.items() if value}
 
 
+def _all_versions(request: Request) -> bool:
+    value = request.query_params.get("all_versions", "").lower()
+    if value not in ("", "0", "1", "false", "true"):
+        raise RefusedError(400, "Give 'all_versions' as 1 or 0.")
+    return value in ("1", "true")
+
+
 async def _search(request: Request, query: str, filters: dict[str, str], limit: int, offset: int) -> Results:
     task, match = task_of(request), request.query_params.get("match") or "auto"
     if match not in MATCH_MODES:
         raise RefusedError(400, f"Give 'match' as {' or '.join(MATCH_MODES)}.")
     with task.search_seconds.time():
-        return await task.index.search(query, limit, offset, filters, match)
+        return await task.index.search(query, limit, offset, filters, match, _all_versions(request))
 
 
 def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:

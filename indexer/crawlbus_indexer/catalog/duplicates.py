@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list, mark_dirty
 from crawlbus_indexer.catalog.models import key_of
-from crawlbus_indexer.catalog.versions import version_of
+from crawlbus_indexer.catalog.versions import versions_of
 
 _MAX_HOPS = 4
 _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.\w+$", re.IGNORECASE)
@@ -99,7 +99,7 @@ def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
 
 
 def _is_other_version(db: sqlite3.Connection, page: _Candidate, target: _Candidate) -> bool:
-    one, other = version_of(db, page.key), version_of(db, target.key)
+    one, other = map(versions_of(db, (page.key, target.key)).get, (page.key, target.key))
     return bool(one and other and one.root == other.root and one.name != other.name)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list
 from crawlbus_indexer.catalog.models import Content, key_of, unpack_content
 from crawlbus_indexer.catalog.version_names import UNVERSIONED, is_version_name, possible_roots, recency
 
@@ -55,10 +56,21 @@ def review(db: sqlite3.Connection, urls: Iterable[str]) -> set[int]:
     return changed
 
 
-def version_of(db: sqlite3.Connection, key: int) -> Version | None:
-    """Returns a page's place among versions. Where version folders are nested, the outermost counts."""
-    row = db.execute("SELECT key, root, name, path FROM versions WHERE key = ? ORDER BY root", (key,)).fetchone()
-    return Version(*row) if row else None
+def exist(db: sqlite3.Connection) -> bool:
+    """Tells whether any page has versions."""
+    return bool(db.execute("SELECT 1 FROM versions LIMIT 1").fetchone())
+
+
+def versions_of(db: sqlite3.Connection, keys: Iterable[int]) -> dict[int, Version]:
+    """Returns those of the pages that are in a version folder. Where such folders are nested, the outermost counts."""
+    query = f"SELECT key, min(root), name, path FROM versions WHERE key IN {JSON_LIST} GROUP BY key"
+    return {row[0]: Version(*row) for row in db.execute(query, json_list(keys))}
+
+
+def others(db: sqlite3.Connection, version: Version) -> list[tuple[int, str, str]]:
+    """Returns the key, the version's name and the URL of the same page in the other versions."""
+    query = "SELECT key, name, url FROM versions JOIN pages USING (key) WHERE root = ? AND path = ? AND name != ?"
+    return db.execute(query, (version.root, version.path, version.name)).fetchall()
 
 
 def _find_versions(db: sqlite3.Connection, root: str) -> set[Version]:

@@ -16,10 +16,7 @@ def question_stop_words(query: str, node: Node, languages: Iterable[str]) -> set
 
     A question has three words or more, among them a stop word and one that is none, and no operator but filters.
     """
-    operands = [operand for operand in node.operands if not is_filter(operand)] if isinstance(node, And) else []
-    plain = [operand for operand in operands if isinstance(operand, Text) and _is_plain(operand)]
-    words = [text for text in plain if not text.is_symbol]
-    if len(plain) < len(operands) or len(words) < _MIN_WORDS or "AND" in query.split():
+    if len(words := plain_words(query, node)) < _MIN_WORDS:
         return None
     # Only the language that fits best counts, so that a German page does not take "die" out of an English question.
     by_language = [{word for word in words if _is_stop_word(word.text, language)} for language in sorted(languages)]
@@ -27,6 +24,15 @@ def question_stop_words(query: str, node: Node, languages: Iterable[str]) -> set
     # Among words in lower case, capitals make a name or a keyword, as in "how do I reach IT".
     names = set() if query.isupper() else {word for word in found if len(_bare(word.text)) > 1 and word.text.isupper()}
     return found - names if found and len(found - names) < len(words) else None
+
+
+def plain_words(query: str, node: Node) -> list[Text]:
+    """Returns a query's words, or none if it has an operator other than a filter."""
+    operands = [one for one in (node.operands if isinstance(node, And) else [node]) if not is_filter(one)]
+    plain = [operand for operand in operands if isinstance(operand, Text) and _is_plain(operand)]
+    if len(plain) < len(operands) or "AND" in query.split():
+        return []
+    return [text for text in plain if not text.is_symbol]
 
 
 def _is_plain(text: Text) -> bool:

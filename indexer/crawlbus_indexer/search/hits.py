@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.search.features import Candidate
-from crawlbus_indexer.search.results import Hit, HitSection
+from crawlbus_indexer.search.results import Hit, HitSection, HitVersion
 from crawlbus_indexer.search.snippets import Snippets, heading_end, plain
 from crawlbus_shared.items import Section
 
@@ -13,12 +13,15 @@ _MAX_FRAGMENT_WORDS, _CONTEXT_WORDS = 12, 3
 _FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
 
 
-def build_hit(page: Candidate, score: float, snippets: Snippets) -> Hit:
-    snippet, highlights, found = snippets.passage(page)
+def build_hit(page: Candidate, score: float, snippets: Snippets, versions: list[HitVersion], start: int | None) -> Hit:
+    """Builds a hit. Its snippet comes from the passage at `start` if that is given, and otherwise follows the words."""
+    snippet, highlights, found = snippets.passage(page) if start is None else snippets.passage_at(page, start)
     section = None
     if found:
         section = HitSection(plain(found.title[:_MAX_TITLE]), section_url(page.url, page.content, found))
-    return Hit(page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section)
+    return Hit(
+        page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section, versions
+    )
 
 
 def section_url(url: str, content: Content, section: Section) -> str:

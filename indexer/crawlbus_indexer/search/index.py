@@ -28,12 +28,15 @@ class Index:
     def close(self) -> None:
         self._service.close()
 
-    def search(self, query: str, limit: int = 10, offset: int = 0, *, match: str = "auto") -> Results:
+    def search(
+        self, query: str, limit: int = 10, offset: int = 0, *, match: str = "auto", all_versions: bool = False
+    ) -> Results:
         """Returns up to `limit` hits, after skipping `offset`. Any text is a valid query.
 
         With `match="all"` every word must match, even in a question, and there are no partial matches.
+        With `all_versions`, each version of a page is a hit of its own.
         """
-        return self._service.search(SearchRequest(query, limit, offset, match=match))
+        return self._service.search(SearchRequest(query, limit, offset, match=match, all_versions=all_versions))
 
 
 def open_index(

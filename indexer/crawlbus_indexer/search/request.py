@@ -18,6 +18,7 @@ class SearchRequest(Struct, frozen=True):
     offset: int = 0
     filters: Mapping[str, str] = {}  # a value for `site`, `lang` or `type`; never parsed as query syntax
     match: str = "auto"  # with "all", every word must match, even in a question
+    all_versions: bool = False  # each version of a page is a hit of its own
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:

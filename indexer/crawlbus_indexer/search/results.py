@@ -1,6 +1,6 @@
 """Defines what a search returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -9,6 +9,14 @@ class HitSection:
     """Names the part of a page that holds the match."""
 
     title: str
+    url: str
+
+
+@dataclass(frozen=True)
+class HitVersion:
+    """Names another version of a page."""
+
+    version: str
     url: str
 
 
@@ -22,6 +30,7 @@ class Hit:
     highlights: list[tuple[int, int]]  # the start and end of each matching word in the snippet
     score: float  # comparable only within one query
     section: HitSection | None
+    versions: list[HitVersion] = field(default_factory=list)  # the others, newest first
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Results:
                 "snippet": hit.snippet,
                 "score": hit.score,
                 "section": hit.section and {"title": hit.section.title, "url": hit.section.url},
+                "versions": [{"version": other.version, "url": other.url} for other in hit.versions],
             }
             for hit in self.hits
         ]

@@ -9,7 +9,10 @@ from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.lexicon import Lexicon
+from crawlbus_indexer.search.collapse import Collapser, keep_matching
+from crawlbus_indexer.search.fusion import fuse
 from crawlbus_indexer.search.hits import build_hit
+from crawlbus_indexer.search.meaning import MeaningRetriever
 from crawlbus_indexer.search.ranking import WEIGHT_NAMES
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
@@ -29,6 +32,7 @@ class Searcher:
             lexicon = stack.enter_context(closing(Lexicon(generation.folder(workspace))))
             _warn_of_unknown_weights(settings.weights, lexicon.names("field"))
             self._words = WordRetriever(self._catalog, self._reader, lexicon, settings, generation.format)
+            self._meaning = MeaningRetriever(workspace, self._catalog, self._reader)
             self.close = stack.pop_all().close
 
     def search(self, request: SearchRequest) -> Results:
@@ -37,13 +41,24 @@ class Searcher:
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
         visible = AllOf((), (Keys(withdrawn),) if withdrawn else ())
-        if (found := self._words.retrieve(request, visible)) is None:
+        collapser = Collapser(self._catalog, all_versions=request.all_versions)
+        if (found := self._words.retrieve(request, visible, collapser)) is None:
             return Results(query, 0, False, None, [])
+        total, best, is_partial = found.total, found.best, found.is_partial
+        near = self._meaning.retrieve(found, collapser)
+        if near.keys:
+            total += len(near.keys) - len(keep_matching(self._reader, near.keys, found.match))
+            best, is_partial = fuse([key for _, key in best], near.keys), is_partial or not found.total
+        shown = best[request.offset : request.offset + request.limit]
+        versions = collapser.other_versions((key for _, key in shown), self._reader, visible)
         snippets = Snippets(found.pages.keywords)
-        shown = found.best[request.offset : request.offset + request.limit]
-        hits = [build_hit(page, score, snippets) for score, key in shown if (page := found.pages.read(key))]
+        hits = [
+            build_hit(page, score, snippets, versions.get(key, []), near.starts.get(key))
+            for score, key in shown
+            if (page := found.pages.read(key))
+        ]
         suggestion = found.suggestion and plain(found.suggestion)
-        return Results(query, found.total, found.is_partial, suggestion, hits, question=found.is_question)
+        return Results(query, total, is_partial, suggestion, hits, question=found.is_question)
 
 
 def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:

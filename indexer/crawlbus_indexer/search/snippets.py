@@ -13,6 +13,7 @@ from crawlbus_indexer.search.features import MAX_KEYWORDS, Candidate, QueryKeywo
 from crawlbus_shared.items import Section
 
 _LENGTH = 220
+_PASSAGE_LENGTH = 700  # of a typical passage, in characters
 _MAX_LEAD = 70  # the most characters before the match
 _MAX_FINDS = 12  # of one word
 _MAX_COMPOUNDS = 3
@@ -50,14 +51,16 @@ class Snippets:
         for terms in self._term_sets if page.keywords else ():
             for text in (content.text, content.description, *content.fields.values()):
                 for position in islice(self._positions(page, text, terms), _MAX_TRIES):
-                    snippet = _cut(text, position)
-                    if spans := analyzer.locate(snippet, terms):
-                        section = _section_at(content, position) if text is content.text else None
-                        if section and position < (below := heading_end(text, section)):
-                            snippet = _cut(text, below)  # the heading is shown beside it
-                            spans = analyzer.locate(snippet, terms)
-                        return Passage(snippet, _joined(spans), section)
+                    if analyzer.locate(_cut(text, position), terms):
+                        return _passage(page, text, position, terms)
         return Passage(_cut(content.description or content.text, 0), [], None)
+
+    def passage_at(self, page: Candidate, start: int) -> Passage:
+        """Returns a snippet from the passage that starts here: around its most important keyword, if it has one."""
+        content = page.content
+        end = next((s.start for s in content.sections if s.level and s.start > start), len(content.text))
+        finds = (page.lowered.find(word.needle, start, min(end, start + _PASSAGE_LENGTH)) for word in page.keywords)
+        return _passage(page, content.text, next((found for found in finds if found >= 0), start), self._terms)
 
     def _positions(self, page: Candidate, text: str, terms: set[str]) -> Iterator[int]:
         """Yields the positions where the keywords may be, best first."""
@@ -90,6 +93,12 @@ class Snippets:
                 yield piece.start()
         for position in range(0, min(len(text), _MAX_SCANNED), _SCAN_STEP):
             yield from (position + start for start, _ in analyzer.locate(text[position : position + _SCAN_STEP], terms))
+
+
+def _passage(page: Candidate, text: str, position: int, terms: set[str]) -> Passage:
+    section = _section_at(page.content, position) if text is page.content.text else None
+    snippet = _cut(text, max(position, heading_end(text, section)) if section else position)  # shown beside its heading
+    return Passage(snippet, _joined(page.matcher.analyzer.locate(snippet, terms)), section)
 
 
 def _heading_bonuses(page: Candidate) -> dict[int, float]:

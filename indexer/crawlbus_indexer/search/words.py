@@ -11,11 +11,13 @@ from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, Text, parse, texts_in
 from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_exclusions
 from crawlbus_indexer.query.planner import Keyword, Plan, Planner
-from crawlbus_indexer.query.questions import question_stop_words
+from crawlbus_indexer.query.questions import plain_words, question_stop_words
 from crawlbus_indexer.query.synonyms import Synonyms
+from crawlbus_indexer.search.collapse import Collapser
 from crawlbus_indexer.search.features import Candidates, QueryKeywords
 from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
-from crawlbus_indexer.search.ranking import SHORTLIST_SIZE, Ranker
+from crawlbus_indexer.search.fusion import FUSION_DEPTH
+from crawlbus_indexer.search.ranking import ALL_MATCHES, SHORTLIST_SIZE, Ranker
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
@@ -34,6 +36,7 @@ class WordMatches:
     match: Match  # what `total` counts
     constraints: Match  # the pages that are visible and obey the query's filters and exclusions
     text: str  # the query's words, without its filters and exclusions
+    plain_words: int  # how many it has, if it has no operator but filters and is not read strictly
     is_question: bool
     is_partial: bool
     suggestion: str | None
@@ -53,7 +56,7 @@ class WordRetriever:
         self._languages: list[str] = []
         self._synonyms = Synonyms([], [])
 
-    def retrieve(self, request: SearchRequest, visible: Match) -> WordMatches | None:
+    def retrieve(self, request: SearchRequest, visible: Match, collapser: Collapser) -> WordMatches | None:
         """Searches among the visible pages. Returns None when the query has nothing to look for."""
         query = replace_surrogates(request.query)[:MAX_CHARACTERS]
         self._prepare(query)
@@ -72,10 +75,16 @@ class WordRetriever:
         is_loose = is_question or (not is_whole and not is_strict and len(plan.required_keywords) > 1)
         if is_loose:
             match = AllOf((plan.partial_match(), visible))
-        limit = request.offset + request.limit
-        total, best = ranker.first_pass(match, limit, by_coverage=is_loose and not is_question)
+        limit = max(request.offset + request.limit, FUSION_DEPTH)
+        total, best = ranker.first_pass(
+            match, ALL_MATCHES if collapser.is_active else limit, by_coverage=is_loose and not is_question
+        )
+        if collapser.is_active:  # before the second pass, which should read different pages
+            chosen = collapser.choose((key for _, key in best), ranker.coverage(match) if is_loose else {})
+            best = [(score, key) for score, key in best if chosen[key] == key]
+            total = len(best)
         pages = Candidates(self._catalog, QueryKeywords(ranker.importance))
-        if request.limit and ranker.importance and request.offset < SHORTLIST_SIZE:
+        if request.limit and ranker.importance and request.offset < 2 * FUSION_DEPTH:
             self._rerank(best, ranker, pages)
 
         constraints = AllOf((visible, *plan.constraints))
@@ -86,7 +95,8 @@ class WordRetriever:
             suggestion = self._suggest_quotes(query, node, request, visible)
         text = " ".join(text.text for text in texts_in(node, excluded=False))
         is_partial = total > 0 and not is_whole
-        return WordMatches(total, best, match, constraints, text, is_question, is_partial, suggestion, pages)
+        plain = 0 if is_strict else len(plain_words(query, node))
+        return WordMatches(total, best, match, constraints, text, plain, is_question, is_partial, suggestion, pages)
 
     def _prepare(self, query: str) -> None:
         """Takes in the languages and fields that the index has gained since the last search."""

@@ -38,7 +38,7 @@ def verify_vectors(workspace: Workspace, catalog: Catalog, *, discard: bool) -> 
             store.check_file()
             damaged = store.damaged_vectors()
             current = dict(catalog.shown_stamps().items() & store.stamps().items())
-            wrong = [key for key in current if not _is_right(catalog, store, key, set(damaged))]
+            wrong = [key for key in current if not _is_right(catalog, store, key, damaged)]
             if discard:
                 store.drop_pages([*wrong, *(row.key for row in store.passages_with(damaged))])
                 store.drop_vectors(damaged)

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from crawlbus_indexer.settings import DEFAULT_MODEL, IndexerSettings
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError, NewerFormatError
 from crawlbus_shared.files import write_atomically
 from crawlbus_shared.workspace import Workspace
@@ -26,7 +27,8 @@ def read_choice(workspace: Workspace) -> Choice:
     except FileNotFoundError:
         return Choice()
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise CrawlbusError(f"{path} is damaged ({error}). Delete it, and run `crawlbus reindex --semantic`.") from None
+        remedy = f"Delete it, and run {advise('reindex --semantic')}."
+        raise CrawlbusError(f"{path} is damaged ({error}). {remedy}") from None
     if choice.format > FORMAT:
         raise NewerFormatError.about(path, choice.format, FORMAT)
     return choice

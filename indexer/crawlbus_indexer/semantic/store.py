@@ -13,6 +13,7 @@ from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list
 from crawlbus_indexer.semantic.model import ModelFiles
 from crawlbus_indexer.semantic.texts import PassageText
 from crawlbus_shared import database
+from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
@@ -20,7 +21,7 @@ FILE = "vectors.sqlite"
 _MIGRATIONS = [
     """
     CREATE TABLE model (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        id INTEGER NOT NULL,  -- random
         name TEXT NOT NULL,
         checksum INTEGER NOT NULL,
         tokenizer BLOB NOT NULL,
@@ -47,7 +48,7 @@ class DamagedVectorsError(CrawlbusError):
 
     def __init__(self, cause: str) -> None:
         self.problem = f"The task's {FILE} is damaged ({cause})."
-        super().__init__(f"{self.problem} Run `crawlbus verify --repair`; searching by words still works.")
+        super().__init__(f"{self.problem} Run {advise('verify --repair')}; searching by words still works.")
 
 
 class StoredModel(NamedTuple):
@@ -124,7 +125,7 @@ class VectorStore:
                 for table in ("model", "vectors", "pages", "passages"):
                     db.execute(f"DELETE FROM {table}")
                 row = (files.name, checksum, files.tokenizer, files.onnx)
-                db.execute("INSERT INTO model VALUES (NULL, ?, ?, ?, ?)", row)
+                db.execute("INSERT INTO model VALUES (random(), ?, ?, ?, ?)", row)
 
     def stamps(self) -> dict[int, int]:
         """Returns the stamp of each embedded page, by key."""
@@ -182,11 +183,11 @@ class VectorStore:
         if self.model():
             self.model_files()
 
-    def damaged_vectors(self) -> list[int]:
+    def damaged_vectors(self) -> set[int]:
         """Returns the ids of the vectors that have the wrong checksum."""
         with self._transaction() as db:
             rows = db.execute("SELECT id, checksum, CAST(vector AS BLOB) FROM vectors")
-            return [number for number, checksum, vector in rows if zlib.crc32(vector) != checksum]
+            return {number for number, checksum, vector in rows if zlib.crc32(vector) != checksum}
 
     def drop_vectors(self, vector_ids: Iterable[int]) -> None:
         with self._transaction(write=True) as db:

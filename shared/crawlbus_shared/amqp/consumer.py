@@ -26,7 +26,7 @@ _PREFETCH = 2 * MAX_BATCH_MESSAGES  # the next batch arrives while this one is s
 _LINGER_SECONDS = 0.05  # a batch costs its storage a sync, however small it is
 _DRAIN_TIMEOUT = 0.2
 _SLOW_BATCH_SECONDS = 0.5  # a quicker batch is simply stored again if its acknowledgement is lost
-_ALIVE_TIMEOUT = 3
+_CONFIRM_TIMEOUT = 3
 _STANDBY_INTERVAL = 1
 _SUBSCRIPTION_CHECK_INTERVAL = 3
 
@@ -75,8 +75,9 @@ class Consumer:
         if self._finished or not await self._reconnector.run(self._await_deliveries):
             self._finished = True
             return None
-        items, undecodable = self._take_batch()
+        items, undecodable, skipped = self._take_batch()
         try:
+            await self._confirm_acknowledged(skipped)
             await self._dead_letters.publish(undecodable)
         except BaseException:
             self._reconnector.abort()  # the batch reaches no storage, so the broker must deliver it again
@@ -94,9 +95,8 @@ class Consumer:
         else:
             for tag in tags:
                 connection.acknowledge(tag)
-        was_slow = time.monotonic() - self._taken_at > _SLOW_BATCH_SECONDS
-        if was_slow and not await self._is_alive(connection):
-            self._stored.add(bodies)
+        if time.monotonic() - self._taken_at > _SLOW_BATCH_SECONDS:
+            await self._confirm_acknowledged(bodies)
 
     async def is_drained(self) -> bool:
         """Tells whether the queue is known to be empty, which it is not while disconnected or on standby."""
@@ -164,13 +164,13 @@ class Consumer:
         if not is_same_queue or not (await connection.inspect(self._queue)).consumers:
             raise UnavailableError(f"{self._queue} was deleted")
 
-    async def _is_alive(self, connection: Connection) -> bool:
-        """Tells whether the channel still works, which shows that the acknowledgements before arrived in time."""
-        try:
-            await asyncio.wait_for(connection.inspect(self._queue), _ALIVE_TIMEOUT)
-        except (UnavailableError, TimeoutError):
-            return False
-        return True
+    async def _confirm_acknowledged(self, bodies: list[bytes]) -> None:
+        """Remembers stored messages, unless a reply on the channel shows that they were acknowledged in time."""
+        if bodies and (connection := self._reconnector.connection):
+            try:
+                await asyncio.wait_for(connection.inspect(self._queue), _CONFIRM_TIMEOUT)
+            except (UnavailableError, TimeoutError):
+                self._stored.add(bodies)
 
     async def _is_queue_empty(self, connection: Connection) -> bool:
         """Tells whether nothing is left. It checks twice, since the broker does not count messages in transit."""
@@ -180,15 +180,17 @@ class Consumer:
             await connection.wait_until(lambda: self._buffer, _DRAIN_TIMEOUT)
         return not (self._buffer or self._unacknowledged)
 
-    def _take_batch(self) -> tuple[list[Item], list[Message]]:
+    def _take_batch(self) -> tuple[list[Item], list[Message], list[bytes]]:
         items: list[Item] = []
         undecodable: list[Message] = []
+        skipped: list[bytes] = []
         size, self._batch_bodies, self._taken_at = 0, [], time.monotonic()
         while self._buffer and len(items) + len(undecodable) < MAX_BATCH_MESSAGES and size < MAX_BATCH_BYTES:
             delivery = self._buffer.take()
             size += len(delivery.body)
             if self._stored.take(delivery):
                 self._skip_delivery(delivery)
+                skipped.append(delivery.body)
                 continue
             try:
                 items.append(item := self._decode(delivery.body))
@@ -202,7 +204,7 @@ class Consumer:
             else:
                 self._track_delivery(item, delivery.tag)
                 self._batch_bodies.append(delivery.body)
-        return items, undecodable
+        return items, undecodable, skipped
 
     def _skip_delivery(self, delivery: Delivery) -> None:
         """Acknowledges a stored message at once, since the rest of its batch may be too slow again."""

@@ -1,17 +1,20 @@
 """Rebuilds and verifies the index, and takes pages out of it, without fetching any page."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
 from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.catalog.left_out import queue_left_out
 from crawlbus_indexer.catalog.models import catalog_url, key_of
 from crawlbus_indexer.engines import check_installed, load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.lexicon import Lexicon
+from crawlbus_indexer.indexing.supervisor import Supervisor
 from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_indexer.semantic.checks import verify_vectors
 from crawlbus_indexer.semantic.embedder import Embedder
@@ -28,15 +31,29 @@ def reindex(workspace: Workspace, settings: IndexerSettings, progress: Progress)
     """Builds a new index from the catalog while searches go on. Returns the number of documents."""
     if settings.engine is not None:
         check_installed(settings.engine)
-    with (
-        Catalog(workspace) as catalog,
-        workspace.lock("index"),
-        IndexUpdater(workspace, catalog, access=settings.access) as updater,
-    ):
+    with Catalog(workspace) as catalog, workspace.lock("index"):
         embedder = Embedder(workspace, settings, progress)
-        documents = _rebuild(catalog, updater, settings.engine, progress)
+        with IndexUpdater(workspace, catalog, access=settings.access) as updater:
+            _rebuild(catalog, updater, settings.engine, progress)
         _embed(embedder)
-        return documents
+        _retry_left_out(workspace, catalog, settings.access, progress)
+        return catalog.documents()
+
+
+def _retry_left_out(workspace: Workspace, catalog: Catalog, access: ServerAccess, progress: Progress) -> None:
+    """Tries again to index the pages that the worker gave up on, in a worker, since they may end their process."""
+
+    async def catch_up() -> None:
+        worker = Supervisor(workspace, None, access, progress, on_progress=lambda: asyncio.sleep(0))
+        try:
+            await worker.wait_until(lambda: not catalog.backlog().pages, hurry=True)
+        finally:
+            await worker.stop()
+
+    if queue_left_out(catalog):
+        asyncio.run(catch_up())
+        if progress.failures:
+            raise CrawlbusError("\n".join(["The index is rebuilt, but not complete.", *progress.failures]))
 
 
 def _embed(embedder: Embedder, only: set[int] | None = None) -> None:
@@ -45,7 +62,7 @@ def _embed(embedder: Embedder, only: set[int] | None = None) -> None:
             embedder.catch_up(only=only)
 
 
-def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> int:
+def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> None:
     def count(pages: int) -> None:
         progress.documents = (progress.documents or 0) + pages
         progress.unindexed = max(progress.unindexed - pages, 0)
@@ -55,29 +72,26 @@ def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progre
     updater.rebuild(engine, count)
     updater.catch_up()
     progress.documents, progress.unindexed = catalog.documents(), 0
-    return progress.documents
 
 
 def verify(workspace: Workspace, repair: bool, progress: Progress, access: ServerAccess = NO_ACCESS) -> list[str]:
     """Lists the disagreements between index and catalog. Pages that only wait for the indexer do not count."""
-    with (
-        Catalog(workspace) as catalog,
-        workspace.lock("index"),
-        IndexUpdater(workspace, catalog, access=access) as updater,
-    ):
-        catalog.verify()
-        try:
-            problems = _compare(workspace, catalog, access)
-        except DamagedIndexError as error:
-            problems = [error.problem]
-        if repair and problems:
-            _rebuild(catalog, updater, None, progress)
-        elif repair and catalog.backlog().pages:
-            updater.open()
-            updater.catch_up()
+    with Catalog(workspace) as catalog, workspace.lock("index"):
+        with IndexUpdater(workspace, catalog, access=access) as updater:
+            catalog.verify()
+            try:
+                problems = _compare(workspace, catalog, access)
+            except DamagedIndexError as error:
+                problems = [error.problem]
+            if repair and problems:
+                _rebuild(catalog, updater, None, progress)
+            elif repair and catalog.backlog().pages:
+                updater.open()
+                updater.catch_up()
         problems += verify_vectors(workspace, catalog, discard=repair)
         if repair:
             _embed(Embedder(workspace, IndexerSettings(), progress))
+            _retry_left_out(workspace, catalog, access, progress)
         progress.documents, progress.unindexed = catalog.documents(), catalog.backlog().pages
     return problems
 

@@ -57,7 +57,8 @@ class IndexStorage:
                 self._embedder = BackgroundEmbedder(embedder, self._progress)
                 stack.push_async_callback(self._embedder.stop)
             await self._update_counts()
-            self._worker = Supervisor(self._workspace, self._settings, self._update_counts)
+            engine, access = self._settings.engine, self._settings.access
+            self._worker = Supervisor(self._workspace, engine, access, self._progress, self._update_counts)
             stack.push_async_callback(self._worker.stop)
             self._resources = stack.pop_all()
 

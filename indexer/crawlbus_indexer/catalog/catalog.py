@@ -158,7 +158,9 @@ class Catalog:
     def reset_indexed_flags(self) -> None:
         """Corrects the record of which pages are indexed, before a rebuild makes it true."""
         with self.writing() as db:
-            db.execute("UPDATE pages SET indexed = shown WHERE indexed != shown AND key NOT IN (SELECT key FROM dirty)")
+            db.execute(
+                "UPDATE pages SET indexed = 0 WHERE indexed AND NOT shown AND key NOT IN (SELECT key FROM dirty)"
+            )
 
     def dirty_keys(self) -> set[int]:
         """Returns the pages whose latest change the index has yet to apply."""
@@ -191,11 +193,14 @@ class Catalog:
                     raise damaged_catalog(f"the copy of {url} has the wrong checksum")
 
     def all_shown(self) -> Iterator[Changes]:
-        """Yields every page that belongs in the index, in batches.
+        """Yields every page that belongs in the index, in batches, except those that the worker gave up on.
 
         A page that changes meanwhile is marked dirty, and is applied later.
         """
-        query = "SELECT characters, key FROM pages WHERE key > ? AND shown ORDER BY key LIMIT ?"
+        query = """
+            SELECT characters, key FROM pages
+            WHERE key > ? AND shown AND (indexed OR key IN (SELECT key FROM dirty)) ORDER BY key LIMIT ?
+        """
         after = -1
         while True:
             with self.reading() as db:

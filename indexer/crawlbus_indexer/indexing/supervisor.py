@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import msgspec
 
+from crawlbus_indexer.engines.access import ServerAccess
 from crawlbus_indexer.indexing.crashes import CrashHistory
 from crawlbus_indexer.indexing.worker import OUT_OF_MEMORY, WorkerMessage
-from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.advice import advise
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.progress import Progress
 from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -24,10 +25,15 @@ _POLL_INTERVAL = 0.25
 
 class Supervisor:
     def __init__(
-        self, workspace: Workspace, settings: IndexerSettings, on_progress: Callable[[], Awaitable[None]]
+        self,
+        workspace: Workspace,
+        engine: str | None,
+        access: ServerAccess,
+        progress: Progress,
+        on_progress: Callable[[], Awaitable[None]],
     ) -> None:
-        self._arguments = (str(workspace.data.absolute()), workspace.task, settings.engine or "")
-        self._environment = settings.access.environment()
+        self._arguments = (str(workspace.data.absolute()), workspace.task, engine or "")
+        self._environment = access.environment()
         self._on_progress = on_progress
         self._process: asyncio.subprocess.Process | None = None
         self._progressed = asyncio.Event()
@@ -35,8 +41,7 @@ class Supervisor:
         self._history = CrashHistory()
         self._committing: list[int] = []
         self._left_out: set[str] = set()  # since the last batch
-        self.failures: list[str] = []  # a message for each page that was left out
-        self._workspace = workspace
+        self._workspace, self._progress = workspace, progress
         self.is_ready = False
         self._running = asyncio.create_task(self._run())
 
@@ -120,7 +125,7 @@ class Supervisor:
         if len(self._left_out) <= _MAX_LEFT_OUT:
             self._crashes = 0
         log.warning("Leaving %s out of the index, since it keeps ending the index worker.", url)
-        self.failures.append(
+        self._progress.failures.append(
             f"{url} is not in the index, since the index worker ran out of memory or was killed on it each time. "
             f"The catalog keeps it. With more memory, {advise('reindex', self._workspace)} brings it in."
         )

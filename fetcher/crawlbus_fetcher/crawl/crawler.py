@@ -11,6 +11,7 @@ from crawlbus_fetcher.crawl.loop import CrawlLoop
 from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.responses import ResponseHandler
 from crawlbus_fetcher.crawl.seeds import Enqueuer
+from crawlbus_fetcher.crawl.session_ids import SessionIds
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.filters.chain import FilterChain
@@ -85,7 +86,8 @@ class Crawler:
         robots_cache = RobotsCache(settings, self.downloader, scope)
         precheck = Precheck(config, scope, chain, robots_cache, discovery)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
-        responses = ResponseHandler(config, self.parsers, chain, discovery, keep_responses)
+        session_ids = SessionIds(self.frontier, chain.traps, self.progress)
+        responses = ResponseHandler(config, self.parsers, chain, discovery, session_ids, keep_responses)
         url_fetcher = UrlFetcher(sites, precheck, self.downloader, robots_cache, responses)
         checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
         dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)

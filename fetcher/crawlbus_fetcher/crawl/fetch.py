@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
+from msgspec import structs
+
 from crawlbus_fetcher.crawl.precheck import Allowed, Precheck
-from crawlbus_fetcher.crawl.responses import RETRYABLE, ResponseHandler
+from crawlbus_fetcher.crawl.responses import RETRYABLE, ResponseHandler, body_of
 from crawlbus_fetcher.downloader.base import Downloader, Request, Reserve
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Entry, StoredCopy
 from crawlbus_fetcher.frontier.politeness import MAX_RETRY_AFTER, OVERLOADED, backoff, host_delay
 from crawlbus_fetcher.frontier.results import Result, Retry
+from crawlbus_fetcher.parsers.base import Document
 from crawlbus_fetcher.robots.cache import RobotsCache
 from crawlbus_fetcher.sites import Sites, SiteSettings
+from crawlbus_shared.items import Page
 from crawlbus_shared.urls import absolute, normalize
 
 _MAX_SAME_URL_REDIRECTS = 2
@@ -41,6 +45,8 @@ class UrlFetcher:
         allowed = await self.precheck.check(lease, site)
         if not isinstance(allowed, Allowed):
             return allowed
+        if moved := await self.responses.handle_session_id(lease):
+            return moved
         conditions, requested_at = _conditional_headers(allowed.copy), time.time()
         try:
             download, delay = await self._download(lease, site, allowed, conditions, reserve)
@@ -53,24 +59,45 @@ class UrlFetcher:
                 return Retry(backoff(lease.attempts))
             return self.responses.handle_error(lease, error, requested_at)
         will_retry = download.status in RETRYABLE and _has_retries_left(lease, site)
+        if download.status == 200 and "?" in lease.url and not lease.sitemap:  # while this lease still holds the host
+            await self.responses.session_ids.test(lease.url, partial(self._read_page, lease, allowed, download, delay))
         await on_response(self._apply_backoff(lease, download, delay, will_retry), len(download.body))
         if will_retry:
             return Retry(backoff(lease.attempts))
+        if moved := await self.responses.handle_session_id(lease):
+            return moved
         return await self.responses.handle(lease, download, requested_at, was_conditional=bool(conditions))
 
+    async def _read_page(
+        self, lease: Entry, allowed: Allowed, download: Download, delay: HostDelay, url: str
+    ) -> Page | None:
+        """Parses the lease's own download, or requests a variant of its URL, for the test of session IDs."""
+        if url != lease.url:
+            if not allowed.robots.allows(url) or not await self.precheck.filters.passes(url, lease.url, lease.depth):
+                return None
+            await asyncio.sleep(delay.seconds)
+            variant, site = structs.replace(lease, url=url), self.sites.for_url(url)
+            try:
+                download, _ = await self._download(variant, site, allowed, {}, None)
+            except DownloadError:
+                return None
+        parsed = await self.responses.parsers.parse(body_of(url, download)) if download.status == 200 else None
+        return parsed.page if isinstance(parsed, Document) else None
+
     async def _download(
-        self, lease: Entry, site: SiteSettings, allowed: Allowed, headers: dict[str, str], reserve: Reserve
+        self, lease: Entry, site: SiteSettings, allowed: Allowed, headers: dict[str, str], reserve: Reserve | None
     ) -> tuple[Download, HostDelay]:
         """Downloads the URL, following only redirects that normalise to the same URL.
 
         A server may insist on its own spelling of a URL, or on a session ID in it, which the frontier cannot queue.
         """
-        max_bytes, urls = partial(self.responses.max_bytes, lease), [lease.url]
+        max_bytes, urls, started = partial(self.responses.max_bytes, lease), [lease.url], 0.0
 
         async def wait_for_room(size: int) -> None:
             nonlocal started
             began = time.monotonic()
-            await reserve(size)
+            if reserve:
+                await reserve(size)
             started += time.monotonic() - began  # this wait says nothing of the server's load
 
         while True:
@@ -83,7 +110,9 @@ class UrlFetcher:
             may_follow = download.is_redirect and len(urls) <= min(_MAX_SAME_URL_REDIRECTS, site.limits.redirects)
             target = absolute(download.location or "", urls[-1]) if may_follow else None
             is_loop = target in urls and not (lease.sitemap and download.set_cookie)  # a page is queued again instead
-            if target is None or is_loop or normalize(target) != lease.url or not allowed.robots.allows(target):
+            if target is None or is_loop or not allowed.robots.allows(target):
+                return download, delay
+            if not await self.responses.session_ids.is_same_url(normalize(target) or target, lease.url):
                 return download, delay
             urls.append(target)
             await asyncio.sleep(delay.seconds)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from crawlbus_fetcher.crawl.session_ids import SessionIds
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import same_site
 from crawlbus_fetcher.frontier.enqueue import cause_of
-from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, StoredCopy
+from crawlbus_fetcher.frontier.models import Cause, Entry, FrontierConfig, Links, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.parsers.base import Body, Document, Refresh, Sitemap, Unreadable
 from crawlbus_fetcher.parsers.mime import size_limit
@@ -109,6 +110,7 @@ class ResponseHandler:
     parsers: ParserPool
     filters: FilterChain
     discovery: SitemapDiscovery
+    session_ids: SessionIds
     keep_responses: bool  # a storage wants the raw responses
 
     def max_bytes(self, lease: Entry, content_type: str | None) -> int:
@@ -145,6 +147,25 @@ class ResponseHandler:
             result.report.fetched_at = requested_at
         return result
 
+    async def handle_session_id(self, lease: Entry) -> Result | None:
+        """Builds the result for a URL with a known session ID, which counts as a redirect to the URL without it."""
+        if lease.sitemap or (target := await self.session_ids.strip(lease.url)) == lease.url:
+            return None
+        detail = f"it holds a session ID, so it is crawled as {target}"
+        result = no_page_result(lease, self.config, "redirect", detail, target)
+        if lease.copy is not None:
+            result.outcome.cause = Cause.UPGRADE  # the page only moves, which is no loss for the removal guard
+        if lease.seed:
+            candidate = self.filters.check_seed(target)
+            candidate.via = lease.url
+        else:
+            (candidate,) = await self.filters.check_links([target], lease.url, lease.depth, redirected=True)
+        # The target may have redirected here before the ID was known. On another try, that redirect is followed.
+        candidate.redirect_chain = [*lease.redirect_chain, lease.url]
+        candidate.cookie_retry = target in lease.redirect_chain
+        result.candidates, result.links = [candidate], Links.pack(lease.url, [candidate.url])
+        return result
+
     async def _interpret(self, lease: Entry, download: Download, requested_at: float) -> Result:
         content = interpret_status(lease.url, download) or await self.parsers.parse(
             body_of(lease.url, download, may_be_sitemap=lease.seed or lease.sitemap)
@@ -174,6 +195,7 @@ class ResponseHandler:
         if hosts.has_synonyms:
             page.links = [Outlink(hosts.resolve(link.url), link.text) for link in page.links]
             page.canonical = page.canonical and hosts.resolve(page.canonical)
+        await self.session_ids.clean(page)
         targets = list(dict.fromkeys([link.url for link in page.links]))
         if page.canonical and page.canonical != lease.url and page.links and page.canonical not in targets:
             targets.append(page.canonical)

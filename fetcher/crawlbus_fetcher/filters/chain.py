@@ -56,6 +56,11 @@ class FilterChain:
         via = None if entry.seed else entry.via or entry.url
         return self._evaluate(Link(entry.url, via, entry.depth, entry.redirected)).refusal
 
+    async def passes(self, url: str, via: str, depth: int) -> bool:
+        """Tells whether the filters allow a request that is not part of the crawl. The verdict is not cached."""
+        await self._scope.prepare([url])
+        return not isinstance(apply_filters(Link(url, via, depth), self._filters), Drop)
+
     def check_page(self, page: Page) -> Page | Drop:
         return apply_filters(page, self._filters)
 

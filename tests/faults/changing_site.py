@@ -2,11 +2,19 @@
 
 import json
 import threading
+import uuid
 from collections import Counter
 
 from support.website import Answer, Website, anchors
 
 _FAN_OUT = 8
+
+# What every page answers during a bad night, by the page's number.
+TROUBLES = {
+    "wall": lambda number: f"<title>Page {number}</title>Sign in to read this. Reference {uuid.uuid4().hex[:8]}",
+    "empty site": lambda number: None,
+    "outage": lambda number: Answer(status=500),
+}
 
 
 class ChangingSite:
@@ -17,6 +25,7 @@ class ChangingSite:
         self._editions = dict.fromkeys(range(size), 0)  # None for a page that was removed
         self._condition, self._allowed = threading.Condition(), None
         self.answered, self.held = set(), set()  # numbers of pages, since the last change
+        self._trouble = None
         self._server = Website(fallback=self._answer, latency=0.005)
         self.url = self._server.url
 
@@ -35,7 +44,7 @@ class ChangingSite:
     def change(self):
         """Edits, removes, restores and adds pages. Removals stay below the removal guard, and are all leaves."""
         self._revision += 1
-        self.answered.clear()
+        self.start_trouble(None)
         size = len(self)
         for number, edition in self._editions.items():
             if self._rng.random() < (0.5 if edition is None else 0.3):
@@ -44,6 +53,11 @@ class ChangingSite:
             self._editions[number] = None
         for number in range(size, size + size // 20):
             self._editions[number] = self._editions[(number - 1) // _FAN_OUT] = self._revision
+
+    def start_trouble(self, name):
+        """Makes every page answer with one of TROUBLES until the next change."""
+        self._trouble = TROUBLES.get(name)
+        self.answered.clear()
 
     def allow(self, pages=None):
         """Makes requests wait once that many pages have been served. None lifts the limit."""
@@ -87,6 +101,8 @@ class ChangingSite:
             raise ConnectionResetError
         if (edition := self._editions.get(number)) is None:
             return None
+        if self._trouble:
+            return self._trouble(number)
         if visit.headers["If-None-Match"] == f'"{edition}"':
             return Answer(status=304)
         children = [child for child in range(_FAN_OUT * number + 1, _FAN_OUT * (number + 1) + 1) if child < len(self)]

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 import uuid
 from collections import Counter
 
+from faults.changing_site import TROUBLES
 from faults.processes import WORKERS, children, is_running
 from support.command import QUICK
 from support.waiting import eventually
@@ -14,6 +16,9 @@ from support.waiting import eventually
 # "Alone" spares the workers, which must then end by themselves.
 CRAWL_VICTIMS = ("crawl", "crawl alone", *WORKERS)
 SPLIT_VICTIMS = ("fetcher", "fetcher alone", "indexer", "indexer alone", *WORKERS, "broker")
+
+CRAWL_NIGHTS = (*TROUBLES, "restored catalog")
+SPLIT_NIGHTS = (*CRAWL_NIGHTS, "deleted queue")
 
 _KILLS_PER_ROUND = 8
 _LEAD_PAGES = 30  # how far the crawl may run past the moment that was chosen
@@ -46,22 +51,59 @@ class KillLoop:
         self._fetching, self._indexing = ("fetcher", "indexer") if rabbit else ("crawl", "crawl")
         self._machines = {name: machines(f"{name}-{self._task}") for name in self._commands}
         self._jobs = {}
-        self.kills, self.faults = Counter(), Counter()
+        self._flags, self._answered_at_start = (), 0
+        self.kills, self.faults, self.nights = Counter(), Counter(), Counter()
+        self.kills_after_progress = 0  # those for which the fetcher had got new pages since it last started
         self.rounds = self.pages = 0
 
-    def run(self, victims, kills_per_round=_KILLS_PER_ROUND):
-        """Goes on until every victim was hit. The first round crawls and the others refresh; each is compared."""
-        victims = list(victims)
-        while victims:
-            if self.rounds:
-                self._site.change()
-            victims = victims[kills_per_round:] + self._round(victims[:kills_per_round])
-            self.faults += self._site.compare(self._machines[self._indexing], "--task", self._task)
-            self.rounds += 1
-            self.pages += len(self._site.pages)
+    def run(self, victims, kills_per_round=_KILLS_PER_ROUND, nights=()):
+        """Goes on until every victim was hit and every bad night has passed.
 
-    def _round(self, victims):
+        The first round crawls and the others refresh. One of the `nights` comes before each refresh.
+        """
+        self._victims, self._kills_per_round, nights = list(victims), kills_per_round, list(nights)
+        self._checked_round()
+        while self._victims or nights:
+            if nights:
+                self._bad_night(nights.pop(0))
+            self._site.change()
+            self._checked_round()
+
+    def _checked_round(self, status=0):
+        due, later = self._victims[: self._kills_per_round], self._victims[self._kills_per_round :]
+        self._victims = later + self._round(due, status)
+        self.faults += self._site.compare(self._machines[self._indexing], "--task", self._task)
+        self.rounds += 1
+        self.pages += len(self._site.pages)
+
+    def _bad_night(self, night):
+        """Leaves the index as it was, or behind the fetcher, for the next round to bring up to date."""
+        self.nights[night] += 1
+        if night in TROUBLES:
+            self._site.start_trouble(night)
+            self._flags = "--retries", 0
+            self._checked_round(status=1)
+            self._flags = ()
+        elif night == "restored catalog":
+            self._restore_catalog()
+        else:
+            self._site.change()
+            self._machines["fetcher"].run(*self._commands["fetcher"], timeout=_TIMEOUT)
+            with self._rabbit.channel() as channel:
+                channel.queue_delete(f"crawlbus.{self._task}.documents")
+
+    def _restore_catalog(self):
+        machine = self._machines[self._indexing]
+        catalog = next(machine.folder.rglob("catalog.sqlite"))
+        backup = shutil.copy(catalog, machine.folder / "backup")
+        self._site.change()
+        self._checked_round()
+        shutil.copy(backup, catalog)
+        machine.run("reindex", "--task", self._task)
+
+    def _round(self, victims, status):
         """Returns the victims that were not running at their moment."""
+        self._status = status
         size, missed = len(self._site), []
         # A moment is a number of pages answered. Those past the site's size fall in the work that ends a run.
         moments = sorted(min(self._rng.randrange(size + size // 8), size) for _ in victims)
@@ -73,12 +115,14 @@ class KillLoop:
             if self._rng.random() < 0.8:  # otherwise it falls in the recovery from the kill before
                 self._reach(moment)
             time.sleep(pause)
+            has_progressed = len(self._site.answered) > self._answered_at_start
             if self._kill(victim):
                 self.kills[victim] += 1
+                self.kills_after_progress += has_progressed
             else:
                 missed.append(victim)
         self._site.allow()
-        self._jobs[self._fetching].wait(timeout=_TIMEOUT)
+        self._jobs[self._fetching].wait(status, _TIMEOUT)
         if self._rabbit:
             self._drain()
         return missed
@@ -99,7 +143,7 @@ class KillLoop:
         workers = children(job)
         job.process.kill() if alone else job.kill()
         if job.wait(None).status != -signal.SIGKILL:
-            job.wait()
+            job.wait(self._status)
             assert name == self._fetching, f"the indexer ended by itself\n{job.stderr}"
             return False
         self._start(name)  # at once, as a service manager would: no lock may be left
@@ -116,7 +160,10 @@ class KillLoop:
         return False
 
     def _start(self, name):
-        self._jobs[name] = self._machines[name].start(*self._commands[name])
+        flags = self._flags if name == self._fetching else ()
+        if name == self._fetching:
+            self._answered_at_start = len(self._site.answered)
+        self._jobs[name] = self._machines[name].start(*self._commands[name], *flags)
 
     def _drain(self):
         """The indexer ran as a service, and may have used up the fetcher's end marker."""

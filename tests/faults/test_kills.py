@@ -2,7 +2,7 @@
 
 import pytest
 
-from faults.kill_loop import CRAWL_VICTIMS, SPLIT_VICTIMS, KillLoop
+from faults.kill_loop import CRAWL_VICTIMS, SPLIT_NIGHTS, SPLIT_VICTIMS, KillLoop
 from support.command import QUICK
 from support.waiting import eventually
 
@@ -18,6 +18,14 @@ def test_kills_in_a_crawl_and_its_refresh(changing_site, rng, machines, engine):
 def test_kills_on_both_sides_of_a_broker_and_of_the_broker(changing_site, rng, machines, disposable_rabbit, engine):
     loop = KillLoop(changing_site(200), rng, machines, engine, disposable_rabbit)
     loop.run(rng.sample(SPLIT_VICTIMS, len(SPLIT_VICTIMS)), kills_per_round=4)
+    assert not loop.faults
+
+
+@pytest.mark.extended
+@pytest.mark.timeout(900)
+def test_kills_during_bad_nights(changing_site, rng, machines, rabbit):
+    loop = KillLoop(changing_site(80), rng, machines, "whoosh", rabbit)
+    loop.run(["fetcher", "indexer"] * 10, kills_per_round=2, nights=SPLIT_NIGHTS)
     assert not loop.faults
 
 

@@ -19,15 +19,18 @@ from crawlbus_shared.items import Page, content_digest
 from crawlbus_shared.urls import host_of
 
 _SAMPLE_SIZE = 48
-_MAX_TEXT = 100_000  # characters
+_MAX_SAMPLED_TEXT, _MAX_COMPARED_TEXT = 8000, 200_000  # characters
 _MIN_SHARING_PAGES, _MIN_SHARING_SHARE = 3, 0.15  # of the changed pages, for a word to count as shared
 _MIN_PLACEHOLDER_SHARE = 0.6  # of a placeholder's words are shared
+_MAX_DROPPED, _MAX_DROPPED_FOR_LONG_NOTICE = 0.5, 0.2  # of a page's own words, in an edit
+_LONG_NOTICE_SHARE = 0.85
 _MIN_TEMPLATE_WORDS = 8
 _MIN_NOTICE_WORDS = 3
 _MAX_TEASER_SHARE = 0.25  # of the old copy's words
 
-_SEPARATORS = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]+|[\xa0«»\u2000-\u206f\u3000-\u303f\uff01-\uff20]")
+# The last four begin the UTF-8 of other scripts' punctuation. A table is several times quicker than a regex here.
+_PUNCTUATION = string.punctuation.encode() + b"\xc2\xe2\xe3\xef"
+_SEPARATORS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _HEX_DIGITS = b"0123456789abcdef"
 
 _MAX_FUZZY_LENGTH = 2000  # characters
@@ -48,16 +51,16 @@ def describe(copy: StoredCopy, page: Page) -> None:
 
     The sample leaves out numbers, IDs and the words of the title and address, since placeholders vary in those.
     """
-    words = _words(page.text) - _words(f"{page.title} {unquote(page.url)}")
+    words = _words(page.text[:_MAX_SAMPLED_TEXT]) - _words(f"{page.title} {unquote(page.url)}")
     ordered = sorted(words, key=zlib.crc32)
     sampled = islice((word for word in ordered if word.isalpha() or word.strip(_HEX_DIGITS)), _SAMPLE_SIZE)
-    copy.sample, copy.words = _pack([_short_hash(word) for word in sampled]), len(words)
+    copy.sample, copy.words = _pack(list(map(zlib.crc32, sampled))), len(words)
     copy.fuzzy_digest = fuzzy_digest(page)
 
 
 def dropped_words(old: StoredCopy, page: Page) -> bytes:
     """Returns the words of the old copy's sample that the page no longer has."""
-    return _pack(list(_unpack(old.sample) - set(map(_short_hash, _words(page.text)))))
+    return _pack(list(_unpack(old.sample) - set(map(zlib.crc32, _words(page.text[:_MAX_COMPARED_TEXT])))))
 
 
 def is_rewritten(change: Change) -> bool:
@@ -90,9 +93,12 @@ class Changes:
         # A theme or a footer changes the words that pages share, so only a page's own words show what it has lost.
         own = old - self._shared(old, self._old_words)
         telling = own or (old if len(old) >= _MIN_TEMPLATE_WORDS else set())
-        if 2 * len(telling & _unpack(change.dropped)) <= len(telling):
-            return False
         shared = self._shared(new, self._new_words)
+        # A long notice has many of a page's words by chance.
+        is_long_notice = len(shared) > _LONG_NOTICE_SHARE * len(new) and change.new.words > 2 * change.old.words
+        max_dropped = _MAX_DROPPED_FOR_LONG_NOTICE if is_long_notice else _MAX_DROPPED
+        if len(telling & _unpack(change.dropped)) <= max_dropped * len(telling):
+            return False
         notice = shared - self._shared(shared, self._old_words)
         if len(notice) >= _MIN_NOTICE_WORDS and change.new.words < _MAX_TEASER_SHARE * change.old.words:
             return True
@@ -131,19 +137,12 @@ def _fingerprints(copy: StoredCopy) -> tuple[str, str]:
 
 
 def _words(text: str) -> set[bytes]:
-    text = text[:_MAX_TEXT]
-    if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", text)
     return set(text.encode(errors="replace").lower().translate(_SEPARATORS).split())
 
 
-def _short_hash(word: bytes) -> int:
-    return zlib.crc32(word) & 0xFFFF
-
-
 def _pack(hashes: list[int]) -> bytes:
-    return struct.pack(f"<{len(hashes)}H", *hashes)
+    return struct.pack(f"<{len(hashes)}I", *hashes)
 
 
 def _unpack(packed: bytes) -> set[int]:
-    return set(struct.unpack(f"<{len(packed) // 2}H", packed))
+    return set(struct.unpack(f"<{len(packed) // 4}I", packed))

@@ -7,9 +7,10 @@ import logging
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
+from crawlbus.config.components import type_of
 from crawlbus.config.configurator import Binding
 from crawlbus.config.layers import dotted
-from crawlbus.config.wiring import Half
+from crawlbus.config.wiring import Half, WiredComponent
 from crawlbus.failures import explain_failure
 from crawlbus.runtime.counter import ReportCounter
 from crawlbus.runtime.job import CRAWLER, Job
@@ -17,6 +18,7 @@ from crawlbus.runtime.plugins import translate_plugin_errors, wrap_filter, wrap_
 from crawlbus.runtime.signals import GRACE_TIMEOUT, StopHandler
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pipeline import pump
+from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -92,11 +94,23 @@ class JobRunner:
                 for work in self._pumps_for(half):
                     group.create_task(work)
 
+    def _report_source(self, source: WiredComponent, half: Half) -> Any:
+        configurator = self._job.configurator
+        index = next((it for it in half.storages if type_of(configurator.config, it.ref) == "index"), None)
+        if index is None or type_of(configurator.config, source.ref) != "amqp":
+            return wrap_plugin(source)
+        from crawlbus.runtime.resending import ResendingSource
+
+        workspace = configurator.service(Workspace)
+        return ResendingSource(
+            source.binding.instance, index.binding.instance, half.filters, workspace, self._job.progress
+        )
+
     def _pumps_for(self, half: Half) -> Iterator[Coroutine[Any, Any, None]]:
         storages = [wrap_plugin(storage) for storage in half.storages]
         rules = [wrap_filter(rule) for rule in half.filters]
         link_sources = [wrap_plugin(source, yields_links=True) for source in half.link_sources]
-        pumped = [wrap_plugin(source) for source in half.report_sources]
+        pumped = [self._report_source(source, half) for source in half.report_sources]
         if half.crawls:
             crawler = self._job.configurator.service_binding(CRAWLER).instance
             yield crawler.run(link_sources, rules, storages, self._stop)

@@ -84,7 +84,9 @@ class Without:
 """
 
 
-@pytest.mark.parametrize("change", ["setting", "file", "code", "helper"])
+@pytest.mark.parametrize(
+    "change", ["setting", *(pytest.param(it, marks=pytest.mark.extended) for it in ("file", "code", "helper"))]
+)
 def test_changed_filter_reaches_unchanged_pages(fetcher, machine, website, change):
     site = website(tagged(tree(3)))
     machine.env["PYTHONDONTWRITEBYTECODE"] = "1"
@@ -140,6 +142,32 @@ def test_deleted_queue_is_filled_again(machine, website, rabbit, task):
     assert len(machine.hits("common", "--task", task)) == 4
 
 
+@pytest.mark.parametrize("change", ["restored catalog", "restored folder", "filter"])
+@pytest.mark.extended
+def test_indexer_behind_a_broker_asks_for_its_pages_again(machines, website, rabbit, task, change):
+    site, bus = website(tagged(tree(4, "larva"))), ("--broker", rabbit.url, "--task", task)
+    fetcher, indexer = machines("fetcher"), machines("indexer")
+
+    def refresh(*flags):
+        fetcher.run("fetch", site.url, *QUICK, *bus)
+        return indexer.run("index", "--until-done", *bus, *flags).stderr
+
+    refresh()
+    catalog = next(indexer.folder.rglob("catalog.sqlite"))
+    backup = shutil.copy(catalog, indexer.folder)
+    site.routes = tagged(tree(4, "moth"))
+    refresh(*(["-D", "indexer.filters=size", "-D", "filters.size.max=1"] if change == "filter" else []))
+    if change != "filter":
+        shutil.copy(backup, catalog)
+        indexer.run("reindex", "--task", task)
+    if change == "restored folder":
+        catalog.with_name("checkpoint").unlink()
+    assert "the next refresh sends every page" in refresh()
+    assert "the next refresh" not in refresh()
+    assert len(indexer.hits("moth", "--task", task)) == 4
+
+
+@pytest.mark.extended
 def test_queue_deleted_during_a_run_fails_it(machine, website, rabbit, task):
     site, bus = website(tagged(tree(4))), ("--broker", rabbit.url, "--task", task)
     machine.run("fetch", site.url, *QUICK, *bus)
@@ -147,9 +175,10 @@ def test_queue_deleted_during_a_run_fails_it(machine, website, rabbit, task):
     assert "queue of reports was deleted" in machine.run("fetch", site.url, *QUICK, *bus, status=1).stderr
 
 
+@pytest.mark.extended
 def test_service_fills_a_deleted_queue_again(machine, website, rabbit, task):
     site, bus = website(tagged(tree(4))), ("--broker", rabbit.url, "--task", task)
-    job = machine.start("fetch", site.url, *QUICK, *bus, "--every", "1s")
+    job = machine.start("fetch", site.url, *QUICK, *bus, "--every", "1s", "--log-format", "json")
     eventually(lambda: "The crawl is done" in job.stderr, 60)
     delete_queue(rabbit, task)
     eventually(lambda: sum(v.path == "/n3" and not v.headers["If-None-Match"] for v in site.visits) > 1, 60)

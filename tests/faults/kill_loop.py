@@ -100,6 +100,8 @@ class KillLoop:
         self._checked_round()
         shutil.copy(backup, catalog)
         machine.run("reindex", "--task", self._task)
+        if self._rabbit:
+            self._run_indexer_until_done()  # it notices the restore, and tells the fetcher
 
     def _round(self, victims, status):
         """Returns the victims that were not running at their moment."""
@@ -171,5 +173,8 @@ class KillLoop:
         assert service.process.poll() is None, f"the indexer ended by itself\n{service.stderr}"
         service.process.terminate()
         service.wait(None)
+        self._run_indexer_until_done()
+
+    def _run_indexer_until_done(self):
         publish(self._rabbit, self._task, {"kind": "end"})
         self._machines["indexer"].run(*self._commands["indexer"], "--until-done", timeout=_TIMEOUT)

@@ -29,11 +29,13 @@ class Checkpoints:
             if storage.checkpoint:
                 notes.save(tx, name, storage.checkpoint)
 
-    async def check(self) -> list[str]:
+    async def check(self, before_refresh: bool = False) -> list[str]:
         """Starts a new generation if a storage has lost pages. Returns a sentence for each storage that has."""
         losses = []
         for name, storage in self._storages.items():
             checkpoint = await self._frontier.apply(notes.load, name, str) or ""
+            if before_refresh and checkpoint and hasattr(storage, "accept_resend_requests"):
+                await storage.accept_resend_requests(checkpoint)
             if not await storage.has_kept(checkpoint):
                 await self._frontier.apply_durably(_start_generation, name, checkpoint)
                 losses.append(storage.loss_description)

@@ -120,6 +120,9 @@ class Connection:
     async def has_exchange(self, name: str) -> bool:
         return await self._try_call("exchange_declare", name, _NOT_FOUND, passive=True)
 
+    async def delete_exchange(self, name: str) -> None:
+        await self._try_call("exchange_delete", name, _NOT_FOUND)
+
     async def delete_queue(self, name: str) -> None:
         await self._try_call("queue_delete", name, _NOT_FOUND)
 

@@ -43,12 +43,17 @@ class AmqpSource(Consumer):
         check_queue_name("queue", queue)
         super().__init__(broker, progress, broker.topology.documents(queue), decode_report, [queue], mode.until_done)
 
+    async def request_resend(self) -> None:
+        """Leaves a marker on the queue, which makes the fetcher send every page in its next refresh."""
+        marker = self._topology.resend_marker(self._queue)
+        await self._reconnector.run(lambda connection: connection.create_marker(self._queue, marker))
+
 
 class AmqpStorage:
     """Publishes reports to the broker."""
 
     accepts = REPORT_TYPES
-    loss_description = "A queue of reports was deleted or is new"
+    loss_description = "A queue of reports was deleted or is new, or its indexer needs its pages again"
 
     def __init__(
         self,
@@ -95,6 +100,17 @@ class AmqpStorage:
         has_kept = not checkpoint or await self._publisher.run(has_markers)
         self.checkpoint = checkpoint if has_kept else ""
         return has_kept
+
+    async def accept_resend_requests(self, checkpoint: str) -> None:
+        """Takes the checkpoint off each queue whose indexer has asked for every page again."""
+
+        async def replace_markers(connection: Connection) -> None:
+            for queue, name in self._markers(checkpoint).items():
+                if await connection.has_exchange(request := self._broker.topology.resend_marker(queue)):
+                    await connection.delete_exchange(name)
+                    await connection.delete_exchange(request)
+
+        await self._publisher.run(replace_markers)
 
     async def _mark_queues(self) -> None:
         checkpoint = secrets.token_hex(8)

@@ -62,6 +62,10 @@ class Topology:
     def sender_marker(queue: str, sender: str) -> str:
         return f"{queue}#sent-{sender}"
 
+    @staticmethod
+    def resend_marker(queue: str) -> str:
+        return f"{queue}#resend"
+
     async def declare(self, connection: Connection, report_queues: Iterable[str]) -> None:
         await connection.declare_exchange(self.exchange)
         for queue in map(self.documents, report_queues):

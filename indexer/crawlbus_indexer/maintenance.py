@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
-from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.catalog import removals
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.left_out import queue_left_out
 from crawlbus_indexer.catalog.models import catalog_url, key_of
@@ -132,9 +132,24 @@ def remove(
     workspace: Workspace, urls: Iterable[str], undo: bool = False, access: ServerAccess = NO_ACCESS
 ) -> list[str]:
     """Takes pages out at once and keeps them out, or lets them back in. Returns the URLs that changed."""
-    with Catalog(workspace) as catalog, ExitStack() as stack:
+    with Catalog(workspace) as catalog:
         generations.current_if_readable(workspace)  # a newer format is refused before anything is written
-        changed = writer.set_removed(catalog, map(catalog_url, urls), not undo)
+        changed = removals.set_removed(catalog, map(catalog_url, urls), not undo)
+        _update_index(workspace, catalog, changed if undo else [], access)
+    return changed
+
+
+def remove_prefix(workspace: Workspace, prefix: str, undo: bool, access: ServerAccess) -> list[str] | None:
+    """Works like `remove`, for all that lies under a prefix. Returns None if the prefix was marked so already."""
+    with Catalog(workspace) as catalog:
+        generations.current_if_readable(workspace)
+        changed = removals.set_prefix_removed(catalog, prefix, not undo)
+        _update_index(workspace, catalog, changed if changed and undo else [], access)
+    return changed
+
+
+def _update_index(workspace: Workspace, catalog: Catalog, restored: list[str], access: ServerAccess) -> None:
+    with ExitStack() as stack:
         try:
             stack.enter_context(workspace.lock("index"))
         except CrawlbusError:
@@ -143,9 +158,8 @@ def remove(
             updater = stack.enter_context(IndexUpdater(workspace, catalog, access=access))
             updater.open()
             updater.catch_up()
-            if undo:
-                _embed(Embedder(workspace, IndexerSettings(), Progress()), only=set(map(key_of, changed)))
-    return changed
+            if restored:
+                _embed(Embedder(workspace, IndexerSettings(), Progress()), only=set(map(key_of, restored)))
 
 
 def _await_indexer(catalog: Catalog) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from crawlbus import Failed, Gone
 from crawlbus_indexer import maintenance
-from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.catalog import removals, writer
 from crawlbus_indexer.catalog.stats import explain_url
 from crawlbus_indexer.status import index_status
 from indexer.corpus import SITE, page, url_of
@@ -122,7 +122,7 @@ def test_removed_page_stays_out_until_undo(corpus):
 def test_gone_page_leaves_results_before_commit(corpus):
     corpus.add(page("a", "fox one"), page("b", "fox two"), page("c", "fox three"))
     writer.record(corpus.catalog, [gone("a")])
-    writer.set_removed(corpus.catalog, [url_of("b")], True)
+    removals.set_removed(corpus.catalog, [url_of("b")], True)
     assert (corpus.find("fox"), index_status(corpus.workspace)["documents"]) == (["c"], 1)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from crawlbus import Failed, Gone, Page
 from crawlbus_indexer import maintenance
-from crawlbus_indexer.catalog import writer
+from crawlbus_indexer.catalog import removals, writer
 from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_shared.progress import Progress
 from indexer.corpus import SITE, Corpus, page, url_of
@@ -98,7 +98,7 @@ def test_index_matches_model_after_random_history(engine, examples):
                 with suppress(Crash):
                     if action in ("remove", "restore"):
                         (removed.add if action == "remove" else removed.discard)(url_of(subject))
-                        writer.set_removed(corpus.catalog, [url_of(subject)], action == "remove")
+                        removals.set_removed(corpus.catalog, [url_of(subject)], action == "remove")
                     elif action == "interrupted batch":
                         writer.record(corpus.catalog, crash_after(subject))
                     elif action == "record":

@@ -29,6 +29,17 @@ def test_added_urls_are_fetched_by_next_crawl(serve, machine, website):
     assert front.search("second")["total"] == 1
 
 
+def test_adding_a_removed_page_says_that_it_stays_out(serve, machine, website):
+    site = website({"/": "otter"})
+    machine.crawl(site.url)
+    machine.run("remove", site.url)
+    machine.run("remove", "--prefix", f"{site.url}/old/")
+    page = serve().client.post("/add", data={"urls": f"{site.url}\n{site.url}/old/a\n{site.url}/new"}).text
+    assert f"{site.url}/ stays out of the index" in page
+    assert f"{site.url}/old/a stays out of the index" in page
+    assert f"{site.url}/new stays out" not in page
+
+
 @pytest.mark.parametrize("frontier", ["sqlite", pytest.param("redis", marks=pytest.mark.extended)])
 def test_added_urls_are_fetched_by_running_crawl(serve, machine, website, cleanup, frontier):
     if frontier == "redis":

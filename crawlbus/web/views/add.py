@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from crawlbus import output
+from crawlbus.diagnostics.removed import describe_removed
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.destinations import describe_destination, submit_urls
 from crawlbus.web.task import TaskContext
@@ -75,6 +76,8 @@ async def _add(task: TaskContext, lists: _Lists) -> dict[str, Any]:
     for content, name in lists:
         await run_in_threadpool(seeds.read, content, name)
     answer = {"added": len(seeds.urls), "skipped": seeds.skipped, "problems": seeds.problems}
+    if removed := await run_in_threadpool(describe_removed, task.configurator(), list(seeds.urls)):
+        answer["problems"] = removed + seeds.problems
     if not seeds.urls:
         return answer | {"error": _NO_URL}
     await submit_urls(task, list(seeds.urls))

@@ -61,6 +61,11 @@ MIGRATIONS = [
     """
     CREATE INDEX pages_by_url ON pages (url);
 
+    CREATE TABLE removed_prefixes (prefix TEXT PRIMARY KEY);
+    -- The URLs that were removed one by one. The table `removed` also lists those under a removed prefix.
+    CREATE TABLE removed_alone (key INTEGER PRIMARY KEY);
+    INSERT INTO removed_alone SELECT key FROM removed;
+
     -- The pages in folders that are versions of one manual. Those with one root and path are versions of each other.
     CREATE TABLE versions (
         key INTEGER,

@@ -1,6 +1,5 @@
 """Reports on the catalog: totals for the status and the front end, and what happened to one URL."""
 
-import shlex
 import sqlite3
 from collections import Counter
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.catalog.left_out import left_out_keys
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
+from crawlbus_indexer.catalog.removals import Prefixes, explain_removal
 from crawlbus_shared.advice import advise
 from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
@@ -126,9 +126,8 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
         query = "SELECT reason, detail, target, failure, via, tried_at, checked FROM urls WHERE key = ?"
         row = db.execute(query, (key,)).fetchone()
         reason, detail, target, failure, via, tried_at, version = row or (None, "", None, None, None, None, 0)
-        if db.execute("SELECT 1 FROM removed WHERE key = ?", (key,)).fetchone():
-            undo = advise(f"remove --undo {shlex.quote(url)}", workspace)
-            reason, detail = "removed", f"taken out with `crawlbus remove`; {undo} lets it back in"
+        if removal := explain_removal(db, workspace, catalog_url(url), Prefixes.removed(db)):
+            reason, detail = "removed", removal
         elif result := _explain_page(db, key, workspace):
             reason, detail = result
             if failure is not None and reason == "indexed":

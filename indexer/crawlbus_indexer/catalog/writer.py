@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 
-from crawlbus_indexer.catalog import duplicates, versions
+from crawlbus_indexer.catalog import duplicates, removals, versions
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 from crawlbus_indexer.catalog.models import (
     catalog_url,
@@ -38,16 +38,6 @@ def record(catalog: Catalog, reports: Iterable[Outcome]) -> None:
         duplicates.deduplicate(db, report_writer.changed, report_writer.old_digests)
 
 
-def set_removed(catalog: Catalog, urls: Iterable[str], removed: bool) -> list[str]:
-    """Marks URLs as removed, or clears that mark. Returns those for which this is a change."""
-    statement = "INSERT OR IGNORE INTO removed VALUES (?)" if removed else "DELETE FROM removed WHERE key = ?"
-    with catalog.writing() as db:
-        changed = {key_of(url): url for url in urls if db.execute(statement, (key_of(url),)).rowcount}
-        duplicates.deduplicate(db, set(changed), set())
-        mark_dirty(db, changed, withdrawn=removed)
-    return list(changed.values())
-
-
 def review_versions(catalog: Catalog, keys: Iterable[int]) -> None:
     """Decides again which folders are versions, after a change to these pages."""
     urls = catalog.urls(keys).values()
@@ -61,6 +51,7 @@ class _ReportWriter:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._removed_prefixes = removals.Prefixes.removed(db)
         self.changed: set[int] = set()
         self.old_digests: set[int] = set()
 
@@ -71,6 +62,8 @@ class _ReportWriter:
         version, checked, reason, target = row or (-1, -1, None, None)
         if row is None:
             self._db.execute("INSERT INTO urls (key, url) VALUES (?, ?)", (key, url))
+            if self._removed_prefixes.covering(url):
+                removals.keep_out(self._db, key)
         if report.version > checked or (report.version == checked and not isinstance(report, Failed)):
             self._record_attempt(key, report)
         # Equal versions are settled by kind and content, so that the order of arrival never matters.

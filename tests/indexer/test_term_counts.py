@@ -21,25 +21,19 @@ def check(counter, language, given_texts):
     assert analyzed.words.split() == expected
     assert analyzed.length == len(expected)
     assert analyzed.counts == Counter(term for text in given_texts for term in analyzer.terms(text))
-    return set(expected) - {"|"}
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(["en", "de"]), TEXTS), max_size=4))
 def test_term_counter_agrees_with_analyzer(pages):
-    vocabulary, handed_over, expected = set(), set(), set()
-    counter = TermCounter(vocabulary)
+    counter = TermCounter()
     for language, page in pages:
-        expected |= check(counter, language, page)
-        handed_over |= vocabulary
-        vocabulary.clear()
-        assert handed_over == expected
+        check(counter, language, page)
 
 
 @pytest.mark.parametrize("most", [0, 1000])
 def test_cache_reset_within_long_text(monkeypatch, most):
     monkeypatch.setattr(term_counts, "_MAX_CACHE_BYTES", most)
     monkeypatch.setattr(tokenizer, "_SLICE_CHARACTERS", 100)
-    vocabulary = set()
     text = " ".join(f"Größe MAX_{number} word{number % 7} C#" for number in range(200))
-    assert check(TermCounter(vocabulary), "de", [text, text]) == vocabulary
+    check(TermCounter(), "de", [text, text])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from crawlbus_indexer.analysis.analyzer import Analyzer, words_of_piece
 from crawlbus_indexer.analysis.tokenizer import chunks_of
 
-_BREAK = "|"  # never a word, so no phrase runs from one text into the next
+BREAK = "|"  # never a word, so no phrase runs from one text into the next
 _MAX_CACHE_BYTES = 16_000_000  # bytes, roughly
 _BYTES_PER_CHUNK = 160
 _BYTES_PER_WORD = 20  # in Chinese a chunk is a sentence
@@ -23,13 +23,9 @@ class AnalyzedText(NamedTuple):
 
 
 class TermCounter:
-    """Counts terms, with a cache that lasts from page to page.
+    """Counts terms, with a cache that lasts from page to page."""
 
-    It adds each word to `vocabulary` at least once, so the owner of that set may empty it at any time.
-    """
-
-    def __init__(self, vocabulary: set[str]) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self) -> None:
         self._terms: dict[Analyzer, dict[str, tuple[str, ...]]] = {}  # by chunk
         self._respelled: dict[str, tuple[str, ...]] = {}  # the words of chunks that need more than ASCII's lower case
         self._cache_bytes = 0
@@ -49,7 +45,7 @@ class TermCounter:
                     length += repeats[chunk] * (len(words) - 1)
                 joined.append(" ".join(map(spellings.get, chunks, chunks) if spellings else chunks))
                 length += len(chunks)
-            joined.append(_BREAK)
+            joined.append(BREAK)
             length += 1
         # Lowering bytes touches only ASCII, and so leaves alone what is folded already.
         return AnalyzedText(" ".join(joined).encode().lower().decode(), length, counts)
@@ -67,7 +63,6 @@ class TermCounter:
 
     def _cache_words(self, chunk: str) -> None:
         words = words_of_piece(chunk)
-        self._vocabulary.update(words)
         if not chunk.isascii() or words != (chunk.lower(),):
             self._respelled[chunk] = words
         self._cache_bytes += _BYTES_PER_CHUNK + len(chunk) + _BYTES_PER_WORD * len(words)

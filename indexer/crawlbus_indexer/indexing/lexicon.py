@@ -11,13 +11,16 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import zstandard
 
 from crawlbus_indexer.analysis.analyzer import stemming_language
+from crawlbus_indexer.analysis.term_counts import BREAK
 from crawlbus_indexer.catalog.models import key_of, unpack_links
 from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_indexer.indexing.documents import Prepared
 from crawlbus_shared import database
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.serialization import compress, decompress
 
 FILE = "sidecar.sqlite"
 _MIGRATIONS = [
@@ -26,16 +29,18 @@ _MIGRATIONS = [
         id INTEGER PRIMARY KEY,
         key INTEGER NOT NULL UNIQUE,
         url TEXT NOT NULL,
-        links BLOB NOT NULL  -- what this page added to link_texts
+        links BLOB NOT NULL,  -- what this page added to link_texts
+        words BLOB NOT NULL   -- and to words
     );
     CREATE TABLE link_texts (
         target INTEGER, text TEXT, pages INTEGER NOT NULL, PRIMARY KEY (target, text)
     ) WITHOUT ROWID;
-    -- These two only grow. Whether a page still has a word is for the engine to say.
-    CREATE TABLE words (word TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE words (word TEXT PRIMARY KEY, pages INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE names (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID
     """
 ]
+# An index of format 1 lacks these columns. It is only read, until a writer rebuilds it.
+_ADDED_IN_FORMAT_2 = {("pages", "words"), ("words", "pages")}
 _MAX_LINK_TEXT = 100
 _MAX_LINK_TEXTS = 20
 _OPTIONAL_ENDING = re.compile(r"/(?:index\.\w+)?$")
@@ -58,22 +63,28 @@ class Lexicon:
     def close(self) -> None:
         self._db.close()
 
-    def update(self, pages: Sequence[Prepared], dropped: Collection[int], words: Collection[str]) -> None:
+    def update(self, pages: Sequence[Prepared], dropped: Collection[int]) -> None:
         documents = [page.document for page in pages]
         names = {("language", page.language) for page in pages}
         names.update(("field", name) for page in pages for name in page.field_names)
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
             links: Counter[tuple[str, str]] = Counter()
+            added, removed = Counter[bytes](), Counter[bytes]()
             for key in [*dropped, *(document.key for document in documents)]:
-                for url, old in db.execute("DELETE FROM pages WHERE key = ? RETURNING url, links", (key,)).fetchall():
-                    links.subtract(_stored_link_texts(url, old))
+                deleted = db.execute("DELETE FROM pages WHERE key = ? RETURNING url, links, words", (key,))
+                for url, old_links, old_words in deleted.fetchall():
+                    links.subtract(_stored_link_texts(url, old_links))
+                    removed.update(_stored_words(url, old_words))
             for page in pages:
                 key, url = page.document.key, page.document.url
-                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", (key, url, page.links))
+                words = set(page.document.text.encode().split()) - {BREAK.encode()}
+                row = key, url, page.links, compress(b" ".join(words))
+                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", row)
+                added.update(words)
                 links.update(_link_texts(url, page.links))
             _count_links(db, links)
-            db.executemany("INSERT OR IGNORE INTO words VALUES (?)", zip(sorted(words)))
+            _count_words(db, added, removed)
             db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", names)
 
     def names(self, kind: str) -> list[str]:
@@ -105,7 +116,7 @@ class Lexicon:
         if (result := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise CorruptIndexError(f"{FILE}: {result}")
         with closing(database.connect(None, _MIGRATIONS)) as empty:
-            if not _columns(empty) <= _columns(self._db):
+            if _columns(empty) - _columns(self._db) not in (set(), _ADDED_IN_FORMAT_2):
                 raise CorruptIndexError(f"{FILE} lacks a table or a column")
         # SQLite's own check does not look inside values.
         for query in ("SELECT text FROM link_texts", "SELECT word FROM words", "SELECT kind || name FROM names"):
@@ -136,6 +147,21 @@ def _stored_link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
         return _link_texts(url, packed)
     except CrawlbusError as error:
         raise CorruptIndexError(f"{FILE}: the links of {url} cannot be unpacked") from error
+
+
+def _stored_words(url: str, packed: bytes) -> list[bytes]:
+    try:
+        return decompress(packed).split()
+    except zstandard.ZstdError as error:
+        raise CorruptIndexError(f"{FILE}: the words of {url} cannot be unpacked") from error
+
+
+def _count_words(db: sqlite3.Connection, added: Counter[bytes], removed: Counter[bytes]) -> None:
+    """Updates the number of pages that hold each word, and deletes the words that are left with none."""
+    added.subtract(removed)
+    rows = [(word.decode(errors="replace"), change) for word, change in sorted(added.items()) if change]
+    db.executemany("INSERT INTO words VALUES (?1, ?2) ON CONFLICT DO UPDATE SET pages = pages + ?2", rows)
+    db.executemany("DELETE FROM words WHERE word = ? AND pages <= 0", (row[:1] for row in rows if row[1] < 0))
 
 
 def _target_key(url: str) -> int:

@@ -35,8 +35,7 @@ class _OpenGeneration:
         self, workspace: Workspace, generation: Generation, access: ServerAccess, *, create: bool = False
     ) -> None:
         self.generation = generation
-        self._new_words: set[str] = set()
-        self._counter = TermCounter(self._new_words)
+        self._counter = TermCounter()
         owner = generations.owner_name(workspace) if is_server(generation.engine) else ""
         self._engine = engine = load_engine(generation.engine, access, owner)
         self._folder = folder = generation.engine_folder(workspace)
@@ -52,8 +51,7 @@ class _OpenGeneration:
         """Analyses the pages, updates the lexicon, and returns the documents for the engine."""
         pages = [prepare(page, self._counter) for page in changes.pages]
         # The lexicon goes first, so that it knows every page that a search can find.
-        self._lexicon.update(pages, changes.dropped, self._new_words)
-        self._new_words.clear()
+        self._lexicon.update(pages, changes.dropped)
         return [page.document for page in pages]
 
     def publish(self) -> None:

@@ -10,6 +10,7 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_fetcher.settings:FetcherSettings": "fetcher",
     "crawlbus_fetcher.settings:Limits": "limits",
     "crawlbus_fetcher.downloader.http:HttpDownloader": "http",
+    "crawlbus_fetcher.site_tables:SiteTables": "sites",
     "crawlbus_fetcher.hosts:Hosts": "hosts",
     "crawlbus_fetcher.fields:ExtraFields": "fields",
     "crawlbus_shared.amqp.broker:Broker": "broker",

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal, TypeAlias
 
 from crawlbus_fetcher.fields import check_selector
 from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, normalize
+
+RobotsRule: TypeAlias = Literal["robots.txt", "noindex", "nofollow"]
 
 _NAME_AND_PORT = re.compile(r"(\[[0-9a-fA-F:.]+\]|[^\s/\\?#:@*]+)(?::(\d{1,5}))?")
 _SCHEME_OF_PORT = {"80": "http", "443": "https"}
@@ -39,6 +41,9 @@ class HostSettings:
         default_factory=dict, repr=False
     )
     verify_tls: Annotated[bool, setting("Check this host's certificate. Prefer http.ca_file to false.")] = True
+    disregard: Annotated[list[RobotsRule], setting("The rules for robots to disregard, on a host of your own.")] = (
+        field(default_factory=list)
+    )
 
     def __post_init__(self) -> None:
         check_selector("content", self.content)

@@ -54,12 +54,8 @@ class FetcherSettings:
     every: Annotated[str, setting("Keep running, and refresh this often: 30s, 15m, 6h, 1d.")] | None = None
 
     def __post_init__(self) -> None:
-        for key, patterns in (("include", self.include), ("exclude", self.exclude)):
-            for pattern in patterns:
-                try:
-                    re.compile(pattern)
-                except re.error as error:
-                    raise ListEntryError(key, f"'{pattern}' is not a regular expression: {error}", pattern) from None
+        check_patterns("include", self.include)
+        check_patterns("exclude", self.exclude)
         if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", self.user_agent):
             raise SettingError("user_agent", "use printable ASCII, such as mybot/1.0")
         if self.frontier not in ("sqlite", "memory") and not self.frontier.startswith(("redis://", "rediss://")):
@@ -67,13 +63,29 @@ class FetcherSettings:
         if self.frontier.startswith("redis"):
             require_extra("redis", "redis", "frontier")
             RedisAddress.parse(self.frontier)
-        if self.every is not None and not self.every_seconds:
-            raise SettingError("every", f"'{self.every}' is not an interval; write it like 30s, 15m, 6h or 1d")
+        check_interval("every", self.every)
 
     @property
     def every_seconds(self) -> float | None:
-        match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", self.every or "")
-        return float(match[1]) * _SECONDS_PER_UNIT[match[2]] if match else None
+        return interval_seconds(self.every)
+
+
+def interval_seconds(interval: str | None) -> float | None:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", interval or "")
+    return float(match[1]) * _SECONDS_PER_UNIT[match[2]] if match else None
+
+
+def check_interval(key: str, interval: str | None) -> None:
+    if interval is not None and not interval_seconds(interval):
+        raise SettingError(key, f"'{interval}' is not an interval; write it like 30s, 15m, 6h or 1d")
+
+
+def check_patterns(key: str, patterns: list[str]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ListEntryError(key, f"'{pattern}' is not a regular expression: {error}", pattern) from None
 
 
 @dataclass

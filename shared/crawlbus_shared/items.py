@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+MIN_BOOST, MAX_BOOST = 0.01, 100
+
 
 class Link(Struct, omit_defaults=True):
     """A URL to crawl. One that no page led to is a seed."""
@@ -40,6 +42,14 @@ class Response(Struct, omit_defaults=True):
     body: bytes
 
 
+class SiteLabel(Struct, omit_defaults=True, frozen=True):
+    """What a search needs to know of a `[sites.NAME]` table."""
+
+    name: str
+    title: str = ""
+    boost: float = 1
+
+
 class _Outcome(Struct, tag_field="kind", omit_defaults=True, kw_only=True):
     url: str
     version: int
@@ -64,6 +74,8 @@ class Page(_Outcome, tag="page", kw_only=True):
     sections: list[Section] = []
     links: list[Outlink] = []
     fields: dict[str, str] = {}  # the extra fields that the configuration asks for
+    modified: int | None = None  # Unix time of its last change, if that is known
+    site: SiteLabel | None = None
 
 
 class Gone(_Outcome, tag="gone", kw_only=True):
@@ -84,8 +96,10 @@ class Unchanged(_Outcome, tag="unchanged", kw_only=True):
     """A report that the page has not changed. Only storages that ask for it get it, and it is never serialised."""
 
 
-class End(Struct, tag_field="kind", tag="end"):
+class End(Struct, tag_field="kind", tag="end", omit_defaults=True):
     """The marker that follows the last report of a crawl."""
+
+    sites: list[SiteLabel] = []  # so that a new title or boost arrives although no page has changed
 
 
 Report: TypeAlias = Page | Gone | Failed | End

@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.hosts import Hosts, hostname_of
+from crawlbus_fetcher.hosts import hostname_of
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.settings import Origins
@@ -25,8 +26,8 @@ class Scope:
     are needed.
     """
 
-    def __init__(self, settings: FetcherSettings, frontier: Frontier, hosts: Hosts) -> None:
-        self._frontier, self._hosts = frontier, hosts
+    def __init__(self, settings: FetcherSettings, frontier: Frontier, sites: Sites) -> None:
+        self._frontier, self._hosts, self.sites = frontier, sites.hosts, sites
         self._flags = {key: getattr(settings, key) for key in SCOPE_KEYS}
         self._includes = [re.compile(pattern) for pattern in settings.include]
         allowed = [_host_pattern(name) for name in settings.allow_host]
@@ -42,7 +43,7 @@ class Scope:
         """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""
         relied_on, hosts, prefixes = set(), set(), set()
         for url in urls:
-            host, directories = host_of(url), list(_directories(url))
+            host, directories = host_of(url), list(directories_above(url))
             if found := self._known.intersection(directories):
                 relied_on |= found | {host}
             else:
@@ -61,7 +62,7 @@ class Scope:
     def covers(self, url: str) -> bool:
         host = host_of(url)
         return (
-            not self._known.isdisjoint(_directories(url))
+            not self._known.isdisjoint(directories_above(url))
             or (self.has_seeds(host) and any(pattern.search(url) for pattern in self._includes))
             or self.allows_host(host)
         )
@@ -95,9 +96,15 @@ class ScopeFilter:
         for index, pattern in enumerate(self._excludes):
             if pattern.search(link.url):
                 return Drop(_explain_exclusion(pattern.pattern, index, self._origins))
+        sites = self._scope.sites
+        if sites.current.sites and (excluded := sites.for_url(link.url).exclusion(link.url)):
+            return excluded
         if link.via is None or self._scope.covers(link.url):
             return link
-        if self._scope.has_seeds(host := host_of(link.url)):
+        has_seeds = self._scope.has_seeds(host := host_of(link.url))
+        if retired := sites.current.find_retired(link.url, anywhere_on_host=not has_seeds):
+            return Drop(retired.retirement, "scope")
+        if has_seeds:
             return Drop("it is outside every seed's directory; --include would bring it in", "scope")
         return Drop(f"no seed is on {host}; --allow-host would bring it in", "scope")
 
@@ -121,7 +128,7 @@ def same_site(url: str, target: str) -> bool:
     return source_host == target_host or (to_https and hostname_of(source_host) == hostname_of(target_host))
 
 
-def _directories(url: str) -> Iterator[str]:
+def directories_above(url: str) -> Iterator[str]:
     prefix = host_of(url)
     for segment in path_of(url).split("/")[:-1]:
         prefix += segment + "/"

@@ -25,6 +25,8 @@ class Body(Struct):
     refresh: str | None = None  # the Refresh header
     may_be_sitemap: bool = False  # true for seeds and for URLs that were named as sitemaps
     link: str | None = None  # the Link headers
+    last_modified: str | None = None  # the Last-Modified header
+    date: str | None = None  # the Date header
 
 
 class Job(Struct):
@@ -36,6 +38,7 @@ class Job(Struct):
     fields: dict[str, ExtraField] = {}
     content: str | None = None  # a CSS selector
     ignore: str | None = None  # a CSS selector
+    disregard: tuple[str, ...] = ()  # such as "noindex" and "nofollow"
 
 
 class Document(Struct, tag=True):

@@ -13,7 +13,7 @@ from typing import cast
 
 import msgspec
 
-from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Job, Parsed, Unreadable, encode_frame
+from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Document, Job, Parsed, Unreadable, encode_frame
 from crawlbus_fetcher.parsers.robots_meta import agent_name
 from crawlbus_fetcher.settings import Limits
 from crawlbus_fetcher.sites import Sites
@@ -129,13 +129,15 @@ class ParserPool:
     async def parse(self, body: Body) -> Parsed:
         """Parse a body in a worker. Raise CrawlbusError only if no process can be started."""
         site = self._sites.for_url(body.url)
-        job = Job(body, site.limits, self._agent, dict(site.fields), site.content, site.ignore)
+        job = Job(body, site.limits, self._agent, dict(site.fields), site.content, site.ignore, site.disregard)
         request = _Request(job, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         self._dispatch()
         parsed = await request.future
         if isinstance(parsed, Unreadable) and parsed.traceback:
             log.debug("Cannot parse %s\n%s", body.url, parsed.traceback.rstrip())
+        if isinstance(parsed, Document):
+            parsed.page.site = site.label
         return parsed
 
     async def close(self) -> None:

@@ -18,6 +18,7 @@ from crawlbus_fetcher.parsers.base import (
     Unreadable,
     too_large,
 )
+from crawlbus_fetcher.parsers.dates import header_change
 from crawlbus_fetcher.parsers.mime import GZIP, XML, media_type_of, sniff
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_canonical
 from crawlbus_fetcher.parsers.sitemaps import gunzip, read_text_sitemap, read_xml_sitemap
@@ -65,9 +66,10 @@ def _parse(job: Job) -> Parsed:
     page.language = page.language or language_tag(body.language)
     if page.canonical is None and (canonical := read_canonical(body.link or "")):
         page.canonical = normalize(canonical, body.url)
-    if directives.nofollow:
+    page.modified = page.modified or header_change(body.last_modified, body.date)
+    if directives.nofollow and "nofollow" not in job.disregard:
         page.links = []
-    return Document(page, directives.noindex)
+    return Document(page, None if "noindex" in job.disregard else directives.noindex)
 
 
 def _parse_sitemap(body: Body, found: Format | None, limit: int) -> Sitemap | None:

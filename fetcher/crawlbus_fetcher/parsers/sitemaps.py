@@ -8,13 +8,11 @@ import html
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from html.entities import html5
 
 from crawlbus_fetcher.parsers.base import ParseError, Sitemap, SitemapEntry, too_large
+from crawlbus_fetcher.parsers.dates import parse_time
 from crawlbus_shared.urls import absolute, host_of, normalize
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
@@ -193,9 +191,5 @@ def _unescape(text: str) -> str:
 
 def parse_date(text: str) -> float | None:
     """Return the latest Unix time that a W3C or RFC 822 date can mean, or None if it names no day."""
-    for parse in (datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError, OverflowError):
-            moment = parse(text.upper())
-            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            return seconds if ":" in text else seconds + _LAST_SECOND
-    return None
+    seconds = parse_time(text)
+    return seconds if seconds is None or ":" in text else seconds + _LAST_SECOND

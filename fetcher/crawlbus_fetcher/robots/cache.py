@@ -85,7 +85,7 @@ class RobotsCache:
             return HostAllowed(answer.rules, answer.waited) if isinstance(answer, HostAllowed) else answer
         server.fetching = fetching = asyncio.get_running_loop().create_future()
         try:
-            found = await self._fetch(origin_of(url), named)
+            found = await self._fetch(origin_of(url), named, self._is_disregarded(url))
             answer = self._store(server, found, time.monotonic() - started)
             fetching.set_result(answer)
             return answer
@@ -115,8 +115,11 @@ class RobotsCache:
             _give_up(server, f"{host_of(url)} was overloaded ({status}) {server.overloads} times in a row")
 
     def _server(self, url: str) -> _ServerState:
-        origin = origin_of(url)
-        return self._servers.put(origin, self._servers.get(origin) or _ServerState())
+        key = origin_of(url) + " disregarded" * self._is_disregarded(url)  # the sites of one host may differ in this
+        return self._servers.put(key, self._servers.get(key) or _ServerState())
+
+    def _is_disregarded(self, url: str) -> bool:
+        return "robots.txt" in self._scope.sites.for_url(url).disregard
 
     def _store(
         self, server: _ServerState, found: RobotsRules | HostBlocked, seconds: float
@@ -130,7 +133,8 @@ class RobotsCache:
         server.failures += 1
         return HostBlocked(found.cause, max(found.retry_in, backoff(server.failures - 1)))
 
-    async def _fetch(self, origin: str, named: bool) -> RobotsRules | HostBlocked:
+    async def _fetch(self, origin: str, named: bool, is_disregarded: bool) -> RobotsRules | HostBlocked:
+        """Fetch the rules. A file that is disregarded is still read for its sitemaps."""
         url: str | None = f"{origin}/robots.txt"
         name = hostname_of(host_of(f"{origin}/"))
         for _ in range(_MAX_REDIRECTS + 1):
@@ -142,18 +146,20 @@ class RobotsCache:
                 download = await self._downloader.download(Request(url, lambda _: _MAX_BYTES, private, truncate=True))
             except DownloadError as error:
                 return HostBlocked(f"{error.detail} (asking for {url})", None if error.kind == "refused" else 0)
-            if download.status >= 500 or download.status == 429:
+            if (download.status >= 500 or download.status == 429) and not is_disregarded:
                 cause = f"{url} answered {download.status}, and nothing may be crawled while robots.txt is unreachable"
                 return HostBlocked(cause, download.retry_after or 0)
             if 200 <= download.status < 300:
-                return self._parse(download.body, url)
+                return self._parse(download.body, url, is_disregarded)
             url = normalize(download.location, url) if download.location and download.status < 400 else None
         return RobotsRules(b"", self._settings.user_agent)
 
-    def _parse(self, content: bytes, url: str) -> RobotsRules:
+    def _parse(self, content: bytes, url: str, is_disregarded: bool) -> RobotsRules:
         if len(content) == _MAX_BYTES:  # half a rule would match more than the whole
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
         rules = RobotsRules(content, self._settings.user_agent)
+        if is_disregarded:
+            rules.keep_only_sitemaps()
         if (rules.crawl_delay or 0) >= _MIN_LOGGED_DELAY:
             log.info("%s asks for %g s between requests (Crawl-delay)", url, rules.crawl_delay)
         return rules

@@ -64,6 +64,9 @@ class RobotsRules:
         sitemaps = (value.decode(errors="replace") for key, value in lines if key == b"sitemap" and value)
         self.sitemaps: list[str] = list(dict.fromkeys(sitemaps))
 
+    def keep_only_sitemaps(self) -> None:
+        self._rules, self.crawl_delay = [], None
+
     def allows(self, url: str) -> bool:
         if not self._rules:
             return True

@@ -8,6 +8,7 @@ from w3lib.encoding import html_to_unicode
 
 from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.parsers.base import Job, Refresh
+from crawlbus_fetcher.parsers.dates import declared_change
 from crawlbus_fetcher.parsers.html.boilerplate import remove_boilerplate
 from crawlbus_fetcher.parsers.html.ranges import is_inside, outer_ranges
 from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair
@@ -81,6 +82,7 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
         canonical=resolver.resolve(metadata.canonical) if metadata.canonical else None,
         sections=sections,
         links=links,
+        modified=declared_change(html, metadata.metas),
         fields={name: value for name, extra in job.fields.items() if (value := _field_value(extra, scanned, metadata))},
     )
 

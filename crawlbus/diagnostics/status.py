@@ -40,6 +40,8 @@ def crawl_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, A
     if crawl := frontier_status(workspace, settings):
         is_local = settings.frontier == "sqlite"
         crawl["running"] = _is_locked(workspace.folder / "frontier.lock") if is_local else bool(crawl.get("fetchers"))
+        if not crawl["running"]:
+            crawl["silent_hosts"] = []
     return crawl
 
 

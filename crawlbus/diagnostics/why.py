@@ -1,7 +1,9 @@
 """Explains why a URL is or is not in the index, from the catalog and the frontier together."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from crawlbus.config.configurator import Configurator
@@ -13,7 +15,9 @@ from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
 from crawlbus_fetcher.filters.scope import exclusion_reason
 from crawlbus_fetcher.frontier import status as frontier
+from crawlbus_fetcher.frontier.referrers import Routes
 from crawlbus_fetcher.hosts import Hosts
+from crawlbus_fetcher.robots.stored import is_disallowed
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog import stats as catalog
 from crawlbus_indexer.catalog.catalog import has_catalog
@@ -23,10 +27,11 @@ from crawlbus_shared.items import Link
 from crawlbus_shared.passwords import mask_page_text, mask_passwords
 from crawlbus_shared.pipeline import Drop, apply_filters
 from crawlbus_shared.settings import Origins
-from crawlbus_shared.urls import host_of
+from crawlbus_shared.urls import host_of, is_web_url
 from crawlbus_shared.workspace import Workspace
 
 _NOT_FETCHED = ("scope", "filtered", "depth", "robots")  # verdicts that are void once the URL is queued
+_ROBOTS_NOTE = "The site's robots.txt disallows it, so no crawl fetches it until that file allows it."
 
 
 @dataclass
@@ -63,18 +68,52 @@ def _explain_url(configurator: Configurator, url: str) -> UrlDiagnosis:
         answer.notes += _notes_on_queued_url(crawl, host_of(answer.url))
     if stored or crawled:
         _merge(answer, stored, crawled, has_index)
+        if crawled:
+            _check_referrer(answer, workspace, settings)
+        if answer.reason in ("scope", "depth", "filtered") and _is_disallowed(answer.url, workspace, settings):
+            answer.notes.append(_ROBOTS_NOTE)
     else:
         if answer.unchecked:
             answer.detail = "there is no record of it here"
         if answer.url.startswith("http"):
-            _predict_refusal(answer, configurator)
-            answer.notes += _suggest_indexed_variant(answer.url, workspace) or _notes_on_unknown_url(
-                crawl, host_of(answer.url)
-            )
+            _explain_unknown_url(answer, configurator, crawl)
     # A user's filter, another program's report or a server's error may quote a password.
     answer.detail, answer.notes = mask_page_text(answer.detail), [*map(mask_page_text, answer.notes)]
     answer.unchecked = [*map(mask_passwords, answer.unchecked)]
     return answer
+
+
+def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl: dict[str, Any] | None) -> None:
+    """Says what keeps the crawl from a URL that it has no record of, and advises only what would work."""
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+    if crawl and (referrers := frontier.find_referrers(workspace, settings, [answer.url], 1)[answer.url]):
+        answer.via = referrers[0].url
+        if referrers[0].is_nofollow:
+            answer.detail = f"{answer.via} links to it, but that page says nofollow, so its links are not followed"
+        else:
+            answer.detail = f"{answer.via} leads to it, but it was not queued"
+    is_refused = _predict_refusal(answer, configurator)
+    if variant := _suggest_indexed_variant(answer.url, workspace):
+        answer.notes += variant
+    elif crawl and _is_disallowed(answer.url, workspace, settings):
+        answer.notes.append(_ROBOTS_NOTE)
+    elif not is_refused:
+        answer.notes += _notes_on_unknown_url(crawl, host_of(answer.url))
+
+
+def _check_referrer(answer: UrlDiagnosis, workspace: Workspace, settings: FetcherSettings) -> None:
+    """Replaces the page that first led to the URL, if its link has gone since."""
+    via, url = answer.via, answer.url
+    if via and not frontier.inspect_frontier(workspace, settings, lambda tx: Routes(tx).exists(via, url)):
+        answer.via = next((found.url for found in frontier.find_referrers(workspace, settings, [url], 1)[url]), None)
+        if answer.via is None:
+            answer.notes.append("No crawled page links to it any more.")
+
+
+def _is_disallowed(url: str, workspace: Workspace, settings: FetcherSettings) -> bool:
+    with suppress(CrawlbusError):  # a frontier that is away is already named as unchecked
+        return is_web_url(url) and bool(frontier.inspect_frontier(workspace, settings, partial(is_disallowed, url=url)))
+    return False
 
 
 def _apply_synonyms(answer: UrlDiagnosis, configurator: Configurator) -> None:
@@ -161,15 +200,18 @@ def _prefer_frontier_record(stored: catalog.Explanation | None, crawled: frontie
     )
 
 
-def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> None:
+def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> bool:
+    """Adds the rule that would refuse a link to the URL. Returns whether it would refuse a seed too."""
     try:
         settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
-        refusal = exclusion_reason(answer.url, settings, origins) or _filter_refusal(answer.url, configurator)
+        exclusion = exclusion_reason(answer.url, settings, origins)
+        refusal = exclusion or _filter_refusal(answer.url, configurator)
     except CrawlbusError as error:
         answer.unchecked.append(f"the filters ({error})")
-        return
+        return False
     if refusal:
         answer.detail += f"; a crawl would refuse it: {refusal}"
+    return exclusion is not None
 
 
 def _filter_refusal(url: str, configurator: Configurator) -> str | None:

@@ -33,6 +33,11 @@ def index_metrics(documents: int, unindexed: int) -> Iterator[Metric]:
     yield gauge("unindexed", "Pages that are stored but not yet searchable.", unindexed)
 
 
+def silence_metrics(seconds_by_host: Mapping[str, float]) -> Iterator[Metric]:
+    yield gauge("hosts_silent", "Hosts that have stopped answering.", len(seconds_by_host))
+    yield gauge("host_silent_seconds", "How long each of those has been silent.", seconds_by_host, "host")
+
+
 def exposition(metrics: list[Metric]) -> bytes:
     """Renders metrics in Prometheus's text format."""
     return generate_latest(cast(CollectorRegistry, SimpleNamespace(collect=lambda: metrics)))
@@ -61,6 +66,7 @@ def job_metrics(progress: Progress) -> Iterator[Metric]:
     yield counter("skipped", "URLs that gave no page.", progress.skipped, "reason")
     yield counter("changes", "Differences from the last crawl.", progress.changes, "change")
     yield gauge("queued", "URLs that wait in the frontier.", progress.queued)
+    yield from silence_metrics(progress.silent_hosts)
     yield counter("received", "Reports that reached the indexer.", progress.received, "kind")
     yield counter("published", "Messages that the broker confirmed.", progress.published)
     yield counter("set_aside", "Messages and lines that could not be read.", progress.set_aside)

@@ -14,6 +14,7 @@ from crawlbus_shared.progress import Progress
 
 LOG_INTERVAL = 15
 _MIN_LOGGED_WAIT_SECONDS = 3  # a shorter wait is not worth a log line
+_MAX_HOSTS_NAMED = 3
 _RATE_WINDOW_SECONDS = 10
 
 
@@ -56,7 +57,11 @@ class ProgressText:
         return f", {max(done - done_then, 0) / max(now - then, 1):,.1f} pages/s" if done else ""
 
     def waits(self) -> list[str]:
-        return [mask_passwords(output.one_line(reason)) for reason in list(self._progress.waiting.values())]
+        reasons = list(self._progress.waiting.values())
+        if silent := list(self._progress.silent_hosts):
+            more = f" and {len(silent) - _MAX_HOSTS_NAMED} more" if silent[_MAX_HOSTS_NAMED:] else ""
+            reasons.append(f"no answer from {', '.join(silent[:_MAX_HOSTS_NAMED])}{more}")
+        return [mask_passwords(output.one_line(reason)) for reason in reasons]
 
 
 @contextmanager

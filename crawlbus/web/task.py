@@ -3,6 +3,7 @@
 import copy
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,14 +17,17 @@ from crawlbus.web.caching import Cached
 from crawlbus.web.live_index import LiveIndex
 from crawlbus.web.plot import SPANS, Plot, plot_rate
 from crawlbus.web.settings import ServeSettings
+from crawlbus_fetcher.frontier.status import find_referrers
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
 from crawlbus_indexer.catalog.stats import read_facets, recent_fetches, top_failures
 from crawlbus_indexer.settings import SearchSettings
+from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
 
 _MAX_FAILURE_CAUSES = 10
+_MAX_HOLDERS = 200
 _MAX_SAMPLES = 50_000
 _MAX_SAMPLE_GAP_SECONDS = 20  # what was done during a longer one would be drawn as a spike
 
@@ -69,6 +73,10 @@ class TaskContext:
         links = broken_links_in(gather_status(self.configurator()))
         urls = [link["url"] for link in links]
         holders = pages_linking_to(self.workspace, urls) if urls and has_catalog(self.workspace) else {}
+        with suppress(CrawlbusError):  # a shared frontier may be away
+            for url, referrers in find_referrers(self.workspace, self.fetcher, urls, _MAX_HOLDERS).items():
+                indexed = dict(holders.setdefault(url, []))
+                holders[url] += [(referrer.url, "") for referrer in referrers if referrer.url not in indexed]
         return [link | {"holders": holders.get(link["url"]) or [(link["via"], "")]} for link in links]
 
     def _read_graph(self) -> tuple[LinkGraph, Forest]:

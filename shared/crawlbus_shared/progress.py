@@ -13,6 +13,7 @@ class Progress:
     failed: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     changes: Counter[str] = field(default_factory=Counter)  # new, changed, removed, unchanged, broken links
+    silent_hosts: dict[str, float] = field(default_factory=dict)  # seconds without an answer; replaced, never changed
 
     # The indexer
     received: Counter[str] = field(default_factory=Counter)  # reports, by kind

@@ -48,6 +48,8 @@ def _crawl_state(frontier: Mapping[str, Any]) -> str:
     if frontier["running"]:
         state = f"running on {count(fetchers, 'fetcher')}" if (fetchers := frontier.get("fetchers")) else "running"
         state += ", with nothing left to fetch" if frontier["finished"] else ""
+    elif frontier["failures"]:
+        state = "failed"
     elif frontier["finished"]:
         state = "finished"
     else:
@@ -58,7 +60,10 @@ def _crawl_state(frontier: Mapping[str, Any]) -> str:
         lines[0] += f" Last active {duration(time.time() - frontier['last_activity'])} ago."
     if not frontier["running"] and not frontier["finished"]:
         lines.append(f"Run {advise('crawl')} or {advise('fetch')} again to go on.")
-    if frontier["held"]:
+    lines += [line for failure in frontier["failures"] for line in failure.split("\n")]
+    for host in frontier["silent_hosts"][:_MAX_ROWS]:
+        lines.append(f"{host['host']} has sent no answer for {duration(host['seconds'])}.")
+    if frontier["held"] and not frontier["failures"]:
         lines.append(f"{count(frontier['held'], 'removal')} held back; --allow-removals lets them through.")
     return _NEXT_LINE.join(lines)
 

@@ -10,7 +10,15 @@ from starlette.responses import JSONResponse, Response
 from crawlbus.diagnostics.status import reasons_in
 from crawlbus.failures import explain_failure
 from crawlbus.output import one_line
-from crawlbus.runtime.metrics import CONTENT_TYPE, counter, exposition, gauge, index_metrics, version_metric
+from crawlbus.runtime.metrics import (
+    CONTENT_TYPE,
+    counter,
+    exposition,
+    gauge,
+    index_metrics,
+    silence_metrics,
+    version_metric,
+)
 from crawlbus.web.views.base import task_of
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.passwords import mask_passwords
@@ -52,6 +60,8 @@ def _status_metrics(status: dict[str, Any]) -> Iterator[Metric]:
     if frontier:
         yield gauge("queued", "URLs that wait in the frontier.", frontier["queued"])
         yield gauge("hosts_backing_off", "Hosts that are left alone for now.", len(frontier["backing_off"]))
+        yield from silence_metrics({host["host"]: host["seconds"] for host in frontier["silent_hosts"]})
+        yield gauge("crawl_failed", "Whether the last crawl ended in a failure.", bool(frontier["failures"]))
         yield gauge("last_activity_timestamp_seconds", "When a URL was last fetched.", frontier["last_activity"] or 0)
     if broker:
         yield gauge("broker_up", "Whether the broker answers.", "error" not in broker)

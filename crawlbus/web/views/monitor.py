@@ -81,9 +81,15 @@ async def why_page(request: Request) -> Response:
 
 
 def _hosts(status: dict[str, Any]) -> list[dict[str, Any]]:
-    """Returns the hosts' rows: first those that are backing off, then the busiest."""
+    """Returns the hosts' rows: first those that are silent or backing off, then the busiest."""
     if not (frontier := status["frontier"]):
         return [{"host": host, "done": pages} for host, pages in (status["index"] or {}).get("hosts", {}).items()]
     pauses = {pause["host"]: pause for pause in frontier["backing_off"]}
-    hosts = [host | {"pause": pauses.get(host["host"])} for host in frontier["hosts"]]
-    return sorted(hosts, key=lambda host: (not host["pause"], -host["queued"], -host["done"] - host["failed"]))
+    silences = {host["host"]: host["seconds"] for host in frontier["silent_hosts"]}
+    hosts = [
+        host | {"pause": pauses.get(host["host"]), "silence": silences.get(host["host"])} for host in frontier["hosts"]
+    ]
+    return sorted(
+        hosts,
+        key=lambda host: (not (host["pause"] or host["silence"]), -host["queued"], -host["done"] - host["failed"]),
+    )

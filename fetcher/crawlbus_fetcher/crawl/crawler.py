@@ -12,7 +12,9 @@ from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.responses import ResponseHandler
 from crawlbus_fetcher.crawl.seeds import Enqueuer
 from crawlbus_fetcher.crawl.session_ids import SessionIds
+from crawlbus_fetcher.crawl.silent_hosts import SilentHostMonitor
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
+from crawlbus_fetcher.crawl.soft_404 import Soft404Detector
 from crawlbus_fetcher.downloader.http import HttpDownloader
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
@@ -56,14 +58,16 @@ class Crawler:
         """Crawls until nothing is left, the page limit is reached or `stop` is set."""
         loop = self._assemble(sources, filters, storages)
         outbox = loop.dispatcher.outbox
+        silent_hosts = SilentHostMonitor(self.downloader.silence, self.frontier, self.progress)
         try:
             async with asyncio.TaskGroup() as tasks:
                 # This pump outlives a stop, so that what was fetched is stored and need not be fetched again.
                 tasks.create_task(pump(outbox, [], storages, asyncio.Event()))
                 running, stopped = tasks.create_task(loop.run(stop)), tasks.create_task(stop.wait())
+                monitoring = tasks.create_task(silent_hosts.run())
                 await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
-                running.cancel()
-                stopped.cancel()
+                for task in (running, stopped, monitoring):
+                    task.cancel()
                 await asyncio.wait([running])
                 outbox.close()
         finally:
@@ -87,7 +91,8 @@ class Crawler:
         precheck = Precheck(config, scope, chain, robots_cache, discovery)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
         session_ids = SessionIds(self.frontier, chain.traps, self.progress)
-        responses = ResponseHandler(config, self.parsers, chain, discovery, session_ids, keep_responses)
+        soft_404s = Soft404Detector(sites, self.frontier, scope, self.downloader, robots_cache, self.parsers)
+        responses = ResponseHandler(config, self.parsers, chain, discovery, session_ids, soft_404s, keep_responses)
         url_fetcher = UrlFetcher(sites, precheck, self.downloader, robots_cache, responses)
         checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
         dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)

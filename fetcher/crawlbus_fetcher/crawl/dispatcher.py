@@ -161,6 +161,8 @@ class Dispatcher:
             self._forget(lease)
         if result.defines_scope is False:
             self._enqueuer.scope.clear_cache()
+            if result.outcome.is_sign_in:  # links may have been let in while it counted as a seed
+                self._url_fetcher.precheck.filters.clear_cache()
             await self._enqueuer.refresh_hosts(
                 {host_of(candidate.url) for candidate in result.candidates} - {lease.host}
             )

@@ -11,6 +11,7 @@ from crawlbus_fetcher.crawl.cluster import POLL_INTERVAL, Cluster
 from crawlbus_fetcher.crawl.dispatcher import Dispatcher
 from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.seeds import Enqueuer, SeedStorage
+from crawlbus_fetcher.crawl.verdict import add_failures, judge_round
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
 from crawlbus_fetcher.frontier import broken_links, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
@@ -158,8 +159,12 @@ class CrawlLoop:
             await removal_review.review_held(self._frontier, self._config, final=True)
             await self._frontier.apply(rounds.release_end_claim, self._config)
         else:
-            self._stats.discount_broken_links(await broken_links.recheck_broken_links(self._frontier))
-            await self.dispatcher.outbox.send_end()
+            corrections = await broken_links.recheck_broken_links(self._frontier)
+            for report in corrections:
+                self._stats.count_broken_link(report.url, bool(report.via))
+            await self.dispatcher.outbox.send_end(corrections)
+            await self._frontier.apply(add_failures, self._storage_losses)
+            await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
             await self._frontier.apply_durably(rounds.end, self._config, crawl.serial)
             for loss in await self.dispatcher.checkpoints.check():
                 self._storage_losses.append(f"{loss}. Refresh the crawl, which then sends every page again.")
@@ -186,8 +191,7 @@ class CrawlLoop:
 
     def _report_round(self, crawl: CrawlState) -> None:
         """Reports the failures of the round that ended, and resets the counts and caches for the next."""
-        seed_failure = crawl.seed_failure if self._frontier.shared else self._stats.seed_failure()
-        failures = [*crawl.guard_failures, *self._storage_losses, *filter(None, [seed_failure])]
+        failures = list(dict.fromkeys([*crawl.failures, *self._storage_losses]))
         self._storage_losses = []
         if self._is_service:
             log.info("The crawl is done: %d pages.", self._stats.pages)

@@ -1,7 +1,7 @@
 """Buffers reports on their way to the storages."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_shared.items import End, Failed, Gone, Item, Page, Unchanged
@@ -45,9 +45,9 @@ class Outbox:
         if self._items:
             self._flush.set()
 
-    async def send_end(self) -> None:
-        """Sends the end marker, and returns once it is stored durably."""
-        self._items.append(End())
+    async def send_end(self, corrections: Sequence[Gone] = ()) -> None:
+        """Sends reports that have no lease and then the end marker, and returns once they are stored durably."""
+        self._items += [*corrections, End()]
         self._drained.clear()
         self._has_items.set()
         self._flush.set()

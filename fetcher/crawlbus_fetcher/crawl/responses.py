@@ -9,8 +9,11 @@ from msgspec import structs
 
 from crawlbus_fetcher.crawl.session_ids import SessionIds
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
+from crawlbus_fetcher.crawl.soft_404 import Soft404Detector
+from crawlbus_fetcher.crawl.stats import SIGN_IN_REMEDY
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.filters.chain import FilterChain
+from crawlbus_fetcher.filters.dead_ends import looks_like_sign_in
 from crawlbus_fetcher.filters.scope import same_site
 from crawlbus_fetcher.frontier.enqueue import cause_of
 from crawlbus_fetcher.frontier.models import Cause, Entry, FrontierConfig, Links, Outcome, StoredCopy
@@ -25,6 +28,7 @@ from crawlbus_shared.urls import normalize
 RETRYABLE = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _PERMANENT_REDIRECTS = frozenset({301, 308})
 _NO_CONTENT = frozenset({204, 205})
+_MAX_SIGN_IN_WORDS = 60
 _RANGE_FROM_START = re.compile(r"bytes[ =]0-(\d{1,18})/(\d{1,18})", re.I)
 _ADVICE = {
     401: "; give credentials for this host under [hosts]",
@@ -111,6 +115,7 @@ class ResponseHandler:
     filters: FilterChain
     discovery: SitemapDiscovery
     session_ids: SessionIds
+    soft_404s: Soft404Detector
     keep_responses: bool  # a storage wants the raw responses
 
     def max_bytes(self, lease: Entry, content_type: str | None) -> int:
@@ -176,13 +181,18 @@ class ResponseHandler:
             case Unreadable():
                 return no_page_result(lease, self.config, content.reason, content.detail)
             case Sitemap():
-                await self.discovery.enqueue_listed(lease, content)
+                listed = await self.discovery.enqueue_listed(lease, content)
                 size = len(content.pages) + len(content.sitemaps)
                 result = no_page_result(lease, self.config, "unsupported", f"it is a sitemap of {size} URLs")
-                result.outcome.is_sitemap = True
+                result.outcome.is_sitemap, result.links = True, Links.pack(lease.url, listed)
                 return result
             case Document() if not lease.sitemap and _only_sets_a_cookie(lease, download, content.page):
                 return await self._redirect(lease, Redirect(lease.url, is_permanent=False), download)
+            case Document() if not lease.sitemap and _is_sign_in(lease, content):
+                return self._sign_in(lease, content)
+            case Document() if not lease.sitemap and await self.soft_404s.is_missing(lease, content.page):
+                detail = f"the server answered {download.status}, but with its page for URLs that do not exist"
+                return no_page_result(lease, self.config, "not-found", detail)
             case Document() if not lease.sitemap:
                 return await self._document(lease, download, content, requested_at)
             case Refresh() if not lease.sitemap:
@@ -209,9 +219,25 @@ class ResponseHandler:
             settings_hash = self.config.hashes.for_url(lease.url)
             outcome = Outcome("indexed", "", lease.version, requested_at, copy, settings_hash=settings_hash)
             result = Result(outcome, verdict)
-        result.links = Links.pack(lease.url, targets)
+        result.links = Links.pack(lease.url, targets or list(dict.fromkeys(map(hosts.resolve, document.unfollowed))))
+        result.links.is_nofollow = bool(document.unfollowed)
         result.candidates = await self.filters.check_new_links(targets, lease.url, lease.depth + 1)
         result.defines_scope = True if lease.seed else None
+        return result
+
+    def _sign_in(self, lease: Entry, document: Document) -> Result:
+        """Builds the result for a sign-in page. Like a 401 it keeps the stored copy, and its links are not followed."""
+        is_stored_form = lease.copy is not None and lease.copy.digest == content_digest(document.page)
+        if is_stored_form or (lease.copy is not None and self.config.allow_removals):
+            reason = "unsupported"
+        else:  # noindex is how a wiki withdraws a page that has become private
+            reason = "noindex" if document.noindex and not lease.seed else "failed"
+        result = no_page_result(lease, self.config, reason, f"it is a sign-in page; {SIGN_IN_REMEDY}")
+        result.outcome.is_sign_in = True
+        if is_stored_form:
+            result.outcome.cause = Cause.UPGRADE
+        if lease.seed and lease.via and lease.redirect_chain:
+            result.defines_scope = False
         return result
 
     async def _redirect(self, lease: Entry, redirect: Redirect, download: Download) -> Result:
@@ -234,7 +260,11 @@ class ResponseHandler:
             result.report = result.outcome.as_report(lease)
         if lease.seed and not keeps_copy and same_site(lease.url, target):
             candidate = self.filters.check_seed(target)
-            candidate.via, result.defines_scope = lease.url, False
+            candidate.via = lease.url
+            if looks_like_sign_in(target):  # it gets a scope only when it proves to be a page
+                candidate.defines_scope = False
+            else:
+                result.defines_scope = False
         else:
             (candidate,) = await self.filters.check_links([target], lease.url, lease.depth, redirected=True)
         candidate.redirect_chain, candidate.cookie_retry = chain, cookie_retry
@@ -246,6 +276,14 @@ def _covers_whole_body(download: Download) -> bool:
     """Tells whether a 206 holds everything. No range is ever requested, but some caches answer with one."""
     covered = _RANGE_FROM_START.fullmatch(download.fields.get("content-range", ""))
     return covered is not None and int(covered[1]) + 1 == int(covered[2])
+
+
+def _is_sign_in(lease: Entry, document: Document) -> bool:
+    """Detects a sign-in page, also one with no form, if a seed redirects to an address that looks like one."""
+    if document.is_sign_in or not (lease.seed and lease.redirect_chain):
+        return document.is_sign_in
+    is_diverted = looks_like_sign_in(lease.url) and not looks_like_sign_in(lease.redirect_chain[0])
+    return is_diverted and len(document.page.text.split()) <= _MAX_SIGN_IN_WORDS
 
 
 def _only_sets_a_cookie(lease: Entry, download: Download, page: Page) -> bool:

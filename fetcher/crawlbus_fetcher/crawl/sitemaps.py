@@ -9,6 +9,7 @@ from crawlbus_fetcher.filters.scope import Scope, same_site
 from crawlbus_fetcher.frontier.enqueue import Candidate, directory_of
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.parsers.base import Sitemap, SitemapEntry
+from crawlbus_fetcher.robots import stored
 from crawlbus_fetcher.robots.parser import RobotsRules
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.urls import host_of, normalize, origin_of
@@ -27,11 +28,13 @@ class SitemapDiscovery:
 
     def __init__(self, sites: Sites, scope: Scope, filters: FilterChain, enqueuer: Enqueuer) -> None:
         self._sites, self._scope, self._filters, self._enqueuer = sites, scope, filters, enqueuer
+        self._has_warned_of_depth = False
         self._guessed: dict[str, set[str]] = {}
         self._nested = Counter[tuple[str, int | None]]()  # by host and round
 
     async def from_robots(self, lease: Entry, rules: RobotsRules) -> None:
-        """Queues the sitemaps that robots.txt names, and /sitemap.xml."""
+        """Queues the sitemaps that robots.txt names, and /sitemap.xml. Stores its rules for `why`."""
+        await self._enqueuer.frontier.apply(stored.save_rules, origin_of(lease.url), rules)
         robots = f"{origin_of(lease.url)}/robots.txt"
         named = [url for written in rules.sitemaps if (url := normalize(written, robots))]
         candidates = await self._sitemap_candidates(named, lease, robots)
@@ -55,6 +58,9 @@ class SitemapDiscovery:
             for candidate in candidates:
                 candidate.seed, candidate.redirect_chain = lease.seed, [*lease.redirect_chain, lease.url]
             await self._add(candidates, lease)
+        elif urls and not self._has_warned_of_depth:
+            self._has_warned_of_depth = True
+            log.warning("The sitemap %s is not read: it lies behind more steps than limits.redirects allows.", urls[0])
 
     def _limit_nested(self, candidates: list[Candidate], lease: Entry) -> list[Candidate]:
         """Caps a host's deeply nested sitemaps, since endless indexes are a trap that no filter sees."""
@@ -66,13 +72,15 @@ class SitemapDiscovery:
             log.warning("Stopped following a crawler trap at %s: its sitemap indexes nest without end.", lease.url)
         return candidates[: max(room, 0)]
 
-    async def enqueue_listed(self, lease: Entry, sitemap: Sitemap) -> None:
-        """Queues the sitemaps and pages that a sitemap lists."""
-        await self.follow(lease, [listed.url for listed in sitemap.sitemaps])
+    async def enqueue_listed(self, lease: Entry, sitemap: Sitemap) -> list[str]:
+        """Queues the sitemaps and pages that a sitemap lists, and returns their URLs."""
+        urls = [listed.url for listed in sitemap.sitemaps]
+        await self.follow(lease, urls)
         for start in range(0, len(sitemap.pages), _BATCH_SIZE):
-            await self._enqueue_pages(lease, sitemap.pages[start : start + _BATCH_SIZE])
+            urls += await self._enqueue_pages(lease, sitemap.pages[start : start + _BATCH_SIZE])
+        return urls
 
-    async def _enqueue_pages(self, lease: Entry, pages: list[SitemapEntry]) -> None:
+    async def _enqueue_pages(self, lease: Entry, pages: list[SitemapEntry]) -> list[str]:
         urls = [self._sites.hosts.resolve(listed.url) for listed in pages]
         if lease.seed:  # the user asked for what it lists, wherever on the site that lies
             await self._scope.prepare(urls)
@@ -85,6 +93,7 @@ class SitemapDiscovery:
         await self._enqueuer.add(
             [candidate for candidate in candidates if not candidate.refusal or candidate.refusal.reason != "scope"]
         )
+        return [candidate.url for candidate in candidates]
 
     async def _sitemap_candidates(self, urls: list[str], lease: Entry, via: str) -> list[Candidate]:
         urls = [self._sites.hosts.resolve(url) for url in urls]

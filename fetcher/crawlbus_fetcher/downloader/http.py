@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from http.cookiejar import CookieJar
@@ -19,13 +20,14 @@ from crawlbus_fetcher.downloader.pool import TRANSPORT_ERRORS, PoolTransport, Re
 from crawlbus_fetcher.downloader.proxies import PROXY_HELP, Proxies, parse_proxy
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.downloader.sessions import CookieStore
+from crawlbus_fetcher.downloader.silence import SilenceTracker
 from crawlbus_fetcher.downloader.spool import load, open_spool
 from crawlbus_fetcher.downloader.tls import TlsContexts
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.settings import setting
-from crawlbus_shared.urls import origin_of
+from crawlbus_shared.urls import host_of, origin_of
 
 _MAX_CACHED_ORIGINS = 2000
 _MIN_IDLE_CONNECTIONS = 64
@@ -69,6 +71,7 @@ class HttpDownloader:
             raise SettingError("proxy", f"this is {PROXY_HELP}")
         self._proxies = Proxies(self.proxy)
         self._tls = TlsContexts(self.ca_file)
+        self.silence = SilenceTracker()
         self._cookies = CookieStore()
         self._transport = PoolTransport(max_idle=max(self.settings.concurrency, _MIN_IDLE_CONNECTIONS))
         self._client = httpx.AsyncClient(
@@ -86,11 +89,12 @@ class HttpDownloader:
     async def download(self, request: Request) -> Download:
         """Send the request without following redirects. Raise DownloadError if no usable response arrives."""
         with open_spool() as spool:
-            download = await self._exchange(request, spool)
+            with self.silence.request(host_of(request.url)) as on_data:
+                download = await self._exchange(request, spool, on_data)
             download.body = await load(spool, request.reserve)  # waiting for room is no part of the timeout
         return download
 
-    async def _exchange(self, request: Request, spool: IO[bytes]) -> Download:
+    async def _exchange(self, request: Request, spool: IO[bytes], on_data: Callable[[], None]) -> Download:
         prefix = origin_of(request.url)
         origin = self._origin(prefix, request.allow_private)
         context = RequestContext(origin.route, request.url[len(prefix) :].encode())
@@ -101,7 +105,7 @@ class HttpDownloader:
                     headers = response.extensions.get("original_headers", response.headers)
                     download = Download(response.status_code, headers, secrets=origin.identity.secrets)
                     download.set_cookie = "set-cookie" in download.fields and self._cookies.store(request.url, headers)
-                    await _read_body(request, response, download, spool)
+                    await _read_body(request, response, download, spool, on_data)
                 finally:
                     await response.aclose()
         except (TimeoutError, *TRANSPORT_ERRORS) as error:
@@ -172,7 +176,9 @@ async def _hide_location(response: httpx.Response) -> None:
         del response.headers["location"]
 
 
-async def _read_body(request: Request, response: httpx.Response, head: Download, spool: IO[bytes]) -> None:
+async def _read_body(
+    request: Request, response: httpx.Response, head: Download, spool: IO[bytes], on_data: Callable[[], None]
+) -> None:
     length = int(head.fields.get("content-length", 0))
     limit = request.max_bytes(head.content_type) if response.is_success else 0
     if not limit:
@@ -185,6 +191,7 @@ async def _read_body(request: Request, response: httpx.Response, head: Download,
     if length > limit and not request.truncate and not decoder.is_encoded:
         raise DownloadError.too_large(limit)
     async for chunk in response.aiter_raw():
+        on_data()
         decoder.feed(chunk)
         if decoder.is_truncated:
             break

@@ -37,6 +37,7 @@ _ACCOUNT_PATH = re.compile(
 )
 _ACCOUNT_NAME = re.compile(rf"/{_ACCOUNT_PAGE}(?:/|\.\w+)?$")
 _RETURN_ADDRESS = re.compile(r"&(?:next|continue|came_from|(?:os_)?destination|(?:return|redirect|back)\w*)=")
+_SINGLE_SIGN_ON = re.compile(r"^https?://(?:login|sso|auth|accounts)\.|[?&](?:client_id|samlrequest|service)=")
 _ACCOUNT_ACTION = re.compile(rf"&(?:action|do|mode)=(?:{_ACCOUNT_PAGE}|register)&")
 
 _CALENDAR = rf"/(?:\w+[-_])?calendars?(?:{_SCRIPT})?"
@@ -87,6 +88,16 @@ def _is_login(url: _Url) -> bool:
         return True
     subdomain = url.host.partition(".")[0]
     return bool(_ACCOUNT_PATH.search(url.path)) and not _DOCUMENTATION.search(f"/{subdomain}{url.path}")
+
+
+def looks_like_sign_in(url: str) -> bool:
+    """Tells from its address alone whether the target of a redirect is likely to be a sign-in page."""
+    parts = _split(url.lower())
+    return _is_login(parts) or bool(_RETURN_ADDRESS.search(parts.query) or _SINGLE_SIGN_ON.search(url.lower()))
+
+
+def _split(lowered: str) -> _Url:
+    return _Url(host_of(lowered), path_of(lowered), f"&{lowered.partition('?')[2]}&")
 
 
 def _is_calendar(url: _Url) -> bool:
@@ -149,7 +160,7 @@ class DeadEnds:
         lowered = link.url.lower()
         if link.via is None or not _PREFILTER.search(lowered) or any(each.search(link.url) for each in self._allowed):
             return link
-        url = _Url(host_of(lowered), path_of(lowered), f"&{lowered.partition('?')[2]}&")
+        url = _split(lowered)
         for kind in self.kinds:
             applies, sentence = _DEAD_ENDS[kind]
             if applies(url) and not (link.redirected and kind in _DEFAULT_VIEWS):

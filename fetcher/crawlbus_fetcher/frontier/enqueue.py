@@ -73,6 +73,7 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
         if candidate.lastmod is not None:
             record_lastmod(tx, entry, candidate.lastmod)
         has_moved = entry.seed and entry.latest is not None and entry.latest.target is not None
+        has_moved |= bool(candidate.via and entry.latest and entry.latest.is_sign_in)
         if candidate.defines_scope and not has_moved and set_defines_scope(tx, entry, True):
             counts = tx.host(entry.host).counts
             if counts.keys() & {"scope", "decided", "leased"}:
@@ -139,7 +140,7 @@ def propagate_depth(tx: Transaction, config: FrontierConfig, start: Entry) -> No
     lowered = deque([start])
     while lowered:
         parent = lowered.popleft()
-        if parent.latest is None or (links := tx.get(Links, links_key(parent.url))) is None:
+        if parent.latest is None or (links := tx.get(Links, links_key(parent.url))) is None or links.is_nofollow:
             continue
         depth = parent.depth + (parent.latest.target is None)
         for child in tx.get_all(Entry, map(entry_key, links.targets)):
@@ -190,7 +191,8 @@ def _update(tx: Transaction, config: FrontierConfig, entry: Entry, candidate: Ca
 
 def _lower_depth(tx: Transaction, config: FrontierConfig, entry: Entry, depth: int, via: str | None) -> None:
     was_too_deep = config.is_too_deep(entry.url, entry.depth)
-    entry.depth, entry.via = depth, via
+    is_broken_link = entry.outcome is not None and entry.outcome.reason == "not-found"  # and stays one as a seed
+    entry.depth, entry.via = depth, via or (entry.via if is_broken_link else None)
     was_skipped = entry.latest is not None and (entry.latest.reason == "depth" or (was_too_deep and entry.copy))
     if entry.state is State.QUEUED:
         enqueue(tx, config, entry, entry.attempts)

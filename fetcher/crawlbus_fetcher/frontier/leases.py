@@ -26,6 +26,7 @@ from crawlbus_shared.items import next_version
 _BATCH_SIZE = 500
 _FIRST_PENALTY, _MAX_PENALTY, _MIN_PENALTY = 0.25, 1.0, 0.02
 _PENALTY_DECAY = 0.7
+_BUSY_POLL_INTERVAL = 0.05
 _SLOW_HOST_WAIT = 1  # seconds, until a slow host that found no room is looked at again
 
 
@@ -125,6 +126,17 @@ def release(tx: Transaction, leased: Entry, delay: HostDelay) -> None:
         if ready_at >= host.ready_at:
             host.ready_at, host.backoff_reason = ready_at, delay.backoff_reason
     tx.save(host)
+
+
+def reserve_extra_request(tx: Transaction, leased: Entry, waits_for_others: bool) -> float:
+    """Gives a lease the host's next turn, until `release`. Returns the seconds to wait before asking again, or 0."""
+    if get_leased(tx, leased) is None:
+        return 0
+    host = tx.host(leased.host)
+    host.slots[leased.key], host.reserved_for = leased.token, leased.key
+    tx.save(host)
+    is_busy = len(host.slots) > (1 if host.one_at_a_time or host.penalty else host.capacity)
+    return max(host.ready_at - tx.now, _BUSY_POLL_INTERVAL if is_busy and waits_for_others else 0)
 
 
 def retry(tx: Transaction, leased: Entry, seconds: float, counts: bool = True) -> None:

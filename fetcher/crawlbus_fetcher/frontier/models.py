@@ -94,6 +94,12 @@ class Outcome(Struct, array_like=True):
     dropped: bytes = b""  # meanwhile: the words of the old copy's sample that the page has lost
     is_loss: bool = False  # the guard found that it removes the page, or replaces it with a placeholder
     cause: Cause = Cause.SITE
+    is_sign_in: bool = False  # the server answered with a sign-in page
+
+    @property
+    def is_walled(self) -> bool:
+        """Tells whether a redirect or a sign-in page stood in the page's place."""
+        return self.target is not None or self.is_sign_in
 
     def as_report(self, entry: "Entry") -> Gone | Failed:
         """Builds the report for an outcome with no page: Failed keeps the stored copy, and Gone removes it."""
@@ -253,6 +259,8 @@ class Links(Struct, array_like=True):
 
     url: str
     packed: bytes
+    is_nofollow: bool = False  # so they are kept only for `why` and the list of broken links
+    version: int = 0  # of the outcome that they came with
 
     @classmethod
     def pack(cls, url: str, targets: list[str]) -> "Links":
@@ -302,12 +310,17 @@ class CrawlState(Struct, array_like=True):
     fetchers: dict[str, float] = {}  # those of a shared frontier, and until when each counts as alive
     seeding: dict[str, float] = {}  # the same for those that have more to queue, and so keep the round open
     seed_fetched: bool = False  # in this round, by any fetcher of a shared frontier
-    seed_failure: str = ""
+    seed_failure: str = ""  # why no seed could be fetched, or why the seeds led to no page
     generation: int = 0  # counts how often a storage has lost pages
 
     @property
     def key(self) -> str:
         return CRAWL_KEY
+
+    @property
+    def failures(self) -> list[str]:
+        """Returns why this round has failed, which is final once it is finished."""
+        return [*self.guard_failures, *filter(None, [self.seed_failure])]
 
     @property
     def unfinished(self) -> int:

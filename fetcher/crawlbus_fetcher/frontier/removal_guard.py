@@ -38,7 +38,7 @@ def hold(tx: Transaction, config: FrontierConfig, entry: Entry, report: Page | G
         tx.save(host)
     if old is None or config.allow_removals or new.cause is Cause.UPGRADE or pages_before(tx, host) < _MIN_FEW_PAGES:
         return False
-    if new.copy is not None and new.target is None and new.copy.digest == old.digest:
+    if new.copy is not None and not new.is_walled and new.copy.digest == old.digest:
         return False
     new.report = zlib.compress(encode_report(report), 1)
     entry.state, entry.decided = State.HELD, True
@@ -72,11 +72,11 @@ def report_of(entry: Entry) -> Page | Gone | Failed:
 def change_of(entry: Entry) -> Change | None:
     """Returns how a held page has changed, or None for a removal.
 
-    A temporary redirect keeps the old copy, but counts as a removal, since many at once mean a login wall.
+    A temporary redirect or a sign-in page keeps the old copy, but counts as a removal, since many mean a login wall.
     """
     old, new = entry.copy, entry.pending
     assert old is not None and new is not None
-    return None if new.copy is None or new.target is not None else Change(old, new.copy, new.dropped)
+    return None if new.copy is None or new.is_walled else Change(old, new.copy, new.dropped)
 
 
 def pages_before(tx: Transaction, host: Host) -> int:

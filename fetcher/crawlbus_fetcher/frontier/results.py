@@ -54,10 +54,13 @@ def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Resul
     if (entry := get_leased(tx, leased)) is None:
         return RecordedResult(False, add_candidates(tx, config, result.candidates))
     entry.pending = result.outcome
+    if result.outcome.is_sign_in and result.defines_scope is False:
+        entry.seed = False  # it was one only because a seed redirected to it
     entry.version = max(entry.version, result.outcome.version)
     tx.crawl.active_at = tx.now
     tx.save(entry)
     if result.links is not None:
+        result.links.version = result.outcome.version
         tx.save(result.links)
     widened = []
     if result.defines_scope is not None and set_defines_scope(tx, entry, result.defines_scope) and result.defines_scope:

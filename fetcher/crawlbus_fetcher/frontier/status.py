@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
-from crawlbus_fetcher.frontier import notes, rounds
+from crawlbus_fetcher.frontier import notes, rounds, silent_hosts
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
 from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
+from crawlbus_fetcher.frontier.referrers import Referrer, ReferrerSearch, queues_with_links
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError
@@ -18,6 +20,7 @@ from crawlbus_shared.workspace import Workspace
 
 T = TypeVar("T")
 
+_BATCH_SIZE = 250
 _MAX_BROKEN_LINKS = 1000
 _POLL_INTERVAL = 0.25
 _NOT_OUTCOMES = {state.name.lower() for state in State} | {"sitemap"}
@@ -42,6 +45,7 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
         with _read_transaction(store) as tx:
             crawl, now = tx.crawl, tx.now
             fetchers = len(rounds.alive(tx, crawl.fetchers)) if store.shared else None
+            silent = silent_hosts.read(tx)
         if not crawl.round:
             return None
         hosts, backing_off, broken = [], [], list[dict[str, str]]()
@@ -57,6 +61,8 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
     return _totals(crawl.counts) | {
         "finished": crawl.finished,
         "fetchers": fetchers,
+        "failures": crawl.failures if crawl.finished else [],
+        "silent_hosts": [{"host": host, "seconds": round(seconds, 1)} for host, seconds in silent.items()],
         "held": crawl.held_back,
         "reasons": {reason: count for reason, count in crawl.counts.items() if reason not in _NOT_OUTCOMES},
         "hosts": hosts,
@@ -84,11 +90,39 @@ def explain_url(workspace: Workspace, settings: FetcherSettings, url: str) -> Ex
 
 def read_note(workspace: Workspace, settings: FetcherSettings, name: str, kind: type[T]) -> T | None:
     """Returns a value that the task remembers, or None."""
+    return inspect_frontier(workspace, settings, lambda tx: notes.load(tx, name, kind))
+
+
+def inspect_frontier(workspace: Workspace, settings: FetcherSettings, read: Callable[[Transaction], T]) -> T | None:
+    """Returns what `read` finds in the frontier, or None if there is none."""
     with _open_existing(workspace, settings) as store:
         if store is None:
             return None
         with _read_transaction(store) as tx:
-            return notes.load(tx, name, kind)
+            return read(tx)
+
+
+def find_referrers(
+    workspace: Workspace, settings: FetcherSettings, urls: Collection[str], max_each: int
+) -> dict[str, list[Referrer]]:
+    """Returns the pages and sitemaps that link to each URL now, whether or not they are indexed."""
+    search = ReferrerSearch(urls, max_each)
+    with _open_existing(workspace, settings) as store:
+        for _ in search.passes():
+            if store is not None:
+                _search_all_pages(store, search)
+    return {url: search.holders(url) for url in urls}
+
+
+def _search_all_pages(store: Store, search: ReferrerSearch) -> None:
+    for queue in chain.from_iterable(map(queues_with_links, _hosts(store))):
+        above = -math.inf
+        while True:
+            with _read_transaction(store) as tx:
+                search.add(tx, entries := tx.scan(Entry, queue, _BATCH_SIZE, above))
+            if len(entries) < _BATCH_SIZE:
+                break
+            above = entries[-1].serial
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:

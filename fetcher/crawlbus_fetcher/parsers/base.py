@@ -46,6 +46,8 @@ class Document(Struct, tag=True):
 
     page: Page  # with version 0, and with no links when the page says nofollow
     noindex: str | None = None  # a sentence that names the directive
+    unfollowed: list[str] = []  # the targets of the links of a page that says nofollow
+    is_sign_in: bool = False  # it asks the visitor to sign in, in place of content
 
 
 class Refresh(Struct, tag=True):

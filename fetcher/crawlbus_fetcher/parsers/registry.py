@@ -67,9 +67,10 @@ def _parse(job: Job) -> Parsed:
     if page.canonical is None and (canonical := read_canonical(body.link or "")):
         page.canonical = normalize(canonical, body.url)
     page.modified = page.modified or header_change(body.last_modified, body.date)
+    document = Document(page, None if "noindex" in job.disregard else directives.noindex, [], directives.is_sign_in)
     if directives.nofollow and "nofollow" not in job.disregard:
-        page.links = []
-    return Document(page, None if "noindex" in job.disregard else directives.noindex)
+        document.unfollowed, page.links = [link.url for link in page.links], []
+    return document
 
 
 def _parse_sitemap(body: Body, found: Format | None, limit: int) -> Sitemap | None:

@@ -18,6 +18,7 @@ class Directives:
     agent: str  # our name, in lower case
     noindex: str | None = None  # a sentence that names the directive
     nofollow: bool = False
+    is_sign_in: bool = False  # no directive, but it keeps a page out like one
 
     def read_header(self, value: str) -> None:
         is_for_us = True

@@ -21,7 +21,7 @@ _MISSPELLINGS = {b"dissallow": b"disallow", b"dissalow": b"disallow", b"disalow"
 
 class _Rule:
     def __init__(self, pattern: bytes, allows: bool) -> None:
-        self.allows = allows
+        self.pattern, self.allows = pattern, allows
         self._is_anchored = pattern.endswith(b"$")
         pieces = [_normalize_escapes(piece) for piece in pattern.removesuffix(b"$").split(b"*")]
         self.length = len(b"*".join(pieces)) + self._is_anchored
@@ -66,6 +66,10 @@ class RobotsRules:
 
     def keep_only_sitemaps(self) -> None:
         self._rules, self.crawl_delay = [], None
+
+    def to_lines(self) -> bytes:
+        """Return the rules that apply, as lines of a robots.txt."""
+        return b"".join(b"%b: %b\n" % (b"Allow" if rule.allows else b"Disallow", rule.pattern) for rule in self._rules)
 
     def allows(self, url: str) -> bool:
         if not self._rules:

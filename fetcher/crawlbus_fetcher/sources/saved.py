@@ -93,6 +93,8 @@ class SavedPages:
 
     def _report_of(self, content: Parsed | Redirect, common: dict[str, Any]) -> Page | Gone | Failed:
         match content:
+            case Document(is_sign_in=True):
+                return Failed(detail="it is a sign-in page", **common)
             case Document(page=page, noindex=None):
                 return structs.replace(page, **common)
             case Document(noindex=str(detail)):

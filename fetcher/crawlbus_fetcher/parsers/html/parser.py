@@ -15,6 +15,7 @@ from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair
 from crawlbus_fetcher.parsers.html.scanner import Attributes, Scan, Span, TooDeepError, scan
 from crawlbus_fetcher.parsers.html.sections import split_sections
 from crawlbus_fetcher.parsers.html.selectors import select
+from crawlbus_fetcher.parsers.html.sign_in import is_sign_in_page
 from crawlbus_fetcher.parsers.links import MAX_LINK_TEXT_LENGTH, LinkResolver
 from crawlbus_fetcher.parsers.mime import media_type_of
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_refresh
@@ -47,7 +48,10 @@ class _Metadata:
 def parse(job: Job, directives: Directives) -> Page | Refresh:
     """Decode a page as a browser does, and read it."""
     encoding, html = html_to_unicode(job.body.content_type, job.body.content)
-    return parse_html(html, job, directives, encoding)
+    page = parse_html(html, job, directives, encoding)
+    if isinstance(page, Page):
+        directives.is_sign_in = is_sign_in_page(html, page, bool(directives.noindex), job.ignore)
+    return page
 
 
 def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf-8") -> Page | Refresh:

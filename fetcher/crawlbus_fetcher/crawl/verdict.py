@@ -1,0 +1,64 @@
+"""Judges a round at its end: it has failed if no seed could be fetched, or if it indexed no page."""
+
+from collections import Counter
+
+from crawlbus_fetcher.crawl.stats import CrawlStats
+from crawlbus_fetcher.frontier import rounds
+from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, entry_key
+from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_shared.advice import advise
+
+_MAX_REDIRECTS = 20
+_REMEDIES = {
+    "noindex": 'Remove that directive or, for a host of your own, set disregard = ["noindex"] under [hosts].',
+    "robots": "Allow crawlbus in the site's robots.txt.",
+    "scope": "Give a seed in the pages' own directory, or use --include or --allow-host.",
+    "depth": "Raise --depth.",
+    "filtered": "Change the exclude pattern or the filter that drops them.",
+    "too-large": "Raise the limits under [limits].",
+    "unsupported": "Give a seed that is a page or a document in a supported format, or that links to some.",
+    "not-found": "Check the seed's links.",
+    "failed": "Mend the cause of the failures.",
+}
+
+
+def judge_round(tx: Transaction, config: FrontierConfig, stats: CrawlStats, is_shared: bool) -> None:
+    """Stores why the round failed, if it did, for the summary and for `status`."""
+    for seed, target in stats.take_redirected_seeds():
+        if (end := _end_of_redirects(tx, target)) and end.latest:
+            stats.record_redirect_end(seed, end.url, end.latest)
+    crawl = tx.crawl
+    rounds.record_seed_results(tx, stats.any_seed_fetched, stats.seed_failure())
+    if not (crawl.seed_failure or crawl.guard_failures or stats.pages or config.allow_removals):
+        # Other fetchers may have had other seeds, and a resumed run may have had none.
+        hosts = [] if is_shared else rounds.get_hosts(tx, stats.seed_hosts)
+        counts = sum((Counter(host.counts) for host in hosts), Counter[str]()) or Counter(crawl.counts)
+        if not counts["indexed"]:
+            crawl.seed_failure = _explain_empty(counts, stats.seeds_left_out)
+
+
+def add_failures(tx: Transaction, failures: list[str]) -> None:
+    """Stores failures that this fetcher met, so that `status` shows them too."""
+    tx.crawl.guard_failures = list(dict.fromkeys([*tx.crawl.guard_failures, *failures]))
+
+
+def _end_of_redirects(tx: Transaction, url: str) -> Entry | None:
+    for _ in range(_MAX_REDIRECTS):
+        entry = tx.get(Entry, entry_key(url))
+        if entry is None or entry.latest is None or entry.latest.target is None:
+            return entry
+        url = entry.latest.target
+    return None
+
+
+def _explain_empty(counts: Counter[str], seeds: list[str]) -> str:
+    reasons = [(reason, count) for reason, count in counts.most_common() if reason in _REMEDIES]
+    if not reasons:
+        return "\n  ".join(
+            ["No page was indexed, since the seeds led to none. Give the URL of a page as a seed.", *seeds]
+        )
+    outcomes = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
+    # Most pages link to something outside the scope, so that says little beside another reason.
+    cause = next((reason for reason, _ in reasons if reason != "scope"), "scope")
+    advice = f"{_REMEDIES[cause]} {advise('why URL')} explains any URL."
+    return "\n  ".join([f"No page was indexed ({outcomes}).", *seeds, advice])

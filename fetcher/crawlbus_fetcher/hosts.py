@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias
 
 from crawlbus_fetcher.fields import check_selector
+from crawlbus_fetcher.settings import Render
 from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.passwords import mask_passwords
 from crawlbus_shared.settings import setting
@@ -30,6 +31,7 @@ class HostSettings:
     )
     content: Annotated[str, setting("A CSS selector for the main content of this host's pages.")] | None = None
     ignore: Annotated[str, setting("A CSS selector for the parts of a page to leave out of its text.")] | None = None
+    render: Annotated[Render, setting("Overrides fetcher.render for this host.")] | None = None
     username: Annotated[str, setting("The user name for basic authentication.")] | None = None
     password: Annotated[str, setting("The password for basic authentication.", secret=True)] | None = field(
         default=None, repr=False

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from crawlbus_fetcher.redis_url import RedisAddress
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import ListEntryError, SettingError
 from crawlbus_shared.extras import require_extra
 from crawlbus_shared.settings import setting
+
+Render: TypeAlias = Literal["auto", "always", "never"]
 
 _SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _MIB = 1024 * 1024
@@ -46,6 +48,9 @@ class FetcherSettings:
         default_factory=list
     )
     order: Annotated[Literal["breadth", "depth"], setting("The order of traversal.")] = "breadth"
+    render: Annotated[Render, setting("Which pages to draw in Chromium; auto draws those that need their scripts.")] = (
+        "auto"
+    )
     user_agent: Annotated[str, setting("Its first token is the name looked up in robots.txt.")] = (
         f"crawlbus/{__version__}"
     )

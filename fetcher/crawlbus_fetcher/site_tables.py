@@ -6,7 +6,7 @@ from typing import Annotated
 
 from crawlbus_fetcher.fields import check_selector
 from crawlbus_fetcher.hosts import RobotsRule
-from crawlbus_fetcher.settings import check_interval, check_patterns
+from crawlbus_fetcher.settings import Render, check_interval, check_patterns
 from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.items import MAX_BOOST, MIN_BOOST
@@ -29,6 +29,7 @@ class SiteTable:
     boost: Annotated[float, setting("Above 1 ranks its pages higher, below 1 lower.", ge=MIN_BOOST, le=MAX_BOOST)] = 1
     content: Annotated[str, setting("Overrides the host's `content`.")] | None = None
     ignore: Annotated[str, setting("Overrides the host's `ignore`.")] | None = None
+    render: Annotated[Render, setting("Overrides the host's `render`.")] | None = None
     disregard: Annotated[list[RobotsRule], setting("Overrides the host's `disregard`.")] | None = None
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from crawlbus_fetcher.fields import ExtraField, ExtraFields
 from crawlbus_fetcher.hosts import Hosts, HostSettings, RobotsRule
-from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.settings import FetcherSettings, Limits, Render
 from crawlbus_fetcher.site_list import Site, SiteList
 from crawlbus_fetcher.site_tables import SiteTable, SiteTables
 from crawlbus_shared.items import SiteLabel
@@ -35,6 +35,7 @@ class SiteSettings:
     fields: Mapping[str, ExtraField] = field(default_factory=dict)
     content: str | None = None  # a CSS selector
     ignore: str | None = None  # a CSS selector
+    render: Render = "auto"
     access: HostSettings = field(default_factory=HostSettings)  # for credentials, headers, cookies and TLS only
 
     @property
@@ -110,6 +111,7 @@ class Sites:
             fields=self.fields.tables,
             content=host.content,
             ignore=host.ignore,
+            render=host.render or self.settings.render,
             disregard=tuple(sorted(host.disregard)),
             access=self.hosts.at_origin(origin),  # the credentials for port 443 must not go over plain http
         )
@@ -126,5 +128,6 @@ def _override(general: SiteSettings, site: Site) -> SiteSettings:
         excludes=tuple((re.compile(text), site.origins[f"exclude.{n}"]) for n, text in enumerate(table.exclude)),
         content=general.content if table.content is None else table.content or None,
         ignore=general.ignore if table.ignore is None else table.ignore or None,
+        render=table.render or general.render,
         disregard=general.disregard if table.disregard is None else tuple(sorted(table.disregard)),
     )

@@ -16,6 +16,7 @@ from crawlbus_fetcher.crawl.silent_hosts import SilentHostMonitor
 from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.crawl.soft_404 import Soft404Detector
 from crawlbus_fetcher.downloader.http import HttpDownloader
+from crawlbus_fetcher.downloader.stack import Downloaders, build_downloaders
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.checkpoints import Checkpoints
@@ -31,6 +32,7 @@ from crawlbus_shared.items import Page
 from crawlbus_shared.pipeline import NamedFilter, Source, Storage, pump
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import RunMode
+from crawlbus_shared.urls import host_of
 
 _RETURN_LEASES_TIMEOUT = 2
 
@@ -56,7 +58,8 @@ class Crawler:
         stop: asyncio.Event,
     ) -> None:
         """Crawls until nothing is left, the page limit is reached or `stop` is set."""
-        loop = self._assemble(sources, filters, storages)
+        downloaders = build_downloaders(self.downloader, self._is_named)
+        loop = self._assemble(sources, filters, storages, downloaders)
         outbox = loop.dispatcher.outbox
         silent_hosts = SilentHostMonitor(self.downloader.silence, self.frontier, self.progress)
         try:
@@ -73,9 +76,18 @@ class Crawler:
         finally:
             with suppress(TimeoutError, CrawlbusError):  # leases also expire by themselves
                 await asyncio.wait_for(loop.dispatcher.return_leases(), _RETURN_LEASES_TIMEOUT)
+            await downloaders.close()
+
+    async def _is_named(self, url: str) -> bool:
+        await self.scope.prepare([url])
+        return self.scope.is_named(host_of(url))
 
     def _assemble(
-        self, sources: Sequence[Source], filters: Sequence[NamedFilter], storages: Sequence[Storage]
+        self,
+        sources: Sequence[Source],
+        filters: Sequence[NamedFilter],
+        storages: Sequence[Storage],
+        downloaders: Downloaders,
     ) -> CrawlLoop:
         settings, sites, scope = self.settings, self.sites, self.scope
         config = FrontierConfig(
@@ -87,13 +99,13 @@ class Crawler:
         chain = FilterChain(filters, scope, sites.hosts)
         enqueuer = Enqueuer(self.frontier, config, chain, scope)
         discovery = SitemapDiscovery(sites, scope, chain, enqueuer)
-        robots_cache = RobotsCache(settings, self.downloader, scope)
+        robots_cache = RobotsCache(settings, downloaders.plain, scope)
         precheck = Precheck(config, scope, chain, robots_cache, discovery)
         keep_responses = any(getattr(storage, "wants_responses", False) for storage in storages)
         session_ids = SessionIds(self.frontier, chain.traps, self.progress)
-        soft_404s = Soft404Detector(sites, self.frontier, scope, self.downloader, robots_cache, self.parsers)
+        soft_404s = Soft404Detector(sites, self.frontier, scope, downloaders.pages, robots_cache, self.parsers)
         responses = ResponseHandler(config, self.parsers, chain, discovery, session_ids, soft_404s, keep_responses)
-        url_fetcher = UrlFetcher(sites, precheck, self.downloader, robots_cache, responses)
+        url_fetcher = UrlFetcher(sites, precheck, downloaders.pages, robots_cache, responses)
         checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
         dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)
         return CrawlLoop(settings, dispatcher, enqueuer, precheck, self.progress, sources, self.mode.until_done)

@@ -103,10 +103,17 @@ class UrlFetcher:
         while True:
             started = time.monotonic()
             request = Request(
-                urls[-1], max_bytes, allow_private=allowed.allow_private, headers=headers, reserve=wait_for_room
+                urls[-1],
+                max_bytes,
+                allow_private=allowed.allow_private,
+                headers=headers,
+                reserve=wait_for_room,
+                is_page=not lease.sitemap,
+                robots=allowed.robots.allows,
             )
             download = await self.downloader.download(request)
-            delay = host_delay(site, time.monotonic() - started, allowed.robots.crawl_delay)
+            seconds = time.monotonic() - started - (download.drawing_seconds or 0)
+            delay = host_delay(site, seconds, allowed.robots.crawl_delay)
             may_follow = download.is_redirect and len(urls) <= min(_MAX_SAME_URL_REDIRECTS, site.limits.redirects)
             target = absolute(download.location or "", urls[-1]) if may_follow else None
             is_loop = target in urls and not (lease.sitemap and download.set_cookie)  # a page is queued again instead

@@ -8,11 +8,13 @@ from crawlbus_fetcher.downloader.response import Download
 
 # Waits until there is room in memory for a body of this many bytes.
 Reserve: TypeAlias = Callable[[int], Awaitable[None]]
+# Tells whether the user named a URL's host, which allows it a private address.
+IsNamed: TypeAlias = Callable[[str], Awaitable[bool]]
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One request for an absolute URL."""
+    """One request for an absolute URL. The headers that are configured for its host outrank `headers`."""
 
     url: str
     max_bytes: Callable[[str | None], int]  # the body's limit, given a 2xx response's Content-Type; 0 skips the body
@@ -22,6 +24,10 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes = field(default=b"", repr=False)
     reserve: Reserve | None = None  # called for a large body, after its download and before it is loaded
+    error_bodies: bool = False  # whether the body of a 4xx or 5xx response is read too
+    anonymous: bool = False  # whether the host's credentials, headers and cookies are withheld
+    is_page: bool = False  # whether the response may be drawn in a browser
+    robots: Callable[[str], bool] | None = None  # tells which URLs of its own origin a drawn page may load
 
 
 class Downloader(Protocol):

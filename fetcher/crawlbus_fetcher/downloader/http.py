@@ -23,6 +23,7 @@ from crawlbus_fetcher.downloader.sessions import CookieStore
 from crawlbus_fetcher.downloader.silence import SilenceTracker
 from crawlbus_fetcher.downloader.spool import load, open_spool
 from crawlbus_fetcher.downloader.tls import TlsContexts
+from crawlbus_fetcher.hosts import HostSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.errors import ConfigError, SettingError
@@ -96,15 +97,16 @@ class HttpDownloader:
 
     async def _exchange(self, request: Request, spool: IO[bytes], on_data: Callable[[], None]) -> Download:
         prefix = origin_of(request.url)
-        origin = self._origin(prefix, request.allow_private)
-        context = RequestContext(origin.route, request.url[len(prefix) :].encode())
+        origin = self._origin(prefix, request.allow_private, request.anonymous)
+        context = RequestContext(origin.route, request.url[len(prefix) :].partition("#")[0].encode())
         try:
             async with asyncio.timeout(self.settings.timeout):  # httpx's timeouts are per read
                 response = await self._client.send(self._build_request(request, origin, context), stream=True)
                 try:
                     headers = response.extensions.get("original_headers", response.headers)
                     download = Download(response.status_code, headers, secrets=origin.identity.secrets)
-                    download.set_cookie = "set-cookie" in download.fields and self._cookies.store(request.url, headers)
+                    if "set-cookie" in download.fields and not request.anonymous:
+                        download.set_cookie = self._cookies.store(request.url, headers)
                     await _read_body(request, response, download, spool, on_data)
                 finally:
                     await response.aclose()
@@ -117,8 +119,10 @@ class HttpDownloader:
         download.has_cookies = self._cookies.has_any(request.url)
         return download
 
-    def _build_origin(self, origin: str, allow_private: bool) -> _Origin:
+    def _build_origin(self, origin: str, allow_private: bool, anonymous: bool) -> _Origin:
         settings = self.sites.for_url(origin).access
+        if anonymous:
+            settings = HostSettings(verify_tls=settings.verify_tls)
         try:
             url = httpx.URL(origin)
             port = url.port if url.port is not None else 443 if url.scheme == "https" else 80
@@ -134,10 +138,8 @@ class HttpDownloader:
         return _Origin(url, route, Identity(origin.partition("://")[2], settings, self.settings.user_agent))
 
     def _build_request(self, request: Request, origin: _Origin, context: RequestContext) -> httpx.Request:
-        headers = origin.identity.headers | {
-            name.title().encode(): value.strip(" ").encode() for name, value in request.headers.items()
-        }
-        if cookies := self._cookies.header(request.url, origin.identity.cookies):
+        headers, given_cookies = origin.identity.merge(request.headers)
+        if not request.anonymous and (cookies := self._cookies.header(request.url, given_cookies)):
             headers[b"Cookie"] = to_bytes(cookies)
         if request.body or request.method == "POST":
             headers[b"Content-Length"] = b"%d" % len(request.body)
@@ -180,7 +182,8 @@ async def _read_body(
     request: Request, response: httpx.Response, head: Download, spool: IO[bytes], on_data: Callable[[], None]
 ) -> None:
     length = int(head.fields.get("content-length", 0))
-    limit = request.max_bytes(head.content_type) if response.is_success else 0
+    is_wanted = response.is_success or (request.error_bodies and response.is_error)
+    limit = request.max_bytes(head.content_type) if is_wanted else 0
     if not limit:
         if length <= _MAX_DRAIN_BYTES or response.status_code == 304:
             await _drain(response)

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Mapping
 
 from crawlbus_fetcher.downloader.compression import ACCEPT_ENCODING
 from crawlbus_fetcher.hosts import HostSettings
@@ -21,12 +22,23 @@ class Identity:
             configured["Authorization"] = f"Basic {base64.b64encode(to_bytes(pair)).decode()}"
         defaults = {"Host": host, "User-Agent": user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
         self.headers = {name.encode(): to_bytes(value.strip()) for name, value in (defaults | configured).items()}
+        self._configured = frozenset(configured)
         self.cookies = {name: value.strip() for name, value in cookies.items()}
 
         values = [value for name, value in configured.items() if not _ORDINARY_HEADER.fullmatch(name)]
         tokens = [value.rpartition(" ")[2] for value in values]  # without "Bearer"
         secrets = [*tokens, *cookies.values(), settings.password or ""]
         self.secrets = tuple(secret for secret in secrets if len(secret) > 2)  # "1" or "en" would match anything
+
+    def merge(self, given: Mapping[str, str]) -> tuple[dict[bytes, bytes], dict[str, str]]:
+        """Adds a request's own headers and cookies to the host's. Where both have one, the configured one stays."""
+        headers, cookies = self.headers.copy(), self.cookies
+        for name, value in given.items():
+            if (name := name.title()) == "Cookie":
+                cookies = _split_cookies(value) | cookies
+            elif name not in self._configured:
+                headers[name.encode()] = value.strip(" ").encode()
+        return headers, cookies
 
 
 def _split_cookies(header: str) -> dict[str, str]:

@@ -51,10 +51,14 @@ class Download:
 
     status: int
     headers: httpx.Headers = field(repr=False)
-    body: bytes = field(default=b"", repr=False)  # decompressed; empty unless the status is 2xx
+    body: bytes = field(
+        default=b"", repr=False
+    )  # decompressed; empty unless the status is 2xx or `error_bodies` is set
     set_cookie: bool = False  # the answer changed the host's cookies
     has_cookies: bool = False  # from this answer or an earlier one
     secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
+    drawing_seconds: float | None = None  # set if the body is the page as a browser drew it
+    needs_scripts: str = ""  # for a shell that was not drawn: a sentence that says how to get its content
 
     def __post_init__(self) -> None:
         self.fields = dict(self.headers.items())  # by lower-case name; httpx reads all headers for each look-up

@@ -32,6 +32,8 @@ COMMANDS = {
     "reindex": "Rebuild the index from the catalog, with no request made.",
     "verify": "Compare the index with the catalog.",
     "remove": "Take pages out of the index and keep them out.",
+    "backup": "Write the task into one file, also while it is being crawled.",
+    "restore": "Make a task from a backup.",
     "reset": "Forget a task's crawl progress. The index stays.",
     "dead-letters": "List or replay the messages that were set aside.",
 }

@@ -14,6 +14,13 @@ from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_FILE = "checkpoint"
+
+
+def mark_restored(workspace: Workspace) -> None:
+    """Makes the next run ask for a resend, even if the catalog is empty."""
+    write_atomically(workspace.folder / _FILE, b"restored\n")
+
 
 class ResendingSource:
     """Wraps the queue of an index, and asks for a resend if the catalog has lost pages or the filters have changed.
@@ -30,7 +37,7 @@ class ResendingSource:
         progress: Progress,
     ) -> None:
         self._progress = progress
-        self._queue, self._index, self._path = queue, index, workspace.folder / "checkpoint"
+        self._queue, self._index, self._path = queue, index, workspace.folder / _FILE
         self._filters = hashlib.sha256(repr([named.identity for named in filters]).encode()).hexdigest()[:12]
         self._saved: str | None = None
 

@@ -34,7 +34,7 @@ def reindex(workspace: Workspace, settings: IndexerSettings, progress: Progress)
     with Catalog(workspace) as catalog, workspace.lock("index"):
         embedder = Embedder(workspace, settings, progress)
         with IndexUpdater(workspace, catalog, access=settings.access) as updater:
-            _rebuild(catalog, updater, settings.engine, progress)
+            rebuild(catalog, updater, settings.engine, progress)
         _embed(embedder)
         _retry_left_out(workspace, catalog, settings.access, progress)
         return catalog.documents()
@@ -62,7 +62,9 @@ def _embed(embedder: Embedder, only: set[int] | None = None) -> None:
             embedder.catch_up(only=only)
 
 
-def _rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> None:
+def rebuild(catalog: Catalog, updater: IndexUpdater, engine: str | None, progress: Progress) -> None:
+    """Builds a new index from the whole catalog, and shows how far it has come."""
+
     def count(pages: int) -> None:
         progress.documents = (progress.documents or 0) + pages
         progress.unindexed = max(progress.unindexed - pages, 0)
@@ -84,7 +86,7 @@ def verify(workspace: Workspace, repair: bool, progress: Progress, access: Serve
             except DamagedIndexError as error:
                 problems = [error.problem]
             if repair and problems:
-                _rebuild(catalog, updater, None, progress)
+                rebuild(catalog, updater, None, progress)
             elif repair and catalog.backlog().pages:
                 updater.open()
                 updater.catch_up()

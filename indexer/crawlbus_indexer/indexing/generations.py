@@ -131,6 +131,12 @@ def discard_unused(
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def discard_all(workspace: Workspace, access: ServerAccess) -> None:
+    """Deletes every build, also on a server."""
+    (workspace.folder / _MANIFEST).unlink(missing_ok=True)
+    discard_unused(workspace, access)
+
+
 def _discard_on_server(workspace: Workspace, folder: Path, access: ServerAccess) -> None:
     # The next build on that server deletes what a broken location file hides.
     with suppress(OSError, CorruptIndexError):

@@ -1,0 +1,1 @@
+"""Writes a task into one file, and restores it from there."""

@@ -184,7 +184,7 @@ def _merge(
         if has_index:
             answer.reason, answer.detail = "queued", "it was fetched, and its report has not reached this index"
         else:
-            answer.indexed, answer.detail = True, "it was fetched and handed on to be indexed"
+            answer.indexed, answer.detail = True, crawled.detail or "it was fetched and handed on to be indexed"
     elif stored and crawled and stored.indexed and crawled.reason != "indexed":
         answer.notes.append(f"The fetcher's last word on it is '{crawled.reason}': {crawled.detail}.")
 

@@ -74,6 +74,8 @@ class Page(_Outcome, tag="page", kw_only=True):
     sections: list[Section] = []
     links: list[Outlink] = []
     fields: dict[str, str] = {}  # the extra fields that the configuration asks for
+    file_name: str = ""  # of anything but HTML, from Content-Disposition or else the URL
+    unread: list[str] = []  # the parts that could not be read, as phrases such as "an embedded object"
     modified: int | None = None  # Unix time of its last change, if that is known
     site: SiteLabel | None = None
 
@@ -121,6 +123,11 @@ def content_digest(page: Page) -> str:
     """Returns a hash of a page's title and text, by which duplicates are found."""
     content = f"{page.title}\0{page.text}".encode(errors="replace")
     return hashlib.blake2b(content, digest_size=12).hexdigest()
+
+
+def explain_unread(page: Page) -> str:
+    """Returns what `why` says of a page that was read only in part, or "" for one that was read whole."""
+    return f"it was read without {'; '.join(page.unread)}" if page.unread else ""
 
 
 def as_gone(report: Page | Gone, reason: str, detail: str) -> Gone:

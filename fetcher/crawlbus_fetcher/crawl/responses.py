@@ -21,7 +21,7 @@ from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.parsers.base import Body, Document, Refresh, Sitemap, Unreadable
 from crawlbus_fetcher.parsers.mime import size_limit
 from crawlbus_fetcher.parsers.pool import ParserPool
-from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest
+from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest, explain_unread
 from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import normalize
 
@@ -81,6 +81,7 @@ def body_of(url: str, download: Download, may_be_sitemap: bool = False) -> Body:
         fields.get("refresh"),
         may_be_sitemap=may_be_sitemap,
         link=fields.get("link"),
+        disposition=fields.get("content-disposition"),
     )
 
 
@@ -217,7 +218,9 @@ class ResponseHandler:
             fields = download.fields
             copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
             settings_hash = self.config.hashes.for_url(lease.url)
-            outcome = Outcome("indexed", "", lease.version, requested_at, copy, settings_hash=settings_hash)
+            outcome = Outcome(
+                "indexed", explain_unread(verdict), lease.version, requested_at, copy, settings_hash=settings_hash
+            )
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets or list(dict.fromkeys(map(hosts.resolve, document.unfollowed))))
         result.links.is_nofollow = bool(document.unfollowed)

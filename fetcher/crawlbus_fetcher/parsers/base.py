@@ -25,6 +25,7 @@ class Body(Struct):
     refresh: str | None = None  # the Refresh header
     may_be_sitemap: bool = False  # true for seeds and for URLs that were named as sitemaps
     link: str | None = None  # the Link headers
+    disposition: str | None = None  # the Content-Disposition header
     last_modified: str | None = None  # the Last-Modified header
     date: str | None = None  # the Date header
 

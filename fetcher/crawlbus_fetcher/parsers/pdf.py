@@ -7,19 +7,17 @@ from contextlib import closing
 import pypdfium2
 
 from crawlbus_fetcher.parsers.base import Job, ParseError, too_large
+from crawlbus_fetcher.parsers.names import choose_title
 from crawlbus_fetcher.parsers.robots_meta import Directives
 from crawlbus_fetcher.parsers.text import (
     BREAK,
     MAX_DESCRIPTION_LENGTH,
     clean_line,
-    fallback_title,
     join_sections,
     language_tag,
 )
 from crawlbus_shared.items import Page, Section
 
-# What authoring tools write when the author gave no title.
-_PLACEHOLDER_TITLE = re.compile(r"untitled.{0,10}|microsoft \w+ - .*|.*\.(?:docx?|dvi|indd|odt|pdf|pptx?|tex)", re.I)
 _DOT_LEADER = re.compile(r"(?:\. ?){5,}")  # in a table of contents
 _LANGUAGE = re.compile(rb"/Lang\s?\(([A-Za-z0-9-]{2,20})\)")
 
@@ -41,7 +39,7 @@ def parse(job: Job, directives: Directives) -> Page:
     return Page(
         url=url,
         version=0,
-        title=clean_line(title) if title and not _PLACEHOLDER_TITLE.fullmatch(title) else fallback_title(text, url),
+        title=choose_title(job.body, title, text=text),
         text=text,
         description=subject,
         language=language_tag(language[1].decode()) if language else "",

@@ -20,6 +20,7 @@ from crawlbus_fetcher.parsers.base import (
 )
 from crawlbus_fetcher.parsers.dates import header_change
 from crawlbus_fetcher.parsers.mime import GZIP, XML, media_type_of, sniff
+from crawlbus_fetcher.parsers.names import name_of
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_canonical
 from crawlbus_fetcher.parsers.sitemaps import gunzip, read_text_sitemap, read_xml_sitemap
 from crawlbus_fetcher.parsers.text import clean_line, language_tag
@@ -27,7 +28,8 @@ from crawlbus_shared.formats import FORMATS, HTML, TEXT, Format
 from crawlbus_shared.items import Page
 from crawlbus_shared.urls import normalize
 
-# A parser adds the robots directives that it finds in the body to those of the headers.
+# A parser adds the robots directives that it finds in the body to those of the headers. It names any
+# part that it cannot read in the page's `unread`, and raises ParseError if it can read nothing.
 Parser: TypeAlias = Callable[[Job, Directives], Page | Refresh]
 
 
@@ -62,6 +64,7 @@ def _parse(job: Job) -> Parsed:
         return page
     if found is not HTML:  # the default, which messages leave out
         page.content_type = found.media_type
+        page.file_name = name_of(body)
     page.size = len(body.content)
     page.language = page.language or language_tag(body.language)
     if page.canonical is None and (canonical := read_canonical(body.link or "")):

@@ -28,6 +28,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     sections: list[Section] = []
     fields: dict[str, str] = {}
     detected_language: str = ""  # where none is declared; kept in the table `pages`, not with the content
+    file_name: str = ""
 
     @property
     def is_html(self) -> bool:
@@ -84,6 +85,7 @@ def content_of(page: Page) -> Content:
         replace_surrogates(page.content_type).partition(";")[0].strip().lower(),
         sorted((s for s in page.sections if 0 <= s.start <= len(page.text)), key=lambda section: section.start),
         dict(sorted(page.fields.items())),
+        file_name=page.file_name,
     )
 
 

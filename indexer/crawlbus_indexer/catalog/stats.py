@@ -129,9 +129,11 @@ def explain_url(workspace: Workspace, url: str) -> Explanation | None:
         if removal := explain_removal(db, workspace, catalog_url(url), Prefixes.removed(db)):
             reason, detail = "removed", removal
         elif result := _explain_page(db, key, workspace):
+            unread = detail  # all that a stored page's row holds there
             reason, detail = result
             if failure is not None and reason == "indexed":
                 detail = f"the last try failed ({failure or 'no answer'}), so the earlier copy is kept"
+            detail = "; ".join(filter(None, (detail, unread)))
         elif failure is not None:
             reason, detail = "failed", failure
         elif reason is None:

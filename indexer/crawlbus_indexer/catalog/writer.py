@@ -16,7 +16,7 @@ from crawlbus_indexer.catalog.models import (
     stamp_of,
 )
 from crawlbus_indexer.catalog.version_names import possible_roots
-from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest, explain_unread
 
 Outcome = Page | Gone | Failed | Unchanged
 _MAX_TITLE = 300
@@ -74,7 +74,7 @@ class _ReportWriter:
             elif report.target or target:
                 self.changed.add(key)  # a canonical link may lead through it
         elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
-            self._record_outcome(key, report.version, None, "", None)
+            self._record_outcome(key, report.version, None, explain_unread(report), None)
             self._store_page(key, url, report, is_tie=report.version == version)
 
     def _record_attempt(self, key: int, report: Outcome) -> None:

@@ -15,7 +15,7 @@ from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark
 from crawlbus_indexer.analysis.languages import detect_language
 from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
-from crawlbus_indexer.catalog.models import unpack_content
+from crawlbus_indexer.catalog.models import Content, unpack_content
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
 from crawlbus_shared.items import Section
 
@@ -48,7 +48,7 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
     stemmers = stemming_languages(content.language, language)
     analyzer = analyzer_for(*stemmers)
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
-    texts = [content.title, content.text, content.description, *fields.values()]
+    texts = [content.title, content.text, content.description, *fields.values(), *_name_spellings(content.file_name)]
     analyzed = counter.count(analyzer, texts)
     for term, count in Counter(chain.from_iterable(map(analyzer.punctuated_terms, texts))).items():
         analyzed.counts[term] = analyzed.counts.get(term, 0) + count
@@ -62,6 +62,7 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
         if zone := set(analyzer.terms(text)):
             punctuated = analyzer.punctuated_terms(f"{text} {file_name}" if mark == ZONE_MARKS["url"] else text)
             terms[_length_impact(len(zone) // len(stemmers))] += map(mark.__add__, zone.union(punctuated))
+    _add_file_name(terms, analyzer, content)
     terms[1] += set(filter_terms(page.url, language, content.content_type))
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
@@ -91,6 +92,19 @@ def _add_headings(terms: _TermsByImpact, analyzer: Analyzer, sections: list[Sect
         if new := {*found, *analyzer.punctuated_terms(text)} - seen:
             seen |= new
             terms[_length_impact(len(found) // len(analyzer.languages))] += map(mark.__add__, new)
+
+
+def _add_file_name(terms: _TermsByImpact, analyzer: Analyzer, content: Content) -> None:
+    """Counts a file's name as a second title."""
+    if content.file_name and (name := set(analyzer.terms(_name_spellings(content.file_name)[-1]))):
+        new = name.difference(analyzer.terms(content.title), analyzer.punctuated_terms(content.title))
+        terms[_length_impact(len(name) // len(analyzer.languages))] += map(ZONE_MARKS["title"].__add__, new)
+
+
+def _name_spellings(file_name: str) -> list[str]:
+    """Returns a file's name as it is, and as words without the extension, so that a phrase finds it too."""
+    name = file_name[:_MAX_URL_PATH]
+    return [name, re.sub(r"\.\w{1,5}$|[_+.-]", " ", name)] if name else []
 
 
 def _length_impact(terms: int) -> int:

@@ -1,0 +1,37 @@
+import pytest
+
+from support.documents import pdf
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        (None, "my page.pdf"),
+        ("inline", "my page.pdf"),
+        ('attachment; filename=""', "my page.pdf"),
+        ('attachment; FileName="a; b.pdf"', "a; b.pdf"),
+        ("attachment; filename=a b.pdf", "a b.pdf"),
+        ("filename=a.pdf", "a.pdf"),
+        ("attachment; filename*=UTF-8''%C3%BC.pdf; filename=u.pdf", "ü.pdf"),
+        ("attachment; filename=u.pdf; filename*=iso-8859-1'de'%FC.pdf", "ü.pdf"),
+        ("attachment; filename*=unheard-of''a.pdf", "a.pdf"),
+        ('attachment; filename="=?UTF-8?B?w7wucGRm?="', "ü.pdf"),
+        ('attachment; filename="%C3%BC.pdf"', "ü.pdf"),
+        ('attachment; filename="ü.pdf"', "ü.pdf"),
+        ('attachment; filename="../../a.pdf"', "a.pdf"),
+    ],
+)
+def test_file_name(read, header, name):
+    assert read(pdf("a"), None, "http://site.test/my%20page.pdf?x=1", disposition=header).file_name == name
+
+
+@pytest.mark.parametrize(
+    "title", ["PowerPoint Presentation", "Slide 1", "Folie 12", "Untitled", "untitled-2", "Document1", "a.docx"]
+)
+def test_default_title_gives_way(read, title):
+    assert read(pdf("Slide 1\nTide tables", title=title), None).title == "Tide tables"
+
+
+@pytest.mark.parametrize("title", ["Slide rules", "Presentation skills", "New starters", "Untitled land in Wales"])
+def test_real_title_stays(read, title):
+    assert read(pdf("Tide tables", title=title), None).title == title

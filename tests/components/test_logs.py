@@ -49,6 +49,20 @@ async def test_no_text_can_break_a_row(logs):
     assert [line.count("\t") for line in logs.links_path.read_text().splitlines()] == [3] * 5
 
 
+async def test_link_text_is_never_a_formula(logs):
+    texts = ["=1+1", "+A1", "-A1", "@SUM(1,2)", " =1", "\t=1"]
+    await store(LinkLog(logs), [page("/", links=[Outlink(HOME + "a", text) for text in [*texts, "a=1"]])])
+    assert [row[3] for row in rows(logs.links_path)[1:]] == [
+        "'=1+1",
+        "'+A1",
+        "'-A1",
+        "'@SUM(1,2)",
+        "' =1",
+        "' =1",
+        "a=1",
+    ]
+
+
 async def test_a_torn_row_is_dropped_and_a_rotated_log_gets_a_header(logs):
     async with opened(FetchLog(logs)) as log:
         await log.store(Batch([page("/a")]))

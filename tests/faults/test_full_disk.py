@@ -63,6 +63,13 @@ def test_full_disk_under_engine_keeps_old_index(machine, rng, engine):
     assert len(machine.hits("w1")) == len(pages)
 
 
+def test_search_needs_no_free_space(machine):
+    page = {"format": 1, "kind": "page", "url": "http://site.test/", "version": 1, "title": "T", "text": "numbat"}
+    machine.run("index", "--from", machine.save("in.jsonl", json.dumps(page) + "\n"))
+    assert page["url"] in start_under(machine, ["prlimit", f"--fsize={KIB}"], "search", "numbat").wait().stdout
+    assert "Free some space" in run_until_full(machine, KIB, "remove", page["url"])
+
+
 @pytest.mark.extended
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("engine", ["whoosh", "tantivy"])

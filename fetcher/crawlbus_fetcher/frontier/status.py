@@ -3,19 +3,20 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
 
 from crawlbus_fetcher.frontier import notes, rounds, silent_hosts
-from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
+from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
 from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
 from crawlbus_fetcher.frontier.referrers import Referrer, ReferrerSearch, queues_with_links
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.files import sync_path
 from crawlbus_shared.workspace import Workspace
 
 T = TypeVar("T")
@@ -126,17 +127,36 @@ def _search_all_pages(store: Store, search: ReferrerSearch) -> None:
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:
-    """Forgets the crawl's progress. Returns whether there was any."""
+    """Forgets the crawl's progress, even if it is damaged. Returns whether there was any."""
+    if settings.frontier == "sqlite":
+        return _delete_file(workspace, settings)
     with _open_existing(workspace, settings) as store:
         if store is None:
             return False
-        with nullcontext() if store.shared else workspace.lock("frontier"):
+        has_progress = True
+        with suppress(DamagedFrontierError):
             with _read_transaction(store) as tx:
                 crawl = tx.crawl
             if _others_alive(store, crawl.fetchers):
                 raise CrawlbusError(f"Fetchers are working on task '{workspace.task}'. Stop them all, and try again.")
-            store.clear()
-    return crawl.round > 0
+            has_progress = crawl.round > 0
+        store.clear()
+    return has_progress
+
+
+def _delete_file(workspace: Workspace, settings: FetcherSettings) -> bool:
+    """Deletes a local frontier, since deleting its rows would leave damage in place and need free space."""
+    workspace.check_format()
+    if not (path := sqlite_path(workspace)).exists():
+        return False
+    with workspace.lock("frontier"):
+        has_progress = True
+        with suppress(DamagedFrontierError):
+            has_progress = bool(inspect_frontier(workspace, settings, lambda tx: tx.crawl.round))
+        for suffix in ("", "-wal", "-shm"):
+            path.with_name(path.name + suffix).unlink(missing_ok=True)
+        sync_path(workspace.folder)
+    return has_progress
 
 
 def _others_alive(store: Store, seen: dict[str, float]) -> bool:

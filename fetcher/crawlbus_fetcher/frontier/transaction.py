@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TypeVar, cast, get_args
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
-from crawlbus_fetcher.frontier.backends.base import StoreTransaction, Write
+from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, StoreTransaction, Write
 from crawlbus_fetcher.frontier.models import CRAWL_KEY, CrawlState, Entry, Host, HostName, Position, Record, host_key
 
 R = TypeVar("R", bound=Record)
@@ -100,7 +100,10 @@ class Transaction:
             self._store_tx.commit(writes)
 
     def _load(self, kind: type[R], key: str, value: bytes) -> R:
-        record: R = _decoders[kind].decode(value)
+        try:
+            record: R = _decoders[kind].decode(value)
+        except (DecodeError, UnicodeDecodeError) as error:
+            raise DamagedFrontierError.about("The frontier", f"a record cannot be read ({error})") from error
         self._records[key] = record
         self._stored[key] = value, record.position()[0]
         if isinstance(record, Entry):

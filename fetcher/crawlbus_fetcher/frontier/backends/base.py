@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from crawlbus_shared.advice import advise
+from crawlbus_shared.errors import CrawlbusError
+
 
 class Write(NamedTuple):
     key: str
@@ -29,6 +32,14 @@ class StoreTransaction(Protocol):
 
     def commit(self, writes: Sequence[Write]) -> None:
         """Applies all the writes or none. It is called at most once, and last."""
+
+
+class DamagedFrontierError(CrawlbusError):
+    """Raised for a frontier that cannot be read."""
+
+    @classmethod
+    def about(cls, what: object, cause: object) -> "DamagedFrontierError":
+        return cls(f"{what} is damaged: {cause}. Run {advise('reset')} and crawl the seeds again; the index stays.")
 
 
 class StoreUnavailableError(Exception):

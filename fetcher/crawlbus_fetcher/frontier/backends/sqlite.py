@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from crawlbus_fetcher.frontier.backends.base import Write
+from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Write
 from crawlbus_shared import database
 
 _MIGRATIONS = [
@@ -23,9 +23,10 @@ class SqliteStore:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._connection = database.connect(path, _MIGRATIONS)
+        with self._explain_damage():
+            self._connection = database.connect(path, _MIGRATIONS)
         self._durable: bool | None = None
-        with database.translate_errors(path):
+        with self._explain_damage(), database.translate_errors(path):
             self._connection.execute("PRAGMA cache_size = -16000")
             self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # each checkpoint waits for the disk
 
@@ -37,7 +38,7 @@ class SqliteStore:
             # A power cut may undo the last unsynced commits, but never a part of one: those URLs are fetched again.
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        with database.transaction(self._connection, self._path, write=write):
+        with self._explain_damage(), database.transaction(self._connection, self._path, write=write):
             yield _Transaction(self._connection, expected)
 
     def clear(self) -> None:
@@ -46,6 +47,13 @@ class SqliteStore:
 
     def close(self) -> None:
         self._connection.close()
+
+    @contextmanager
+    def _explain_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except database.DamagedDatabaseError as error:
+            raise DamagedFrontierError.about(self._path, error.__cause__) from error
 
 
 class _Transaction:

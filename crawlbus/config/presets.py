@@ -83,7 +83,7 @@ def preset_fetch(config: Config, seeds: Sequence[str], url_files: Sequence[str],
             problem = f"Say where the pages go: {_BROKER_HINT} or --to FILE.jsonl. `crawl` indexes them itself."
             raise ConfigError(problem)
         _add_seeds(sources, seeds, url_files)
-        if not sources.refs and storages.has("amqp"):
+        if not sources.refs and config.get(("sites",)) is None and storages.has("amqp"):
             sources.ensure("url-queue")
 
 

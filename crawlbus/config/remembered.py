@@ -24,6 +24,7 @@ def keep_scope_flags(config: Config, files: Sequence[str] = ()) -> None:
     """
     with suppress(ConfigError):  # the command reports it with the other mistakes
         has_seeds = any(type_of(config, ref) != "url-queue" for ref in component_refs(config, "fetcher", "sources"))
+        has_seeds |= config.get(("sites",)) is not None
         if not files and not has_seeds and all(config.get(("fetcher", key)) is None for key in SCOPE_KEYS):
             configurator = Configurator(config)
             workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)

@@ -22,6 +22,10 @@ def move_passwords_to_hosts(config: Config) -> None:
         if any("@" in seed for seed in seeds):
             origin = config.origin(key)._replace(has_variables=False)
             config.set(key, [_without_password(config, seed.strip(), origin) for seed in seeds], origin)
+    for name in config.table(("sites",)):
+        if config.get(key := ("sites", name, "url")) is not None and "@" in (url := read_value(config, key, str)):
+            origin = config.origin(key)._replace(has_variables=False)
+            config.set(key, _without_password(config, url.strip(), origin), origin)
 
 
 def _without_password(config: Config, seed: str, origin: Origin) -> str:

@@ -34,6 +34,7 @@ class Half:
     report_sources: list[WiredComponent] = field(default_factory=list)
     filters: list[NamedFilter] = field(default_factory=list)
     storages: list[WiredComponent] = field(default_factory=list)
+    has_sites: bool = False  # the configuration lists sites, which are seeds
 
     @property
     def sources(self) -> list[WiredComponent]:
@@ -42,7 +43,7 @@ class Half:
     @property
     def crawls(self) -> bool:
         """Return whether this half crawls. A fetcher without sources continues from its frontier."""
-        return self.name == "fetcher" and bool(self.link_sources or not self.report_sources)
+        return self.name == "fetcher" and bool(self.link_sources or self.has_sites or not self.report_sources)
 
 
 class Wiring:
@@ -52,7 +53,7 @@ class Wiring:
         self._configurator, self._config, self._problems = configurator, configurator.config, problems
 
     def half(self, name: str) -> Half:
-        half = Half(name)
+        half = Half(name, has_sites=bool(self._config.get(("sites",))))
         for source in self._build_all(name, "sources"):
             yields_links = Link in getattr(source.binding.instance, "produces", () if name == "indexer" else (Link,))
             (half.link_sources if yields_links else half.report_sources).append(source)

@@ -41,7 +41,8 @@ class Job:
     def is_service(self) -> bool:
         """Whether it is meant to run until it is stopped."""
         config = self.configurator.config
-        if self.crawls and config.get(("fetcher", "every")):
+        schedules = [("fetcher", "every"), *(("sites", name, "every") for name in config.table(("sites",)))]
+        if self.crawls and any(map(config.get, schedules)):
             return True
         return not self.configurator.service(RunMode).until_done and any(
             getattr(source.binding.instance, "endless", False) or type_of(config, source.ref) == "amqp"
@@ -68,7 +69,7 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
         move_passwords_to_hosts(config)
     wiring = Wiring(configurator, problems)
     job = Job(configurator, [])
-    for name in only[:1] or [half for half in HALVES if _has_components(config, half, "sources", problems)]:
+    for name in only[:1] or [half for half in HALVES if _has_input(config, half, problems)]:
         if needs_storages and not _has_components(config, name, "storages", problems):
             example = "url-queue" if name == "feeder" else "index"
             problems.add(config.error((name, "sources"), f'nothing stores their items. Add storages = ["{example}"].'))
@@ -96,6 +97,13 @@ def _reject_file_loops(job: Job, problems: ProblemList) -> None:
 def _path_of(wired: WiredComponent) -> str | None:
     path = wired.binding.settings.get("path") if wired.binding.is_built_in else None
     return os.path.realpath(path) if path and str(path) != "-" else None
+
+
+def _has_input(config: Config, half: str, problems: ProblemList) -> bool:
+    """Tells whether a half has sources. Sites count where the fetcher is wired, as an indexer may share their file."""
+    if half == "fetcher" and config.get(("sites",)) and config.get((half, "storages")):
+        return True
+    return _has_components(config, half, "sources", problems)
 
 
 def _has_components(config: Config, half: str, kind: str, problems: ProblemList) -> bool:

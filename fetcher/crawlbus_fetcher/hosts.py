@@ -132,6 +132,13 @@ class Hosts:
             raise SettingError(key, f"{synonym} is already a synonym of {self._main_names[host]}; list it once")
 
 
+def disregard_advice(reason: str) -> str:
+    """Says how to crawl what is kept out for the reason "robots" or "noindex"."""
+    if reason == "robots":
+        return 'for a host of your own, set disregard = ["robots.txt"] under [hosts]'
+    return 'for a host of your own, set disregard = ["noindex"] under [hosts], with "nofollow" if its pages say so too'
+
+
 def hostname_of(host: str) -> str:
     return re.sub(r":\d+$", "", host)
 

@@ -17,7 +17,7 @@ class Site(Struct, eq=False):
     name: str
     table: SiteTable
     origins: dict[str, str] = {}  # where `depth` and each `exclude.N` were set, for messages
-    redirects: list[str] = []  # the URLs that its seed has moved to, in order
+    redirects: list[str] = []  # the URLs that its seed has ever moved to, the latest last
     is_sitemap: bool = False  # its seed lists pages, which may lie anywhere on the host
     retirement: str = ""  # why its pages are removed, once it has left the list
 
@@ -44,6 +44,14 @@ class SiteList(Struct, dict=True):
     @property
     def tables(self) -> dict[str, SiteTable]:
         return {site.name: site.table for site in self.sites}
+
+    @property
+    def labels(self) -> list[SiteLabel]:
+        return [site.label for site in self.sites]
+
+    def retired_since(self, old: "SiteList") -> list[Site]:
+        urls = {site.table.url for site in old.sites}
+        return [site for site in self.retired if site.table.url in urls]
 
     def find(self, url: str) -> Site | None:
         """Returns the site with the longest url that matches."""

@@ -10,7 +10,7 @@ from crawlbus_fetcher.crawl.outbox import Outbox
 from crawlbus_fetcher.crawl.seeds import Enqueuer
 from crawlbus_fetcher.crawl.slots import Slots
 from crawlbus_fetcher.crawl.stats import CrawlStats
-from crawlbus_fetcher.frontier import leases, removal_guard, results, rounds
+from crawlbus_fetcher.frontier import leases, removal_guard, results, rounds, site_notes
 from crawlbus_fetcher.frontier.checkpoints import Checkpoints
 from crawlbus_fetcher.frontier.leases import HostDelay, LeaseBatch, SlowHosts
 from crawlbus_fetcher.frontier.models import Entry
@@ -68,6 +68,9 @@ class Dispatcher:
         free, slow = self._slots.free()
         held = list(self._leases.values())
         batch = await self._frontier.apply(self._lease, self._limit_fetches(free), self.outbox.room, slow, held)
+        if batch.crawl.sites_version not in (0, self._config.sites.current.version):
+            self._config.sites.use(await self._frontier.apply(site_notes.load))  # a seed moved, or another run began
+            self._enqueuer.clear_caches()
         if time.monotonic() - asked_at > self._config.lease_seconds / 2:  # another fetcher may have them by now
             batch = await self._frontier.apply(leases.confirm, self.keeper.config, batch)
         self._config.hashes.set_generation(batch.crawl.generation)

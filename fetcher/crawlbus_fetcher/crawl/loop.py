@@ -11,11 +11,13 @@ from crawlbus_fetcher.crawl.cluster import POLL_INTERVAL, Cluster
 from crawlbus_fetcher.crawl.dispatcher import Dispatcher
 from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.seeds import Enqueuer, SeedStorage
-from crawlbus_fetcher.crawl.verdict import add_failures, judge_round
+from crawlbus_fetcher.crawl.site_changes import SiteChanges
+from crawlbus_fetcher.crawl.site_schedule import SiteSchedule
+from crawlbus_fetcher.crawl.verdict import add_failures, judge_round, warn_of_empty_sites
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
 from crawlbus_fetcher.frontier import broken_links, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
-from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.settings import FetcherSettings, interval_seconds
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.pipeline import Source, pump
 from crawlbus_shared.progress import Progress
@@ -42,7 +44,13 @@ class CrawlLoop:
         self._stats, self._changed = self.dispatcher.stats, self.dispatcher.changed
         self._every = self.settings.every_seconds
         self._endless: list[Any] = [source for source in self.sources if getattr(source, "endless", False)]
-        self._is_service = bool(self._every or self._endless) and not self.until_done
+        self._sites, self._site_changes = self._config.sites, SiteChanges(self.enqueuer)
+        self._schedule = SiteSchedule(self.enqueuer, self._check_storages)
+        # Only the schedules of sites that this run was given make it a service, not those that the task remembers.
+        self._is_service = (
+            bool(self._every or self._endless or self._schedule.shortest_interval) and not self.until_done
+        )
+        self._has_seeds = bool(self.sources or self._site_changes.seeds)
         self._seeding = 0  # sources that have yet to run out
         self._in_round = False
         self._storage_losses: list[str] = []  # during this round
@@ -55,16 +63,18 @@ class CrawlLoop:
         if traps := self.precheck.filters.traps:
             await restore_budgets(traps, self._frontier)
         self._reported_until = self.enqueuer.started_at
-        if not self.sources and not await self._frontier.apply(lambda tx: tx.crawl.round):
+        if not self._has_seeds and not await self._frontier.apply(lambda tx: tx.crawl.round):
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
         await self.enqueuer.scope.remember_flags()
+        await self._site_changes.adopt()
         await self._check_storages()
         async with asyncio.TaskGroup() as tasks:
             self._seeding = len(self.sources) - len(self._endless)
             background = [tasks.create_task(self._seed(source, stop)) for source in self.sources]
             background += [tasks.create_task(self._send_heartbeats()), tasks.create_task(self._review_idle_hosts())]
-            if not self.sources:
+            if not self._has_seeds:
                 await self.enqueuer.resume_or_refresh()
+            await self._seed_sites()
             await self._dispatch(tasks)
             for task in background:
                 task.cancel()
@@ -79,6 +89,13 @@ class CrawlLoop:
         if not fed and not stop.is_set():
             self._seeding -= 1
             self._changed.set()
+
+    async def _seed_sites(self) -> None:
+        has_refreshed = not self._has_seeds
+        if self._sites.given is not None:
+            has_refreshed = await self._site_changes.seed(self._is_service)
+        if has_refreshed and self._schedule.shortest_interval:
+            await self._schedule.restart()
 
     async def _send_heartbeats(self) -> None:
         keeper = self.dispatcher.keeper
@@ -109,9 +126,12 @@ class CrawlLoop:
                 self._in_round = False
                 while self.dispatcher.is_fetching:
                     await asyncio.sleep(POLL_INTERVAL)
-                await self._cluster.recover_from_data_loss(bool(self.sources), self._is_service)
+                await self._site_changes.restore()
+                await self._cluster.recover_from_data_loss(self._has_seeds, self._is_service)
                 continue
             self._track_round(crawl)
+            if was_seeded and self._is_service and await self._schedule.refresh_due(may_begin_round=False):
+                continue
             if was_seeded:
                 await self._cluster.mark_seeding_done(crawl)
             if was_seeded and self.dispatcher.is_idle and await self._handle_idle(crawl):
@@ -141,7 +161,10 @@ class CrawlLoop:
             self._report_round(crawl)
             if not self._is_service:
                 return True
-        if self._every and await self.enqueuer.refresh_if_due(self._every, self._check_storages):
+        if self._is_service and self._schedule.shortest_interval:
+            if await self._schedule.refresh_due(may_begin_round=True):
+                self._changed.set()
+        elif self._every and await self.enqueuer.refresh_if_due(self._every, self._check_storages):
             self._changed.set()
         return not self._is_service and not self._endless
 
@@ -162,9 +185,10 @@ class CrawlLoop:
             corrections = await broken_links.recheck_broken_links(self._frontier)
             for report in corrections:
                 self._stats.count_broken_link(report.url, bool(report.via))
-            await self.dispatcher.outbox.send_end(corrections)
+            await self.dispatcher.outbox.send_end(self._sites.current.labels, corrections)
             await self._frontier.apply(add_failures, self._storage_losses)
             await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
+            await warn_of_empty_sites(self._frontier, self._sites.current)
             await self._frontier.apply_durably(rounds.end, self._config, crawl.serial)
             for loss in await self.dispatcher.checkpoints.check():
                 self._storage_losses.append(f"{loss}. Refresh the crawl, which then sends every page again.")
@@ -178,11 +202,11 @@ class CrawlLoop:
             self._changed.set()
             return False
         if not await self._cluster.leave():
-            await self.dispatcher.outbox.send_end()
+            await self.dispatcher.outbox.send_end(self._sites.current.labels)
         stopped = f"Stopped at the limit of {self._stats.pages} pages, with {self.progress.queued} URLs queued."
-        if self._every and self._is_service:
-            log.info("%s The crawl goes on in %s.", stopped, self.settings.every)
-            await asyncio.sleep(self._every)
+        if self._is_service and (every := self._schedule.shortest_interval or self.settings.every):
+            log.info("%s The crawl goes on in %s.", stopped, every)
+            await asyncio.sleep(interval_seconds(every) or 0)
             self._stats.start_round()
             await self._cluster.join()
             return False

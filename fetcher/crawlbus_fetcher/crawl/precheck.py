@@ -67,6 +67,8 @@ class Precheck:
 
     async def _check_filters_and_depth(self, lease: Entry, site: SiteSettings) -> Result | None:
         if lease.sitemap:
+            if retirement := await self.scope.sitemap_retirement(lease.url):
+                return Result(lease.outcome or Outcome("scope", retirement))
             if site.reads_sitemaps:
                 return None
             return Result(lease.outcome or Outcome("depth", "sitemaps are not read at depth 0"))
@@ -74,7 +76,7 @@ class Precheck:
             return self._refuse(lease, drop)
         if not site.is_too_deep(lease.depth):
             return None
-        if lease.outcome is not None and lease.copy is not None:
+        if lease.outcome is not None and lease.copy is not None and not site.is_own_depth:
             return Result(lease.outcome)  # a shallower run leaves deeper pages as they are
         return self._refuse(lease, Drop(site.explain_depth(lease.depth), "depth"))
 

@@ -81,6 +81,8 @@ def body_of(url: str, download: Download, may_be_sitemap: bool = False) -> Body:
         fields.get("refresh"),
         may_be_sitemap=may_be_sitemap,
         link=fields.get("link"),
+        last_modified=fields.get("last-modified"),
+        date=fields.get("date"),
         disposition=fields.get("content-disposition"),
     )
 

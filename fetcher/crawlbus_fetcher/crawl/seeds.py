@@ -50,10 +50,7 @@ class Enqueuer:
         A `fed` URL, which comes from an endless source such as the URL queue, refreshes only itself. Any other seed
         refreshes its host, unless the crawl is being resumed.
         """
-        if self.frontier.shared:
-            room = _MAX_SEEDS_KEPT - len(self._kept_seeds)
-            self._kept_seeds.update(dict.fromkeys(islice(urls, room), fed))
-            self.has_all_seeds &= all(url in self._kept_seeds for url in urls)
+        self.keep_seeds(urls, fed)
         self.batches_in_flight += 1
         try:
             if fed:
@@ -69,6 +66,17 @@ class Enqueuer:
         finally:
             self.batches_in_flight -= 1
 
+    def keep_seeds(self, urls: Sequence[str], fed: bool) -> None:
+        """Remembers seeds, in case a shared store loses them."""
+        if self.frontier.shared:
+            room = _MAX_SEEDS_KEPT - len(self._kept_seeds)
+            self._kept_seeds.update(dict.fromkeys(islice(urls, room), fed))
+            self.has_all_seeds &= all(url in self._kept_seeds for url in urls)
+
+    def clear_caches(self) -> None:
+        self.scope.clear_cache()
+        self._filters.clear_cache()  # it passes over links that it has checked before
+
     async def resume_or_refresh(self) -> None:
         """Starts a run that has no seeds: resumes the open round, or refreshes every host."""
         await self._begin(full_refresh=True)
@@ -80,8 +88,7 @@ class Enqueuer:
         """
         self._data_losses_handled, self._has_begun = self.frontier.data_losses, False
         self._visited_hosts.clear()
-        self.scope.clear_cache()
-        self._filters.clear_cache()  # it passes over links that it has checked before
+        self.clear_caches()
         for fed in (False, True):
             if urls := [url for url, was_fed in self._kept_seeds.items() if was_fed == fed]:
                 await self.add_seeds(urls, fed)
@@ -89,7 +96,7 @@ class Enqueuer:
     async def finish_refresh(self, number: int) -> None:
         """Queues the hosts that round `number` has left out, as it does when the fetcher that began it dies."""
         async for host in self.frontier.hosts():
-            if host.refreshed_in < number and self._is_due(host, full_refresh=True):
+            if host.refreshed_in < number and self.is_due(host, full_refresh=True):
                 await self._refresh(host)
 
     async def refresh_if_due(self, every: float, prepare: Callable[[], Awaitable[None]]) -> bool:
@@ -119,6 +126,12 @@ class Enqueuer:
         for host in await self.frontier.apply(rounds.get_hosts, set(names) - self._visited_hosts):
             await self._refresh_once(host)
 
+    async def refresh_part(self, host: str, belongs: Callable[[Transaction, Entry], bool]) -> None:
+        """Queues some of a host's known URLs again, even if this round has seen them."""
+        for kind in ("sitemap", "fetched", "not-found", "refused"):
+            await self._requeue(host_queue(kind, host), belongs)
+        await self.frontier.apply(rounds.mark_refreshed, host)
+
     async def _begin(self, full_refresh: bool) -> None:
         def begin(tx: Transaction) -> tuple[bool, bool]:
             is_full_refresh = rounds.begin(tx, self.config, full_refresh, since=self.started_at)
@@ -128,13 +141,13 @@ class Enqueuer:
         self._has_begun = True
         await self._refresh_due_hosts(full_refresh)
 
-    def _is_due(self, host: Host, full_refresh: bool) -> bool:
+    def is_due(self, host: Host, full_refresh: bool) -> bool:
         return self.scope.allows_host(host.name) or (full_refresh and bool(host.seeded or host.copies))
 
     async def _refresh_due_hosts(self, full_refresh: bool) -> None:
         if full_refresh or self.scope.has_allowed_hosts:
             async for host in self.frontier.hosts():
-                if self._is_due(host, full_refresh):
+                if self.is_due(host, full_refresh):
                     await self._refresh_once(host)
 
     async def _refresh_once(self, host: Host) -> None:
@@ -158,7 +171,7 @@ class Enqueuer:
 
     async def _requeue(self, name: str, wanted: Callable[[Transaction, Entry], bool]) -> None:
         def requeue(tx: Transaction, entry: Entry) -> None:
-            if wanted(tx, entry) and not self.config.is_too_deep(entry.url, entry.depth):
+            if wanted(tx, entry) and not self.config.is_left_alone(entry):
                 enqueue(tx, self.config, entry)
 
         await self.frontier.update_each(name, requeue)

@@ -7,6 +7,7 @@ from crawlbus_fetcher.filters.dead_ends import looks_like_sign_in
 from crawlbus_fetcher.frontier.enqueue import directory_of
 from crawlbus_fetcher.frontier.models import REFUSALS, Cause, Entry, Outcome
 from crawlbus_fetcher.frontier.results import Result
+from crawlbus_fetcher.hosts import disregard_advice
 from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 
@@ -16,6 +17,10 @@ SIGN_IN_REMEDY = "give this host its cookies under [hosts]"
 _MAX_WARNINGS = 10
 _MAX_SEEDS_NAMED = 5
 _MAX_SEEDS_FOLLOWED = 1000
+
+
+def _explain(outcome: Outcome) -> str:
+    return f"{outcome.detail}; {disregard_advice('robots')}" if outcome.reason == "robots" else outcome.detail
 
 
 def _is_fetched(outcome: Outcome) -> bool:
@@ -95,7 +100,7 @@ class CrawlStats:
         if _is_fetched(outcome):
             self.any_seed_fetched = True
         else:
-            self._record_bad_seed(seed, f"it redirects to {url}: {outcome.detail}")
+            self._record_bad_seed(seed, f"it redirects to {url}: {_explain(outcome)}")
 
     def seed_failure(self) -> str | None:
         """Returns an error message if seeds were tried and none could be fetched."""
@@ -119,7 +124,7 @@ class CrawlStats:
         elif seed != lease.url and outcome.is_sign_in:
             self.record_redirect_end(seed, lease.url, outcome)
         else:
-            self._record_bad_seed(lease.url, outcome.detail)
+            self._record_bad_seed(lease.url, _explain(outcome))
 
     def _record_seed_redirect(self, seed: str, lease: Entry, result: Result) -> None:
         (candidate,), detail = result.candidates, result.outcome.detail

@@ -1,17 +1,23 @@
 """Judges a round at its end: it has failed if no seed could be fetched, or if it indexed no page."""
 
+import logging
 from collections import Counter
 
 from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import rounds
-from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, entry_key
+from crawlbus_fetcher.frontier.frontier import Frontier
+from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, entry_key, host_queue
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_fetcher.hosts import disregard_advice
+from crawlbus_fetcher.site_list import Site, SiteList
 from crawlbus_shared.advice import advise
+
+log = logging.getLogger(__name__)
 
 _MAX_REDIRECTS = 20
 _REMEDIES = {
-    "noindex": 'Remove that directive or, for a host of your own, set disregard = ["noindex"] under [hosts].',
-    "robots": "Allow crawlbus in the site's robots.txt.",
+    "noindex": f"Remove that directive or, {disregard_advice('noindex')}.",
+    "robots": f"Allow crawlbus in the site's robots.txt or, {disregard_advice('robots')}.",
     "scope": "Give a seed in the pages' own directory, or use --include or --allow-host.",
     "depth": "Raise --depth.",
     "filtered": "Change the exclude pattern or the filter that drops them.",
@@ -40,6 +46,23 @@ def judge_round(tx: Transaction, config: FrontierConfig, stats: CrawlStats, is_s
 def add_failures(tx: Transaction, failures: list[str]) -> None:
     """Stores failures that this fetcher met, so that `status` shows them too."""
     tx.crawl.guard_failures = list(dict.fromkeys([*tx.crawl.guard_failures, *failures]))
+
+
+async def warn_of_empty_sites(frontier: Frontier, site_list: SiteList) -> None:
+    """Names each site that has no page, which the pages of the others would hide."""
+    for site in site_list.sites if len(site_list.sites) > 1 else ():
+        seed = await frontier.apply(_end_of_redirects, site.table.url)
+        if seed and seed.latest and not seed.copy and not await _has_pages(frontier, site_list, site):
+            cause = f"{seed.url}: {seed.latest.detail.rstrip('.')}. {_REMEDIES.get(seed.latest.reason, '')}"
+            log.warning("The site '%s' has no page. %s", site.name, cause.strip())
+
+
+async def _has_pages(frontier: Frontier, site_list: SiteList, site: Site) -> bool:
+    for host in site.hosts:
+        async for entries in frontier.scan(host_queue("fetched", host)):
+            if any(entry.copy and site_list.find(entry.url) is site for entry in entries):
+                return True
+    return False
 
 
 def _end_of_redirects(tx: Transaction, url: str) -> Entry | None:

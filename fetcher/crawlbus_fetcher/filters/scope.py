@@ -67,6 +67,18 @@ class Scope:
             or self.allows_host(host)
         )
 
+    async def sitemap_retirement(self, url: str) -> str | None:
+        """Says why a sitemap is no longer read, if it served only a site that is retired."""
+        if not self.sites.current.retired:
+            return None
+        await self.prepare([url])
+        has_seeds = self.has_seeds(host_of(url))
+        retired = self.sites.current.find_retired(url, anywhere_on_host=not has_seeds)
+        if retired is None or self.covers(url):
+            return None
+        is_of_whole_host = path_of(retired.seeds[-1]).count("/") == 1 or retired.is_sitemap
+        return None if has_seeds and is_of_whole_host else retired.retirement
+
     def has_seeds(self, host: str) -> bool:
         return host in self._known
 

@@ -44,6 +44,11 @@ class FrontierConfig:
     def is_too_deep(self, url: str, depth: int) -> bool:
         return self.sites.for_url(url).is_too_deep(depth)
 
+    def is_left_alone(self, entry: "Entry") -> bool:
+        """Tells whether a refresh passes over an entry for its depth. A site's own limit removes deeper pages."""
+        site = self.sites.for_url(entry.url)
+        return site.is_too_deep(entry.depth) and not (site.is_own_depth and entry.copy)
+
 
 class State(IntEnum):
     QUEUED = 0
@@ -215,6 +220,10 @@ class Host(Struct, array_like=True):
         return host_key(self.name)
 
     @property
+    def unfinished(self) -> int:
+        return sum(self.counts.get(category, 0) for category in _UNFINISHED)
+
+    @property
     def free_slots(self) -> int:
         if self.reserved_for in self.slots:
             return 0
@@ -312,6 +321,7 @@ class CrawlState(Struct, array_like=True):
     seed_fetched: bool = False  # in this round, by any fetcher of a shared frontier
     seed_failure: str = ""  # why no seed could be fetched, or why the seeds led to no page
     generation: int = 0  # counts how often a storage has lost pages
+    sites_version: int = 0  # the time, in microseconds, when the list of sites was stored
 
     @property
     def key(self) -> str:
@@ -356,3 +366,9 @@ def note_key(name: str) -> str:
 def host_queue(kind: str, host: str) -> str:
     """Returns the name of one of a host's queues."""
     return f"{kind} {host}"
+
+
+def queues_of(host: str) -> list[str]:
+    """Lists the queues that may hold a host's entries, in the order that entries pass them, so a scan misses none."""
+    done = [host_queue(kind, host) for kind in ("fetched", "not-found", "sitemap", "refused")]
+    return [host_queue("queued", host), TIMERS, host_queue("held", host), OUTBOX, *done]

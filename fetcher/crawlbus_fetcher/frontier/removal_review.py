@@ -18,6 +18,7 @@ from crawlbus_fetcher.frontier.models import (
 from crawlbus_fetcher.frontier.removal_guard import change_of, count_loss, is_fed, is_mass_removal, pages_before
 from crawlbus_fetcher.frontier.similarity import Change, Changes, is_rewritten
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_fetcher.hosts import disregard_advice
 
 _BATCH_SIZE = 500
 _MAX_RECENT_CHANGES = 10
@@ -79,6 +80,7 @@ class _Losses:
         for change in self._recent.values():
             self._changes.add(change)
         self._lost: dict[int, str] = {}  # by serial: the rule that removes it, if any; a transaction may be repeated
+        self._closed: set[str] = set()  # the reasons among them that `disregard` overrules
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -95,6 +97,7 @@ class _Losses:
             tx.save(entry)
             if entry.lost_after != tx.host(self._name).refreshed_in or not self._fed:
                 self._lost[entry.serial] = new.detail if new.cause is Cause.SETTINGS else ""
+                self._closed |= {new.reason} & {"robots", "noindex"}
 
     def judge_recent(self, tx: Transaction) -> None:
         """Counts the pages of earlier feeds that only now turn out to be placeholders."""
@@ -119,8 +122,9 @@ class _Losses:
         if rules:
             causes.append((rules.total(), f"would be removed by your settings, as {rules.most_common(1)[0][0]}"))
         what = ", and ".join(f"{count} of the {self._pages} pages of {self._name} {cause}" for count, cause in causes)
-        earlier = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
-        return f"{what}. Their old copies were kept.{earlier} If that is meant, run again with --allow-removals."
+        more = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
+        more += "".join(f" Some are closed to robots: {disregard_advice(it)}." for it in sorted(self._closed))
+        return f"{what}. Their old copies were kept.{more} If that is meant, run again with --allow-removals."
 
 
 def _recent_changes(tx: Transaction, host: Host) -> dict[str, Change]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from crawlbus_fetcher.frontier import freshness, removal_guard
+from crawlbus_fetcher.frontier import freshness, removal_guard, site_notes
 from crawlbus_fetcher.frontier.enqueue import (
     Candidate,
     add_candidates,
@@ -15,6 +15,7 @@ from crawlbus_fetcher.frontier.enqueue import (
 from crawlbus_fetcher.frontier.leases import HostDelay, get_all_leased, get_leased, release
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, State
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_fetcher.parsers.dates import plausible
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 
 
@@ -62,6 +63,11 @@ def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Resul
     if result.links is not None:
         result.links.version = result.outcome.version
         tx.save(result.links)
+    if isinstance(result.report, Page) and result.report.modified is None:
+        result.report.modified = plausible(entry.lastmod)  # the sitemap may have been read since the lease began
+    if entry.seed and not entry.sitemap:
+        has_moved = any(candidate.seed for candidate in result.candidates)
+        site_notes.record_seed(tx, config.sites.current, entry.url, result.outcome, has_moved)
     widened = []
     if result.defines_scope is not None and set_defines_scope(tx, entry, result.defines_scope) and result.defines_scope:
         widened.append(directory_of(entry.url))

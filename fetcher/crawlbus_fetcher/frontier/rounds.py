@@ -131,3 +131,10 @@ def mark_refreshed(tx: Transaction, name: str) -> None:
     host = tx.host(name)
     host.refreshed_in, host.fed_losses, host.fed_removals = tx.crawl.round, 0, 0
     tx.save(host)
+
+
+def count_copies_as_old(tx: Transaction, name: str) -> None:
+    """Makes the removal guard count the pages that this round has added, before it refreshes them."""
+    host = tx.host(name)
+    host.new_copies = 0
+    tx.save(host)

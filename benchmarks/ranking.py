@@ -1,37 +1,34 @@
-"""Measures ranking as MRR@10, with entries of a manual's own back-of-book index as queries.
+"""Measures ranking as MRR@10, for entries of a manual's own index and for questions, beside a plain BM25.
 
 Each manual is served on loopback and crawled without its index pages, which list the answers.
 """
 
 import argparse
 import os
-import random
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
-from collections import ChainMap, defaultdict
+from collections import ChainMap
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import NamedTuple
 from unittest.mock import patch
-from urllib.parse import quote, unquote, urldefrag, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
-from lxml import html
+from manuals import MANUALS, Answers, Manual, read_questions, sample_terms
 
-from crawlbus import open_index
+from crawlbus import Workspace, open_index
+from crawlbus_indexer.analysis.languages import stop_words
+from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.search.ranking import FACTORS
 
-Entries = Iterator[tuple[str, str]]  # a query, and the target of one of its links
-Answers = dict[str, set[str]]  # for each query, the paths of the right pages
+Search = Callable[[str], list[str]]  # gives the URLs of a query's first ten hits
 
-DOCS = Path("/usr/share/doc")
-# Sphinx says what kind of thing an entry is, as in "loads() (in module json)". Nobody would type that.
-SPHINX_KINDS = re.compile(r"(?<=\()(?:in module|class in|built-in \w+)|(?:method|attribute|module)(?=\))")
 SIGNALS = {
     "word counts": ["in_text"],
     "title": ["in_title", "title"],
@@ -43,67 +40,6 @@ SIGNALS = {
     "link text": ["link_text"],
     "popularity": ["popularity"],
 }
-
-
-def docbook_entries(page: html.HtmlElement) -> Entries:
-    def walk(terms: html.HtmlElement, context: str) -> Entries:
-        query = context
-        for child in terms:
-            if child.tag == "dt":
-                query = f"{context} {(child.text or '').strip().removesuffix(',')}"
-                yield from ((query, link.get("href")) for link in child.findall("a[@class='indexterm']"))
-            else:
-                for nested in child.findall("dl"):
-                    yield from walk(nested, query)
-
-    for terms in page.xpath("//dl[not(ancestor::dl)]"):
-        yield from walk(terms, "")
-
-
-def sphinx_entries(page: html.HtmlElement) -> Entries:
-    def walk(items: list[html.HtmlElement], context: str) -> Entries:
-        for item in items:
-            name = (item.text or "").strip() or item.xpath("string(a)")
-            query = re.sub("[()]", " ", SPHINX_KINDS.sub("", f"{context} {name}"))
-            yield from ((query, link.get("href")) for link in item.findall("a"))
-            yield from walk(item.findall("ul/li"), f"{context} {name.split(' (')[0]}")
-
-    return walk(page.xpath("//table[contains(@class, 'genindextable')]//td/ul/li"), "")
-
-
-def texinfo_entries(page: html.HtmlElement) -> Entries:
-    return ((link.text_content(), link.get("href")) for link in page.xpath("//td/a[contains(@href, '#index-')]"))
-
-
-class Manual(NamedTuple):
-    package: str  # Debian's
-    root: Path
-    index: str  # a pattern for the names of the index pages
-    entries: Callable[[html.HtmlElement], Entries]
-    one_page: str = ""  # the name of a copy of the whole manual, index included
-
-
-MANUALS = {
-    "postgres": Manual("postgresql-doc-15", DOCS / "postgresql-doc-15/html", "bookindex.html", docbook_entries),
-    "python": Manual("python3.11-doc", DOCS / "python3.11/html", "genindex*", sphinx_entries),
-    "django": Manual("python-django-doc", DOCS / "python-django-doc/html", "genindex*", sphinx_entries),
-    "octave": Manual("octave-doc", DOCS / "octave/octave.html", "*-Index.html", texinfo_entries),
-    # Held out: fit nothing to these two.
-    "sphinx": Manual("sphinx-doc", DOCS / "sphinx-doc/html", "genindex*", sphinx_entries),
-    "maxima": Manual(
-        "maxima-doc", DOCS / "maxima-doc/html", "maxima_377.html", texinfo_entries, "maxima_singlepage.html"
-    ),
-}
-
-
-def sample_answers(manual: Manual, count: int, seed: int) -> Answers:
-    answers: Answers = defaultdict(set)
-    for index in manual.root.glob(manual.index):
-        for query, target in manual.entries(html.parse(index).getroot()):
-            path = unquote(urldefrag(target).url)
-            if any(map(str.isalpha, query)) and (manual.root / path).is_file():
-                answers[" ".join(query.split())].add(path)
-    return {query: answers[query] for query in random.Random(seed).sample(sorted(answers), min(count, len(answers)))}
 
 
 @contextmanager
@@ -136,21 +72,67 @@ def crawl(manual: Manual, data: Path, engine: str) -> None:
         crawlbus("crawl", "--urls", seeds.name, "--data", data, "--engine", engine, "--delay=0", "--per-host=4")
 
 
-def mean_reciprocal_rank(data: Path, answers: Answers) -> float:
-    total = 0.0
+@contextmanager
+def crawlbus_search(data: Path) -> Iterator[Search]:
     with open_index(data) as index:
-        for query, right in answers.items():
-            paths = [unquote(urlsplit(hit.url).path[1:]) for hit in index.search(query, limit=10).hits]
-            total += max((1 / rank for rank, path in enumerate(paths, 1) if path in right), default=0)
+        yield lambda query: [hit.url for hit in index.search(query, limit=10).hits]
+
+
+@contextmanager
+def bm25_search(data: Path) -> Iterator[Search]:
+    """Searches the same titles and texts with SQLite's BM25: stemmed, without stop words, and any word may match."""
+
+    def search(query: str) -> list[str]:
+        words = re.findall(r"\w+", query.lower())
+        wanted = " OR ".join(f'"{word}"' for word in [word for word in words if word not in stop_words("en")] or words)
+        return [url for (url,) in db.execute("SELECT url FROM pages(?) ORDER BY rank LIMIT 10", (wanted,))]
+
+    with Catalog(Workspace(data)) as catalog, closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE pages USING fts5(url UNINDEXED, text, tokenize=porter)")
+        pages = filter(None, map(catalog.page, catalog.shown_stamps()))
+        db.executemany("INSERT INTO pages VALUES (?, ?)", ((url, f"{page.title} {page.text}") for url, page in pages))
+        yield search
+
+
+def mean_reciprocal_rank(search: Search, answers: Answers) -> float:
+    total = 0.0
+    for query, right in answers.items():
+        paths = [unquote(urlsplit(url).path[1:]) for url in search(query)]
+        total += max((1 / rank for rank, path in enumerate(paths, 1) if path in right), default=0)
     return total / len(answers)
 
 
-def ablate(data: Path, answers: Answers) -> Iterator[tuple[str, float]]:
-    """How the measure changes without each group of signals."""
-    whole = mean_reciprocal_rank(data, answers)
+def ablate(search: Search, answers: Answers) -> Iterator[tuple[str, float]]:
+    """Yields how the measure changes without each group of signals."""
+    whole = mean_reciprocal_rank(search, answers)
     for group, names in SIGNALS.items():
-        with patch.dict(FACTORS, {name: (FACTORS[name][0], 0) for name in names}):
-            yield group, mean_reciprocal_rank(data, answers) - whole
+        with patch.dict(FACTORS, {name: FACTORS[name]._replace(terms=0, questions=0) for name in names}):
+            yield group, mean_reciprocal_rank(search, answers) - whole
+
+
+def measure(name: str, data: Path, args: argparse.Namespace) -> None:
+    manual = MANUALS[name]
+    samples = {f"terms {seed}": sample_terms(manual, args.entries, seed) for seed in args.seeds}
+    questions = {"questions": read_questions(name)}
+
+    def report(system: str, search: Search) -> None:
+        for kind, answers in (samples | questions).items():
+            if answers:
+                print(f"{name:9}{system:9}{kind:10} MRR@10 {mean_reciprocal_rank(search, answers):.3f}", flush=True)
+
+    for number, engine in enumerate(args.engines):
+        if number:
+            crawlbus("reindex", "--data", data, "--engine", engine)
+        else:
+            crawl(manual, data, engine)
+        with crawlbus_search(data) as search:
+            report(engine, search)
+    with bm25_search(data) as search:
+        report("BM25", search)
+    with crawlbus_search(data) as search:
+        for kind, answers in {"terms": dict(ChainMap(*samples.values())), **questions}.items():
+            for group, change in ablate(search, answers) if args.ablate and answers else ():
+                print(f"{name:9}{kind:10}without {group:16}{change:+.3f}", flush=True)
 
 
 def main() -> None:
@@ -163,22 +145,11 @@ def main() -> None:
     args = parser.parse_args()
     os.environ["no_proxy"] = "*"
     manuals = {name: MANUALS[name] for name in args.manuals}
-    if missing := [manual.package for manual in manuals.values() if not manual.root.is_dir()]:
+    if missing := [manual.package for manual in manuals.values() if not any(manual.root.glob("*.html"))]:
         sys.exit(f"Some manuals are missing. Run: apt-get install {' '.join(missing)}")
-    for name, manual in manuals.items():
-        samples = {seed: sample_answers(manual, args.entries, seed) for seed in args.seeds}
+    for name in manuals:
         with tempfile.TemporaryDirectory() as folder:
-            data = Path(folder)
-            for number, engine in enumerate(args.engines):
-                if number:
-                    crawlbus("reindex", "--data", data, "--engine", engine)
-                else:
-                    crawl(manual, data, engine)
-                for seed, answers in samples.items():
-                    score = mean_reciprocal_rank(data, answers)
-                    print(f"{name:9}{engine:9}sample {seed}  MRR@10 {score:.3f}", flush=True)
-            for group, change in ablate(data, dict(ChainMap(*samples.values()))) if args.ablate else ():
-                print(f"{name:9}without {group:16}{change:+.3f}", flush=True)
+            measure(name, Path(folder), args)
 
 
 if __name__ == "__main__":

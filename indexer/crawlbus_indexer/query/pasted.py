@@ -2,8 +2,11 @@
 
 import re
 
-from crawlbus_indexer.query.parser import Node, Not, Text, conjuncts, is_filter
+from msgspec.structs import replace
 
+from crawlbus_indexer.query.parser import And, Node, Not, Text, conjuncts, is_filter
+
+DEFINE_OPTION = re.compile(r"-D(?P<name>[A-Z_][A-Z0-9_]{2,})(?:[:=]|\Z)")  # of a compiler, or of CMake
 _NEGATION_AT_END = re.compile(r"(?:[-−]|NOT\s+)\Z")
 
 
@@ -29,3 +32,13 @@ def quote_exclusions(query: str, node: Node) -> str | None:
             start, end = operator.start(), word.start + len(word.text)
             quoted = f'{quoted[:start]}"{quoted[start:end]}"{quoted[end:]}'
     return None if quoted == query else quoted
+
+
+def unquote_defines(node: Node) -> Node:
+    """Takes options such as `-DWITH_FOO` out of the quotes that pasted text got, since they have two spellings."""
+    return And(
+        tuple(
+            replace(one, is_phrase=False) if isinstance(one, Text) and DEFINE_OPTION.match(one.text) else one
+            for one in conjuncts(node)
+        )
+    )

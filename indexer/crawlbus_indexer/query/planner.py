@@ -12,6 +12,7 @@ from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_symbols, joi
 from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, is_unspaced, smallest_parts, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Terms, TextField, Words
 from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts, texts_in, without
+from crawlbus_indexer.query.pasted import DEFINE_OPTION
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
 _PART_SHARE, _OPTIONAL_SHARE = 0.3, 0.1
@@ -30,7 +31,6 @@ class Keyword(Struct, frozen=True):
     is_part: bool = False
     is_prefix: bool = False
     is_optional: bool = False  # it only helps to order the pages that the other keywords find
-    dashes: str = ""  # typed before it, as in `--jobs`
 
     @property
     def share(self) -> float:
@@ -115,6 +115,8 @@ class Planner:
     def _text(self, node: Text) -> Match:
         if node.is_symbol:
             return self._symbol(node)
+        if not node.is_phrase and (option := DEFINE_OPTION.match(node.text)):
+            return self._macro(node, option["name"])
         match = self._words(node)
         bare = node.text.strip(_OUTER_PUNCTUATION)
         if node.is_phrase or not (joined := join_compound(bare)):
@@ -127,6 +129,12 @@ class Planner:
         terms = tuple(SYMBOL_MARK + symbol for symbol in symbols)
         self._keywords.append(Keyword(symbols[-1], terms, _mark(node), symbols[-1], node.start))
         return self._find(self._keywords[-1])
+
+    def _macro(self, node: Text, name: str) -> Match:
+        """Matches a build option such as `-DWITH_FOO`, which its manual may list as `WITH_FOO`."""
+        terms = self._terms(name) + self._terms(f"D{name}")
+        self._keywords.append(Keyword(fold(name), terms, typed=name, start=node.start + len("-D")))
+        return self._keywords[-1].match
 
     def _find(self, keyword: Keyword) -> Match:
         """Matches a keyword. An exclusion goes by what a page says, and not by its file name."""
@@ -208,8 +216,7 @@ class Planner:
 
     def _add_keyword(self, node: Text, token: str, start: int) -> Keyword:
         position = node.start + start if node.start >= 0 else -1
-        dashes = node.text[:start] if node.text[:start] in ("-", "--") else ""
-        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position, dashes=dashes))
+        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position))
         return self._keywords[-1]
 
     def _terms(self, token: str) -> tuple[str, ...]:

@@ -59,7 +59,7 @@ class KeywordMatcher:
         for number, word in enumerate(self.keywords):
             for term in word.keyword.terms:
                 self._bits[term] = self._bits.get(term, 0) | 1 << number
-        self._bits_by_piece = Memo(self._bits_of)
+        self.keywords_in = Memo(self._bits_of).__getitem__  # of a piece, as a bit for each
         self.share = cache(self._share)
         self.compare = Memo(self._compare).__getitem__
 
@@ -77,7 +77,7 @@ class KeywordMatcher:
         if label.isascii() and not any(map(label.lower().__contains__, self._needles)):
             return _NO_SIMILARITY
         pieces = PIECE.findall(label, 0, _MAX_LABEL)
-        each = list(map(self._bits_by_piece.__getitem__, pieces))
+        each = list(map(self.keywords_in, pieces))
         if not (matched := reduce(or_, each, 0)):
             return _NO_SIMILARITY
         # Numbers start many titles, and do not make them say more.

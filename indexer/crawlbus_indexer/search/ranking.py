@@ -7,12 +7,14 @@ factors were fitted to the indexes of several manuals: see docs/ranking.md.
 import math
 from collections.abc import Iterator, Mapping
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
 from crawlbus_indexer.query.planner import Keyword, Plan
+from crawlbus_indexer.search.best_passage import best_passage
 from crawlbus_indexer.search.features import Candidate, extract_features
 
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
@@ -22,24 +24,33 @@ _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
 _MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
 
-# For each signal: the configurable weight that scales it, and its factor.
+
+class Factor(NamedTuple):
+    """Says how much a signal counts in a look-up of terms, and in a question."""
+
+    weight: str  # the setting that scales it
+    terms: float
+    questions: float
+
+
 FACTORS = {
-    "in_text": ("text", 3.3),
-    "in_title": ("title", 1.0),
-    "in_headings": ("headings", 0.8),
-    "in_description": ("description", 0.5),
-    "in_url": ("url", 1.1),
-    "exact_form": ("text", 1.8),
-    "neighbours": ("text", 1.4),
+    "in_text": Factor("text", 3.3, 3.3),
+    "in_title": Factor("title", 1.0, 1.0),
+    "in_headings": Factor("headings", 0.8, 0.8),
+    "in_description": Factor("description", 0.5, 0.5),
+    "in_url": Factor("url", 1.1, 1.1),
+    "exact_form": Factor("text", 1.8, 1.8),
+    "neighbours": Factor("text", 1.4, 1.4),
     # The second pass: see Features.
-    "title": ("title", 1.3),
-    "heading": ("headings", 1.3),
-    "heading_spelling": ("headings", 0.7),
-    "anchor": ("headings", 2.0),
-    "definition": ("text", 2.3),
-    "capitals": ("text", 1.6),
-    "link_text": ("links", 2.0),
-    "popularity": ("links", 1.1),
+    "title": Factor("title", 1.3, 1.3),
+    "heading": Factor("headings", 1.3, 1.3),
+    "heading_spelling": Factor("headings", 0.7, 0.7),
+    "anchor": Factor("headings", 2.0, 2.0),
+    "definition": Factor("text", 2.3, 2.3),
+    "capitals": Factor("text", 1.6, 1.6),
+    "link_text": Factor("links", 2.0, 2.0),
+    "popularity": Factor("links", 1.1, 1.1),
+    "passage": Factor("text", 0, 4.0),
 }
 WEIGHT_NAMES = (*ZONE_MARKS, "links")
 _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
@@ -54,7 +65,10 @@ class Ranker:
         self.rerank_size = RERANK_SIZE
         self._reader = reader
         weights = {name.lower(): weight for name, weight in weights.items()}
-        self._factors = {name: factor * weights.get(weight, 1) for name, (weight, factor) in FACTORS.items()}
+        self._factors = {
+            name: (factor.questions if is_question else factor.terms) * weights.get(factor.weight, 1)
+            for name, factor in FACTORS.items()
+        }
         self._zones = {mark: self._factors[f"in_{zone}"] for zone, mark in ZONE_MARKS.items()}
         self._zones |= {field_mark(name): weights.get(name.lower(), 1) for name in fields}
         pages = reader.count(AllOf(()))
@@ -81,7 +95,8 @@ class Ranker:
     def bonus(self, page: Candidate, link_texts: list[tuple[str, int]]) -> float:
         """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""
         features = extract_features(page, link_texts)
-        return sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
+        score = sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
+        return score + (self._factors["passage"] and self._factors["passage"] * best_passage(page).score)
 
     def _word_factors(self, by_coverage: bool) -> Iterator[tuple[Match, float]]:
         for keyword, importance in self.importance.items():

@@ -9,7 +9,7 @@ from crawlbus_indexer.catalog.models import Content, replace_surrogates
 from crawlbus_indexer.engines.protocol import AllOf, Match, Reader
 from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, Text, parse, texts_in
-from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_exclusions
+from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_exclusions, unquote_defines
 from crawlbus_indexer.query.planner import Keyword, Plan, Planner
 from crawlbus_indexer.query.questions import plain_words, question_stop_words
 from crawlbus_indexer.query.synonyms import Synonyms
@@ -63,7 +63,7 @@ class WordRetriever:
         node = self._parse(query, request)
         if node and is_pasted_text(node):
             query = quote_exclusions(query, node) or query
-            node = self._parse(query, request)
+            node = unquote_defines(self._parse(query, request) or node)
         if node is None:
             return None
         is_strict = request.match == "all"

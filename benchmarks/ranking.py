@@ -20,12 +20,11 @@ from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import quote, unquote, urlsplit
 
-from manuals import MANUALS, Answers, Manual, read_questions, sample_terms
-
 from crawlbus import Workspace, open_index
 from crawlbus_indexer.analysis.languages import stop_words
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.search.ranking import FACTORS
+from manuals import MANUALS, Answers, Manual, read_questions, sample_terms
 
 Search = Callable[[str], list[str]]  # gives the URLs of a query's first ten hits
 

@@ -23,6 +23,7 @@ MAX_KEYWORDS = 3  # the most important keywords, which are looked for in the tex
 _MAX_TITLES = 100  # that contain one keyword
 _MAX_SECTIONS = 4
 _MAX_KEPT_PAGES = 24
+_BARE_NAME = re.compile("[!-~]+")
 _ACCENTED = re.compile("[\u00c0-\u024f\u0386-\u03ce\u0451\u1e00-\u1fff]")
 
 
@@ -233,7 +234,10 @@ def _definition(page: Candidate) -> float:
     for _, weight, keyword in page.keywords[:MAX_KEYWORDS]:
         quality = 0.0
         for position in find_all(page.lowered, f"\n{keyword.word}", _MAX_FINDS):
-            quality, end = 1 / 3, position + 1 + len(keyword.word)
+            end = position + 1 + len(keyword.word)
+            if _is_in_list_of_names(page.lowered, position, end):
+                continue
+            quality = 1 / 3
             is_as_typed = (
                 keyword.typed == keyword.typed.lower() or page.content.text[position + 1 : end] == keyword.typed
             )
@@ -242,6 +246,13 @@ def _definition(page: Candidate) -> float:
                 break
         score += weight * quality
     return score
+
+
+def _is_in_list_of_names(text: str, line_break: int, end: int) -> bool:
+    """Tells whether a name stands among lines that are bare names too, with no words to define it."""
+    before = text[max(line_break - _MAX_LABEL, 0) : line_break].split("\n")[-2:]
+    rest, *after = text[end : end + _MAX_LABEL].split("\n")[:3]
+    return " " not in rest and sum([bool(_BARE_NAME.fullmatch(line)) for line in (*before, *after)]) >= 3
 
 
 def _capitals(page: Candidate) -> float:

@@ -44,13 +44,13 @@ FACTORS = {
     # The second pass: see Features.
     "title": Factor("title", 1.3, 1.3),
     "heading": Factor("headings", 1.3, 1.3),
-    "heading_spelling": Factor("headings", 0.7, 0.7),
+    "heading_spelling": Factor("headings", 0.7, 0),
     "anchor": Factor("headings", 2.0, 2.0),
     "definition": Factor("text", 2.3, 2.3),
     "capitals": Factor("text", 1.6, 1.6),
-    "link_text": Factor("links", 2.0, 2.0),
-    "popularity": Factor("links", 1.1, 1.1),
-    "passage": Factor("text", 0, 4.0),
+    "link_text": Factor("links", 2.5, 2.5),
+    "popularity": Factor("links", 0.9, 0.4),
+    "passage": Factor("text", 0, 16.0),
 }
 WEIGHT_NAMES = (*ZONE_MARKS, "links")
 _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first

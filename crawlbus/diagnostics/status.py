@@ -32,14 +32,14 @@ def gather_status(configurator: Configurator) -> dict[str, Any]:
         frontier = None
         unchecked.append(mask_passwords(f"the frontier ({error})"))
     if index := index_status(workspace):
-        index["running"] = _is_locked(workspace.folder / "index.lock")
+        index["running"] = is_locked(workspace.folder / "index.lock")
     return {"frontier": frontier, "index": index, "broker": _broker_status(configurator), "unchecked": unchecked}
 
 
 def crawl_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:
     if crawl := frontier_status(workspace, settings):
         is_local = settings.frontier == "sqlite"
-        crawl["running"] = _is_locked(workspace.folder / "frontier.lock") if is_local else bool(crawl.get("fetchers"))
+        crawl["running"] = is_locked(workspace.folder / "frontier.lock") if is_local else bool(crawl.get("fetchers"))
         if not crawl["running"]:
             crawl["silent_hosts"] = []
     return crawl
@@ -49,7 +49,7 @@ def other_tasks(workspace: Workspace) -> list[str]:
     return sorted(path.name for path in workspace.folder.parent.glob("*/") if path != workspace.folder)
 
 
-def _is_locked(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -34,11 +34,23 @@ class JobRunner:
         try:
             await self._until_stopped(self._open(), grace=0)
             if not self._stop.is_set():
-                await self._until_stopped(self._pump(), grace=GRACE_TIMEOUT)
+                with self._announce_service():
+                    await self._until_stopped(self._pump(), grace=GRACE_TIMEOUT)
         except BaseException:
             await self._close(after_failure=True)
             raise
         await self._close(after_failure=False)
+
+    @contextlib.contextmanager
+    def _announce_service(self) -> Iterator[None]:
+        """Holds a second lock beside each that a service has, by which `crawl URL` tells it from a one-off run."""
+        job, workspace = self._job, self._job.configurator.service(Workspace)
+        has_frontier = job.crawls and job.configurator.config.get(("fetcher", "frontier")) in (None, "sqlite")
+        with contextlib.ExitStack() as stack:
+            for part, is_held in (("frontier", has_frontier), ("index", job.indexes)):
+                if is_held and job.is_service:
+                    stack.enter_context(workspace.lock(f"{part}-service"))
+            yield
 
     def _begin_stop(self) -> None:
         self._job.progress.stopping = True

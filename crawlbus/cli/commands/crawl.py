@@ -5,6 +5,7 @@ from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_index_options, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
 from crawlbus.config.remembered import keep_scope_flags
+from crawlbus.runtime.hand_over import hand_over, is_beside_service
 from crawlbus.runtime.job import plan_job
 
 
@@ -18,4 +19,7 @@ def run(args: argparse.Namespace) -> int:
     config = read_config(args)
     preset_crawl(config, args.seeds, args.urls)
     keep_scope_flags(config, args.files)
-    return run_job(plan_job(config, ["fetcher", "indexer"]))
+    job = plan_job(config, ["fetcher", "indexer"])
+    if (args.seeds or args.urls) and is_beside_service(job):
+        return hand_over(job)
+    return run_job(job)

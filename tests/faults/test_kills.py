@@ -43,6 +43,15 @@ def test_a_resumed_crawl_fetches_again_only_what_was_in_flight(changing_site, ma
     assert not site.compare(machine)
 
 
+def test_the_comparison_notices_an_index_that_is_behind(changing_site, machine):
+    site = changing_site(40)
+    machine.crawl(site.url)
+    before = set(site.pages.items())
+    site.change()
+    after = set(site.pages.items())
+    assert site.compare(machine) == {"lost": len(after - before), "outdated": len(before - after)}
+
+
 @pytest.mark.extended
 @pytest.mark.timeout(900)
 def test_an_indexer_that_is_restarted_dozens_of_times_loses_nothing(changing_site, rng, machines, rabbit):

@@ -51,8 +51,7 @@ def test_stalling_hosts_leave_room_for_a_healthy_one(machine, website, cleanup):
     assert all(len(site.fetched) == len(set(site.fetched)) for site in stalling)  # no request has timed out
 
 
-@pytest.mark.anyio
-async def test_bodies_wait_for_room_in_their_order_of_arrival():
+def test_bodies_wait_for_room_in_their_order_of_arrival():
     budget, admitted = BodyBudget(100), []
 
     async def reserve(key, size):
@@ -66,10 +65,12 @@ async def test_bodies_wait_for_room_in_their_order_of_arrival():
             await asyncio.sleep(0)
         return admitted
 
-    async with asyncio.TaskGroup() as tasks:
-        for key, size in enumerate([60, 40, 500, 1]):
-            tasks.create_task(reserve(key, size))
+    async def check():
+        tasks = [asyncio.create_task(reserve(key, size)) for key, size in enumerate([60, 40, 500, 1])]
         assert await release() == [0, 1]
         assert await release(0) == [0, 1]
         assert await release(1) == [0, 1, 2]  # a body that is larger than the budget goes alone
         assert await release(2) == [0, 1, 2, 3]
+        await asyncio.gather(*tasks)
+
+    asyncio.run(check())

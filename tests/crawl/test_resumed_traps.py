@@ -1,4 +1,4 @@
-"""A trap costs a crawl that is resumed no more than one that runs through."""
+"""A trap costs a crawl that is resumed or refreshed no more than one that runs through."""
 
 import datetime
 import re
@@ -40,3 +40,13 @@ def test_trap_budget_lasts_through_a_resume(fetcher, website, kind):
         fetcher.run(resumed.url, *LIMITS, "--max-pages", pages_per_run, pace=("--delay", 0))
     fetcher.run(resumed.url, *LIMITS, pace=("--delay", 0))
     assert sorted(resumed.fetched) == sorted(whole.fetched)
+
+
+def test_refresh_spends_the_budget_on_the_pages_that_it_has(fetcher, website):
+    start, trap, _ = TRAPS["grid"]
+    site = website({"/": anchors(start)}, trap)
+    fetcher.run(site.url, *LIMITS, "--order", "depth")
+    known = set(site.fetched)
+    for flags in ([], ["--max-pages", 10], []):
+        fetcher.run(site.url, *LIMITS, "--order", "depth", *flags)
+        assert set(site.fetched) == set(fetcher.pages) == known

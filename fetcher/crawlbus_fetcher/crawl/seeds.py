@@ -7,6 +7,7 @@ from itertools import islice
 
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
+from crawlbus_fetcher.filters.traps.resuming import charge_known_urls
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.enqueue import Candidate, add_candidates, enqueue
@@ -160,6 +161,8 @@ class Enqueuer:
             await self._recheck_refused(host)
 
     async def _refresh(self, host: Host) -> None:
+        if traps := self._filters.traps:
+            await charge_known_urls(traps, self.frontier, host.name)
         for kind in ("sitemap", "fetched", "not-found"):  # sitemaps first, as their dates spare requests
             await self._requeue(host_queue(kind, host.name), lambda tx, entry: entry.round < tx.crawl.round)
         await self._recheck_refused(host)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 from crawlbus.config.components import ComponentRef, class_of, is_enabled
 from crawlbus.config.errors import InvalidConfigError, ProblemList, closest_match, suggest_or_list
@@ -32,7 +32,8 @@ from crawlbus.config.registry import (
 from crawlbus.config.secrets import looks_secret, scrub, strings_in
 from crawlbus.config.values import read_value
 from crawlbus_shared.errors import ConfigError, CrawlbusError, ListEntryError, SettingError
-from crawlbus_shared.settings import Origins, is_built_in
+from crawlbus_shared.items import MAX_BOOST, MIN_BOOST
+from crawlbus_shared.settings import Origins, SiteBoosts, is_built_in, setting
 
 Service = TypeVar("Service")
 
@@ -63,8 +64,8 @@ class Configurator:
         """Start with the service instances in `given`, and build the others on demand."""
         self.config = config
         self.bindings: list[Binding] = []  # in dependency order
-        origins = Origins(self._label_of)
-        self._services = {name_of(type(it)): Binding(type(it), None, it) for it in (origins, *given)}
+        own = Origins(self._label_of), SiteBoosts(self._site_boosts)
+        self._services = {name_of(type(it)): Binding(type(it), None, it) for it in (*own, *given)}
         self._components: dict[Key, Binding] = {}
         self._in_progress: list[Key] = []
 
@@ -149,6 +150,15 @@ class Configurator:
     def _label_of(self, key: str) -> str:
         """Return the origin of a dotted key, in which a number is a position in a list."""
         return self.config.origin(tuple(int(part) if part.isdecimal() else part for part in split_key(key))).label
+
+    def _site_boosts(self) -> dict[str, float]:
+        boost = Annotated[float, setting("", ge=MIN_BOOST, le=MAX_BOOST)]
+        return {
+            name: read_value(self.config, ("sites", name, "boost"), boost)
+            if "boost" in self.config.table(("sites", name))
+            else 1
+            for name in self.config.table(("sites",))
+        }
 
     def _user_services_for(self, owner: type, parameter: Parameter) -> dict[str, type]:
         """Find the entries of [services] whose class fits the parameter, preferring the one with its name."""

@@ -27,6 +27,7 @@ SERVICES: dict[str, str | None] = {
     "crawlbus_shared.progress:Progress": None,
     "crawlbus_shared.settings:Origins": None,
     "crawlbus_shared.settings:RunMode": None,
+    "crawlbus_shared.settings:SiteBoosts": None,
 }
 
 COMPONENTS: dict[str, dict[str, str]] = {

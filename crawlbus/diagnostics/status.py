@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.registry import BROKER
+from crawlbus.diagnostics.sites import sites_status
 from crawlbus_fetcher.frontier.status import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.status import index_status
@@ -33,7 +34,8 @@ def gather_status(configurator: Configurator) -> dict[str, Any]:
         unchecked.append(mask_passwords(f"the frontier ({error})"))
     if index := index_status(workspace):
         index["running"] = is_locked(workspace.folder / "index.lock")
-    return {"frontier": frontier, "index": index, "broker": _broker_status(configurator), "unchecked": unchecked}
+    sites, broker = sites_status(workspace, settings, frontier is not None), _broker_status(configurator)
+    return {"frontier": frontier, "index": index, "broker": broker, "sites": sites, "unchecked": unchecked}
 
 
 def crawl_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:

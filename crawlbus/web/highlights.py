@@ -21,7 +21,7 @@ def snippet_pieces(hit: Hit) -> list[Piece]:
 
 def title_pieces(hit: Hit, query: str) -> list[Piece]:
     """Marks the words of the query, and those marked in the snippet, since a hit has no offsets for its title."""
-    title = one_line(hit.title or hit.url)
+    title = one_line(hit.short_title or hit.title or hit.url)
     words = {hit.snippet[start:end] for start, end in hit.highlights}
     words.update(re.findall(r"\w+", _OPERATORS.sub(" ", query)))
     if not words:

@@ -8,7 +8,7 @@ from crawlbus_indexer.engines import check_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, is_server, split_server_url
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.extras import require_extra
-from crawlbus_shared.settings import setting
+from crawlbus_shared.settings import SiteBoosts, setting
 
 MAX_WEIGHT = 100
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -81,6 +81,7 @@ class SearchSettings:
         ),
     ] = field(default_factory=dict)
     indexer: IndexerSettings = field(default_factory=IndexerSettings)  # a service: for the way into OpenSearch
+    site_boosts: SiteBoosts = field(default_factory=SiteBoosts)  # a service
 
     def __post_init__(self) -> None:
         for name, weight in self.weights.items():

@@ -3,17 +3,19 @@
 import codecs
 import json
 import threading
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import zstandard
 
 from crawlbus_shared.errors import BadMessageError, NewerFormatError
-from crawlbus_shared.items import End, Link, Page, Report
+from crawlbus_shared.items import End, Link, Page, Report, SiteLabel
 from crawlbus_shared.urls import normalize
 
 FORMAT = 1
 MAX_VERSION = 2**63 - 1  # what SQLite can hold
+# Keys that format 1 gained later. Other programs may use these names in ways of their own, which are passed over.
+_ADDED_KEYS: dict[str, Any] = {"modified": int, "site": SiteLabel, "sites": list[SiteLabel]}
 
 Decoded = TypeVar("Decoded")
 
@@ -55,7 +57,7 @@ def decode_report(data: bytes) -> Report:
     try:
         report = _decode(data, _report_decoder, "A report")
     except BadMessageError:  # rare, so the usual report is parsed only once
-        report = _decode(_without_nulls(data), _report_decoder, "A report")
+        report = _decode(_without_unusable_keys(data), _report_decoder, "A report")
     if not isinstance(report, End):
         if not report.url:
             raise BadMessageError("`url` is empty")
@@ -68,14 +70,21 @@ def decode_report(data: bytes) -> Report:
     return report
 
 
-def _without_nulls(data: bytes) -> bytes:
-    """Removes the keys whose value is null, which other programs write for what a page lacks."""
+def _without_unusable_keys(data: bytes) -> bytes:
+    """Removes the keys whose value is null, as other programs write for what a page lacks, or of no use."""
     try:
         keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
     except (ValueError, RecursionError, msgspec.DecodeError):
         return data
     blanks = {name: "" for name in ("title", "text") if name in keys}
-    return _encoder.encode(blanks | {name: value for name, value in keys.items() if bytes(value) != b"null"})
+    return _encoder.encode(blanks | {name: value for name, value in keys.items() if _is_usable(name, value)})
+
+
+def _is_usable(name: str, value: msgspec.Raw) -> bool:
+    try:
+        return msgspec.json.decode(value, type=_ADDED_KEYS.get(name, Any), strict=False) is not None
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return name not in _ADDED_KEYS
 
 
 def encode_link(link: Link) -> bytes:

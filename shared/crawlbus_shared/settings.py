@@ -33,6 +33,13 @@ class RunMode:
     until_done: bool = False
 
 
+@dataclass(frozen=True)
+class SiteBoosts:
+    """A service that reads the boost of each `[sites]` table by name, so that a search need not load the fetcher."""
+
+    read: Callable[[], dict[str, float]] = dict
+
+
 def is_built_in(cls: type) -> bool:
     """Tells whether a component's class is part of crawlbus, and not a user's."""
     return cls.__module__.partition(".")[0] in PACKAGES

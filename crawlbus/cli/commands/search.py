@@ -134,14 +134,16 @@ def _show(results: Results, offset: int) -> None:
 
 
 def _hit_lines(hit: Hit, style: output.TextStyle) -> list[str]:
-    title, section = style.bold(hit.title or hit.url), hit.section
+    title, section = style.bold(hit.short_title or hit.title or hit.url), hit.section
+    facts = ", ".join(filter(None, (hit.site and hit.site.title, hit.modified_day)))
+    about = style.dim(f"  ({facts})") if facts else ""
     if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
         lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]
         lines += (f"Also in {other.version}  {other.url}" for other in hit.versions)
-        return [title, *(output.one_line(line) for line in lines if line)]
-    if section and section.title and section.title != hit.title:
+        return [title + about, *(output.one_line(line) for line in lines if line)]
+    if section and section.title and section.title not in (hit.title, hit.short_title):
         title += style.dim(f"  § {section.title}")
-    lines = [title, style.link(section.url if section else hit.url), *_snippet_lines(hit, style)]
+    lines = [title + about, style.link(section.url if section else hit.url), *_snippet_lines(hit, style)]
     lines += (
         f"{style.dim(f'Also in {other.version}')}  {style.link(other.url)}" for other in hit.versions[:_MAX_VERSIONS]
     )

@@ -100,6 +100,17 @@ def _broker_state(broker: Mapping[str, Any]) -> str:
 
 def _show_details(status: dict[str, Any]) -> None:
     frontier, index, reasons = status["frontier"], status["index"], reasons_in(status)
+    sites = [
+        (
+            site["title"],
+            site["name"],
+            site["every"] or "",
+            "" if site["pages"] is None else site["pages"],
+            "(retired)" if site["retired"] else site["url"] or "",
+        )
+        for site in status["sites"]
+    ]
+    _show_table(("Site", "Name", "Every", "Pages", "URL"), sites, maximum=len(sites))
     _show_table(("Reason", "URLs"), reasons.most_common(), maximum=len(reasons))
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]

@@ -114,9 +114,10 @@ def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:
         return {value: value for value in sorted(common) if _FILTER_VALUE.fullmatch(value)}
 
     types = dict(_TYPES.get(kind, (kind, kind)) for kind in choices(facets.types))
+    sites = {value: facets.site_titles.get(value, value) for value in choices(facets.sites)}
     menus = []
     for name, label, anything, known in (
-        ("site", "Site", "Any site", choices(facets.sites)),
+        ("site", "Site", "Any site", dict(sorted(sites.items(), key=lambda site: site[1].casefold()))),
         ("lang", "Language", "Any language", choices(facets.languages)),
         ("type", "Type", "Any type", types),
     ):

@@ -66,7 +66,7 @@ def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Resul
     if isinstance(result.report, Page) and result.report.modified is None:
         result.report.modified = plausible(entry.lastmod)  # the sitemap may have been read since the lease began
     if entry.seed and not entry.sitemap:
-        has_moved = any(candidate.seed for candidate in result.candidates)
+        has_moved = any(candidate.seed and candidate.defines_scope for candidate in result.candidates)
         site_notes.record_seed(tx, config.sites.current, entry.url, result.outcome, has_moved)
     widened = []
     if result.defines_scope is not None and set_defines_scope(tx, entry, result.defines_scope) and result.defines_scope:

@@ -36,10 +36,23 @@ def replace(tx: Transaction, given: SiteList, source: str) -> tuple[SiteList, Si
     """
     old = load(tx)
     new = save(tx, old.replaced_by(given, source))
-    withdrawn = {url for site in old.sites for url in site.seeds} - {url for site in new.sites for url in site.seeds}
-    for entry in tx.get_all(Entry, map(entry_key, sorted(withdrawn))):
+    for entry in withdrawn_seeds(tx, old, new):
         withdraw_seed(tx, entry)
     return old, new
+
+
+def withdrawn_seeds(tx: Transaction, old: SiteList, new: SiteList) -> list[Entry]:
+    """Returns the seeds that only the old list has, with those that they redirect to, such as a sign-in page."""
+    seen = {url for site in new.sites for url in site.seeds}
+    waiting, found = [url for site in old.sites for url in site.seeds], []
+    while waiting:
+        if (url := waiting.pop()) not in seen and (entry := tx.get(Entry, entry_key(url))):
+            seen.add(url)
+            found.append(entry)
+            target = tx.get(Entry, entry_key(entry.latest.target)) if entry.latest and entry.latest.target else None
+            if target and target.via == url:
+                waiting.append(target.url)
+    return found
 
 
 def withdraw_seed(tx: Transaction, entry: Entry) -> None:

@@ -32,6 +32,11 @@ def filter_term(kind: str, value: str) -> str:
     return _label(kind, value.replace("_", "-") if kind == "lang" else value.lstrip("."))
 
 
+def site_term(name: str) -> str:
+    """Returns the term of the pages of a `[sites.NAME]` table. A host may have the same name."""
+    return _label("named", name)
+
+
 def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:
     """Yields every filter term that should find this page."""
     yield from (_label("site", site) for site in _sites(url))

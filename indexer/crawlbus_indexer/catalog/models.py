@@ -29,6 +29,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     fields: dict[str, str] = {}
     detected_language: str = ""  # where none is declared; kept in the table `pages`, not with the content
     file_name: str = ""
+    site: str = ""  # the name of its [sites] table
 
     @property
     def is_html(self) -> bool:
@@ -86,6 +87,7 @@ def content_of(page: Page) -> Content:
         sorted((s for s in page.sections if 0 <= s.start <= len(page.text)), key=lambda section: section.start),
         dict(sorted(page.fields.items())),
         file_name=page.file_name,
+        site=replace_surrogates(page.site.name) if page.site else "",
     )
 
 

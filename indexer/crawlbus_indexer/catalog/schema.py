@@ -61,6 +61,16 @@ MIGRATIONS = [
     """
     CREATE INDEX pages_by_url ON pages (url);
 
+    ALTER TABLE pages ADD COLUMN modified INTEGER;
+    ALTER TABLE pages ADD COLUMN site TEXT NOT NULL DEFAULT '';
+    CREATE INDEX pages_by_site ON pages (site) WHERE site != '';
+    CREATE TABLE sites (
+        name TEXT PRIMARY KEY,
+        title TEXT NOT NULL,
+        boost REAL NOT NULL,
+        version INTEGER NOT NULL              -- of the newest page that brought them
+    );
+
     CREATE TABLE removed_prefixes (prefix TEXT PRIMARY KEY);
     -- The URLs that were removed one by one. The table `removed` also lists those under a removed prefix.
     CREATE TABLE removed_alone (key INTEGER PRIMARY KEY);

@@ -9,6 +9,7 @@ from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.catalog.left_out import left_out_keys
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
 from crawlbus_indexer.catalog.removals import Prefixes, explain_removal
+from crawlbus_indexer.catalog.sites import read_labels
 from crawlbus_shared.advice import advise
 from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
@@ -23,6 +24,7 @@ class Facets(NamedTuple):
     sites: Counter[str]
     languages: Counter[str]
     types: Counter[str]
+    site_titles: dict[str, str]  # of the named sites. The other keys of `sites` are hosts
 
 
 class Failures(NamedTuple):
@@ -47,15 +49,17 @@ class Explanation:
 
 def read_facets(workspace: Workspace) -> Facets:
     sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
+    titles = {}
     if has_catalog(workspace):
         with Catalog(workspace) as catalog, catalog.reading() as db:
-            for url, language, kind in db.execute(
-                "SELECT url, language, content_type FROM pages WHERE indexed AND shown"
+            titles = {name: mask_page_text(label.title) or name for name, label in read_labels(db).items()}
+            for url, site, language, kind in db.execute(
+                "SELECT url, site, language, content_type FROM pages WHERE indexed AND shown"
             ):
-                sites[site_of(url)] += 1
+                sites[site or site_of(url)] += 1
                 languages[language.partition("-")[0]] += 1
                 types[kind] += 1
-    return Facets(sites.total(), sites, languages, types)
+    return Facets(sites.total(), sites, languages, types, titles)
 
 
 def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tuple[float, int]] | None:

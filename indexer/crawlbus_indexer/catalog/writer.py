@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 
-from crawlbus_indexer.catalog import duplicates, removals, versions
+from crawlbus_indexer.catalog import duplicates, removals, sites, versions
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 from crawlbus_indexer.catalog.models import (
     catalog_url,
@@ -20,12 +20,16 @@ from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest,
 
 Outcome = Page | Gone | Failed | Unchanged
 _MAX_TITLE = 300
+_MAX_TIME = 253402300799  # the end of the year 9999
 _UPSERT_PAGE = """
-    INSERT INTO pages
-        (key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-    ON CONFLICT (key) DO UPDATE SET (stamp, digest, canonical, title, language, content_type, characters, images, links)
-        = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+    INSERT INTO pages (
+        key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links,
+        site, modified
+    )
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+    ON CONFLICT (key) DO UPDATE
+    SET (stamp, digest, canonical, title, language, content_type, characters, images, links, site, modified)
+        = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
 """
 
 
@@ -107,10 +111,16 @@ class _ReportWriter:
         canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
         stamp = stamp_of(packed, links, canonical)
         images = clamp_int64(page.images)
+        modified = page.modified if 0 < (page.modified or 0) <= _MAX_TIME else None
+        if page.site:
+            sites.record_label(self._db, page.site, page.version)
         old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
         old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)
         if stamp == old_stamp:
-            self._db.execute("UPDATE pages SET images = ?1 WHERE key = ?2 AND images != ?1", (images, key))
+            self._db.execute(
+                "UPDATE pages SET images = ?1, modified = ?2 WHERE key = ?3 AND (images != ?1 OR modified IS NOT ?2)",
+                (images, modified, key),
+            )
             return
         if is_tie and stamp < old_stamp:
             return
@@ -119,8 +129,9 @@ class _ReportWriter:
         # Pages without text, such as framesets and scans, are alike without being copies.
         digest = fingerprint(content_digest(page).encode()) if characters else key
         described = (replace_surrogates(page.title[:_MAX_TITLE]), content.language, content.content_type)
+        counts = (characters, images, len(page.links))
         self._db.execute(
-            _UPSERT_PAGE, (key, url, body, stamp, digest, canonical, *described, characters, images, len(page.links))
+            _UPSERT_PAGE, (key, url, body, stamp, digest, canonical, *described, *counts, content.site, modified)
         )
         if was_shown:
             mark_dirty(self._db, [key])

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_languages, words_of
-from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms
+from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms, site_term
 from crawlbus_indexer.analysis.languages import detect_language
 from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
@@ -64,6 +64,8 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
             terms[_length_impact(len(zone) // len(stemmers))] += map(mark.__add__, zone.union(punctuated))
     _add_file_name(terms, analyzer, content)
     terms[1] += set(filter_terms(page.url, language, content.content_type))
+    if content.site:
+        terms[1].append(site_term(content.site))
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
     document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
-from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term
+from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term, site_term
 from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_symbols, join_compound
 from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, is_unspaced, smallest_parts, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Terms, TextField, Words
@@ -64,13 +64,17 @@ class Planner:
     """Plans one query.
 
     `expand` returns up to so many of the index's words with a prefix. `longer_names` maps a name to the words that
-    contain it and may stand in for it.
+    contain it and may stand in for it. `named_sites` holds the terms of the `[sites]` tables.
     """
 
     def __init__(
-        self, languages: Sequence[str], expand: Callable[[str, int], list[str]], longer_names: Mapping[str, list[str]]
+        self,
+        languages: Sequence[str],
+        expand: Callable[[str, int], list[str]],
+        longer_names: Mapping[str, list[str]],
+        named_sites: Collection[str] = (),
     ) -> None:
-        self._longer_names = longer_names
+        self._longer_names, self._named_sites = longer_names, named_sites
         self._analyzers = [analyzer_for(language) for language in languages]
         self._expand = expand
         self._expansions = MAX_EXPANSIONS
@@ -96,6 +100,8 @@ class Planner:
 
     def _match(self, node: Node) -> Match:
         match node:
+            case Filter("site", value) if site_term(value) in self._named_sites:
+                return Terms((site_term(value),))
             case Filter(kind, value):
                 return Terms((filter_term(kind, value),))
             case And(operands):

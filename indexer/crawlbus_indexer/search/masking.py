@@ -19,4 +19,8 @@ def mask_results(results: Results) -> Results:
 def _mask_hit(hit: Hit) -> Hit:
     snippet, highlights = mask_marked_text(hit.snippet, hit.highlights)
     section = hit.section and replace(hit.section, title=mask_page_text(hit.section.title))
-    return replace(hit, title=mask_page_text(hit.title), snippet=snippet, highlights=highlights, section=section)
+    site = hit.site and replace(hit.site, title=mask_page_text(hit.site.title))
+    title, short_title = mask_page_text(hit.title), mask_page_text(hit.short_title)
+    return replace(
+        hit, title=title, short_title=short_title, site=site, snippet=snippet, highlights=highlights, section=section
+    )

@@ -5,7 +5,7 @@ factors were fitted to the indexes of several manuals: see docs/ranking.md.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -80,9 +80,11 @@ class Ranker:
         rarities = {k: rarity if k.start >= 0 else min(rarity, k.share * ceiling) for k, rarity in rarities.items()}
         self.importance = {keyword: rarity / sum(rarities.values()) for keyword, rarity in rarities.items()}
 
-    def first_pass(self, match: Match, limit: int, *, by_coverage: bool) -> tuple[int, list[tuple[float, int]]]:
+    def first_pass(
+        self, match: Match, limit: int, site_factors: Iterable[tuple[Match, float]] = (), *, by_coverage: bool
+    ) -> tuple[int, list[tuple[float, int]]]:
         """Returns the number of matches, and the scores and keys of the best."""
-        factors = [*self._word_factors(by_coverage), *self._pair_factors()]
+        factors = [*self._word_factors(by_coverage), *self._pair_factors(), *site_factors]
         boosts = [Boost(found, points) for found, factor in factors if (points := round(factor * _POINTS))]
         ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST_SIZE))
         return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]

@@ -1,5 +1,6 @@
 """Defines what a search returns."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,14 @@ class HitVersion:
 
 
 @dataclass(frozen=True)
+class HitSite:
+    """Names the site that a page belongs to."""
+
+    name: str  # as `site:` takes it: that of its [sites] table, or else its host
+    title: str
+
+
+@dataclass(frozen=True)
 class Hit:
     """Describes one page that matched. Its texts are plain, on one line, and hold no control character."""
 
@@ -31,6 +40,14 @@ class Hit:
     score: float  # comparable only within one query
     section: HitSection | None
     versions: list[HitVersion] = field(default_factory=list)  # the others, newest first
+    modified: int | None = None  # Unix time of the page's last change
+    site: HitSite | None = None
+    short_title: str = ""  # without the site's name, if all of the site's titles repeat it
+
+    @property
+    def modified_day(self) -> str:
+        """Returns the day of the last change in UTC, such as "2020-03-03", or ""."""
+        return "" if self.modified is None else time.strftime("%Y-%m-%d", time.gmtime(self.modified))
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,9 @@ class Results:
                 "score": hit.score,
                 "section": hit.section and {"title": hit.section.title, "url": hit.section.url},
                 "versions": [{"version": other.version, "url": other.url} for other in hit.versions],
+                "modified": hit.modified,
+                "site": hit.site and {"name": hit.site.name, "title": hit.site.title},
+                "short_title": hit.short_title or hit.title,
             }
             for hit in self.hits
         ]

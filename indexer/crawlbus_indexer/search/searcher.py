@@ -16,6 +16,7 @@ from crawlbus_indexer.search.meaning import MeaningRetriever
 from crawlbus_indexer.search.ranking import WEIGHT_NAMES
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
+from crawlbus_indexer.search.sites import SiteDirectory
 from crawlbus_indexer.search.snippets import Snippets, plain
 from crawlbus_indexer.search.words import WordRetriever
 from crawlbus_indexer.settings import SearchSettings
@@ -31,7 +32,8 @@ class Searcher:
             self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
             lexicon = stack.enter_context(closing(Lexicon(generation.folder(workspace))))
             _warn_of_unknown_weights(settings.weights, lexicon.names("field"))
-            self._words = WordRetriever(self._catalog, self._reader, lexicon, settings, generation.format)
+            self._sites = SiteDirectory(self._catalog, settings.site_boosts.read())
+            self._words = WordRetriever(self._catalog, self._reader, lexicon, settings, generation.format, self._sites)
             self._meaning = MeaningRetriever(workspace, self._catalog, self._reader)
             self.close = stack.pop_all().close
 
@@ -40,6 +42,7 @@ class Searcher:
         # In this order, a page that the engine still holds is always among the withdrawn.
         withdrawn = self._catalog.withdrawn()
         self._reader.refresh()
+        self._sites.refresh()
         visible = AllOf((), (Keys(withdrawn),) if withdrawn else ())
         collapser = Collapser(self._catalog, all_versions=request.all_versions)
         if (found := self._words.retrieve(request, visible, collapser)) is None:
@@ -53,7 +56,7 @@ class Searcher:
         versions = collapser.other_versions((key for _, key in shown), self._reader, visible)
         snippets = Snippets(found.pages.keywords)
         hits = [
-            build_hit(page, score, snippets, versions.get(key, []), near.starts.get(key))
+            self._sites.describe(build_hit(page, score, snippets, versions.get(key, []), near.starts.get(key)), key)
             for score, key in shown
             if (page := found.pages.read(key))
         ]

@@ -19,6 +19,7 @@ from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
 from crawlbus_indexer.search.fusion import FUSION_DEPTH
 from crawlbus_indexer.search.ranking import ALL_MATCHES, SHORTLIST_SIZE, Ranker
 from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.sites import SiteDirectory
 from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
 
@@ -47,10 +48,16 @@ class WordRetriever:
     """Searches one generation of the index by words."""
 
     def __init__(
-        self, catalog: Catalog, reader: Reader, lexicon: Lexicon, settings: SearchSettings, index_format: int
+        self,
+        catalog: Catalog,
+        reader: Reader,
+        lexicon: Lexicon,
+        settings: SearchSettings,
+        index_format: int,
+        sites: SiteDirectory,
     ) -> None:
         self._catalog, self._reader, self._lexicon, self._settings = catalog, reader, lexicon, settings
-        self._engine, self._format = reader, index_format
+        self._engine, self._format, self._sites = reader, index_format, sites
         self._forms = TypedForms("")
         self._fields: list[str] = []
         self._languages: list[str] = []
@@ -77,7 +84,10 @@ class WordRetriever:
             match = AllOf((plan.partial_match(), visible))
         limit = max(request.offset + request.limit, FUSION_DEPTH)
         total, best = ranker.first_pass(
-            match, ALL_MATCHES if collapser.is_active else limit, by_coverage=is_loose and not is_question
+            match,
+            ALL_MATCHES if collapser.is_active else limit,
+            self._sites.boost_factors(),
+            by_coverage=is_loose and not is_question,
         )
         if collapser.is_active:  # before the second pass, which should read different pages
             chosen = collapser.choose((key for _, key in best), ranker.coverage(match) if is_loose else {})
@@ -139,7 +149,8 @@ class WordRetriever:
             prefixes = self._forms.spellings([prefix])
             return [word for one in prefixes for word in self._lexicon.words_with_prefix(one, 0, MAX_CHARACTERS, limit)]
 
-        return Planner(self._languages, expand, longer_names or {}).plan(self._synonyms.widen(node), optional)
+        planner = Planner(self._languages, expand, longer_names or {}, self._sites.terms)
+        return planner.plan(self._synonyms.widen(node), optional)
 
     def _longer_names(self, unknown: Sequence[Keyword]) -> dict[str, list[str]]:
         """Finds words such as `maxRetryCount` for an unknown `retryCount`. This is slow, so it is a last resort."""

@@ -1,8 +1,8 @@
 """Assembles the crawler, which takes seeds from sources and sends reports to storages."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from crawlbus_fetcher.crawl.dispatcher import Dispatcher
@@ -78,6 +78,15 @@ class Crawler:
                 await asyncio.wait_for(loop.dispatcher.return_leases(), _RETURN_LEASES_TIMEOUT)
             await downloaders.close()
 
+    @asynccontextmanager
+    async def url_fetcher(self, filters: Sequence[NamedFilter]) -> AsyncIterator[UrlFetcher]:
+        """Gives the part of a crawl that fetches one URL, with no storage behind it."""
+        downloaders = build_downloaders(self.downloader, self._is_named)
+        try:
+            yield self._assemble_fetcher(filters, [], downloaders)[1]
+        finally:
+            await downloaders.close()
+
     async def _is_named(self, url: str) -> bool:
         await self.scope.prepare([url])
         return self.scope.is_named(host_of(url))
@@ -89,6 +98,17 @@ class Crawler:
         storages: Sequence[Storage],
         downloaders: Downloaders,
     ) -> CrawlLoop:
+        settings = self.settings
+        enqueuer, url_fetcher = self._assemble_fetcher(filters, storages, downloaders)
+        checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
+        dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)
+        return CrawlLoop(
+            settings, dispatcher, enqueuer, url_fetcher.precheck, self.progress, sources, self.mode.until_done
+        )
+
+    def _assemble_fetcher(
+        self, filters: Sequence[NamedFilter], storages: Sequence[Storage], downloaders: Downloaders
+    ) -> tuple[Enqueuer, UrlFetcher]:
         settings, sites, scope = self.settings, self.sites, self.scope
         config = FrontierConfig(
             sites,
@@ -105,10 +125,7 @@ class Crawler:
         session_ids = SessionIds(self.frontier, chain.traps, self.progress)
         soft_404s = Soft404Detector(sites, self.frontier, scope, downloaders.pages, robots_cache, self.parsers)
         responses = ResponseHandler(config, self.parsers, chain, discovery, session_ids, soft_404s, keep_responses)
-        url_fetcher = UrlFetcher(sites, precheck, downloaders.pages, robots_cache, responses)
-        checkpoints = Checkpoints(self.frontier, [] if settings.frontier == "memory" else storages)
-        dispatcher = Dispatcher(settings, enqueuer, url_fetcher, self.progress, checkpoints)
-        return CrawlLoop(settings, dispatcher, enqueuer, precheck, self.progress, sources, self.mode.until_done)
+        return enqueuer, UrlFetcher(sites, precheck, downloaders.pages, robots_cache, responses)
 
 
 def _identities(filters: Sequence[NamedFilter], storages: Sequence[Storage]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -120,6 +121,7 @@ class ResponseHandler:
     session_ids: SessionIds
     soft_404s: Soft404Detector
     keep_responses: bool  # a storage wants the raw responses
+    on_document: Callable[[Download, Document], None] | None = None  # sees also those that are then kept out
 
     def max_bytes(self, lease: Entry, content_type: str | None) -> int:
         """Returns the size limit for a body of this type, or 0 if it need not be downloaded."""
@@ -178,6 +180,8 @@ class ResponseHandler:
         content = interpret_status(lease.url, download) or await self.parsers.parse(
             body_of(lease.url, download, may_be_sitemap=lease.seed or lease.sitemap)
         )
+        if self.on_document and isinstance(content, Document):
+            self.on_document(download, content)
         match content:
             case Redirect():
                 return await self._redirect(lease, content, download)
@@ -212,6 +216,8 @@ class ResponseHandler:
         targets = list(dict.fromkeys([link.url for link in page.links]))
         if page.canonical and page.canonical != lease.url and page.links and page.canonical not in targets:
             targets.append(page.canonical)
+        if document.forge:
+            await self.filters.learn_forge(lease.url, document.forge, targets)
         verdict = Drop(document.noindex, "noindex") if document.noindex else self.filters.check_page(page)
         if isinstance(verdict, Drop):
             result = no_page_result(lease, self.config, verdict.reason, verdict.detail)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from crawlbus_fetcher.filters.dead_ends import DeadEnds
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.models import Entry
 from crawlbus_fetcher.hosts import Hosts
+from crawlbus_fetcher.parsers.base import Forge
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link, Page
 from crawlbus_shared.pipeline import Drop, NamedFilter, apply_filters
@@ -22,12 +24,26 @@ class FilterChain:
     def __init__(self, filters: Sequence[NamedFilter], scope: Scope, hosts: Hosts) -> None:
         self._filters, self._scope, self._hosts = filters, scope, hosts
         self.traps = next((named.filter for named in filters if isinstance(named.filter, Traps)), None)
+        self._forges = next((named.filter.forges for named in filters if isinstance(named.filter, DeadEnds)), None)
         # Two generations make a cheap bound: a forgotten link is only checked again.
         self._recent: dict[str, int] = {}
         self._older: dict[str, int] = {}
 
     def clear_cache(self) -> None:
         self._recent, self._older = {}, {}
+        if self._forges:
+            self._forges.clear_cache()
+
+    async def prepare(self, urls: Sequence[str]) -> None:
+        """Loads what the filters need for these URLs. It is valid until the caller's next `await`."""
+        if self._forges:
+            await self._forges.prepare(self._scope.frontier, urls)
+        await self._scope.prepare(urls)
+
+    async def learn_forge(self, url: str, forge: Forge, links: Sequence[str]) -> None:
+        """Notes that a forge made this page. Call it before the page's links are checked."""
+        if self._forges:
+            await self._forges.learn(self._scope.frontier, url, forge, links)
 
     async def check_new_links(self, urls: Iterable[str], via: str, depth: int) -> list[Candidate]:
         """Checks the links that were not seen before, or only at a greater depth."""
@@ -38,7 +54,7 @@ class FilterChain:
     async def check_links(self, urls: Sequence[str], via: str, depth: int, redirected: bool = False) -> list[Candidate]:
         """Returns a candidate for each URL, with its refusal if a filter drops it."""
         urls = [self._hosts.resolve(url) for url in urls]
-        await self._scope.prepare(urls)
+        await self.prepare(urls)
         return [self._evaluate(Link(url, via, depth, redirected)) for url in urls]
 
     def check_seed(self, url: str) -> Candidate:
@@ -52,13 +68,13 @@ class FilterChain:
             return None
         if (main := self._hosts.resolve(entry.url)) != entry.url:
             return Drop(f"its host is a synonym, so it is crawled as {main}")
-        await self._scope.prepare([entry.url])
+        await self.prepare([entry.url])
         via = None if entry.seed else entry.via or entry.url
         return self._evaluate(Link(entry.url, via, entry.depth, entry.redirected)).refusal
 
     async def passes(self, url: str, via: str, depth: int) -> bool:
         """Tells whether the filters allow a request that is not part of the crawl. The verdict is not cached."""
-        await self._scope.prepare([url])
+        await self.prepare([url])
         return not isinstance(apply_filters(Link(url, via, depth), self._filters), Drop)
 
     def check_page(self, page: Page) -> Page | Drop:

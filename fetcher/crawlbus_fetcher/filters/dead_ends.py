@@ -5,26 +5,30 @@ A lost page costs more than a wasted request, so a word in a path is never enoug
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+from crawlbus_fetcher.filters import forge_urls
+from crawlbus_fetcher.filters.forges import Forges
 from crawlbus_fetcher.filters.patterns import IDENTIFIER, compile_patterns
 from crawlbus_fetcher.filters.traps.notes import TrapNotes
+from crawlbus_fetcher.parsers.base import Forge
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import BuiltInDrop, Drop
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, path_of
 
-Kind = Literal["logins", "calendars", "sorting", "wiki", "actions", "sources"]
+Kind = Literal["logins", "calendars", "sorting", "wiki", "actions", "sources", "forges"]
 
 _SCRIPT = r"\.(?:php|aspx?|jspa?|cgi|cfm|do|action)"
 _LOG_OUT = r"(?:log|sign)[-_]?(?:out|off)"
 _ACCOUNT_PAGE = rf"(?:{_LOG_OUT}|(?:log|sign)[-_]?(?:in|on)|sign[-_]?up|(?:forgot|lost|reset)[-_]?password)"
 
-# Every rule for a URL without a query needs one of these, so most links cost one search.
+# Every rule for a URL without a query needs one of these or a known forge, so most links cost one search.
 _PREFILTER = re.compile(
     r"\?|log[-_]?[io]|sign[-_]?[iou]|password|calendar|special(?::|%3a)|/wp-|xmlrpc|/cdn-cgi/|/_sources/"
+    r"|/-/|/commit/|/branch/|/tag/"
 )
 
 _DOCUMENTATION = re.compile(
@@ -61,6 +65,11 @@ _WIKI_TOOL = re.compile(
     r"|random|diff|mobilediff|permanentlink|citethispage|export|upload|watchlist|preferences|book\b)"
     r"|/(?:diffpages\w*|viewpreviousversions|editpage|createpage|copypage)\.action"
 )
+# Other sites have parameters of these names too, so they count only with DokuWiki's script, or alone.
+_DOKUWIKI_TOOL = re.compile(
+    r"/doku\.php(?:/[^&]*)?&(?:.*&)?(?:do=(?!show&)|idx=|rev=\d)|^[^&]*&do=(?:profile|index)&(?:sectok=\w*&)?$"
+    r"|/lib/exe/(?:detail|mediamanager)\.php&"
+)
 
 _ACTION_PATH = re.compile(r"^/cdn-cgi/|/wp-admin/|/xmlrpc\.php$")
 _ACTION_PARAMETER = re.compile(
@@ -79,6 +88,8 @@ class _Url:
     host: str
     path: str
     query: str
+    forge: Forge | None = None  # of its host
+    is_on_other_branch: bool = False
 
 
 def _is_login(url: _Url) -> bool:
@@ -116,7 +127,12 @@ def _is_sorting(url: _Url) -> bool:
 
 
 def _is_wiki_tool(url: _Url) -> bool:
-    return bool(_WIKI_ACTION.search(url.query) or _WIKI_TOOL.search(url.path + url.query))
+    address = url.path + url.query
+    return bool(_WIKI_ACTION.search(url.query) or _WIKI_TOOL.search(address) or _DOKUWIKI_TOOL.search(address))
+
+
+def _is_forge_tool(url: _Url) -> bool:
+    return url.is_on_other_branch or forge_urls.is_tool(url.forge, url.path, url.query)
 
 
 def _is_action(url: _Url) -> bool:
@@ -136,6 +152,10 @@ _DEAD_ENDS: dict[Kind, tuple[Callable[[_Url], bool], str]] = {
     "wiki": (_is_wiki_tool, "it looks like a wiki's editor, history or other tool"),
     "actions": (_is_action, "it looks like an action, such as replying or adding to a cart, and not a page"),
     "sources": (_is_source_copy, SOURCE_COPY_REASON),
+    "forges": (
+        _is_forge_tool,
+        "it looks like a forge's view of something other than its current files, issues or wiki",
+    ),
 }
 _DEFAULT_VIEWS = ("calendars", "sorting")  # a list may redirect to its first order, and a calendar to this month
 
@@ -155,13 +175,21 @@ class DeadEnds:
     def __post_init__(self) -> None:
         self._allowed = compile_patterns("allow", self.allow)
         self._notes = TrapNotes(self.progress, "filters.paths")
+        self.forges = Forges()
 
     def __call__(self, link: Link) -> Link | Drop:
         lowered = link.url.lower()
-        if link.via is None or not _PREFILTER.search(lowered) or any(each.search(link.url) for each in self._allowed):
+        forge = self.forges.hosts.get(host_of(link.url)) if self.forges.hosts else None
+        if link.via is None or not (forge or _PREFILTER.search(lowered)):
             return link
-        url = _split(lowered)
-        for kind in self.kinds:
+        if any(each.search(link.url) for each in self._allowed):
+            return link
+        url, kinds = _split(lowered), self.kinds
+        if forge and "forges" in kinds:
+            url = replace(url, forge=forge, is_on_other_branch=self.forges.is_on_other_branch(link.url, link.via))
+            if forge_urls.has_content(forge, url.path):  # a file may be called login.php
+                kinds = ["forges"]
+        for kind in kinds:
             applies, sentence = _DEAD_ENDS[kind]
             if applies(url) and not (link.redirected and kind in _DEFAULT_VIEWS):
                 if kind == "calendars":

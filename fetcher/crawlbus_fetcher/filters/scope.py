@@ -27,7 +27,7 @@ class Scope:
     """
 
     def __init__(self, settings: FetcherSettings, frontier: Frontier, sites: Sites) -> None:
-        self._frontier, self._hosts, self.sites = frontier, sites.hosts, sites
+        self.frontier, self._hosts, self.sites = frontier, sites.hosts, sites
         self._flags = {key: getattr(settings, key) for key in SCOPE_KEYS}
         self._includes = [re.compile(pattern) for pattern in settings.include]
         allowed = [_host_pattern(name) for name in settings.allow_host]
@@ -37,7 +37,7 @@ class Scope:
 
     async def remember_flags(self) -> None:
         """Stores this run's `include`, `exclude` and `allow_host` for a later run that says nothing of its scope."""
-        await self._frontier.apply(notes.save, SCOPE_NOTE, self._flags)
+        await self.frontier.apply(notes.save, SCOPE_NOTE, self._flags)
 
     async def prepare(self, urls: Iterable[str]) -> None:
         """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""
@@ -50,10 +50,14 @@ class Scope:
                 hosts.add(host)
                 prefixes.update(directories)
         if hosts:
-            relied_on |= await self._frontier.apply(known_scope, hosts, prefixes)
+            relied_on |= await self.frontier.apply(known_scope, hosts, prefixes)
         if len(self._known) > _MAX_REMEMBERED:
             self._known.clear()
         self._known |= relied_on
+
+    def assume(self, known: Iterable[str]) -> None:
+        """Counts these hosts as seeded and these directories as in scope, without storing that."""
+        self._known.update(known)
 
     def clear_cache(self) -> None:
         """Drops the cached directories, since a seed that redirects takes its scope along."""

@@ -1,7 +1,7 @@
 """Defines the input and the results of the parsers, and how they travel to and from a worker process."""
 
 import struct
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -42,6 +42,13 @@ class Job(Struct):
     disregard: tuple[str, ...] = ()  # such as "noindex" and "nofollow"
 
 
+class Forge(Struct, frozen=True):
+    """The software of a code forge, and the path that it is served under."""
+
+    software: Literal["gitea", "gitlab", "github"]
+    root: str = ""  # with no slash at its end
+
+
 class Document(Struct, tag=True):
     """A parsed page."""
 
@@ -49,6 +56,7 @@ class Document(Struct, tag=True):
     noindex: str | None = None  # a sentence that names the directive
     unfollowed: list[str] = []  # the targets of the links of a page that says nofollow
     is_sign_in: bool = False  # it asks the visitor to sign in, in place of content
+    forge: Forge | None = None  # that made the page
 
 
 class Refresh(Struct, tag=True):

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from crawlbus_fetcher.parsers.base import Forge
+
 # In X-Robots-Tag, any other word before a colon is the name of a crawler.
 _RULES_WITH_VALUES = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
 _AGENT_PREFIX = re.compile(r"\s*(\*|\d*[a-z][\w.-]*)(?:/[\w.]*)?\s*:(.*)", re.S)
@@ -19,6 +21,7 @@ class Directives:
     noindex: str | None = None  # a sentence that names the directive
     nofollow: bool = False
     is_sign_in: bool = False  # no directive, but it keeps a page out like one
+    forge: Forge | None = None  # no directive, but it decides which links are followed
 
     def read_header(self, value: str) -> None:
         is_for_us = True

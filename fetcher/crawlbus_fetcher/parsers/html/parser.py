@@ -10,6 +10,7 @@ from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.parsers.base import Job, Refresh
 from crawlbus_fetcher.parsers.dates import declared_change
 from crawlbus_fetcher.parsers.html.boilerplate import remove_boilerplate
+from crawlbus_fetcher.parsers.html.forge import detect_forge
 from crawlbus_fetcher.parsers.html.ranges import is_inside, outer_ranges
 from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair
 from crawlbus_fetcher.parsers.html.scanner import Attributes, Scan, Span, TooDeepError, scan
@@ -61,6 +62,7 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     for name, contents in metadata.metas.items():
         for content in contents:
             directives.read_meta(name, content)
+    directives.forge = detect_forge(html, metadata.metas)
     resolver = LinkResolver(job.body.url, metadata.base, encoding)
     found, inner_links = _link_texts(scanned)
     links = resolver.outlinks(found)

@@ -66,13 +66,13 @@ def _setting(config: Config, key: Key, parameter: Parameter) -> Iterator[str]:
         value = read_value(config, key, parameter.annotation)
         yield from _entries(config, key, len(key) - 1, value, parameter.is_secret)
     elif parameter.default is not REQUIRED and parameter.default is not None:
-        value = MASK if parameter.default and looks_secret(parameter.name) else parameter.default
+        value = MASK if parameter.default and _may_be_secret(key) else parameter.default
         yield _commented(f"{dotted(key[-1:])} = {as_toml(value)}", DEFAULT.label)
 
 
 def _entries(config: Config, key: Key, depth: int, value: object, is_secret: bool) -> Iterator[str]:
     """Render a value. A table takes a line for each entry, since each may come from another layer."""
-    is_secret = is_secret or looks_secret(str(key[-1]))
+    is_secret = is_secret or _may_be_secret(key)
     if isinstance(value, dict) and value:
         for name, inner in value.items():
             yield from _entries(config, (*key, name), depth, inner, is_secret)
@@ -85,6 +85,11 @@ def _entries(config: Config, key: Key, depth: int, value: object, is_secret: boo
     if key == ("indexer", "engine"):
         value = mask_user_info(str(value))
     yield _commented(f"{dotted(key[depth:])} = {as_toml(MASK if is_hidden else value)}", comment)
+
+
+def _may_be_secret(key: Key) -> bool:
+    is_plain_host_key = len(key) == 3 and key[0] == "hosts" and key[2] in ("auth", "token_url")
+    return looks_secret(str(key[-1])) and not is_plain_host_key
 
 
 def _commented(text: str, comment: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
 from crawlbus_fetcher.hosts import HostSettings
 from crawlbus_fetcher.sites import Sites, SiteSettings
@@ -10,7 +11,8 @@ from crawlbus_shared.secret_tags import secret_tag
 
 # The fields of SiteSettings that decide what is read from a page, or that travel with it.
 _READING = ("limits", "fields", "content", "ignore", "render", "disregard", "name")
-_IDENTITY = ("username", "headers", "cookies")  # the fields of HostSettings that say who asks; never a password
+# The fields of HostSettings that say who asks; never a password.
+_IDENTITY = ("username", "headers", "cookies", "login", "cookie_file", "client_cert", "client_id", "scope")
 _MAX_CACHED = 2000
 
 
@@ -45,6 +47,7 @@ class SettingsHashes:
 
 def _identity_tag(access: HostSettings, salt: str) -> str:
     values = [getattr(access, name) for name in _IDENTITY]
+    values = [value.name if isinstance(value, Path) else value for value in values]  # fetchers keep them anywhere
     if not any(values):
         return ""
     return secret_tag(repr([sorted(value.items()) if isinstance(value, dict) else value for value in values]), salt)

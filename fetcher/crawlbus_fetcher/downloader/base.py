@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from crawlbus_fetcher.downloader.response import Download
+from crawlbus_fetcher.downloader.sessions import CookieStore
 
 # Waits until there is room in memory for a body of this many bytes.
 Reserve: TypeAlias = Callable[[int], Awaitable[None]]
@@ -28,6 +29,8 @@ class Request:
     anonymous: bool = False  # whether the host's credentials, headers and cookies are withheld
     is_page: bool = False  # whether the response may be drawn in a browser
     robots: Callable[[str], bool] | None = None  # tells which URLs of its own origin a drawn page may load
+    cookies: CookieStore | None = field(default=None, repr=False)  # a session's own, in place of the crawl's
+    channel: int = 0  # requests with the same number share a connection of their own, as NTLM needs
 
 
 class Downloader(Protocol):

@@ -22,7 +22,7 @@ from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.downloader.sessions import CookieStore
 from crawlbus_fetcher.downloader.silence import SilenceTracker
 from crawlbus_fetcher.downloader.spool import load, open_spool
-from crawlbus_fetcher.downloader.tls import TlsContexts
+from crawlbus_fetcher.downloader.tls import TlsContexts, explain_certificate_refusal
 from crawlbus_fetcher.hosts import HostSettings
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
@@ -83,6 +83,9 @@ class HttpDownloader:
     async def open(self) -> None:
         if self.ca_file:
             self._tls.get(verify=True)  # so that a bad file stops the run before it starts
+        for table in self.sites.hosts.tables.values():
+            if table.client_cert:
+                self._tls.for_host(table)
 
     async def close(self) -> None:
         await self._transport.aclose()
@@ -97,8 +100,10 @@ class HttpDownloader:
 
     async def _exchange(self, request: Request, spool: IO[bytes], on_data: Callable[[], None]) -> Download:
         prefix = origin_of(request.url)
-        origin = self._origin(prefix, request.allow_private, request.anonymous)
+        origin = self._origin(prefix, request.allow_private, request.anonymous, request.channel)
+        cookies = request.cookies or self._cookies
         context = RequestContext(origin.route, request.url[len(prefix) :].partition("#")[0].encode())
+        context.continues_handshake = bool(request.channel) and "Authorization" in request.headers
         try:
             async with asyncio.timeout(self.settings.timeout):  # httpx's timeouts are per read
                 response = await self._client.send(self._build_request(request, origin, context), stream=True)
@@ -106,7 +111,13 @@ class HttpDownloader:
                     headers = response.extensions.get("original_headers", response.headers)
                     download = Download(response.status_code, headers, secrets=origin.identity.secrets)
                     if "set-cookie" in download.fields and not request.anonymous:
-                        download.set_cookie = self._cookies.store(request.url, headers)
+                        download.set_cookie = cookies.store(request.url, headers)
+                    if (
+                        download.status == 401
+                        and context.socket
+                        and (tls := context.socket.get_extra_info("ssl_object"))
+                    ):
+                        download.certificate = tls.getpeercert(True)
                     await _read_body(request, response, download, spool, on_data)
                 finally:
                     await response.aclose()
@@ -116,10 +127,11 @@ class HttpDownloader:
             if origin.route.proxy and context.backend and not context.socket:
                 raise DownloadError(error.kind, f"the proxy is out of reach: {error.detail}") from None
             raise
-        download.has_cookies = self._cookies.has_any(request.url)
+        download.has_cookies = cookies.has_any(request.url)
         return download
 
-    def _build_origin(self, origin: str, allow_private: bool, anonymous: bool) -> _Origin:
+    def _build_origin(self, origin: str, allow_private: bool, anonymous: bool, channel: int) -> _Origin:
+        """Builds a new route for each channel, which keeps their connections apart."""
         settings = self.sites.for_url(origin).access
         if anonymous:
             settings = HostSettings(verify_tls=settings.verify_tls)
@@ -129,7 +141,7 @@ class HttpDownloader:
             proxy = self._proxies.choose(url.scheme, url.raw_host.decode(), port)
             if proxy and proxy.url.scheme == b"https":
                 proxy.ssl_context = self._tls.get(verify=True)
-            context = self._tls.get(settings.verify_tls) if url.scheme == "https" else None
+            context = self._tls.for_host(settings) if url.scheme == "https" else None
         except (httpx.InvalidURL, ConfigError) as error:
             raise DownloadError("refused", str(error)) from None
         if len(url.raw_host) > _MAX_HOST_LENGTH:
@@ -139,7 +151,7 @@ class HttpDownloader:
 
     def _build_request(self, request: Request, origin: _Origin, context: RequestContext) -> httpx.Request:
         headers, given_cookies = origin.identity.merge(request.headers)
-        if not request.anonymous and (cookies := self._cookies.header(request.url, given_cookies)):
+        if not request.anonymous and (cookies := (request.cookies or self._cookies).header(request.url, given_cookies)):
             headers[b"Cookie"] = to_bytes(cookies)
         if request.body or request.method == "POST":
             headers[b"Content-Length"] = b"%d" % len(request.body)
@@ -160,6 +172,8 @@ class HttpDownloader:
             return DownloadError("unreachable", "the proxy did not answer in SOCKS5; check its scheme and port")
         if isinstance(error, httpcore.LocalProtocolError):
             return DownloadError("refused", "the request cannot be written as HTTP")
+        if socket and socket.tls_error and (refusal := explain_certificate_refusal(socket.tls_error)):
+            return refusal
         has_answered = socket and socket.has_answered
         if isinstance(error, TimeoutError):
             limit = f"within the timeout of {self.settings.timeout:g} s"
@@ -186,7 +200,7 @@ async def _read_body(
     limit = request.max_bytes(head.content_type) if is_wanted else 0
     if not limit:
         if length <= _MAX_DRAIN_BYTES or response.status_code == 304:
-            await _drain(response)
+            await _drain(response, None if request.channel else _DRAIN_TIMEOUT)  # a handshake needs its connection
         return
     decoder = BodyDecoder(
         head.fields.get("content-encoding", ""), head.content_type or "", limit, request.truncate, spool
@@ -201,10 +215,10 @@ async def _read_body(
     decoder.flush()
 
 
-async def _drain(response: httpx.Response) -> None:
+async def _drain(response: httpx.Response, timeout: float | None) -> None:
     """Read past an unwanted body if that is quick, since only then can the connection be reused."""
     with contextlib.suppress(TimeoutError, *TRANSPORT_ERRORS):
-        async with asyncio.timeout(_DRAIN_TIMEOUT):
+        async with asyncio.timeout(timeout):
             async for _ in response.aiter_raw():
                 if response.num_bytes_downloaded > _MAX_DRAIN_BYTES:
                     break

@@ -17,7 +17,7 @@ class Identity:
     def __init__(self, host: str, settings: HostSettings, user_agent: str) -> None:
         configured = {name.title(): value.strip() for name, value in settings.headers.items()}
         cookies = _split_cookies(configured.pop("Cookie", "")) | settings.cookies
-        if settings.username is not None:
+        if settings.sends_basic:
             pair = f"{settings.username}:{settings.password or ''}"
             configured["Authorization"] = f"Basic {base64.b64encode(to_bytes(pair)).decode()}"
         defaults = {"Host": host, "User-Agent": user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}

@@ -41,6 +41,7 @@ class RequestContext:
     route: Route
     target: bytes  # the path and query, some of which httpx.URL would respell or reject
     backend: NetworkBackend | None = None
+    continues_handshake: bool = False  # so that it needs the connection of the request before it
 
     @property
     def socket(self) -> RepairingSocket | None:
@@ -124,7 +125,8 @@ class PoolTransport(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         route: Route = request.extensions["context"].route
         # The server may close an idle connection just as it is used again, and only a GET is safe to repeat.
-        if request.method == "GET" and (connection := self._idle.take(route)):
+        may_reuse = request.method == "GET" or request.extensions["context"].continues_handshake
+        if may_reuse and (connection := self._idle.take(route)):
             with contextlib.suppress(*TRANSPORT_ERRORS):
                 return await self._send(request, connection)
         if route.proxy and not route.allow_private:

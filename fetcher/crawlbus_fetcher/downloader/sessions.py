@@ -33,8 +33,9 @@ _POLICY = DefaultCookiePolicy()
 class _BoundedJar(CookieJar):
     """Evicts its oldest cookies when it holds too many, or too many bytes."""
 
-    def __init__(self) -> None:
+    def __init__(self, scale: int) -> None:
         super().__init__(_POLICY)
+        self._scale = scale
         self._oldest_first: list[Cookie] = []
 
     def set_cookie(self, cookie: Cookie) -> None:
@@ -43,7 +44,7 @@ class _BoundedJar(CookieJar):
         cookies = [each for each in (*self._oldest_first, cookie) if each in present and not each.is_expired()]
         sizes = [len(each.name) + len(each.value or "") for each in cookies]
         max_bytes = max(_MAX_JAR_BYTES, _MAX_LARGE_COOKIES * max(sizes, default=0))
-        while len(cookies) > _MAX_COOKIES or sum(sizes) > max_bytes:
+        while len(cookies) > _MAX_COOKIES * self._scale or sum(sizes) > max_bytes * self._scale:
             del cookies[0], sizes[0]
         self._oldest_first = cookies
         self.clear()  # removing cookies one by one would leave an entry behind for each path
@@ -62,21 +63,26 @@ class CookieStore:
     RFC 6265 ignores ports, but two services on one machine should not see each other's sessions.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, scale: int = 1) -> None:
+        """Multiplies each jar's limits by `scale`."""
+        self._scale = scale
         self._host_jars = LruDict[_BoundedJar](_MAX_JARS)
         self._site_jars = LruDict[_BoundedJar](_MAX_JARS)
 
     def header(self, url: str, configured: Mapping[str, str]) -> str:
         """Build a request's Cookie header. A cookie that the server has renewed replaces the configured one."""
-        pairs = []
-        if cookies := self._cookies_of(url):
-            request = urllib.request.Request(url)
-            cookies = [cookie for cookie in cookies if _applies(cookie, request)]
-            cookies.sort(key=lambda cookie: -len(cookie.path))
-            pairs = [cookie.name if cookie.value is None else f"{cookie.name}={cookie.value}" for cookie in cookies]
+        cookies = self.for_url(url)
+        pairs = [cookie.name if cookie.value is None else f"{cookie.name}={cookie.value}" for cookie in cookies]
         renewed = {cookie.name for cookie in cookies}
         pairs += [f"{name}={value}" if name else value for name, value in configured.items() if name not in renewed]
         return "; ".join(pairs)
+
+    def for_url(self, url: str) -> list[Cookie]:
+        """List the cookies that a request for the URL carries, in their order."""
+        if not (cookies := self._cookies_of(url)):
+            return []
+        request = urllib.request.Request(url)
+        return sorted((cookie for cookie in cookies if _applies(cookie, request)), key=lambda cookie: -len(cookie.path))
 
     def has_any(self, url: str) -> bool:
         """Tell whether the URL's host has cookies, for any path."""
@@ -97,9 +103,9 @@ class CookieStore:
         attributes, host = _valid_attributes(rest), host_of(request.full_url)
         domain, name = attributes.pop("domain", "").lower().removeprefix("."), hostname_of(host)
         if domain and (site := _site_of(name)) and f".{domain}".endswith(f".{site}"):
-            attributes["domain"], jar = domain, _jar_for(self._site_jars, site)
+            attributes["domain"], jar = domain, _jar_for(self._site_jars, site, self._scale)
         elif domain in ("", name):
-            jar = _jar_for(self._host_jars, host)
+            jar = _jar_for(self._host_jars, host, self._scale)
         else:
             return  # a public suffix, or another site
         jar.add("; ".join([pair, *(f"{key}={value}" if value else key for key, value in attributes.items())]), request)
@@ -123,11 +129,11 @@ def _applies(cookie: Cookie, request: urllib.request.Request) -> bool:
 
 def _cookies_in(jars: LruDict[_BoundedJar], key: str) -> list[Cookie]:
     """List a jar's cookies. This counts as a use, so that a session outlasts the hosts that are visited once."""
-    return list(_jar_for(jars, key)) if key in jars else []
+    return list(jars.put(key, jars[key])) if key in jars else []
 
 
-def _jar_for(jars: LruDict[_BoundedJar], key: str) -> _BoundedJar:
-    return jars.put(key, jars[key] if key in jars else _BoundedJar())
+def _jar_for(jars: LruDict[_BoundedJar], key: str, scale: int) -> _BoundedJar:
+    return jars.put(key, jars[key] if key in jars else _BoundedJar(scale))
 
 
 def _valid_attributes(parts: list[str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ class Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
 
     def __init__(self) -> None:
         self.has_answered = False  # since the last write
+        self.tls_error: ssl.SSLError | None = None  # that ended the connection
         self._buffer = bytearray()
         self._waiter: asyncio.Future[None] | None = None
         self._is_paused = self._is_closed = self._was_reset = False
@@ -36,6 +37,7 @@ class Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_closed, self._was_reset = True, exc is not None
+        self.tls_error = exc if isinstance(exc, ssl.SSLError) else None
         self._wake_reader()
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:

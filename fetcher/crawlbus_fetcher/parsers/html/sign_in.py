@@ -12,16 +12,16 @@ _MAX_TEXT_LENGTH = 6000  # with terms of use below the form
 _MAX_WORDS_UNLABELLED, _MAX_WORDS_IF_ASKED, _MAX_WORDS_IF_TITLED = 12, 60, 120
 _MAX_LINKS = 8
 
-_SIGN_IN = (
+SIGN_IN_WORDS = (
     r"(?:(?:sign|log)[- ]?(?:in|on)|anmeld(?:en|ung)|connexion|se connecter|iniciar sesi[oó]n|accedi|entrar|inloggen"
     r"|logga in|zaloguj(?: się)?|вход|войти|ログイン|登录|登入|로그인)"
 )
-_REQUIRED = rf"(?:{_SIGN_IN}|authentication) (?:is )?required|please {_SIGN_IN}(?: to .*)?"
+_REQUIRED = rf"(?:{SIGN_IN_WORDS}|authentication) (?:is )?required|please {SIGN_IN_WORDS}(?: to .*)?"
 _DEMAND = re.compile(_REQUIRED, re.I)
-_TITLE = re.compile(rf"{_REQUIRED}|(?:[\w.]+ )?{_SIGN_IN}(?: page)?|{_SIGN_IN} (?:to|with) .*", re.I)
+_TITLE = re.compile(rf"{_REQUIRED}|(?:[\w.]+ )?{SIGN_IN_WORDS}(?: page)?|{SIGN_IN_WORDS} (?:to|with) .*", re.I)
 _TITLE_PARTS = re.compile(r"\s[-–—·•»]\s|[|:\[\]()]")
 _REQUEST = re.compile(
-    rf"(?:please|must|need to|have to) (?:be )?(?:sign|log)|not (?:signed|logged) in|{_SIGN_IN} to\b"
+    rf"(?:please|must|need to|have to) (?:be )?(?:sign|log)|not (?:signed|logged) in|{SIGN_IN_WORDS} to\b"
     r"|session (?:has )?(?:expired|ended|timed out)|enter your",
     re.I,
 )

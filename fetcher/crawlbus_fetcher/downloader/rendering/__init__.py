@@ -1,0 +1,1 @@
+"""Draws pages that need their scripts, in Chromium."""

@@ -1,0 +1,148 @@
+"""Recognises a shell: a page that has little or no content until its scripts have run."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from lxml import etree
+from w3lib.encoding import html_to_unicode
+
+from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, role_from_names
+
+_MAX_SHELL_TEXT = 300  # characters
+_MAX_TEXT_BESIDE_GAP = 120
+_MAX_NOTICE = 200
+
+_SCRIPT = re.compile(rb"<script\b(?![^<>]{0,500}type=.?(?:application/(?:ld\+)?json|text/template))", re.I)
+# Steps over what is no content, and captures the text that a paragraph begins with.
+_PARAGRAPH = re.compile(
+    rb"<(?:(script|style|template|noscript|nav|header|footer|aside)\b(?:[^<]++|<(?!/\1))*+"
+    rb"|(?:p|pre|dd)(?: [^<>]*+)?>\s*+([^<{]*+)|/(?:a|code|em|span)>(\x20\w[^<{]*+))"
+)
+_UNSEEN = frozenset({"head", "script", "style", "template", "svg", "dialog", "button"})
+_CONTENT_ROLES = (None, Role.MAIN, Role.ARTICLE, Role.SECTION)
+_MEDIA = frozenset({"img", "frame", "iframe", "embed", "object", "input"})
+_CONTAINERS = frozenset({"div", "section", "article", "main", "ul", "ol", "dl", "table", "tbody"})
+_NOTICE = re.compile(
+    r"^\W*(?:(?:\w+ ){0,3}(?:is|are) )?(?:loading|please wait|one moment|initiali[sz]ing|wird geladen|lädt|chargement"
+    r"|cargando|carregando|caricamento|laden|загрузка|(?:正在)?加载|読み込み中|로딩)"
+    r"|(?:enable|activate|turn on|requires?|needs?|without) javascript|javascript (?:is|must be) ",
+    re.I,
+)
+_MOUNT_ID = re.compile(
+    r"_*(?:(?:react|vue|main|page)[-_]?)?(?:app|root|next|nuxt|gatsby|docusaurus|svelte|swagger-ui|redoc|content|main)"
+    r"(?:[-_](?:root|container|mount))?|q-app",
+    re.I,
+)
+_MOUNT_TAGS = frozenset({"main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view"})
+_TEMPLATE_ATTRIBUTES = ("ng-app", "data-ng-app", "v-cloak", "v-for", "x-for")
+
+
+class Content(Enum):
+    """Says how much of its content a page shows."""
+
+    NONE = auto()  # at most menus and a notice such as "Loading"
+    PART = auto()  # a few words, beside an empty place for more
+    LITTLE = auto()  # a few words, which may well be all
+    PLENTY = auto()
+
+    @property
+    def is_missing(self) -> bool:
+        return self in (Content.NONE, Content.PART)
+
+
+@dataclass
+class _Survey:
+    """What a page holds outside its menus, header and footer."""
+
+    length: int = 0  # of its text, without notices
+    has_notice: bool = False
+    has_media: bool = False
+    has_mount: bool = False  # an empty element of a kind that applications are drawn into
+    has_gap: bool = False  # any other empty container that a script could find
+
+
+def has_scripts(html: bytes) -> bool:
+    return bool(_SCRIPT.search(html))
+
+
+def judge_content(html: bytes, content_type: str | None) -> Content:
+    """Judges a page by its markup. Most static pages are told by their first paragraphs, with no parsing."""
+    if _has_prose(html):
+        return Content.PLENTY
+    text = html_to_unicode(content_type, html)[1]
+    root = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8", collect_ids=False))
+    if root is None:
+        return Content.NONE
+    survey = _survey(root)
+    if survey.length >= _MAX_SHELL_TEXT:
+        return Content.PLENTY
+    if _is_redirect(root):
+        return Content.LITTLE
+    if not survey.length and (survey.has_mount or survey.has_gap or survey.has_notice or not survey.has_media):
+        return Content.NONE
+    if _is_search_page(root):
+        return Content.LITTLE
+    has_room = survey.has_mount or survey.has_notice or (survey.has_gap and survey.length < _MAX_TEXT_BESIDE_GAP)
+    return Content.PART if has_room else Content.LITTLE
+
+
+def _has_prose(html: bytes) -> bool:
+    length = 0
+    for match in _PARAGRAPH.finditer(html):
+        length += len((match[2] or match[3] or b"").rstrip())
+        if length > 2 * _MAX_SHELL_TEXT:  # a margin for a cookie banner, which this cannot tell from content
+            return True
+    return False
+
+
+def _survey(root: etree._Element) -> _Survey:
+    survey, walk = _Survey(), etree.iterwalk(root, events=("start", "end", "comment"))
+    for event, element in walk:
+        if event != "start":
+            _count_text(element.tail, survey)
+        elif _is_beside_content(element):
+            walk.skip_subtree()
+        else:
+            _count_text(element.text, survey)
+            _count_element(element, survey)
+        if survey.length >= _MAX_SHELL_TEXT:
+            break
+    return survey
+
+
+def _count_text(text: str | None, survey: _Survey) -> None:
+    if text and (text := " ".join(text.split())):
+        if len(text) < _MAX_NOTICE and _NOTICE.search(text):
+            survey.has_notice = True
+        else:
+            survey.length += len(text)
+
+
+def _count_element(element: etree._Element, survey: _Survey) -> None:
+    tag, name = str(element.tag), element.get("id", "")
+    survey.has_media |= tag in _MEDIA
+    survey.has_mount |= any(attribute in element.attrib for attribute in _TEMPLATE_ATTRIBUTES)
+    if tag in _MOUNT_TAGS or _MOUNT_ID.fullmatch(name):
+        survey.has_mount |= not element.xpath("boolean(.//text()[normalize-space()][not(parent::script)] | .//img)")
+    elif "-" in tag or (tag in _CONTAINERS and name):
+        survey.has_gap |= not len(element) and not (element.text or "").strip()
+
+
+def _is_beside_content(element: etree._Element) -> bool:
+    tag = str(element.tag)
+    if tag in ("html", "body"):  # their classes describe the layout
+        return False
+    role = ARIA_ROLES.get(element.get("role", "")) or TAG_ROLES.get(tag)
+    return tag in _UNSEEN or (role or role_from_names(element.get("class"), element.get("id"))) not in _CONTENT_ROLES
+
+
+def _is_redirect(root: etree._Element) -> bool:
+    return any(
+        meta.get("http-equiv", "").lower() == "refresh" for meta in root.xpath("//meta[not(ancestor::noscript)]")
+    )
+
+
+def _is_search_page(root: etree._Element) -> bool:
+    """Detects the search page of a static manual, which stays empty until someone types a query."""
+    return bool(root.xpath("boolean(//*[contains(@id, 'search-results') or contains(@id, 'searchresults')])"))

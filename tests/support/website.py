@@ -12,6 +12,7 @@ class Visit(NamedTuple):
     path: str
     headers: object  # looked up without regard to case
     time: float
+    body: bytes | None = None  # of a POST
 
 
 class Answer:
@@ -51,9 +52,12 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):  # tests kill clients
             super().handle()
 
-    def do_GET(self):
+    def do_POST(self):
+        self.do_GET(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+
+    def do_GET(self, posted=None):
         site = self.server
-        answer = site.answer(Visit(self.path, self.headers, time.monotonic()))
+        answer = site.answer(Visit(self.path, self.headers, time.monotonic(), posted))
         body = answer.body.replace("ORIGIN", site.url).encode() if isinstance(answer.body, str) else answer.body
         self.send_response_only(answer.status)
         for name, value in answer.headers.items():

@@ -58,7 +58,7 @@ class Crawler:
         stop: asyncio.Event,
     ) -> None:
         """Crawls until nothing is left, the page limit is reached or `stop` is set."""
-        downloaders = build_downloaders(self.downloader, self._is_named)
+        downloaders = build_downloaders(self.downloader, self._is_named, self.frontier)
         loop = self._assemble(sources, filters, storages, downloaders)
         outbox = loop.dispatcher.outbox
         silent_hosts = SilentHostMonitor(self.downloader.silence, self.frontier, self.progress)

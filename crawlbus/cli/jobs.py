@@ -12,7 +12,7 @@ from crawlbus.runtime.monitor import show_progress
 from crawlbus.runtime.plugins import mask_secrets
 from crawlbus.runtime.runner import JobRunner
 from crawlbus.runtime.signals import StopHandler
-from crawlbus.runtime.summary import summarize
+from crawlbus.runtime.summary import explain_empty_index, summarize
 
 
 def run_job(job: Job) -> int:
@@ -26,6 +26,8 @@ def run_job(job: Job) -> int:
             progress, time.monotonic() - started, crawls=job.crawls, stopped=bool(stop_handler.signal)
         ):
             log_message(line)
+        if not stop_handler.signal and (failure := explain_empty_index(progress)):
+            progress.failures.append(failure)
         for failure in progress.failures:
             log_message(failure, "error")
         if stop_handler.signal:

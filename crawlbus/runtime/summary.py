@@ -31,6 +31,16 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
     yield from progress.notes
 
 
+def explain_empty_index(progress: Progress) -> str | None:
+    """Says why the index is empty although pages were fetched. The fetcher explains a crawl that got none."""
+    if not progress.pages or progress.documents != 0 or progress.unindexed or progress.failures:
+        return None
+    return (
+        f"No page was indexed, since the indexer kept out all that were fetched. {advise('why URL')} names the rule: "
+        f"change that filter under [indexer], or run {advise('remove --undo')} for the pages."
+    )
+
+
 def _totals(progress: Progress, took: str, crawls: bool, stopped: bool) -> Iterator[str]:
     if crawls or progress.fetched:
         queued = f"; {progress.queued:,} still queued" if progress.queued else ""

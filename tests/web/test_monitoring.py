@@ -1,6 +1,7 @@
 import json
 import signal
 import socket
+import threading
 from uuid import uuid4
 
 import httpx
@@ -126,3 +127,25 @@ def test_the_plot_shows_rates_and_falls_back_to_the_last_activity():
     live, later = plot_rate(fetches, 120, now=1012.5), plot_rate(fetches, 120, now=5010)
     assert (live.rates[-7:], live.top, live.current, live.ends_ago) == ([3, 0, 0, 0, 0, 5, 0], 6, 1, 0)
     assert (later.rates[-6:], later.current, later.ends_ago) == ([3, 0, 0, 0, 0, 5], 0, 4000)
+
+
+def test_a_silent_host_is_named_everywhere_and_a_failed_crawl_is_not_green(serve, machine, website, command):
+    over = threading.Event()
+    site, port = website({"/": lambda _: over.wait(300) and Answer("no", 403)}), unused_port()
+    crawl = machine.start("crawl", site.url, "--metrics-port", port, "-D", "fetcher.timeout=300")
+    front = serve()
+    try:
+        eventually(lambda: f"{site.host} has sent no answer" in crawl.stderr, 120)
+        assert f"{site.host} has sent no answer" in command(machine, "status").out
+        eventually(lambda: "Waiting for 1 silent host" in front.text("/monitor"))
+        assert site.host in front.text("/monitor") and not front.page("/monitor").xpath(
+            "//*[@id='state']/*[@class='badge good']"
+        )
+        for metrics in (fetch(port, "/metrics"), front.get("/metrics")):
+            assert samples(metrics)[f"host_silent_seconds {site.host}"] >= 15
+    finally:
+        over.set()
+    crawl.wait(1)
+    eventually(lambda: front.page("/monitor").xpath("//*[@id='state']/*[@class='badge bad']/text()") == ["Failed"])
+    assert "answered 403" in front.text("/monitor")
+    assert {"crawl_failed": 1, "hosts_silent": 0}.items() <= samples(front.get("/metrics")).items()

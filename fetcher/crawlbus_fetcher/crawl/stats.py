@@ -43,7 +43,7 @@ class CrawlStats:
         self._broken_links: set[str] = set()
         self.seed_hosts: set[str] = set()
         self.seeds_left_out: list[str] = []  # fetched, but not for the index
-        self.any_seed_fetched = False
+        self.any_seed_fetched = self.has_removed_pages = False
 
     def record_fetch(self, lease: Entry, result: Result) -> None:
         """Counts a finished fetch, whether or not the removal guard holds its report."""
@@ -74,6 +74,7 @@ class CrawlStats:
             progress.skipped[outcome.reason] += 1
             if old and not new:
                 progress.changes["removed"] += 1
+                self.has_removed_pages = True
             if outcome.cause is Cause.UPGRADE:
                 self._log_new_rule(lease.url, outcome.detail)
             if outcome.reason == "not-found":

@@ -10,7 +10,6 @@ from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, entry_key, h
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import disregard_advice
 from crawlbus_fetcher.site_list import Site, SiteList
-from crawlbus_shared.advice import advise
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,8 @@ def judge_round(tx: Transaction, config: FrontierConfig, stats: CrawlStats, is_s
             stats.record_redirect_end(seed, end.url, end.latest)
     crawl = tx.crawl
     rounds.record_seed_results(tx, stats.any_seed_fetched, stats.seed_failure())
-    if not (crawl.seed_failure or crawl.guard_failures or stats.pages or config.allow_removals):
+    is_emptied_on_purpose = config.allow_removals and stats.has_removed_pages
+    if not (crawl.seed_failure or crawl.guard_failures or stats.pages or is_emptied_on_purpose):
         # Other fetchers may have had other seeds, and a resumed run may have had none.
         hosts = [] if is_shared else rounds.get_hosts(tx, stats.seed_hosts)
         counts = sum((Counter(host.counts) for host in hosts), Counter[str]()) or Counter(crawl.counts)
@@ -83,5 +83,4 @@ def _explain_empty(counts: Counter[str], seeds: list[str]) -> str:
     outcomes = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
     # Most pages link to something outside the scope, so that says little beside another reason.
     cause = next((reason for reason, _ in reasons if reason != "scope"), "scope")
-    advice = f"{_REMEDIES[cause]} {advise('why URL')} explains any URL."
-    return "\n  ".join([f"No page was indexed ({outcomes}).", *seeds, advice])
+    return "\n  ".join([f"No page was indexed ({outcomes}).", *seeds, _REMEDIES[cause]])

@@ -1,0 +1,55 @@
+"""A crawl that gets no page fails and says why, and a sign-in page is never taken for content."""
+
+from support.website import anchors, moved
+
+FORM = "<title>Sign in</title><form method=post><input name=u><input type=password name=p></form>" + anchors("/help")
+NOINDEX = "<meta name=robots content=noindex>"
+
+
+def test_pages_that_all_say_noindex(machine, website):
+    site = website({"/": NOINDEX + "home" + anchors("/a", "http://elsewhere.test/"), "/a": NOINDEX + "leaf"})
+    said = machine.crawl(site.url, status=1).stderr
+    assert "No page was indexed (2 noindex)" in said and 'disregard = ["noindex"]' in said
+    assert "failed" in (status := machine.run("status").stdout) and "No page was indexed" in status
+
+
+def test_every_way_from_a_seed_to_a_sign_in_page(fetcher, website):
+    sitemap = "<urlset><url><loc>ORIGIN/help</loc></url></urlset>"
+    ways = [
+        {"/docs/": FORM},
+        {"/docs/": NOINDEX + FORM},
+        {"/docs/": moved("/gate", 302), "/gate": FORM},
+        {"/docs/": moved("/login?next=/docs/", 302), "/login?next=/docs/": "<button>Use your badge</button>"},
+        {"/docs/": moved("http://sso.elsewhere.test/authorize?client_id=7", 302)},
+    ]
+    sites = [website(routes | {"/sitemap.xml": sitemap, "/help": "help"}) for routes in ways]
+    for _ in range(2):
+        error = fetcher.run(*(site.url + "/docs/" for site in sites), status=1).stderr.partition("error: ")[2]
+        lines = error.splitlines()
+        assert [any(f"{site.url}/docs/: " in line and "sign-in page" in line for line in lines) for site in sites] == [
+            True
+        ] * len(sites), error
+        assert fetcher.pages == {} and not any("/help" in site.fetched for site in sites)
+
+
+def test_a_wall_keeps_the_pages_of_a_tiny_site_unless_they_say_noindex(fetcher, website):
+    site = website({"/": "home" + anchors("/a", "/private"), "/a": "leaf", "/private": "salaries"})
+    fetcher.run(site.url)
+    site.routes = {"/": FORM, "/a": FORM, "/private": NOINDEX + FORM}
+    fetcher.run(site.url, status=1)
+    assert (sorted(fetcher.pages), sorted(fetcher.failures)) == (["/", "/a"], ["/", "/a"])
+    assert fetcher.pages["/a"] == "leaf"
+
+
+def test_a_page_whose_address_only_looks_like_a_sign_in_page(fetcher, website):
+    target = "/manual/start?returnto=x"
+    site = website({"/old/": moved(target), target: "word " * 100 + anchors("/manual/next"), "/manual/next": "next"})
+    fetcher.run(site.url + "/old/")
+    assert sorted(fetcher.pages) == ["/manual/next", target]
+
+
+def test_a_sitemap_past_the_limit_is_named(fetcher, website):
+    sitemap = "<urlset>" + "<url><loc>ORIGIN/a</loc></url>" * 100 + "</urlset>"
+    site = website({"/": "home", "/sitemap.xml": sitemap})
+    said = fetcher.run(site.url, "-D", "limits.document_bytes=1000", "-D", "limits.page_bytes=900").stderr
+    assert f"The sitemap {site.url}/sitemap.xml is not read" in said and "limits." in said

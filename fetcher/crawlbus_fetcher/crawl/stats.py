@@ -13,7 +13,7 @@ from crawlbus_shared.progress import Progress
 
 log = logging.getLogger(__name__)
 
-SIGN_IN_REMEDY = "give this host its cookies under [hosts]"
+SIGN_IN_REMEDY = "give this host a login, username and password under [hosts], or a cookie_file"
 _MAX_WARNINGS = 10
 _MAX_SEEDS_NAMED = 5
 _MAX_SEEDS_FOLLOWED = 1000

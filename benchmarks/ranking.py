@@ -22,7 +22,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from crawlbus import Workspace, open_index
 from crawlbus_indexer.analysis.languages import stop_words
-from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.search.ranking import FACTORS
 from manuals import MANUALS, Answers, Manual, read_questions, sample_terms
 
@@ -38,6 +38,7 @@ SIGNALS = {
     "neighbours": ["neighbours"],
     "link text": ["link_text"],
     "popularity": ["popularity"],
+    "best passage": ["passage"],
 }
 
 
@@ -120,8 +121,8 @@ def measure(name: str, data: Path, args: argparse.Namespace) -> None:
                 print(f"{name:9}{system:9}{kind:10} MRR@10 {mean_reciprocal_rank(search, answers):.3f}", flush=True)
 
     for number, engine in enumerate(args.engines):
-        if number:
-            crawlbus("reindex", "--data", data, "--engine", engine)
+        if number or has_catalog(Workspace(data)):
+            crawlbus("reindex", "--data", data, "--engine", engine, "--no-semantic")
         else:
             crawl(manual, data, engine)
         with crawlbus_search(data) as search:
@@ -132,6 +133,10 @@ def measure(name: str, data: Path, args: argparse.Namespace) -> None:
         for kind, answers in {"terms": dict(ChainMap(*samples.values())), **questions}.items():
             for group, change in ablate(search, answers) if args.ablate and answers else ():
                 print(f"{name:9}{kind:10}without {group:16}{change:+.3f}", flush=True)
+    if args.semantic:
+        crawlbus("reindex", "--data", data, "--semantic")
+        with crawlbus_search(data) as search:
+            report("semantic", search)
 
 
 def main() -> None:
@@ -141,14 +146,16 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2], help="Each draws a sample of entries.")
     parser.add_argument("--entries", type=int, default=300)
     parser.add_argument("--ablate", action="store_true", help="Also leave out each signal, on all samples.")
+    parser.add_argument("--semantic", action="store_true", help="Also embed each manual, which takes minutes.")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the crawls here, and use them again.")
     args = parser.parse_args()
     os.environ["no_proxy"] = "*"
     manuals = {name: MANUALS[name] for name in args.manuals}
     if missing := [manual.package for manual in manuals.values() if not any(manual.root.glob("*.html"))]:
         sys.exit(f"Some manuals are missing. Run: apt-get install {' '.join(missing)}")
-    for name in manuals:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(name, Path(folder), args)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in manuals:
+            measure(name, (args.keep or Path(folder)) / name, args)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,12 @@ def review_versions(catalog: Catalog, keys: Iterable[int]) -> None:
             duplicates.deduplicate(db, changed, set())
 
 
+def record_languages(catalog: Catalog, detected: Iterable[tuple[str, int, int]]) -> None:
+    """Stores detected languages, each given with the key and the stamp of the copy that was read."""
+    with catalog.writing() as db:
+        db.executemany("UPDATE pages SET language = ?1 WHERE key = ?2 AND stamp = ?3 AND language != ?1", detected)
+
+
 class _ReportWriter:
     """Applies reports within one transaction, and notes the pages and digests to deduplicate at its end."""
 

@@ -33,8 +33,7 @@ _TermsByImpact: TypeAlias = defaultdict[int, list[str]]
 
 class Prepared(NamedTuple):
     document: Document
-    language: str  # of the main stemmer
-    written_in: str  # declared or detected
+    language: str  # declared or detected
     is_declared: bool
     stemmers: tuple[str, ...]
     links: bytes
@@ -69,7 +68,7 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
     document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)
-    return Prepared(document, stemmers[0], language, bool(content.language), stemmers, page.links, list(fields))
+    return Prepared(document, language, bool(content.language), stemmers, page.links, list(fields))
 
 
 def heading_text(section: Section) -> str:

@@ -65,7 +65,8 @@ class Lexicon:
 
     def update(self, pages: Sequence[Prepared], dropped: Collection[int]) -> None:
         documents = [page.document for page in pages]
-        names = {("language", page.language) for page in pages}
+        names = {("language", stemmer) for page in pages for stemmer in page.stemmers}
+        names.update(("written in", page.language.partition("-")[0]) for page in pages if page.language)
         names.update(("field", name) for page in pages for name in page.field_names)
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
@@ -88,7 +89,7 @@ class Lexicon:
             db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", names)
 
     def names(self, kind: str) -> list[str]:
-        """Returns the name of every "language" or extra "field" that a page has had."""
+        """Lists the stemmers ("language"), languages ("written in") or extra fields ("field") that pages have had."""
         return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
 
     def link_texts(self, url: str) -> list[tuple[str, int]]:

@@ -9,13 +9,13 @@ from typing import Self
 
 from crawlbus_indexer.analysis.term_counts import TermCounter
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
-from crawlbus_indexer.catalog.writer import review_versions
+from crawlbus_indexer.catalog.writer import record_languages, review_versions
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, ServerUnavailableError, is_server
-from crawlbus_indexer.engines.protocol import Document, RemoteEngine
+from crawlbus_indexer.engines.protocol import RemoteEngine
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.crashes import CrashWatch
-from crawlbus_indexer.indexing.documents import prepare
+from crawlbus_indexer.indexing.documents import Prepared, prepare
 from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.lexicon import Lexicon
@@ -47,12 +47,12 @@ class _OpenGeneration:
             self.writer = stack.enter_context(closing(engine.open_writer(folder)))
             self.close = stack.pop_all().close
 
-    def stage(self, changes: Changes) -> list[Document]:
-        """Analyses the pages, updates the lexicon, and returns the documents for the engine."""
+    def stage(self, changes: Changes) -> list[Prepared]:
+        """Analyses the pages for the engine, and updates the lexicon."""
         pages = [prepare(page, self._counter) for page in changes.pages]
         # The lexicon goes first, so that it knows every page that a search can find.
         self._lexicon.update(pages, changes.dropped)
-        return [page.document for page in pages]
+        return pages
 
     def publish(self) -> None:
         if isinstance(self._engine, RemoteEngine):
@@ -151,7 +151,10 @@ class IndexUpdater:
 
     def _commit(self, changes: Changes, timeout: float) -> None:
         """Commits changes, and waits up to `timeout` seconds for a server that is unavailable."""
-        documents = self._opened().stage(changes)
+        pages = self._opened().stage(changes)
+        documents = [page.document for page in pages]
+        if detected := [(p.language, p.document.key, p.document.stamp) for p in pages if not p.is_declared]:
+            record_languages(self._catalog, detected)
         deadline, remind_at = time.monotonic() + timeout, 0.0
         while True:
             try:

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from crawlbus_indexer.analysis.languages import stop_words
 from crawlbus_indexer.analysis.tokenizer import fold
-from crawlbus_indexer.query.parser import And, Node, Text, is_filter
+from crawlbus_indexer.query.parser import And, Node, Text, is_filter, texts_in
 
 _MIN_WORDS = 3
 _SENTENCE_MARKS = " ¿¡?!.,;:…،؟"
+_PROSE_SYMBOLS = frozenset({"--", "---", "->", "-->", "=>", ">>", "..", "..."})
 
 
 def question_stop_words(query: str, node: Node, languages: Iterable[str]) -> set[Text] | None:
@@ -18,12 +19,13 @@ def question_stop_words(query: str, node: Node, languages: Iterable[str]) -> set
     """
     if len(words := plain_words(query, node)) < _MIN_WORDS:
         return None
+    has_symbol = any(text.is_symbol and not may_be_prose(text) for text in texts_in(node))  # "what does ->> do"
     # Only the language that fits best counts, so that a German page does not take "die" out of an English question.
     by_language = [{word for word in words if _is_stop_word(word.text, language)} for language in sorted(languages)]
     found = max(by_language, key=len, default=set())
     # Among words in lower case, capitals make a name or a keyword, as in "how do I reach IT".
     names = set() if query.isupper() else {word for word in found if len(_bare(word.text)) > 1 and word.text.isupper()}
-    return found - names if found and len(found - names) < len(words) else None
+    return found - names if found and (has_symbol or len(found - names) < len(words)) else None
 
 
 def plain_words(query: str, node: Node) -> list[Text]:
@@ -33,6 +35,11 @@ def plain_words(query: str, node: Node) -> list[Text]:
     if len(plain) < len(operands) or "AND" in query.split():
         return []
     return [text for text in plain if not text.is_symbol]
+
+
+def may_be_prose(symbol: Text) -> bool:
+    """Tells whether a symbol also stands between words in prose, as in "Settings -> Network"."""
+    return len(symbol.text) == 1 or symbol.text in _PROSE_SYMBOLS
 
 
 def _is_plain(text: Text) -> bool:

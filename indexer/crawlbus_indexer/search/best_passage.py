@@ -2,12 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from crawlbus_indexer.analysis.tokenizer import PIECE
 from crawlbus_indexer.search.features import Candidate, find_all
 
-PASSAGE_LENGTH = 700  # characters, or about 120 words
+_PASSAGE_LENGTH = 700  # characters, or about 120 words
 _MAX_KEYWORDS = 8
 _MAX_FINDS = 150  # of one keyword
 _MAX_WORD = 60  # characters
@@ -15,13 +14,8 @@ _SATURATION = 1.0
 _LABEL_COUNT = 2  # a word in the title or the heading counts as so many in the passage
 
 
-class BestPassage(NamedTuple):
-    score: float  # from 0 to 1
-    start: int | None  # of its first keyword in the page's text
-
-
-def best_passage(page: Candidate) -> BestPassage:
-    """Scores every passage that starts at a keyword, as BM25 would. A passage ends at the next heading."""
+def best_passage_score(page: Candidate) -> float:
+    """Scores the best passage from 0 to 1, as BM25 would. One starts at each keyword, and crosses no heading."""
     headings = [section for section in page.content.sections if section.level]
     starts = [section.start for section in headings]
     weights = [word.weight for word in page.keywords[:_MAX_KEYWORDS]]
@@ -33,16 +27,15 @@ def best_passage(page: Candidate) -> BestPassage:
         return sum([weight * total / (total + _SATURATION) for weight, total in zip(weights, totals, strict=True)])
 
     counts, ahead = [0] * len(weights), 0
-    best = BestPassage(score(counts, in_title), None)
+    best = score(counts, in_title)
     for start, number in finds:
         section = bisect_right(starts, start)
-        end = min([start + PASSAGE_LENGTH, *starts[section : section + 1]])
+        end = min([start + _PASSAGE_LENGTH, *starts[section : section + 1]])
         while ahead < len(finds) and finds[ahead][0] < end:
             counts[finds[ahead][1]] += 1
             ahead += 1
         in_heading = page.matcher.compare(headings[section - 1].title).matched if section else 0
-        if (found := score(counts, in_title | in_heading)) > best.score:
-            best = BestPassage(found, start)
+        best = max(best, score(counts, in_title | in_heading))
         counts[number] -= 1
     return best
 

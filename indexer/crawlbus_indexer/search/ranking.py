@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
 from crawlbus_indexer.query.planner import Keyword, Plan
-from crawlbus_indexer.search.best_passage import best_passage
+from crawlbus_indexer.search.best_passage import best_passage_score
 from crawlbus_indexer.search.features import Candidate, extract_features
 
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
@@ -62,7 +62,6 @@ class Ranker:
     def __init__(
         self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str], *, is_question: bool
     ) -> None:
-        self.rerank_size = RERANK_SIZE
         self._reader = reader
         weights = {name.lower(): weight for name, weight in weights.items()}
         self._factors = {
@@ -98,7 +97,7 @@ class Ranker:
         """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""
         features = extract_features(page, link_texts)
         score = sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
-        return score + (self._factors["passage"] and self._factors["passage"] * best_passage(page).score)
+        return score + (self._factors["passage"] and self._factors["passage"] * best_passage_score(page))
 
     def _word_factors(self, by_coverage: bool) -> Iterator[tuple[Match, float]]:
         for keyword, importance in self.importance.items():

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from crawlbus_indexer.analysis.punctuation import join_compound
 from crawlbus_indexer.analysis.tokenizer import smallest_parts
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import Content, replace_surrogates
@@ -11,21 +12,19 @@ from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.query.parser import MAX_CHARACTERS, And, Filter, Node, Text, parse, texts_in
 from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_exclusions, unquote_defines
 from crawlbus_indexer.query.planner import Keyword, Plan, Planner
-from crawlbus_indexer.query.questions import plain_words, question_stop_words
+from crawlbus_indexer.query.questions import may_be_prose, plain_words, question_stop_words
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.search.collapse import Collapser
 from crawlbus_indexer.search.features import Candidates, QueryKeywords
 from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
 from crawlbus_indexer.search.fusion import FUSION_DEPTH
-from crawlbus_indexer.search.ranking import ALL_MATCHES, SHORTLIST_SIZE, Ranker
+from crawlbus_indexer.search.ranking import ALL_MATCHES, RERANK_SIZE, SHORTLIST_SIZE, Ranker
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.sites import SiteDirectory
 from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
 
 _MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
-# These also stand between words in prose, as in "Settings -> Network".
-_PROSE_SYMBOLS = frozenset({"--", "---", "->", "-->", "=>", ">>", "..", "..."})
 
 
 @dataclass
@@ -99,7 +98,7 @@ class WordRetriever:
 
         constraints = AllOf((visible, *plan.constraints))
         suggestion = (
-            self._suggest_spelling(query, plan, ranker, constraints) if not is_whole or ranker.unknown else None
+            self._suggest_spelling(query, node, plan, ranker, constraints) if not is_whole or ranker.unknown else None
         )
         if not suggestion and (not is_whole or only_excludes(node)):
             suggestion = self._suggest_quotes(query, node, request, visible)
@@ -130,7 +129,7 @@ class WordRetriever:
         """Plans a query, and loosens it until some page has all that it asks for. Also tells whether one has."""
         has_words = any(not text.is_symbol for text in texts_in(node, excluded=False))
         symbols = {text for text in texts_in(node) if text.is_symbol and not text.is_phrase and has_words}
-        optional = {*(stop_words or ()), *(s for s in symbols if len(s.text) == 1 or s.text in _PROSE_SYMBOLS)}
+        optional = {*(stop_words or ()), *filter(may_be_prose, symbols)}
         plan = self._plan(node, optional)
         ranker = Ranker(self._reader, plan, self._settings.weights, self._fields, is_question=stop_words is not None)
         match = AllOf((plan.match, visible))
@@ -162,18 +161,22 @@ class WordRetriever:
         # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
         link_lists = self._catalog.link_lists([key for _, key in best[:SHORTLIST_SIZE]])
         ranks = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in link_lists]
-        for rank in ranks[: ranker.rerank_size]:
+        for rank in ranks[:RERANK_SIZE]:
             score, key = best[rank]
             if page := pages.read(key):
                 best[rank] = (score + ranker.bonus(page, self._lexicon.link_texts(page.url)), key)
         best.sort(key=lambda entry: (-entry[0], entry[1]))
 
-    def _suggest_spelling(self, query: str, plan: Plan, ranker: Ranker, allowed: Match) -> str | None:
+    def _suggest_spelling(self, query: str, node: Node, plan: Plan, ranker: Ranker, allowed: Match) -> str | None:
         def read(key: int) -> Content | None:
             page = self._catalog.page(key)
             return page[1] if page else None
 
-        typed = [keyword for keyword in plan.required_keywords if keyword.start >= 0]
+        # `mail` is no typo in `e-mail` if a page has `email`.
+        compounds = [text for text in texts_in(node, excluded=False) if join_compound(text.text.rstrip("?.,!"))]
+        found = [text for text in compounds if self._reader.count(AllOf((self._plan(text).match, allowed)))]
+        spans = [range(text.start, text.start + len(text.text)) for text in found]
+        typed = [k for k in plan.required_keywords if k.start >= 0 and not any(k.start in span for span in spans)]
         unknown = [k for k in typed if k in ranker.unknown or not self._reader.count(AllOf((k.match, allowed)))]
         return Speller(self._reader, self._lexicon, read, allowed).suggest(query, unknown)
 

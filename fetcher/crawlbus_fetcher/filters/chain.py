@@ -51,6 +51,11 @@ class FilterChain:
         fresh = [url for url in urls if recent.get(url, limit + 1) > limit and older.get(url, limit + 1) > limit]
         return await self.check_links(fresh, via, depth) if fresh else []
 
+    async def check_seed_links(self, urls: Sequence[str], seed: str, depth: int) -> list[Candidate]:
+        """Checks the links of a seed that brings its directory into scope only now that it has proved to be a page."""
+        self._scope.add_seed(seed)
+        return await self.check_links(urls, seed, depth)
+
     async def check_links(self, urls: Sequence[str], via: str, depth: int, redirected: bool = False) -> list[Candidate]:
         """Returns a candidate for each URL, with its refusal if a filter drops it."""
         urls = [self._hosts.resolve(url) for url in urls]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from crawlbus_fetcher.frontier import notes
-from crawlbus_fetcher.frontier.enqueue import known_scope
+from crawlbus_fetcher.frontier.enqueue import directory_of, known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.hosts import hostname_of
 from crawlbus_fetcher.settings import FetcherSettings
@@ -58,6 +58,10 @@ class Scope:
     def assume(self, known: Iterable[str]) -> None:
         """Counts these hosts as seeded and these directories as in scope, without storing that."""
         self._known.update(known)
+
+    def add_seed(self, url: str) -> None:
+        """Counts a seed's directory as in scope, ahead of the transaction that stores it."""
+        self._known |= {host_of(url), directory_of(url)}
 
     def clear_cache(self) -> None:
         """Drops the cached directories, since a seed that redirects takes its scope along."""

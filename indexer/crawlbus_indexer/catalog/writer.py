@@ -91,9 +91,11 @@ class _ReportWriter:
         failure = replace_surrogates(report.detail) if isinstance(report, Failed) else None
         depth = report.depth and clamp_int64(report.depth)
         via = report.via and replace_surrogates(report.via)
+        if depth == 0 and not (isinstance(report, Gone) and report.reason == "not-found"):
+            via = None  # a seed needs a referrer only as a broken link
         self._db.execute(
             "UPDATE urls SET checked = ?2, failure = ?3, tried_at = coalesce(?4, tried_at), "
-            "via = iif(?5 = 0, NULL, coalesce(?6, via)), depth = coalesce(?5, depth) WHERE key = ?1",
+            "via = iif(?5 = 0, ?6, coalesce(?6, via)), depth = coalesce(?5, depth) WHERE key = ?1",
             (key, report.version, failure, report.fetched_at, depth, via),
         )
 

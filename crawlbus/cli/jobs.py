@@ -26,8 +26,8 @@ def run_job(job: Job) -> int:
             progress, time.monotonic() - started, crawls=job.crawls, stopped=bool(stop_handler.signal)
         ):
             log_message(line)
-        if not stop_handler.signal and (failure := explain_empty_index(progress)):
-            progress.failures.append(failure)
+        if not stop_handler.signal and (cause := explain_empty_index(progress)):
+            log_message(cause, "warning")
         for failure in progress.failures:
             log_message(failure, "error")
         if stop_handler.signal:

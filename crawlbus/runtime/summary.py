@@ -36,8 +36,8 @@ def explain_empty_index(progress: Progress) -> str | None:
     if not progress.pages or progress.documents != 0 or progress.unindexed or progress.failures:
         return None
     return (
-        f"No page was indexed, since the indexer kept out all that were fetched. {advise('why URL')} names the rule: "
-        f"change that filter under [indexer], or run {advise('remove --undo')} for the pages."
+        f"The index is empty, since every fetched page is kept out of it. {advise('why URL')} names the rule, and "
+        f"{advise('remove --undo URL')} lets a removed page back in."
     )
 
 

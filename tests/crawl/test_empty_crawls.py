@@ -13,10 +13,12 @@ def test_pages_that_all_say_noindex(machine, website):
     assert "failed" in (status := machine.run("status").stdout) and "No page was indexed" in status
 
 
-def test_pages_that_the_indexer_keeps_out(machine, website):
-    flags = "-D", "indexer.filters=size", "-D", "filters.size.max=1"
-    said = machine.crawl(website({"/": "more than a byte"}).url, *flags, status=1).stderr
-    assert "the indexer kept out all that were fetched" in said and "`crawlbus why URL" in said
+def test_pages_that_are_all_filtered_or_removed(machine, website):
+    site, flags = website({"/": "more than a byte"}), ("-D", "indexer.filters=size", "-D", "filters.size.max=1")
+    said = machine.crawl(site.url, *flags, status=1).stderr
+    assert "No page was indexed (1 filtered)" in said and "filter size" in said
+    machine.run("remove", site.url)
+    assert "warning: The index is empty" in machine.crawl(site.url).stderr
 
 
 def test_every_way_from_a_seed_to_a_sign_in_page(fetcher, website):

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from crawlbus_indexer.catalog import sites, writer
 from crawlbus_indexer.catalog.catalog import Backlog, Catalog
+from crawlbus_indexer.catalog.dates import record_dates
 from crawlbus_indexer.engines import DEFAULT_ENGINE, check_installed
 from crawlbus_indexer.indexing.generations import current_if_readable
 from crawlbus_indexer.indexing.supervisor import Supervisor
@@ -104,6 +105,8 @@ class IndexStorage:
                 self._progress.kept_out[outcome.reason] += 1
         if labels := [label for item in batch.items if isinstance(item, End) for label in item.sites]:
             await self._in_thread(lambda: sites.record_labels(self._catalog, labels))
+        if dates := {url: date for item in batch.items if isinstance(item, End) for url, date in item.dates.items()}:
+            await self._in_thread(lambda: record_dates(self._catalog, dates))
         if any(isinstance(item, End) for item in batch.items):
             await self._worker.wait_until(lambda: self._is_caught_up() or self._is_stopping(), hurry=True)
         elif self._backlog.batches > _MAX_LAG_BATCHES:

@@ -102,6 +102,7 @@ class End(Struct, tag_field="kind", tag="end", omit_defaults=True):
     """The marker that follows the last report of a crawl."""
 
     sites: list[SiteLabel] = []  # so that a new title or boost arrives although no page has changed
+    dates: dict[str, int] = {}  # by URL: `modified` for pages that were sent before their sitemap was read
 
 
 Report: TypeAlias = Page | Gone | Failed | End

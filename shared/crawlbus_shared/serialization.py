@@ -15,7 +15,7 @@ from crawlbus_shared.urls import normalize
 FORMAT = 1
 MAX_VERSION = 2**63 - 1  # what SQLite can hold
 # Keys that format 1 gained later. Other programs may use these names in ways of their own, which are passed over.
-_ADDED_KEYS: dict[str, Any] = {"modified": int, "site": SiteLabel, "sites": list[SiteLabel]}
+_ADDED_KEYS: dict[str, Any] = {"modified": int, "site": SiteLabel, "sites": list[SiteLabel], "dates": dict[str, int]}
 
 Decoded = TypeVar("Decoded")
 

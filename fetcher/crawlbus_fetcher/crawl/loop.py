@@ -15,10 +15,11 @@ from crawlbus_fetcher.crawl.site_changes import SiteChanges
 from crawlbus_fetcher.crawl.site_schedule import SiteSchedule
 from crawlbus_fetcher.crawl.verdict import add_failures, judge_round, warn_of_empty_sites
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
-from crawlbus_fetcher.frontier import broken_links, removal_review, rounds
+from crawlbus_fetcher.frontier import broken_links, late_dates, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
 from crawlbus_fetcher.settings import FetcherSettings, interval_seconds
 from crawlbus_shared.errors import ConfigError
+from crawlbus_shared.items import End, Gone
 from crawlbus_shared.pipeline import Source, pump
 from crawlbus_shared.progress import Progress
 
@@ -185,7 +186,7 @@ class CrawlLoop:
             corrections = await broken_links.recheck_broken_links(self._frontier)
             for report in corrections:
                 self._stats.count_broken_link(report.url, bool(report.via))
-            await self.dispatcher.outbox.send_end(self._sites.current.labels, corrections)
+            await self._send_end(corrections)
             await self._frontier.apply(add_failures, self._storage_losses)
             await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
             await warn_of_empty_sites(self._frontier, self._sites.current)
@@ -193,6 +194,11 @@ class CrawlLoop:
             for loss in await self.dispatcher.checkpoints.check():
                 self._storage_losses.append(f"{loss}. Refresh the crawl, which then sends every page again.")
         self._changed.set()
+
+    async def _send_end(self, corrections: Sequence[Gone] = ()) -> None:
+        dates = await self._frontier.apply(late_dates.load)
+        await self.dispatcher.outbox.send_end(End(self._sites.current.labels, dates), corrections)
+        await self._frontier.apply(late_dates.forget, dates)
 
     async def _stop_at_page_limit(self, crawl: CrawlState) -> bool:
         """Sends the remaining reports, and returns whether the run is over. A service waits and goes on."""
@@ -202,7 +208,7 @@ class CrawlLoop:
             self._changed.set()
             return False
         if not await self._cluster.leave():
-            await self.dispatcher.outbox.send_end(self._sites.current.labels)
+            await self._send_end()
         stopped = f"Stopped at the limit of {self._stats.pages} pages, with {self.progress.queued} URLs queued."
         if self._is_service and (every := self._schedule.shortest_interval or self.settings.every):
             log.info("%s The crawl goes on in %s.", stopped, every)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from crawlbus_fetcher.frontier.models import Entry
-from crawlbus_shared.items import End, Failed, Gone, Item, Page, SiteLabel, Unchanged
+from crawlbus_shared.items import End, Failed, Gone, Item, Page, Unchanged
 from crawlbus_shared.pipeline import Batch
 
 _MAX_REPORTS = 500
@@ -45,9 +45,9 @@ class Outbox:
         if self._items:
             self._flush.set()
 
-    async def send_end(self, sites: list[SiteLabel], corrections: Sequence[Gone] = ()) -> None:
+    async def send_end(self, end: End, corrections: Sequence[Gone] = ()) -> None:
         """Sends reports that have no lease and then the end marker, and returns once they are stored durably."""
-        self._items += [*corrections, End(sites)]
+        self._items += [*corrections, end]
         self._drained.clear()
         self._has_items.set()
         self._flush.set()

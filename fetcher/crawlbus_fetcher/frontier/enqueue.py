@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from crawlbus_fetcher.frontier import late_dates
 from crawlbus_fetcher.frontier.freshness import record_lastmod
 from crawlbus_fetcher.frontier.models import (
     Cause,
@@ -62,7 +63,7 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
         Directory, {directory_key(directory_of(candidate.url)) for candidate in candidates if candidate.defines_scope}
     )
     tx.get_all(Host, {host_key(host_of(candidate.url)) for candidate in candidates})
-    widened = []
+    widened, dated = [], []
     for candidate in candidates:
         entry = tx.get(Entry, entry_key(candidate.url, candidate.sitemap))
         if entry is None:
@@ -72,6 +73,7 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
         entry.redirected |= bool(candidate.redirect_chain)
         if candidate.lastmod is not None:
             record_lastmod(tx, entry, candidate.lastmod)
+            dated.append(entry)
         has_moved = entry.seed and entry.latest is not None and entry.latest.target is not None
         has_moved |= bool(candidate.via and entry.latest and entry.latest.is_sign_in)
         if candidate.defines_scope and not has_moved and set_defines_scope(tx, entry, True):
@@ -79,6 +81,7 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
             if counts.keys() & {"scope", "decided", "leased"}:
                 widened.append(directory_of(entry.url))
         tx.save(entry)
+    late_dates.add(tx, dated)
     return widened
 
 

@@ -82,6 +82,8 @@ class StoredCopy(Struct, array_like=True):
     words: int = 0  # how many different ones it has
     is_doubtful: bool = False  # it may be a notice in place of the page, so no date can vouch for it
     release: str = ""  # the version of crawlbus that stored it
+    says_noindex: bool = False  # which was disregarded
+    is_undated: bool = False  # it was sent with no time of its last change
 
 
 class Outcome(Struct, array_like=True):

@@ -15,7 +15,7 @@ from crawlbus_fetcher.frontier.enqueue import (
 from crawlbus_fetcher.frontier.leases import HostDelay, get_all_leased, get_leased, release
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, State
 from crawlbus_fetcher.frontier.transaction import Transaction
-from crawlbus_fetcher.parsers.dates import plausible
+from crawlbus_fetcher.parsers.dates import sitemap_change
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged
 
 
@@ -64,7 +64,9 @@ def record(tx: Transaction, config: FrontierConfig, leased: Entry, result: Resul
         result.links.version = result.outcome.version
         tx.save(result.links)
     if isinstance(result.report, Page) and result.report.modified is None:
-        result.report.modified = plausible(entry.lastmod)  # the sitemap may have been read since the lease began
+        result.report.modified = sitemap_change(entry.lastmod)  # it may have been read since the lease began
+        if result.outcome.copy is not None:
+            result.outcome.copy.is_undated = result.report.modified is None
     if entry.seed and not entry.sitemap:
         has_moved = any(candidate.seed and candidate.defines_scope for candidate in result.candidates)
         site_notes.record_seed(tx, config.sites.current, entry.url, result.outcome, has_moved)

@@ -23,7 +23,8 @@ _IN_TIME_TAG = re.compile(r"""itemprop=["']?dateModified""")
 _DATETIME = re.compile(r"""<time\b[^<>]*\bdatetime=["']?([^"'<>\s]{8,40})[^<>]*$""")
 _MAX_TAG_LENGTH = 300
 _MIN_TIME = 631152000  # 1990; builds that are meant to be reproducible date their files 1970 or 1980
-_MAX_AHEAD = 2 * 86400  # a day without a time, in another time zone
+_DAY = 86400
+_MAX_AHEAD = 2 * _DAY  # a day without a time, in another time zone
 
 
 def declared_change(html: str, metas: Mapping[str, list[str]]) -> int | None:
@@ -42,6 +43,11 @@ def declared_change(html: str, metas: Mapping[str, list[str]]) -> int | None:
 def header_change(last_modified: str | None, date: str | None) -> int | None:
     """Returns the time in Last-Modified, unless that only repeats Date, as it does on many generated pages."""
     return _first_plausible([last_modified]) if last_modified and last_modified != date else None
+
+
+def sitemap_change(lastmod: float | None) -> int | None:
+    """Returns the time in a sitemap. A day alone, which a refresh takes by its last second, counts from its first."""
+    return plausible(lastmod - (_DAY - 1) if lastmod is not None and lastmod % _DAY == _DAY - 1 else lastmod)
 
 
 def plausible(moment: float | None) -> int | None:

@@ -14,11 +14,13 @@ from crawlbus.diagnostics.status import crawl_status
 from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
 from crawlbus_fetcher.filters.scope import exclusion_reason
+from crawlbus_fetcher.frontier import site_notes
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.frontier.referrers import Routes
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.robots.stored import is_disallowed
 from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_fetcher.sites import Sites, SiteSettings
 from crawlbus_indexer.catalog import stats as catalog
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_shared.advice import advise
@@ -31,7 +33,7 @@ from crawlbus_shared.urls import host_of, is_web_url
 from crawlbus_shared.workspace import Workspace
 
 _NOT_FETCHED = ("scope", "filtered", "depth", "robots")  # verdicts that are void once the URL is queued
-_ROBOTS_NOTE = "The site's robots.txt disallows it, so no crawl fetches it until that file allows it."
+_ROBOTS_NOTE = "The site's robots.txt disallows it, so no crawl fetches it until that file allows it or is disregarded."
 
 
 @dataclass
@@ -70,7 +72,7 @@ def _explain_url(configurator: Configurator, url: str) -> UrlDiagnosis:
         _merge(answer, stored, crawled, has_index)
         if crawled:
             _check_referrer(answer, workspace, settings)
-        if answer.reason in ("scope", "depth", "filtered") and _is_disallowed(answer.url, workspace, settings):
+        if answer.reason in ("scope", "depth", "filtered") and _is_disallowed(answer.url, configurator):
             answer.notes.append(_ROBOTS_NOTE)
     else:
         if answer.unchecked:
@@ -95,7 +97,7 @@ def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl
     is_refused = _predict_refusal(answer, configurator)
     if variant := _suggest_indexed_variant(answer.url, workspace):
         answer.notes += variant
-    elif crawl and _is_disallowed(answer.url, workspace, settings):
+    elif crawl and _is_disallowed(answer.url, configurator):
         answer.notes.append(_ROBOTS_NOTE)
     elif not is_refused:
         answer.notes += _notes_on_unknown_url(crawl, host_of(answer.url))
@@ -110,9 +112,12 @@ def _check_referrer(answer: UrlDiagnosis, workspace: Workspace, settings: Fetche
             answer.notes.append("No crawled page links to it any more.")
 
 
-def _is_disallowed(url: str, workspace: Workspace, settings: FetcherSettings) -> bool:
+def _is_disallowed(url: str, configurator: Configurator) -> bool:
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+    if not is_web_url(url) or "robots.txt" in _site_settings(configurator, url).disregard:
+        return False
     with suppress(CrawlbusError):  # a frontier that is away is already named as unchecked
-        return is_web_url(url) and bool(frontier.inspect_frontier(workspace, settings, partial(is_disallowed, url=url)))
+        return bool(frontier.inspect_frontier(workspace, settings, partial(is_disallowed, url=url)))
     return False
 
 
@@ -203,8 +208,7 @@ def _prefer_frontier_record(stored: catalog.Explanation | None, crawled: frontie
 def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> bool:
     """Adds the rule that would refuse a link to the URL. Returns whether it would refuse a seed too."""
     try:
-        settings, origins = configurator.service(FetcherSettings), configurator.service(Origins)
-        exclusion = exclusion_reason(answer.url, settings, origins)
+        exclusion = find_exclusion(configurator, answer.url)
         refusal = exclusion or _filter_refusal(answer.url, configurator)
     except CrawlbusError as error:
         answer.unchecked.append(f"the filters ({error})")
@@ -212,6 +216,23 @@ def _predict_refusal(answer: UrlDiagnosis, configurator: Configurator) -> bool:
     if refusal:
         answer.detail += f"; a crawl would refuse it: {refusal}"
     return exclusion is not None
+
+
+def find_exclusion(configurator: Configurator, url: str) -> str | None:
+    """Explains which `exclude` pattern of [fetcher] or of the URL's site matches it, if any does."""
+    general = exclusion_reason(url, configurator.service(FetcherSettings), configurator.service(Origins))
+    drop = _site_settings(configurator, url).exclusion(url)
+    return general or (drop.detail if drop else None)
+
+
+def _site_settings(configurator: Configurator, url: str) -> SiteSettings:
+    """Returns the URL's settings, by the configured sites or else the task's."""
+    with suppress(CrawlbusError):  # a missing secret or frontier is already named as unchecked
+        sites, workspace = configurator.service(Sites), configurator.service(Workspace)
+        if sites.given is None:
+            sites.use(frontier.inspect_frontier(workspace, sites.settings, site_notes.load) or sites.current)
+        return sites.for_url(url)
+    return SiteSettings()
 
 
 def _filter_refusal(url: str, configurator: Configurator) -> str | None:

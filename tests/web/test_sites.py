@@ -25,10 +25,10 @@ def test_titles_and_dates_are_shown(machine, website, serve, command):
     dates = {hit["url"].removeprefix(site.url): hit["modified"] for hit in front.search("otter")["hits"]}
     assert dates == {"/docs/": 1557100800, "/docs/a": 1583229600, "/docs/b": 1557100800, "/blog/": None}
 
-    found = front.page("/search", q="otter")
+    found = front.page("/", q="otter")
     menu = {option.get("value"): option.text for option in found.xpath("//select[@name='site']/option")}
     assert menu == {"": "Any site", "bücher": TITLE, "blog": "blog"}
-    (hit,) = front.page("/search", q="marmot", site="bücher").xpath("//*[@class='hits']/li")
+    (hit,) = front.page("/", q="marmot", site="bücher").xpath("//*[@class='hits']/li")
     assert hit.find("h2").text_content() == "Install"
     assert hit.find("p").text_content() == f"{TITLE} · 2020-03-03 · {site.url}/docs/a"
     assert f"{TITLE} {site.url}/docs/ bücher 3" in front.text("/monitor")

@@ -225,6 +225,7 @@ class ResponseHandler:
         else:
             fields = download.fields
             copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
+            copy.says_noindex = document.says_noindex
             settings_hash = self.config.hashes.for_url(lease.url)
             outcome = Outcome(
                 "indexed", explain_unread(verdict), lease.version, requested_at, copy, settings_hash=settings_hash

@@ -94,6 +94,10 @@ class Frontier:
                 await self._shared_runner.open()
             self._resources = resources.pop_all()
 
+    def open_on(self, store: Store) -> None:
+        """Works on an unshared store that the caller has opened, in place of the task's own."""
+        self._store = store
+
     def connect(self) -> Store:
         """Opens a connection to the store, which the caller closes."""
         return open_store(self._workspace, self._settings)

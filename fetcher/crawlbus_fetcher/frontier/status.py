@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from crawlbus_fetcher.frontier import notes, rounds, silent_hosts
 from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Store, StoreUnavailableError
+from crawlbus_fetcher.frontier.backends.scratch import ScratchStore
+from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
 from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
 from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
 from crawlbus_fetcher.frontier.referrers import Referrer, ReferrerSearch, queues_with_links
@@ -101,6 +103,17 @@ def inspect_frontier(workspace: Workspace, settings: FetcherSettings, read: Call
             return None
         with _read_transaction(store) as tx:
             return read(tx)
+
+
+@contextmanager
+def open_scratch(workspace: Workspace, settings: FetcherSettings) -> Iterator[ScratchStore]:
+    """Gives a view of the frontier, or of an empty one, whose changes stay in memory."""
+    with (
+        _open_existing(workspace, settings) as store,
+        closing(SqliteStore(None)) as empty,
+        (store or empty).transaction(write=False) as store_tx,
+    ):
+        yield ScratchStore(store_tx)
 
 
 def find_referrers(

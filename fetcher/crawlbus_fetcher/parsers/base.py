@@ -57,6 +57,7 @@ class Document(Struct, tag=True):
     unfollowed: list[str] = []  # the targets of the links of a page that says nofollow
     is_sign_in: bool = False  # it asks the visitor to sign in, in place of content
     forge: Forge | None = None  # that made the page
+    says_noindex: bool = False  # also if that is disregarded
 
 
 class Refresh(Struct, tag=True):

@@ -71,7 +71,7 @@ def _parse(job: Job) -> Parsed:
         page.canonical = normalize(canonical, body.url)
     page.modified = page.modified or header_change(body.last_modified, body.date)
     document = Document(page, None if "noindex" in job.disregard else directives.noindex, [], directives.is_sign_in)
-    document.forge = directives.forge
+    document.forge, document.says_noindex = directives.forge, bool(directives.noindex)
     if directives.nofollow and "nofollow" not in job.disregard:
         document.unfollowed, page.links = [link.url for link in page.links], []
     return document

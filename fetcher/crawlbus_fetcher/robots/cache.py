@@ -159,7 +159,7 @@ class RobotsCache:
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
         rules = RobotsRules(content, self._settings.user_agent)
         if is_disregarded:
-            rules.keep_only_sitemaps()
+            rules.disregard()
         if (rules.crawl_delay or 0) >= _MIN_LOGGED_DELAY:
             log.info("%s asks for %g s between requests (Crawl-delay)", url, rules.crawl_delay)
         return rules

@@ -60,19 +60,21 @@ class RobotsRules:
             group = _read_group(lines, b"*")
         # The longest match wins, and Allow wins a tie.
         self._rules = sorted(group.rules, key=lambda rule: (rule.length, rule.allows), reverse=True)
+        self._is_disregarded = False
         self.crawl_delay: float | None = max(group.delays, default=None)
         sitemaps = (value.decode(errors="replace") for key, value in lines if key == b"sitemap" and value)
         self.sitemaps: list[str] = list(dict.fromkeys(sitemaps))
 
-    def keep_only_sitemaps(self) -> None:
-        self._rules, self.crawl_delay = [], None
+    def disregard(self) -> None:
+        """Allow every URL, with no delay. The sitemaps stay, and `to_lines` still gives the rules."""
+        self._is_disregarded, self.crawl_delay = True, None
 
     def to_lines(self) -> bytes:
         """Return the rules that apply, as lines of a robots.txt."""
         return b"".join(b"%b: %b\n" % (b"Allow" if rule.allows else b"Disallow", rule.pattern) for rule in self._rules)
 
     def allows(self, url: str) -> bool:
-        if not self._rules:
+        if not self._rules or self._is_disregarded:
             return True
         target = _path_and_query(url)
         for rule in self._rules:

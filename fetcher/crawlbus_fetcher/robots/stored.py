@@ -1,4 +1,4 @@
-"""Keeps each server's last robots.txt rules in the frontier, so that `why` can apply them with no request."""
+"""Keeps each server's last robots.txt rules in the frontier, so that `why` and `plan` need no request."""
 
 from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.transaction import Transaction
@@ -11,6 +11,9 @@ def save_rules(tx: Transaction, origin: str, rules: RobotsRules) -> None:
         notes.save(tx, f"robots {origin}", lines)
 
 
+def load_rules(tx: Transaction, origin: str) -> RobotsRules:
+    return RobotsRules(b"User-agent: *\n" + (notes.load(tx, f"robots {origin}", bytes) or b""), "*")
+
+
 def is_disallowed(tx: Transaction, url: str) -> bool:
-    lines = notes.load(tx, f"robots {origin_of(url)}", bytes) or b""
-    return not RobotsRules(b"User-agent: *\n" + lines, "*").allows(url)
+    return not load_rules(tx, origin_of(url)).allows(url)

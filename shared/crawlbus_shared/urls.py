@@ -12,6 +12,8 @@ _UNFINISHED_ESCAPE = re.compile(r"%[0-9A-Fa-f]?$")
 # Most URLs that come back from a crawl: no character of the path needs any treatment.
 _PLAIN_URL = re.compile(r"(https?://[\w.:-]{1,300}+/)(?:[\w-][\w.-]*+/?)*+", re.ASCII)
 
+_ROUTE = re.compile(r"#(?:!?/|!(?!/))(?!#|$)[^#]*")  # a fragment by which a scripted site chooses its page
+
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*|/\((?:[AFS]\([\w-]{20,}\))+\)(?=/)", re.I)
 _TRACKING_PARAMETER = re.compile(
     r"""
@@ -52,17 +54,33 @@ def absolute(url: str, base: str | None = None) -> str | None:
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
-    """Returns the absolute URL with its escapes normalised and no tracking or session parameters, or else None."""
+    """Returns the absolute URL with its escapes normalised and no tracking or session parameters, or else None.
+
+    Of the fragment it keeps only a route, such as #/travel.
+    """
     if base is None and (plain := _PLAIN_URL.fullmatch(url)) and _is_normal_root(plain[1]):
         return url
     if (href := absolute(url, base)) is None:
         return None
+    if "#" in url and (page := normalize(href)):
+        return page + route_of(_ESCAPE.sub(_normalize_escape, ada_url.join_url(page, url[url.index("#") :])))
     # This runs for every link, so each step is guarded by a cheap test that most URLs fail.
     if "%" in href:
         href = _ESCAPE.sub(_normalize_escape, href)
     if "?" in href or ";" in href or "/(" in href:
         return _strip_tracking(href)
     return href
+
+
+def route_of(url: str) -> str:
+    """Returns a URL's fragment with its "#" if that is a route, such as #/travel or #!travel, and otherwise ""."""
+    route = _ROUTE.match("#" + url.partition("#")[2].partition(":~:")[0])
+    return route[0] if route else ""
+
+
+def with_route_as_path(url: str) -> str:
+    """Spells /#/travel as /travel, for rules that judge a page by the words of its path."""
+    return re.sub(r"/?#!?/?", "/", url, count=1) if "#" in url else url
 
 
 @lru_cache(maxsize=1024)
@@ -122,5 +140,5 @@ def origin_of(url: str) -> str:
 
 
 def path_of(url: str) -> str:
-    """Returns a normalised URL's path, without its query."""
-    return url[url.index("/", 8) :].partition("?")[0]
+    """Returns a normalised URL's path, without its query or route."""
+    return url[url.index("/", 8) :].partition("?")[0].partition("#")[0]

@@ -110,6 +110,7 @@ class UrlFetcher:
                 reserve=wait_for_room,
                 is_page=not lease.sitemap,
                 robots=allowed.robots.allows,
+                round=lease.round,
             )
             download = await self.downloader.download(request)
             seconds = time.monotonic() - started - (download.drawing_seconds or 0)

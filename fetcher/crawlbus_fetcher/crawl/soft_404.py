@@ -19,7 +19,7 @@ from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.robots.cache import HostAllowed, RobotsCache
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import Page
-from crawlbus_shared.urls import normalize, origin_of, path_of
+from crawlbus_shared.urls import normalize, origin_of, path_of, route_of
 
 _MAX_HOSTS = 5000
 _MAX_TEXT_LENGTH = 5000
@@ -99,11 +99,15 @@ class Soft404Detector:
         if self.sites.settings.order == "depth":  # which applies the page's own delay only after this
             await asyncio.sleep(host_delay(site, 0, robots.rules.crawl_delay).seconds)
         started = time.monotonic()
+        request = Request(
+            url, lambda _: site.limits.page_bytes, allow_private, is_page=True, robots=robots.rules.allows
+        )
         try:
-            download = await self.downloader.download(Request(url, lambda _: site.limits.page_bytes, allow_private))
+            download = await self.downloader.download(request)
         except DownloadError:
             download = None
-        delay = host_delay(site, time.monotonic() - started if download else 0, robots.rules.crawl_delay)
+        seconds = time.monotonic() - started - (download.drawing_seconds or 0) if download else 0
+        delay = host_delay(site, seconds, robots.rules.crawl_delay)
         await self.frontier.apply(leases.release, lease, delay)
         return download
 
@@ -118,6 +122,8 @@ def _says_missing(page: Page) -> bool:
 def _made_up_sibling(url: str) -> str:
     """Returns a URL that the same application answers: with other values in the query, or another last segment."""
     name, (address, _, query) = f"crawlbus{secrets.token_hex(6)}", url.partition("?")
+    if route := route_of(url):
+        return f"{url.partition('#')[0]}{route[: len(route) - len(route.lstrip('#!/'))]}{name}"
     if "=" in query:
         return f"{address}?{re.sub('=[^&]*', f'={name}', query)}"
     directory, _, last = path_of(url).rstrip("/").rpartition("/")

@@ -29,6 +29,7 @@ class Request:
     anonymous: bool = False  # whether the host's credentials, headers and cookies are withheld
     is_page: bool = False  # whether the response may be drawn in a browser
     robots: Callable[[str], bool] | None = None  # tells which URLs of its own origin a drawn page may load
+    round: int = 0  # of the crawl; a drawn page reuses no script from an earlier one
     cookies: CookieStore | None = field(default=None, repr=False)  # a session's own, in place of the crawl's
     channel: int = 0  # requests with the same number share a connection of their own, as NTLM needs
 

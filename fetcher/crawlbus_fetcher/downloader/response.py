@@ -59,7 +59,8 @@ class Download:
     secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
     certificate: bytes | None = field(default=None, repr=False)  # the server's, with a 401 over TLS
     drawing_seconds: float | None = None  # set if the body is the page as a browser drew it
-    needs_scripts: str = ""  # for a shell that was not drawn: a sentence that says how to get its content
+    needs_scripts: str = ""  # for a shell that was not drawn: a clause that says how to get it drawn
+    is_empty_shell: bool = False  # such a shell has no content of its own
 
     def __post_init__(self) -> None:
         self.fields = dict(self.headers.items())  # by lower-case name; httpx reads all headers for each look-up

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from crawlbus_fetcher.downloader.base import Downloader, IsNamed
 from crawlbus_fetcher.downloader.http import HttpDownloader
+from crawlbus_fetcher.downloader.rendering.browser import Browser
+from crawlbus_fetcher.downloader.rendering.layer import RenderingDownloader
 from crawlbus_fetcher.frontier.frontier import Frontier
 
 
@@ -24,10 +26,12 @@ class Downloaders:
 
 def build_downloaders(http: HttpDownloader, is_named: IsNamed, frontier: Frontier | None = None) -> Downloaders:
     """Builds the stack. A sign-in that fails is recorded in `frontier`, which fails the round."""
-    stack = Downloaders(http, http)
+    stack, browser = Downloaders(http, http), Browser()
     if any(table.signs_in for table in http.sites.hosts.tables.values()):
         from crawlbus_fetcher.downloader.auth.layer import SigningIn
 
-        stack.plain = stack.pages = signing_in = SigningIn(http, http.sites, is_named, frontier)
+        stack.plain = signing_in = SigningIn(http, http.sites, is_named, frontier)
         stack.closers.append(signing_in.close)
+    stack.pages = rendering = RenderingDownloader(stack.plain, http.sites, is_named, browser)
+    stack.closers.append(rendering.close)
     return stack

@@ -17,7 +17,7 @@ from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import BuiltInDrop, Drop
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import setting
-from crawlbus_shared.urls import host_of, path_of
+from crawlbus_shared.urls import host_of, path_of, with_route_as_path
 
 Kind = Literal["logins", "calendars", "sorting", "wiki", "actions", "sources", "forges"]
 
@@ -108,6 +108,7 @@ def looks_like_sign_in(url: str) -> bool:
 
 
 def _split(lowered: str) -> _Url:
+    lowered = with_route_as_path(lowered)
     return _Url(host_of(lowered), path_of(lowered), f"&{lowered.partition('?')[2]}&")
 
 

@@ -28,7 +28,7 @@ class LinkResolver:
         self._legacy_encoding = None if encoding.startswith(_QUERIES_IN_UTF8) else encoding
         self._own_url = (own_url := normalize(url)) or url
         base = normalize(base_href, url) if base_href else None
-        self._base = self._directory = base or url
+        self._base = self._directory = (base or url).partition("#")[0]
         if self._base.count("/") >= 3:
             self._directory = self._base.partition("?")[0].rpartition("/")[0] + "/"
         self._folders = _parent_folders(self._directory) if base or own_url == url else {}

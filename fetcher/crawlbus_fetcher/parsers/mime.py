@@ -131,7 +131,7 @@ def _ascii_head(content: bytes, content_type: str | None) -> bytes:
 
 
 def _suffix(url: str) -> str:
-    _, dot, suffix = url.partition("?")[0].rpartition("/")[2].rpartition(".")
+    _, dot, suffix = url.partition("#")[0].partition("?")[0].rpartition("/")[2].rpartition(".")
     return suffix.lower() if dot else ""
 
 

@@ -1,5 +1,6 @@
 """The layer of the downloader stack that decides which pages to draw."""
 
+import logging
 import time
 from dataclasses import replace
 
@@ -11,12 +12,14 @@ from crawlbus_fetcher.downloader.rendering.browser import Browser, NoBrowserErro
 from crawlbus_fetcher.downloader.rendering.drawing import CONTENT_TYPE, Drawn, draw
 from crawlbus_fetcher.downloader.rendering.loader import PageLoader
 from crawlbus_fetcher.downloader.rendering.pool import TabPool
-from crawlbus_fetcher.downloader.rendering.shells import Content, has_scripts, judge_content
+from crawlbus_fetcher.downloader.rendering.shells import Content, has_scripts, is_plainly_static, judge_content
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.parsers.mime import sniff
 from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.formats import HTML
 from crawlbus_shared.urls import origin_of
+
+log = logging.getLogger(__name__)
 
 # These describe the shell, which stays the same when the content changes.
 _VALIDATORS = ("etag", "last-modified")
@@ -28,6 +31,7 @@ class RenderingDownloader:
     def __init__(self, inner: Downloader, sites: Sites, is_named: IsNamed, browser: Browser) -> None:
         self._inner, self._sites, self._is_named = inner, sites, is_named
         self._pool = TabPool(browser)
+        self._given_remedies: set[str] = set()
 
     async def close(self) -> None:
         await self._pool.close()
@@ -38,20 +42,17 @@ class RenderingDownloader:
         if not request.is_page or response.status != 200:
             return response
         mode = self._sites.for_url(request.url).render
-        if not has_scripts(response.body) or sniff(response.body, response.content_type, address) is not HTML:
-            return _redirect_to(address) if is_route else response
-        content = judge_content(response.body, response.content_type)
-        if not content.is_missing and mode != "always":
+        if (content := _content_to_draw(address, response, is_always=mode == "always")) is None:
             return _redirect_to(address) if is_route else response
         if mode == "never":
-            return _not_drawn(response, content, "render is set to never; crawl with --render auto")
+            return self._not_drawn(address, response, content, "render is set to never, so crawl with --render auto")
         started = time.monotonic()
         try:
             drawn = await self._draw_route(request, response) if is_route else await self._draw(request, response)
         except NoBrowserError as error:
             if mode == "always" and not content.is_missing:  # the stored copy may hold much more than this
                 content = Content.NONE
-            return _not_drawn(response, content, str(error))
+            return self._not_drawn(address, response, content, str(error))
         if isinstance(drawn, Drawn):
             headers = _without(response.headers, "content-disposition", "content-type", *_VALIDATORS)
             headers["content-type"] = CONTENT_TYPE
@@ -87,11 +88,23 @@ class RenderingDownloader:
             caches.text_hashes.put(request.url, drawn.text_hash)
         return drawn
 
+    def _not_drawn(self, url: str, response: Download, content: Content, remedy: str) -> Download:
+        """Marks a shell. It keeps no validators, so that the next refresh draws it if there is a browser by then."""
+        if remedy not in self._given_remedies:
+            self._given_remedies.add(remedy)
+            log.warning("Pages such as %s need JavaScript; %s", url, remedy)
+        headers = _without(response.headers, *_VALIDATORS)
+        return replace(response, headers=headers, needs_scripts=remedy, is_empty_shell=content is Content.NONE)
 
-def _not_drawn(response: Download, content: Content, remedy: str) -> Download:
-    """Marks a shell. It keeps no validators, so that the next refresh draws it if there is a browser by then."""
-    headers = _without(response.headers, *_VALIDATORS)
-    return replace(response, headers=headers, needs_scripts=remedy, is_empty_shell=content is Content.NONE)
+
+def _content_to_draw(url: str, response: Download, is_always: bool) -> Content | None:
+    """Returns what a page shows without its scripts, or None if it need not be drawn."""
+    if not is_always and is_plainly_static(response.body):
+        return None
+    if not has_scripts(response.body) or sniff(response.body, response.content_type, url) is not HTML:
+        return None
+    content = judge_content(response.body, response.content_type)
+    return content if is_always or content.is_missing else None
 
 
 def _redirect_to(url: str) -> Download:

@@ -11,7 +11,7 @@ from crawlbus_fetcher.downloader.rendering.assets import AssetCache
 from crawlbus_fetcher.downloader.rendering.base import BrowserRequest
 from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.settings import Limits
-from crawlbus_shared.urls import absolute, origin_of
+from crawlbus_shared.urls import origin_of
 
 _MAX_REQUESTS = 1000
 _MAX_AT_ONCE = 6  # as in a browser
@@ -61,7 +61,7 @@ class PageLoader:
             return self.response
         if request.method != "GET" or self._counts["loads"] > 1 + self.limits.redirects:
             return None
-        if request.url != absolute(self.page.url):
+        if request.url != self.page.url.partition("#")[0]:
             download = Download(302, httpx.Headers({"location": request.url + request.route}))
         else:
             try:

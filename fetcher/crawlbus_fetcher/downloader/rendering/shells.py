@@ -12,6 +12,7 @@ from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, rol
 _MAX_SHELL_TEXT = 300  # characters
 _MAX_TEXT_BESIDE_GAP = 120
 _MAX_NOTICE = 200
+_MIN_ELEMENTS_OF_FULL_PAGE = 40
 
 _SCRIPT = re.compile(rb"<script\b(?![^<>]{0,500}type=.?(?:application/(?:ld\+)?json|text/template))", re.I)
 # Steps over what is no content, and captures the text that a paragraph begins with.
@@ -29,12 +30,18 @@ _NOTICE = re.compile(
     r"|(?:enable|activate|turn on|requires?|needs?|without) javascript|javascript (?:is|must be) ",
     re.I,
 )
-_MOUNT_ID = re.compile(
-    r"_*(?:(?:react|vue|main|page)[-_]?)?(?:app|root|next|nuxt|gatsby|docusaurus|svelte|swagger-ui|redoc|content|main)"
-    r"(?:[-_](?:root|container|mount))?|q-app",
-    re.I,
+_MOUNT_NAME = (
+    r"_*+(?:(?:react|vue|main|page|q)[-_]?)?(?:app|root|next|nuxt|gatsby|docusaurus|svelte|swagger-ui|redoc|content|main)"
+    r"(?:[-_](?:root|container|mount))?"
 )
-_MOUNT_TAGS = frozenset({"main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view"})
+_MOUNT_ID = re.compile(_MOUNT_NAME, re.I)
+_MOUNT_TAGS = ("main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view")
+_LEFT_EMPTY = r"[^<>]{0,200}+>(?:\s*+<(?:div|span|p|!--)[^<>]{0,200}+>){0,8}+\s*+[^<]{0,60}+</"
+# Each begins with a literal, which is searched for much faster than a choice.
+_EMPTY_MOUNTS = [
+    re.compile(f"{start}{_LEFT_EMPTY}".encode())
+    for start in (f"id=[\"']?{_MOUNT_NAME}(?![\\w.-])", "<main", "<app-root", "-view(?=>)")
+]
 _TEMPLATE_ATTRIBUTES = ("ng-app", "data-ng-app", "v-cloak", "v-for", "x-for")
 
 
@@ -66,10 +73,13 @@ def has_scripts(html: bytes) -> bool:
     return bool(_SCRIPT.search(html))
 
 
+def is_plainly_static(html: bytes) -> bool:
+    """Recognises most static pages without parsing them, so that a static site is crawled no slower."""
+    return _is_full(html) or _has_prose(html)
+
+
 def judge_content(html: bytes, content_type: str | None) -> Content:
-    """Judges a page by its markup. Most static pages are told by their first paragraphs, with no parsing."""
-    if _has_prose(html):
-        return Content.PLENTY
+    """Judges a page by its markup."""
     text = html_to_unicode(content_type, html)[1]
     root = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8", collect_ids=False))
     if root is None:
@@ -85,6 +95,17 @@ def judge_content(html: bytes, content_type: str | None) -> Content:
         return Content.LITTLE
     has_room = survey.has_mount or survey.has_notice or (survey.has_gap and survey.length < _MAX_TEXT_BESIDE_GAP)
     return Content.PART if has_room else Content.LITTLE
+
+
+def _is_full(html: bytes) -> bool:
+    """Detects a page with many links, paragraphs and cells, and with no sign of an application to be drawn."""
+    elements = start = 0
+    while elements < _MIN_ELEMENTS_OF_FULL_PAGE:
+        end = html.find(b"<script", start)
+        elements += sum(html.count(tag, start, end) for tag in (b"</a>", b"</p>", b"</td>"))
+        if end < 0 or (start := html.find(b"</script", end)) < 0:
+            break
+    return elements >= _MIN_ELEMENTS_OF_FULL_PAGE and not any(mount.search(html) for mount in _EMPTY_MOUNTS)
 
 
 def _has_prose(html: bytes) -> bool:

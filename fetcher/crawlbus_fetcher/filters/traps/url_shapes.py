@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from crawlbus_shared.urls import path_of
+from crawlbus_shared.urls import path_of, with_route_as_path
 
 _MAX_SEGMENTS = 24
 _MAX_PARAMETERS = 30
@@ -22,7 +22,7 @@ _DATE = re.compile(
 
 def odd_form(url: str) -> str | None:
     """Explains why the URL alone looks like a trap, if it does."""
-    path, query = path_of(url), url.partition("?")[2]
+    path, query = path_of(with_route_as_path(url)), url.partition("?")[2]
     segments = path.removesuffix("/").split("/")[1:]
     if len(segments) > _MAX_SEGMENTS:
         return f"its path is more than {_MAX_SEGMENTS} levels deep"

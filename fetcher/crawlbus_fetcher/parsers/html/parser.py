@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from msgspec import structs
 from w3lib.encoding import html_to_unicode
 
 from crawlbus_fetcher.fields import ExtraField
@@ -22,6 +23,7 @@ from crawlbus_fetcher.parsers.mime import media_type_of
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_refresh
 from crawlbus_fetcher.parsers.text import MAX_DESCRIPTION_LENGTH, clean_line, join_sections, language_tag
 from crawlbus_shared.items import Outlink, Page
+from crawlbus_shared.urls import route_of
 
 _MAX_FIELD_LENGTH = 100_000
 _MAX_ORDINARY_DEPTH = 500
@@ -70,6 +72,9 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     selected, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
     text, sections = join_sections(split_sections(scanned, remove_boilerplate(scanned, selected, ignored)))
 
+    if _has_router(html, job.body.url, links):
+        sections = [each if route_of(f"#{each.anchor}") else structs.replace(each, anchor="") for each in sections]
+
     refresh = read_refresh(job.body.refresh or "") or read_refresh(metadata.meta("refresh"))
     if refresh and (target := resolver.resolve_other_page(refresh[1])):
         if _is_redirect_page(refresh[0], text, any(link.url == target for link in links), scanned):
@@ -91,6 +96,13 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
         modified=declared_change(html, metadata.metas),
         fields={name: value for name, extra in job.fields.items() if (value := _field_value(extra, scanned, metadata))},
     )
+
+
+def _has_router(html: str, url: str, links: list[Outlink]) -> bool:
+    """Tell whether the URL's fragment chooses the page, so that an element's id in its place would lead away."""
+    if "#" in url:
+        return True
+    return f"{url}#" in html and any(link.url.startswith(f"{url}#") for link in links)
 
 
 def _read_metadata(scan: Scan) -> _Metadata:
@@ -142,11 +154,13 @@ def _is_refresh_in_noscript(scanned: Scan) -> bool:
 
 
 def _link_texts(scanned: Scan) -> tuple[list[tuple[str, str]], list[Span]]:
-    """Return each distinct href and text, without the fragment, and separately the links within the page."""
+    """Return each distinct href and text, without an anchor, and separately the links within the page."""
     chunks, found, inner = scanned.chunks, [], []
     seen = set()
     for link in scanned.links:
-        href, is_fragment, _ = link.attributes["href"].partition("#")
+        href, is_fragment, fragment = link.attributes["href"].partition("#")
+        if href and fragment.startswith(("/", "!")):  # a drawn page's links to its own routes are absolute
+            href = link.attributes["href"]
         if not href:
             if is_fragment:
                 inner.append(link)

@@ -12,14 +12,12 @@ from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, rol
 _MAX_SHELL_TEXT = 300  # characters
 _MAX_TEXT_BESIDE_GAP = 120
 _MAX_NOTICE = 200
-_MIN_ELEMENTS_OF_FULL_PAGE = 40
+# A page with many elements is a shell only if it shows an empty mount, and one with very many is none.
+_MANY_ELEMENTS, _VERY_MANY_ELEMENTS = 80, 800
+_BLOCK = 16 * 1024
 
 _SCRIPT = re.compile(rb"<script\b(?![^<>]{0,500}type=.?(?:application/(?:ld\+)?json|text/template))", re.I)
-# Steps over what is no content, and captures the text that a paragraph begins with.
-_PARAGRAPH = re.compile(
-    rb"<(?:(script|style|template|noscript|nav|header|footer|aside)\b(?:[^<]++|<(?!/\1))*+"
-    rb"|(?:p|pre|dd)(?: [^<>]*+)?>\s*+([^<{]*+)|/(?:a|code|em|span)>(\x20\w[^<{]*+))"
-)
+_PARAGRAPH = re.compile(rb"<p>([^<{\\]{40,})")
 _UNSEEN = frozenset({"head", "script", "style", "template", "svg", "dialog", "button"})
 _CONTENT_ROLES = (None, Role.MAIN, Role.ARTICLE, Role.SECTION)
 _MEDIA = frozenset({"img", "frame", "iframe", "embed", "object", "input"})
@@ -35,13 +33,11 @@ _MOUNT_NAME = (
     r"(?:[-_](?:root|container|mount))?"
 )
 _MOUNT_ID = re.compile(_MOUNT_NAME, re.I)
-_MOUNT_TAGS = ("main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view")
+_MOUNT_TAGS = frozenset({"main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view"})
 _LEFT_EMPTY = r"[^<>]{0,200}+>(?:\s*+<(?:div|span|p|!--)[^<>]{0,200}+>){0,8}+\s*+[^<]{0,60}+</"
-# Each begins with a literal, which is searched for much faster than a choice.
-_EMPTY_MOUNTS = [
-    re.compile(f"{start}{_LEFT_EMPTY}".encode())
-    for start in (f"id=[\"']?{_MOUNT_NAME}(?![\\w.-])", "<main", "<app-root", "-view(?=>)")
-]
+# Two patterns, since one that begins with a literal is searched for much faster than a choice.
+_EMPTY_MOUNT = re.compile(rf"""=(?<=id=)["']?{_MOUNT_NAME}(?![\w.-]){_LEFT_EMPTY}""".encode())
+_EMPTY_MAIN = re.compile(rf"main(?<=<main){_LEFT_EMPTY}".encode())
 _TEMPLATE_ATTRIBUTES = ("ng-app", "data-ng-app", "v-cloak", "v-for", "x-for")
 
 
@@ -75,7 +71,16 @@ def has_scripts(html: bytes) -> bool:
 
 def is_plainly_static(html: bytes) -> bool:
     """Recognises most static pages without parsing them, so that a static site is crawled no slower."""
-    return _is_full(html) or _has_prose(html)
+    elements = prose = start = 0
+    while 0 <= start < len(html):
+        script = html.find(b"<script", start, start + _BLOCK + len(b"<script"))
+        end = start + _BLOCK if script < 0 else script
+        elements += html.count(b"</", start, end)
+        prose += sum(len(text.strip()) for text in _PARAGRAPH.findall(html, start, end))
+        if elements >= _VERY_MANY_ELEMENTS or prose > 3 * _MAX_SHELL_TEXT:  # a margin for footers and banners
+            return True
+        start = end if script < 0 else html.find(b"</script", script)
+    return elements >= _MANY_ELEMENTS and not (_EMPTY_MOUNT.search(html) or _EMPTY_MAIN.search(html))
 
 
 def judge_content(html: bytes, content_type: str | None) -> Content:
@@ -95,26 +100,6 @@ def judge_content(html: bytes, content_type: str | None) -> Content:
         return Content.LITTLE
     has_room = survey.has_mount or survey.has_notice or (survey.has_gap and survey.length < _MAX_TEXT_BESIDE_GAP)
     return Content.PART if has_room else Content.LITTLE
-
-
-def _is_full(html: bytes) -> bool:
-    """Detects a page with many links, paragraphs and cells, and with no sign of an application to be drawn."""
-    elements = start = 0
-    while elements < _MIN_ELEMENTS_OF_FULL_PAGE:
-        end = html.find(b"<script", start)
-        elements += sum(html.count(tag, start, end) for tag in (b"</a>", b"</p>", b"</td>"))
-        if end < 0 or (start := html.find(b"</script", end)) < 0:
-            break
-    return elements >= _MIN_ELEMENTS_OF_FULL_PAGE and not any(mount.search(html) for mount in _EMPTY_MOUNTS)
-
-
-def _has_prose(html: bytes) -> bool:
-    length = 0
-    for match in _PARAGRAPH.finditer(html):
-        length += len((match[2] or match[3] or b"").rstrip())
-        if length > 2 * _MAX_SHELL_TEXT:  # a margin for a cookie banner, which this cannot tell from content
-            return True
-    return False
 
 
 def _survey(root: etree._Element) -> _Survey:

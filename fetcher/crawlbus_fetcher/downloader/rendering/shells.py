@@ -12,8 +12,8 @@ from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, rol
 _MAX_SHELL_TEXT = 300  # characters
 _MAX_TEXT_BESIDE_GAP = 120
 _MAX_NOTICE = 200
-# A page with many elements is a shell only if it shows an empty mount, and one with very many is none.
-_MANY_ELEMENTS, _VERY_MANY_ELEMENTS = 80, 800
+# A page with many tags is a shell only if it shows an empty mount, and one with very many is none.
+_MANY_TAGS, _VERY_MANY_TAGS = 100, 1500
 _BLOCK = 16 * 1024
 
 _SCRIPT = re.compile(rb"<script\b(?![^<>]{0,500}type=.?(?:application/(?:ld\+)?json|text/template))", re.I)
@@ -35,8 +35,9 @@ _MOUNT_NAME = (
 _MOUNT_ID = re.compile(_MOUNT_NAME, re.I)
 _MOUNT_TAGS = frozenset({"main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view"})
 _LEFT_EMPTY = r"[^<>]{0,200}+>(?:\s*+<(?:div|span|p|!--)[^<>]{0,200}+>){0,8}+\s*+[^<]{0,60}+</"
+_EMPTY_AT_END = r"[^<>]{1,200}+>\s*+</div>\s*+<(?:script|footer|/main|/body)"
 # Two patterns, since one that begins with a literal is searched for much faster than a choice.
-_EMPTY_MOUNT = re.compile(rf"""=(?<=id=)["']?{_MOUNT_NAME}(?![\w.-]){_LEFT_EMPTY}""".encode())
+_EMPTY_MOUNT = re.compile(rf"""=(?<=id=)(?:["']?{_MOUNT_NAME}(?![\w.-]){_LEFT_EMPTY}|{_EMPTY_AT_END})""".encode())
 _EMPTY_MAIN = re.compile(rf"main(?<=<main){_LEFT_EMPTY}".encode())
 _TEMPLATE_ATTRIBUTES = ("ng-app", "data-ng-app", "v-cloak", "v-for", "x-for")
 
@@ -71,16 +72,16 @@ def has_scripts(html: bytes) -> bool:
 
 def is_plainly_static(html: bytes) -> bool:
     """Recognises most static pages without parsing them, so that a static site is crawled no slower."""
-    elements = prose = start = 0
+    tags = prose = start = 0
     while 0 <= start < len(html):
         script = html.find(b"<script", start, start + _BLOCK + len(b"<script"))
         end = start + _BLOCK if script < 0 else script
-        elements += html.count(b"</", start, end)
+        tags += html.count(b"<", start, end)
         prose += sum(len(text.strip()) for text in _PARAGRAPH.findall(html, start, end))
-        if elements >= _VERY_MANY_ELEMENTS or prose > 3 * _MAX_SHELL_TEXT:  # a margin for footers and banners
+        if tags >= _VERY_MANY_TAGS or prose > 3 * _MAX_SHELL_TEXT:  # a margin for footers and banners
             return True
         start = end if script < 0 else html.find(b"</script", script)
-    return elements >= _MANY_ELEMENTS and not (_EMPTY_MOUNT.search(html) or _EMPTY_MAIN.search(html))
+    return tags >= _MANY_TAGS and not (_EMPTY_MOUNT.search(html) or _EMPTY_MAIN.search(html))
 
 
 def judge_content(html: bytes, content_type: str | None) -> Content:

@@ -233,7 +233,9 @@ class ResponseHandler:
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets or list(dict.fromkeys(map(hosts.resolve, document.unfollowed))))
         result.links.is_nofollow = bool(document.unfollowed)
-        result.candidates = await self.filters.check_new_links(targets, lease.url, lease.depth + 1)
+        is_new_scope = lease.seed and not lease.defines_scope
+        check = self.filters.check_seed_links if is_new_scope else self.filters.check_new_links
+        result.candidates = await check(targets, lease.url, lease.depth + 1)
         result.defines_scope = True if lease.seed else None
         return result
 

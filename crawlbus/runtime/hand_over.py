@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
-from crawlbus.config.wiring import WiredComponent
+from crawlbus.config.layers import split_key
 from crawlbus.diagnostics.removed import describe_removed
 from crawlbus.diagnostics.status import crawl_status, is_locked
 from crawlbus.output import count
-from crawlbus.runtime.job import Job
+from crawlbus.runtime.job import Job, read_urls
 from crawlbus.runtime.logs import log_message
 from crawlbus_fetcher.crawl.seeds import add_seeds
 from crawlbus_fetcher.filters.scope import exclusion_reason
@@ -18,7 +18,7 @@ from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.workspace import Workspace
 
-_TABLES = ("fetcher", "indexer", "hosts", "sites", "limits", "fields", "http")
+_TABLES = ("fetcher", "indexer", "hosts", "sites", "limits", "fields", "http", "filters")
 # Leaving these to the service changes how fast the pages come, and not which.
 _PACE = ("delay", "per_host", "concurrency", "timeout", "retries", "order")
 _WIRING = ("sources", "storages", "frontier")
@@ -30,7 +30,7 @@ def is_beside_service(job: Job) -> bool:
     return any(is_locked(folder / f"{part}.lock") for part in ("frontier-service", "index-service"))
 
 
-def hand_over(job: Job) -> int:
+def hand_over(job: Job, defines: Sequence[str]) -> int:
     """Adds the URLs of the command line to the service's frontier, or says how to get them to the service."""
     configurator = job.configurator
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
@@ -40,13 +40,13 @@ def hand_over(job: Job) -> int:
             f"{busy}. If it reads from a broker, send the URLs with {advise('feed FILE --broker URL')}. "
             "If its frontier is in Redis, give this command the same --frontier. Otherwise add them to its seeds."
         )
-    if unfit := _settings_given(job):
+    if unfit := _settings_given(job, defines):
         raise CrawlbusError(
             f"{busy}, which keeps its own settings. To hand it the URLs, leave out {' and '.join(unfit)}. "
             "To change its settings, restart it; or use another --task."
         )
     sources = [source for source in job.halves[0].link_sources if source.ref.origin.is_argument]
-    urls = list(dict.fromkeys(map(configurator.service(Hosts).resolve, asyncio.run(_read_urls(sources)))))
+    urls = list(dict.fromkeys(map(configurator.service(Hosts).resolve, asyncio.run(read_urls(sources)))))
     if not urls:
         raise CrawlbusError("There is no URL to hand to the running service.")
     excluded = {url: why for url in urls if (why := exclusion_reason(url, settings, configurator.service(Origins)))}
@@ -69,7 +69,7 @@ def _shares_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:
     return bool((crawl_status(workspace, settings) or {}).get("running"))
 
 
-def _settings_given(job: Job) -> list[str]:
+def _settings_given(job: Job, defines: Sequence[str]) -> list[str]:
     """Names what the command line sets, and the service would not follow."""
     config, found = job.configurator.config, []
     for table in _TABLES:
@@ -77,18 +77,7 @@ def _settings_given(job: Job) -> list[str]:
             origin = config.origin((table, key))
             if origin.is_argument and key not in _PACE + _WIRING:
                 found.append(f"the credentials or settings for {key}" if table == "hosts" else origin.label)
+    for name in (define.partition("=")[0] for define in defines):
+        if (parts := split_key(name))[0] in _TABLES and parts[-1] not in (*_PACE, "frontier"):
+            found.append(f"-D {name}")
     return list(dict.fromkeys(found))
-
-
-async def _read_urls(sources: Sequence[WiredComponent]) -> list[str]:
-    urls = []
-    for source in (wired.binding.instance for wired in sources):
-        if hasattr(source, "open"):
-            await source.open()
-        try:
-            while batch := await source.read():
-                urls += [link.url for link in batch.items]
-        finally:
-            if hasattr(source, "close"):
-                await source.close()
-    return urls

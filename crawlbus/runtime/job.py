@@ -85,6 +85,21 @@ def plan_job(config: Config, only: Sequence[str] = (), *, until_done: bool = Fal
     return job
 
 
+async def read_urls(sources: Sequence[WiredComponent]) -> list[str]:
+    """Reads sources of links to their end, outside a crawl."""
+    urls = []
+    for source in (wired.binding.instance for wired in sources):
+        if hasattr(source, "open"):
+            await source.open()
+        try:
+            while batch := await source.read():
+                urls += [link.url for link in batch.items]
+        finally:
+            if hasattr(source, "close"):
+                await source.close()
+    return urls
+
+
 def _reject_file_loops(job: Job, problems: ProblemList) -> None:
     """Rejects a job that reads a file that it also writes, since it would miss the end or never reach it."""
     written = {_path_of(storage): storage for half in job.halves for storage in half.storages}

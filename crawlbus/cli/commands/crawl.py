@@ -21,5 +21,5 @@ def run(args: argparse.Namespace) -> int:
     keep_scope_flags(config, args.files)
     job = plan_job(config, ["fetcher", "indexer"])
     if (args.seeds or args.urls) and is_beside_service(job):
-        return hand_over(job)
+        return hand_over(job, args.defines)
     return run_job(job)

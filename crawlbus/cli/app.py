@@ -21,6 +21,7 @@ COMMANDS = {
     "search": "Search the index.",
     "status": "Show how far the crawl and the index have come.",
     "why": "Explain why a URL is or is not in the index.",
+    "inspect": "Fetch one URL as a crawl would, and show what was read. Nothing is stored.",
     "serve": "Start the web front end: search, a monitor, and a form for URLs.",
     "tree": "Print the crawl as a tree by discovery.",
     "graph": "Export the link graph as JSON, DOT, GraphML or an HTML page.",

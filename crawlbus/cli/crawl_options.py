@@ -16,6 +16,10 @@ def add_crawl_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--urls", action="append", default=[], metavar="FILE", help="Seeds from a file, or - for standard input."
     )
+    add_fetcher_flags(parser)
+
+
+def add_fetcher_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("crawling (each is also a key of [fetcher])")
     for name, parameter in settings_of(FetcherSettings).items():
         add_flag(group, f"--{name.replace('_', '-')}", f"fetcher.{name}", **_options_for(parameter))

@@ -1,4 +1,4 @@
-"""Adds the layer of configuration behind `crawl`, `fetch`, `index` and `feed`.
+"""Adds the layer of configuration behind `crawl`, `fetch`, `index`, `feed` and `inspect`.
 
 A preset changes only how reports or links get from one half to the other. It keeps the user's other components.
 """
@@ -110,6 +110,15 @@ def preset_feed(config: Config, files: Sequence[str]) -> None:
         if not config.get(_BROKER_URL):
             raise ConfigError(f"Say where the URLs go: {_BROKER_HINT}. With no broker, use `crawl --urls FILE`.")
         storages.ensure("url-queue")
+
+
+def preset_inspect(config: Config, url: str) -> None:
+    """Store nothing, and keep only the sources that list seeds. The URL comes from the last of them."""
+    with _editing(config, "fetcher", "inspect") as (sources, storages):
+        sources.keep_only("urls", "url-file")
+        storages.keep_only()
+        _add_seeds(sources, [url], [])
+    config.set(("fetcher", "frontier"), "memory", Origin("crawlbus inspect", is_argument=True))
 
 
 def _add_seeds(sources: _ComponentList, seeds: Sequence[str], url_files: Sequence[str]) -> None:

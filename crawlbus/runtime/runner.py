@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
-from collections.abc import Coroutine, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any
 
 from crawlbus.config.components import type_of
@@ -36,6 +36,17 @@ class JobRunner:
             if not self._stop.is_set():
                 with self._announce_service():
                     await self._until_stopped(self._pump(), grace=GRACE_TIMEOUT)
+        except BaseException:
+            await self._close(after_failure=True)
+            raise
+        await self._close(after_failure=False)
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Holds the job's parts open, for a command that uses them without running the job."""
+        try:
+            await self._open()
+            yield
         except BaseException:
             await self._close(after_failure=True)
             raise

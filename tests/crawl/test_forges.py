@@ -109,8 +109,7 @@ def test_gitea(machine, cleanup):
     # Signed in, it sees the forms to edit and delete, and the settings.
     machine.crawl(server.url.replace("//", f"//{gitea.USER}:{gitea.PASSWORD}@") + "/team/book")
 
-    print(*server.fetched, sep="\n")
-    assert len(server.fetched) < 40
+    assert 10 < len(server.fetched) < 40
     tool = re.compile(r"/book/(_|settings|commit|blame|raw|archive|src/commit|src/branch/old|issues/new)|action=_[enr]")
     assert not [path for path in server.fetched if tool.search(path)]
     for number, name in list(enumerate(names))[1:]:
@@ -129,6 +128,5 @@ def test_dokuwiki(machine, cleanup):
     config = machine.save("c.toml", f'[hosts."{wiki.host}"]\ndisregard = ["noindex", "nofollow"]')
     machine.crawl(f"{wiki.url}/doku.php", "-c", config)
 
-    print(*wiki.fetched, sep="\n")
     assert not [path for path in wiki.fetched if re.search("do=|idx=", path)]
     assert machine.hits("plover OR curlew") == ["/doku.php?id=settings", "/doku.php?id=team:rota"]

@@ -33,7 +33,8 @@ REQUIRE_SIGNIN_VIEW = {private}
 [cron.update_checker]
 ENABLED = false
 [log]
-LEVEL = Warn
+LEVEL = Info
+logger.router.MODE =
 logger.access.MODE = file
 ACCESS_LOG_TEMPLATE = {{{{.Ctx.Req.Method}}}} {{{{.Ctx.Req.URL.RequestURI}}}}
 """

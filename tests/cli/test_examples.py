@@ -11,6 +11,7 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
+from support.command import EXECUTABLE
 from support.waiting import accepts_connections, eventually, unused_port
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -67,6 +68,32 @@ def test_service(machine, website):
         assert job.process.poll() is None
         job.process.terminate()
         job.wait(0)
+
+
+def test_operating(machine, website):
+    site = website({"/news/": '<a href="2019/party">News</a>'}, fallback=lambda visit: f"<main>at {visit.path}</main>")
+    guide = (DOCS / "guides/operating.md").read_text().replace("https://example.org", site.url)
+    guide = re.sub(r"/(?:etc|var/lib|var/backups)/crawlbus/?", "./", guide)
+    config = re.search(r"(?s)```toml\n(.*?)```", guide)[1]
+    machine.save("sites.toml", config)
+    machine.save("new.toml", config.replace("/drafts/", "/2019/"))
+
+    service = machine.start(*re.search(r"ExecStart=\S+ (.*)", guide)[1].split(), "--log-format", "json")
+    eventually(lambda: "The crawl is done" in service.stderr, 60)
+    printed = [machine.run(*line.split()) for line in re.findall(r"(?m)^crawlbus (.*)", guide)]
+    for part in ("main matches 1 element", "Handbook", "Removed 1 page", "Restored 1 page", "Handed 1 URL"):
+        assert any(part in job.stdout + job.stderr for job in printed)
+    eventually(lambda: machine.hits("canteen", "--data", "."))
+    service.process.terminate()
+    service.wait()
+
+    machine.save("sites.toml", re.sub("every = .*", "", config))
+    for line in re.findall(r"(?m)^0 \d \* \* \* crawlbus \S+ (.*)", guide):
+        command = f"{shlex.quote(str(EXECUTABLE))} {line}".replace("\\%", "%")
+        subprocess.run(["sh", "-c", command], cwd=machine.folder, env=machine.env, check=True)
+    (backup,) = machine.folder.glob("*.tar.gz")
+    machine.run("restore", backup)
+    assert machine.hits("party OR canteen") == ["/canteen/", "/news/2019/party"]
 
 
 def test_backup_without_the_index(machine, website):

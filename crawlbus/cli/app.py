@@ -22,6 +22,7 @@ COMMANDS = {
     "status": "Show how far the crawl and the index have come.",
     "why": "Explain why a URL is or is not in the index.",
     "inspect": "Fetch one URL as a crawl would, and show what was read. Nothing is stored.",
+    "plan": "Show what a crawl would remove and add, with no request made.",
     "serve": "Start the web front end: search, a monitor, and a form for URLs.",
     "tree": "Print the crawl as a tree by discovery.",
     "graph": "Export the link graph as JSON, DOT, GraphML or an HTML page.",

@@ -195,6 +195,8 @@ class Configurator:
         declared = settings_of(cls)
         for name, value in self.config.table(table).items():
             if isinstance(value, dict) and name not in declared and not closest_match(name, declared):
+                if table[0] == "sites":
+                    raise self.config.error((*table, name), "a site's name is one word, as in [sites.handbook].")
                 example = dotted((*table[:-1], "example.org"))
                 raise self.config.error((*table, name), f"put a name with dots in quotes, as in [{example}].")
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
 from typing import Any
 
 from crawlbus.config.components import type_of
@@ -42,10 +42,10 @@ class JobRunner:
         await self._close(after_failure=False)
 
     @contextlib.asynccontextmanager
-    async def opened(self) -> AsyncIterator[None]:
-        """Holds the job's parts open, for a command that uses them without running the job."""
+    async def opened(self, only: Sequence[Binding] | None = None) -> AsyncIterator[None]:
+        """Holds the job's parts open, or `only` some, for a command that uses them without running the job."""
         try:
-            await self._open()
+            await self._open(only)
             yield
         except BaseException:
             await self._close(after_failure=True)
@@ -78,8 +78,8 @@ class JobRunner:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
-    async def _open(self) -> None:
-        for binding in self._job.opening_order:
+    async def _open(self, only: Sequence[Binding] | None = None) -> None:
+        for binding in self._job.opening_order if only is None else only:
             try:
                 await self._call(binding, "open")
             except ConfigError as error:

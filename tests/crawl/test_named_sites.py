@@ -86,6 +86,23 @@ def test_slow_site_does_not_delay_the_schedule_of_another(machine, website):
     job.wait()
 
 
+def test_sites_of_one_host_keep_their_schedules_and_follow_edits(machine, website):
+    news = {f"/news/{n}": f"story number{n}" for n in range(6)}
+    host = website(news | {"/news/": anchors(*news, "/docs/"), "/docs/": "stone" + anchors("a"), "/docs/a": "rock"})
+    down = website({"/": Answer(status=500)})
+    tables = {"news": {"url": f"{host.url}/news/", "every": "0.5s"}, "docs": {"url": f"{host.url}/docs/"}}
+    config = sites(machine, **tables, down={"url": down.url, "every": "0.5s"})
+    job = machine.start("fetch", *config, *QUICK, "--every", "1d", "--retries", 0, "--to", "out.jsonl")
+    eventually(lambda: "The site 'down' has no page" in job.stderr, 60)
+    host.routes |= {"/news/": anchors(*news, "new"), "/news/new": "hatched", "/news/1": "rewritten", "/news/2": None}
+    down.routes["/"] = "recovered"
+    output = machine.folder / "out.jsonl"
+    eventually(lambda: all(w in output.read_text() for w in ("hatched", "rewritten", "not-found", "recovered")), 60)
+    assert [path for path in host.fetched if path.startswith("/docs/")] == ["/docs/", "/docs/a"]
+    job.process.terminate()
+    job.wait()
+
+
 def test_disregard_opens_one_site_and_the_others_name_the_key(fetcher, machine, website):
     closed = '<meta name=robots content="none">shut' + anchors("a")
     rules = text("User-agent: *\nCrawl-delay: 0.01\nDisallow: /")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from crawlbus_indexer.catalog import duplicates, removals, sites, versions
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
+from crawlbus_indexer.catalog.dates import MAX_TIME
 from crawlbus_indexer.catalog.models import (
     catalog_url,
     clamp_int64,
@@ -20,7 +21,6 @@ from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest,
 
 Outcome = Page | Gone | Failed | Unchanged
 _MAX_TITLE = 300
-_MAX_TIME = 253402300799  # the end of the year 9999
 _UPSERT_PAGE = """
     INSERT INTO pages (
         key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links,
@@ -119,7 +119,7 @@ class _ReportWriter:
         canonical = key_of(catalog_url(page.canonical)) if page.canonical else None
         stamp = stamp_of(packed, links, canonical)
         images = clamp_int64(page.images)
-        modified = page.modified if 0 < (page.modified or 0) <= _MAX_TIME else None
+        modified = page.modified if 0 < (page.modified or 0) <= MAX_TIME else None
         if page.site:
             sites.record_label(self._db, page.site, page.version)
         old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()

@@ -1,9 +1,16 @@
 """A crawl that gets no page fails and says why, and a sign-in page is never taken for content."""
 
+import time
+
 from support.website import anchors, moved
 
 FORM = "<title>Sign in</title><form method=post><input name=u><input type=password name=p></form>" + anchors("/help")
 NOINDEX = "<meta name=robots content=noindex>"
+
+
+def slowly(page):
+    """Answers late enough for the sitemap to be read first."""
+    return lambda _: time.sleep(1) or page
 
 
 def test_pages_that_all_say_noindex(machine, website):
@@ -26,7 +33,7 @@ def test_every_way_from_a_seed_to_a_sign_in_page(fetcher, website):
     ways = [
         {"/docs/": FORM},
         {"/docs/": NOINDEX + FORM},
-        {"/docs/": moved("/gate", 302), "/gate": FORM},
+        {"/docs/": moved("/gate", 302), "/gate": slowly(FORM)},
         {"/docs/": moved("/login?next=/docs/", 302), "/login?next=/docs/": "<button>Use your badge</button>"},
         {"/docs/": moved("http://sso.elsewhere.test/authorize?client_id=7", 302)},
     ]
@@ -54,6 +61,14 @@ def test_a_page_whose_address_only_looks_like_a_sign_in_page(fetcher, website):
     site = website({"/old/": moved(target), target: "word " * 100 + anchors("/manual/next"), "/manual/next": "next"})
     fetcher.run(site.url + "/old/")
     assert sorted(fetcher.pages) == ["/manual/next", target]
+
+
+def test_a_seed_that_moves_up_for_now_gets_the_pages_of_the_sitemap(fetcher, website):
+    routes = {"/docs/": moved("/start", 302), "/start": slowly("home" + anchors("/linked")), "/linked": "one"}
+    site = website(routes | {"/sitemap.xml": "<urlset><url><loc>ORIGIN/listed</loc></url></urlset>", "/listed": "two"})
+    for _ in range(2):
+        fetcher.run(site.url + "/docs/")
+        assert sorted(fetcher.pages) == ["/linked", "/listed", "/start"]
 
 
 def test_a_sitemap_past_the_limit_is_named(fetcher, website):

@@ -16,7 +16,7 @@ from crawlbus_fetcher.downloader.response import Download, DownloadError
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.dead_ends import looks_like_sign_in
 from crawlbus_fetcher.filters.scope import same_site
-from crawlbus_fetcher.frontier.enqueue import cause_of
+from crawlbus_fetcher.frontier.enqueue import cause_of, directory_of
 from crawlbus_fetcher.frontier.models import Cause, Entry, FrontierConfig, Links, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.parsers.base import Body, Document, Refresh, Sitemap, Unreadable
@@ -233,9 +233,11 @@ class ResponseHandler:
             result = Result(outcome, verdict)
         result.links = Links.pack(lease.url, targets or list(dict.fromkeys(map(hosts.resolve, document.unfollowed))))
         result.links.is_nofollow = bool(document.unfollowed)
-        is_new_scope = lease.seed and not lease.defines_scope
-        check = self.filters.check_seed_links if is_new_scope else self.filters.check_new_links
-        result.candidates = await check(targets, lease.url, lease.depth + 1)
+        if lease.seed and not lease.defines_scope:
+            result.candidates = await self.filters.check_seed_links(targets, lease.url, lease.depth + 1)
+            await self.discovery.read_again(lease)
+        else:
+            result.candidates = await self.filters.check_new_links(targets, lease.url, lease.depth + 1)
         result.defines_scope = True if lease.seed else None
         return result
 
@@ -275,7 +277,9 @@ class ResponseHandler:
         if lease.seed and not keeps_copy and same_site(lease.url, target):
             candidate = self.filters.check_seed(target)
             candidate.via = lease.url
-            if looks_like_sign_in(target):  # it gets a scope only when it proves to be a page
+            if _may_be_a_wall(
+                lease.url, target, redirect.is_permanent
+            ):  # it gets a scope only when it proves to be a page
                 candidate.defines_scope = False
             else:
                 result.defines_scope = False
@@ -290,6 +294,12 @@ def _covers_whole_body(download: Download) -> bool:
     """Tells whether a 206 holds everything. No range is ever requested, but some caches answer with one."""
     covered = _RANGE_FROM_START.fullmatch(download.fields.get("content-range", ""))
     return covered is not None and int(covered[1]) + 1 == int(covered[2])
+
+
+def _may_be_a_wall(seed: str, target: str, is_permanent: bool) -> bool:
+    """Tells whether a seed's redirect looks like one to a sign-in page, or widens the scope only for now."""
+    before, after = directory_of(seed), directory_of(target)
+    return looks_like_sign_in(target) or (not is_permanent and before != after and before.startswith(after))
 
 
 def _is_sign_in(lease: Entry, document: Document) -> bool:

@@ -30,6 +30,7 @@ class SitemapDiscovery:
         self._sites, self._scope, self._filters, self._enqueuer = sites, scope, filters, enqueuer
         self._has_warned_of_depth = False
         self._guessed: dict[str, set[str]] = {}
+        self._beyond_scope: dict[str, set[str]] = {}  # by host, the sitemaps that list pages outside the scope
         self._nested = Counter[tuple[str, int | None]]()  # by host and round
 
     async def from_robots(self, lease: Entry, rules: RobotsRules) -> None:
@@ -48,6 +49,11 @@ class SitemapDiscovery:
         if len(guessed) < _MAX_DIRECTORIES and not directory.startswith(tuple(guessed)):
             guessed.add(directory)
             await self._add([Candidate(f"{lease.url.partition('/')[0]}//{directory}sitemap.xml", sitemap=True)], lease)
+
+    async def read_again(self, lease: Entry) -> None:
+        """Queues the host's sitemaps that listed pages outside the scope, after a seed has widened it."""
+        urls = self._beyond_scope.pop(lease.host, ())
+        await self._add([Candidate(url, sitemap=True, force=True) for url in urls], lease)
 
     async def follow(self, lease: Entry, urls: list[str]) -> None:
         """Queues the sitemaps that a sitemap lists or redirects to."""
@@ -90,9 +96,12 @@ class SitemapDiscovery:
         for candidate, listed in zip(candidates, pages, strict=True):
             candidate.lastmod = listed.lastmod
         # A site's sitemap may list millions of pages outside the scope, and no page of ours led to them.
-        await self._enqueuer.add(
-            [candidate for candidate in candidates if not candidate.refusal or candidate.refusal.reason != "scope"]
-        )
+        kept = [candidate for candidate in candidates if not candidate.refusal or candidate.refusal.reason != "scope"]
+        if len(kept) < len(candidates):
+            if len(self._beyond_scope) > _MAX_HOSTS:
+                self._beyond_scope.clear()
+            self._beyond_scope.setdefault(lease.host, set()).add(lease.url)
+        await self._enqueuer.add(kept)
         return [candidate.url for candidate in candidates]
 
     async def _sitemap_candidates(self, urls: list[str], lease: Entry, via: str) -> list[Candidate]:

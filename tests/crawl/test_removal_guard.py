@@ -15,6 +15,15 @@ def test_loss_of_over_half_of_a_small_host_is_held(fetcher, website, size, remov
     assert len(fetcher.pages) == size
 
 
+def test_loss_to_a_sign_in_form_is_blamed_on_the_credentials(fetcher, website):
+    site = website(tree(9))
+    fetcher.run(site.url)
+    form = "<title>Sign in</title><form method=post><input name=user><input type=password name=password></form>"
+    site.routes |= dict.fromkeys(list(site.routes)[1:], form)
+    assert "check the host's credentials" in fetcher.run(site.url, status=1).stderr
+    assert len(fetcher.pages) == 9
+
+
 def test_loss_by_a_new_exclusion_is_blamed_on_it(machine, website):
     site = website(tree(9))
     machine.crawl(site.url)

@@ -41,9 +41,20 @@ def test_page_returns_after_two_nights_of_a_notice_under_the_same_date(fetcher, 
     assert site.fetched == ["/"]
 
 
-def test_pages_arrive_after_a_first_crawl_that_met_a_notice(fetcher, website):
-    paths = ["/a", "/b", "/c"]
-    site = website({"/": "home"} | dict.fromkeys(paths, NOTICE) | sitemap(paths))
+FIRST_NOTICES = {
+    "identical": dict.fromkeys(["/a", "/b", "/c"], "Takaisin pian"),
+    "varying": {
+        f"/{n}": f"<title>Sivu {n}</title>Palvelu on suljettu huollon vuoksi, mutta avaamme sen pian. Viite {n}f3a"
+        for n in range(3)
+    },
+    "on one page": {"/a": NOTICE},
+}
+
+
+@pytest.mark.parametrize("kind", FIRST_NOTICES)
+def test_pages_arrive_after_a_first_crawl_that_met_a_notice(fetcher, website, kind):
+    paths = list(FIRST_NOTICES[kind])
+    site = website({"/": "home"} | FIRST_NOTICES[kind] | sitemap(paths))
     fetcher.run(site.url, pace=("--delay", 0))
     site.routes |= {path: f"real {path}" for path in paths}
     fetcher.run(site.url)

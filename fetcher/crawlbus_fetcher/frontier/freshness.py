@@ -3,11 +3,21 @@
 A maintenance notice replaces a page without moving its `lastmod`, and is usually newer than the page that returns.
 """
 
+import re
+
 from crawlbus_fetcher.frontier.models import Entry, StoredCopy, entry_key
-from crawlbus_fetcher.frontier.similarity import Change, is_rewritten
+from crawlbus_fetcher.frontier.similarity import Change, is_rewritten, wording_digest
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_shared.items import Page
 
 MAX_UNVERIFIED_SECONDS = 30 * 86400
+_MAX_NOTICE_LENGTH = 600  # characters
+# A page that matches by chance costs one request on each refresh.
+_NOTICE = re.compile(
+    r"maintenance|unavailable|not available|offline|back (?:soon|shortly)|right back|try again|went wrong"
+    r"|under construction|access denied|error occurred|database (?:error|connection)|(?:sign|log) ?in to"
+    r"|wartung|mantenimiento|manutenzione|manutenção|onderhoud|обслуживан|メンテナンス|维护|維護|점검"
+)
 
 
 def is_vouched_for(entry: Entry, copy: StoredCopy, now: float) -> bool:
@@ -41,11 +51,17 @@ def doubt_if_shrunk(change: Change) -> None:
         change.new.is_doubtful = change.old.is_doubtful
 
 
+def doubt_if_notice(copy: StoredCopy, page: Page) -> None:
+    """Marks a copy as doubtful if it is short and worded like a notice, which needs no other copy to compare with."""
+    if len(page.text) <= _MAX_NOTICE_LENGTH and _NOTICE.search(f"{page.title} {page.text}".lower()):
+        copy.is_doubtful = True
+
+
 def doubt_if_repeated(tx: Transaction, entry: Entry, copy: StoredCopy) -> None:
-    """Marks two copies as doubtful if a host gives the same content for one URL after another."""
+    """Marks two copies as doubtful if a host gives the same wording for one URL after another."""
     host = tx.host(entry.host)
     previous_url, previous_digest = host.last_page
-    host.last_page = entry.url, copy.fuzzy_digest or copy.digest
+    host.last_page = entry.url, wording_digest(copy)
     tx.save(host)
     if previous_digest != host.last_page[1] or previous_url == entry.url:
         return

@@ -56,6 +56,7 @@ def _describe(tx: Transaction, entry: Entry, copy: StoredCopy, page: Page) -> No
     if (old := entry.copy) is not None:
         entry.pending.dropped = b"" if old.digest == copy.digest else similarity.dropped_words(old, page)
         freshness.doubt_if_shrunk(Change(old, copy, entry.pending.dropped))
+    freshness.doubt_if_notice(copy, page)
     freshness.doubt_if_repeated(tx, entry, copy)
 
 

@@ -81,6 +81,7 @@ class _Losses:
             self._changes.add(change)
         self._lost: dict[int, str] = {}  # by serial: the rule that removes it, if any; a transaction may be repeated
         self._closed: set[str] = set()  # the reasons among them that `disregard` overrules
+        self._has_sign_in = False
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -98,6 +99,7 @@ class _Losses:
             if entry.lost_after != tx.host(self._name).refreshed_in or not self._fed:
                 self._lost[entry.serial] = new.detail if new.cause is Cause.SETTINGS else ""
                 self._closed |= {new.reason} & {"robots", "noindex"}
+                self._has_sign_in |= new.is_sign_in
 
     def judge_recent(self, tx: Transaction) -> None:
         """Counts the pages of earlier feeds that only now turn out to be placeholders."""
@@ -124,6 +126,8 @@ class _Losses:
         what = ", and ".join(f"{count} of the {self._pages} pages of {self._name} {cause}" for count, cause in causes)
         more = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
         more += "".join(f" Some are closed to robots: {disregard_advice(it)}." for it in sorted(self._closed))
+        if self._has_sign_in:
+            more += " Some now ask to sign in, so check the host's credentials."
         return f"{what}. Their old copies were kept.{more} If that is meant, run again with --allow-removals."
 
 

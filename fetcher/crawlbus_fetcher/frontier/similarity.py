@@ -132,6 +132,15 @@ def fuzzy_digest(page: Page) -> str | None:
     return content_digest(structs.replace(page, title=title, text=text))
 
 
+def wording_digest(copy: StoredCopy) -> str:
+    """Returns a value that pages share if they differ only in their titles, addresses, numbers and IDs."""
+    words = len(_unpack(copy.sample))
+    if words >= _MIN_TEMPLATE_WORDS:
+        return f"{zlib.crc32(copy.sample):08x}"
+    # With fewer words, those parts may be all that a real page has of its own.
+    return copy.fuzzy_digest if copy.fuzzy_digest and words >= _MIN_NOTICE_WORDS else copy.digest
+
+
 def _fingerprints(copy: StoredCopy) -> tuple[str, str]:
     return copy.digest, f"like {copy.fuzzy_digest or copy.digest}"
 

@@ -31,7 +31,7 @@ def test_pdf_hyphenation_is_undone(read):
         (pdf(""), "application/pdf", "unsupported"),
         (docx(paragraph("a"))[:-30], DOCX, "failed"),
         (docx("<w:p>"), DOCX, "failed"),
-        (zipped({"xl/workbook.xml": "<a/>"}), DOCX, "unsupported"),
+        (zipped({"notes/a.xml": "<a/>"}), DOCX, "unsupported"),
         (zipped({"word/document.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a><t>&b;</t></a>'}), DOCX, "failed"),
     ],
     ids=range(6),
@@ -54,7 +54,7 @@ def test_docx_text_metadata_and_headings(read):
     }
     page = read(docx(runs + paragraph("Jusant", "Titre2") + table + box, parts), DOCX)
     assert (page.title, page.language, page.text) == ("Marées", "fr-fr", "Split run\nJusant\na\nb\nbox\nnote")
-    assert [(s.title, s.level, s.start) for s in page.sections] == [("Jusant", 2, 10)]
+    assert [(s.title, s.level, s.start) for s in page.sections] == [("Jusant", 2, 10), ("", 0, 25)]
 
 
 def nested(path, inner):

@@ -1,7 +1,10 @@
-"""Makes small PDF and Word files."""
+"""Makes small PDF and office files."""
 
 import io
 import zipfile
+from pathlib import Path
+
+SAMPLES = Path(__file__).parents[1] / "parsers" / "samples"
 
 
 def pdf(*pages, title=""):
@@ -35,7 +38,27 @@ def paragraph(text, style=None):
 def docx(body, parts=None):
     namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
     document = f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
-    return zipped({"word/document.xml": document, **(parts or {})})
+    names = [name.removeprefix("word/") for name in parts or () if name.startswith("word/")]
+    related = {"word/_rels/document.xml.rels": relationships({name.partition(".")[0]: name for name in names})}
+    return zipped({"word/document.xml": document, **related, **(parts or {})})
+
+
+def relationships(targets):
+    """Each key is both a relationship's id and its type."""
+    types = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    namespace = "http://schemas.openxmlformats.org/package/2006/relationships"
+    entries = (f'<Relationship Id="{kind}" Type="{types}/{kind}" Target="{to}"/>' for kind, to in targets.items())
+    return f'<Relationships xmlns="{namespace}">{"".join(entries)}</Relationships>'
+
+
+def sample(name, changes=None):
+    """Return a sample file. `changes` maps names of its parts to new contents, or to functions of the old."""
+    content = (SAMPLES / name).read_bytes()
+    if not changes:
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = {part: archive.read(part) for part in archive.namelist()}
+    return zipped(parts | {part: new(parts[part]) if callable(new) else new for part, new in changes.items()})
 
 
 def zipped(files):

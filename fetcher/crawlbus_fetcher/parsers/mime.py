@@ -6,7 +6,24 @@ import filetype
 from w3lib.encoding import http_content_type_encoding, read_bom, to_unicode
 
 from crawlbus_fetcher.settings import Limits
-from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE, FORMAT_BY_SUFFIX, FORMATS, HTML, MARKDOWN, PDF, TEXT, Format
+from crawlbus_shared.formats import (
+    CSV,
+    DOC,
+    FORMAT_BY_MEDIA_TYPE,
+    FORMAT_BY_SUFFIX,
+    FORMATS,
+    HTML,
+    MAIL,
+    MARKDOWN,
+    NOTEBOOK,
+    OPENAPI,
+    PDF,
+    PPT,
+    RTF,
+    TEXT,
+    XLS,
+    Format,
+)
 
 # These are read only as sitemaps or feeds, and never become pages.
 _XML_TYPES = ("application/xml", "text/xml", "application/rss+xml", "application/atom+xml", "application/rdf+xml")
@@ -16,8 +33,12 @@ GZIP = Format("gzip", "gzip data", ("application/gzip", "application/x-gzip"), (
 _BY_TYPE = FORMAT_BY_MEDIA_TYPE | dict.fromkeys(XML.media_types, XML) | dict.fromkeys(GZIP.media_types, GZIP)
 _PAGE_FORMATS = [entry for entry in FORMATS if entry.size_limit == "page_bytes"]
 _DOCUMENT_FORMATS = [entry for entry in FORMATS if entry.size_limit == "document_bytes"]
+_OFFICE_FORMATS = [entry for entry in FORMATS if entry.parser.startswith("office.")]
+_DATA_TYPE = re.compile(r"(?:application|text)/(?:x-)?(?:json|ya?ml)")  # downloaded in case they describe an API
+_DATA_SUFFIXES = ("json", "yaml", "yml")
+_OLE_START = b"\xd0\xcf\x11\xe0"  # the container of the old Office formats, and of the new ones when they are encrypted
 # Other signatures can open ordinary text ("BMW" reads as a bitmap), so control bytes must give those files away.
-_UNSUPPORTED_SIGNATURES = ("png", "jpg", "webp", "wav", "avi", "elf", "rtf")
+_UNSUPPORTED_SIGNATURES = ("png", "jpg", "webp", "wav", "avi", "elf")
 # What servers send when they do not know.
 _GENERIC_TYPE = re.compile(
     r"|\*/\*|\w+/(?:x-)?(?:octet-?stream|unknown|binary|download|force-download)|application/(?:x-)?unknown-.*"
@@ -25,7 +46,7 @@ _GENERIC_TYPE = re.compile(
 )
 _UNSUPPORTED_SUFFIX = re.compile(
     r"7z|apk|avi|bmp|bz2|css|deb|dll|dmg|eot|exe|flac|gif|ico|iso|jar|jpe?g|js|json|map|mjs|mkv|mov|mp[34]|msi|og[gv]"
-    r"|otf|png|pptx?|e?ps|rar|rpm|svg|tar|tgz|tiff?|ttf|wasm|wav|web[mp]|whl|woff2?|xlsx?|xz|zip|zst"
+    r"|otf|png|e?ps|rar|rpm|svg|tar|tgz|tiff?|ttf|wasm|wav|web[mp]|whl|woff2?|xz|zip|zst"
 )
 _PDF_START = re.compile(rb"\s*%PDF-\d")
 _TYPE = re.compile(r"\s*[\"']?([\w.+*-]+/[\w.+*-]+)")
@@ -42,6 +63,12 @@ _FEED = re.compile(
     re.I | re.S,
 )
 _SITEMAP_ROOT = re.compile(rb"<(?:urlset|sitemapindex)[\s>]")
+_MAIL_HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*+)++")
+_MAIL_ONLY_HEADER = re.compile(rb"^(?:mime-version|message-id|received|return-path|delivered-to):", re.I | re.M)
+_NOTEBOOK_KEY = re.compile(rb'"nbformat"\s*:\s*\d')
+_OPENAPI_JSON = re.compile(rb'"(?:openapi"\s*:\s*"?3\.\d|swagger"\s*:\s*"?2\.0(?!\.))')
+_OPENAPI_YAML = re.compile(rb"""^["']?(?:openapi|swagger)["']?: +["']?[23]\.\d""", re.M)
+_YAML_START = re.compile(rb"""(?:\s|#.*|---|%YAML.*)*+["']?[a-z][\w-]*["']?:\s""")
 _SNIFFED_BYTES = 4096
 
 
@@ -58,11 +85,11 @@ def size_limit(content_type: str | None, url: str, limits: Limits, may_be_sitema
         return limits.document_bytes if may_be_sitemap else limits.page_bytes
     if may_be_sitemap and (declared is GZIP or _is_named_like_sitemap(url)):
         return limits.document_bytes
+    if _DATA_TYPE.fullmatch(name) or (suffix in _DATA_SUFFIXES and _GENERIC_TYPE.fullmatch(name)):
+        return limits.page_bytes
     if _GENERIC_TYPE.fullmatch(name):
         is_other = _UNSUPPORTED_SUFFIX.fullmatch(suffix) or (suffix == "gz" and not may_be_sitemap)
         return 0 if is_other else max(limits.document_bytes, limits.page_bytes)
-    if name == "application/msword" and suffix != "doc":  # often said of DOCX
-        return limits.document_bytes
     return limits.page_bytes if named and not name.startswith(("image/", "audio/", "video/")) else 0
 
 
@@ -79,8 +106,10 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
     head = _ascii_head(content, content_type)
     if _PDF_START.match(head) or (PDF in (declared, named) and b"%PDF-" in head[:1024]):
         return PDF
-    if content.startswith(b"PK\x03\x04"):
-        return _sniff_zip(content, declared, named)
+    if content.startswith((b"PK\x03\x04", _OLE_START)):
+        return _sniff_container(content, declared, named)
+    if head.startswith(rb"{\rtf"):
+        return RTF
     if _FEED.match(head):
         return XML
     if _HTML_DOCUMENT.match(head) and MARKDOWN not in (declared, named):
@@ -92,12 +121,18 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
         return GZIP
     if declared is HTML and _is_named_like_sitemap(url) and _SITEMAP_ROOT.search(head):
         return XML  # after a script's warnings
-    if declared in _DOCUMENT_FORMATS:
-        return HTML if _HTML_FRAGMENT.match(head) else declared  # whose parser will say what is wrong
-    if len(_CONTROL_BYTES.findall(head)) > 4 + len(head) // 25:
+    is_binary = len(_CONTROL_BYTES.findall(head)) > 4 + len(head) // 25
+    if not is_binary and MARKDOWN not in (declared, named) and (found := _sniff_structure(content, head)):
+        return found
+    claimed = next((entry for entry in (declared, named) if entry in _DOCUMENT_FORMATS), None)
+    if claimed in (DOC, XLS, PPT) and head and not is_binary:  # exports of web applications, and CSV from Windows
+        return HTML if _guess_from_text(head) is HTML else _sniff_mislabelled(head, claimed, named)
+    if claimed and (claimed is declared or claimed in (MAIL, NOTEBOOK) or is_binary):
+        return HTML if _HTML_FRAGMENT.match(head) else claimed  # whose parser will say what is wrong
+    if is_binary:
         return HTML if declared is HTML and _HTML_FRAGMENT.match(head) else None
     if declared is TEXT and named in _PAGE_FORMATS:
-        return named if named is MARKDOWN or _HTML_FRAGMENT.match(head) else declared
+        return named if named in (MARKDOWN, CSV) or _HTML_FRAGMENT.match(head) else declared
     if declared in _PAGE_FORMATS or declared is XML:
         return declared
     if named in _PAGE_FORMATS:
@@ -107,13 +142,37 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
     return _guess_from_text(head)
 
 
-def _sniff_zip(content: bytes, *claimed: Format | None) -> Format | None:
-    """Identify a zip file by what it holds. A damaged one goes to the parser that it claims, which names the fault."""
+def _sniff_container(content: bytes, *claimed: Format | None) -> Format | None:
+    """Identify a zip or OLE file by what it holds. A damaged one goes to the parser that it claims, which says so."""
     import anydoc
 
+    is_ole = content.startswith(_OLE_START)
     if suffix := anydoc.format_from_bytes(content):
-        return FORMAT_BY_SUFFIX.get(suffix)
-    return next((entry for entry in claimed if entry in _DOCUMENT_FORMATS and entry is not PDF), None)
+        return XLS if is_ole and suffix == "xlsx" else FORMAT_BY_SUFFIX.get(suffix)
+    if is_ole and "EncryptedPackage".encode("utf-16le") in content:
+        return DOC  # its real format is hidden, and any Office parser refuses it alike
+    return next((entry for entry in claimed if entry in _OFFICE_FORMATS), None)
+
+
+def _sniff_structure(content: bytes, head: bytes) -> Format | None:
+    """Recognise the formats that are text with a structure."""
+    if head.lstrip().startswith(b"{"):
+        if _NOTEBOOK_KEY.search(content):
+            return NOTEBOOK
+        return OPENAPI if _OPENAPI_JSON.search(head) or _OPENAPI_JSON.search(content) else None
+    if _YAML_START.match(head) and (_OPENAPI_YAML.search(head) or _OPENAPI_YAML.search(content)):
+        return OPENAPI
+    headers = _MAIL_HEADERS.match(head)
+    return MAIL if headers and _MAIL_ONLY_HEADER.search(headers[0]) else None
+
+
+def _sniff_mislabelled(head: bytes, claimed: Format, named: Format | None) -> Format | None:
+    """Choose the format of text that goes by the name or the media type of an old Office format."""
+    if _guess_from_text(head) is XML:
+        return XML
+    if named in _PAGE_FORMATS:
+        return named
+    return CSV if claimed is XLS else TEXT if named is DOC else None
 
 
 def _guess_from_text(head: bytes) -> Format:

@@ -81,7 +81,7 @@ class CrawlLoop:
                 task.cancel()
 
     async def _check_storages(self) -> None:
-        for loss in await self.dispatcher.checkpoints.check():
+        for loss in await self.dispatcher.checkpoints.check(before_refresh=True):
             log.warning("%s, so every page is fetched and sent again.", loss)
 
     async def _seed(self, source: Source, stop: asyncio.Event) -> None:

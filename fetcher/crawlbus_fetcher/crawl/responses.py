@@ -24,7 +24,7 @@ from crawlbus_fetcher.parsers.mime import size_limit
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_shared.items import Outlink, Page, Unchanged, content_digest, explain_unread
 from crawlbus_shared.pipeline import Drop
-from crawlbus_shared.urls import normalize
+from crawlbus_shared.urls import normalize, route_of
 
 RETRYABLE = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _PERMANENT_REDIRECTS = frozenset({301, 308})
@@ -67,6 +67,8 @@ def interpret_status(url: str, download: Download) -> Redirect | Unreadable | No
         return Unreadable("failed", f"the server answered {status}{_ADVICE.get(status, '')}")
     if (target := normalize(download.location, url) if download.location else None) is None:
         return Unreadable("failed", f"the server answered {status} with no usable Location")
+    if "#" not in target and target != url.partition("#")[0]:
+        target += route_of(url)  # as in a browser
     return Redirect(target, status in _PERMANENT_REDIRECTS)
 
 
@@ -212,20 +214,26 @@ class ResponseHandler:
         if hosts.has_synonyms:
             page.links = [Outlink(hosts.resolve(link.url), link.text) for link in page.links]
             page.canonical = page.canonical and hosts.resolve(page.canonical)
+        if route_of(lease.url) and not route_of(page.canonical or ""):
+            page.canonical = None  # it is the shell's, which all routes share
         await self.session_ids.clean(page)
         targets = list(dict.fromkeys([link.url for link in page.links]))
         if page.canonical and page.canonical != lease.url and page.links and page.canonical not in targets:
             targets.append(page.canonical)
         if document.forge:
             await self.filters.learn_forge(lease.url, document.forge, targets)
+        if download.needs_scripts:
+            page.unread.append(f"the content that needs JavaScript ({download.needs_scripts})")
         verdict = Drop(document.noindex, "noindex") if document.noindex else self.filters.check_page(page)
         if isinstance(verdict, Drop):
             result = no_page_result(lease, self.config, verdict.reason, verdict.detail)
             result.outcome.cause = cause_of(lease, verdict)
+        elif download.is_empty_shell or (download.needs_scripts and lease.copy and lease.copy.is_drawn):
+            result = no_page_result(lease, self.config, "failed", f"it needs JavaScript; {download.needs_scripts}")
         else:
             fields = download.fields
             copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
-            copy.says_noindex = document.says_noindex
+            copy.says_noindex, copy.is_drawn = document.says_noindex, download.drawing_seconds is not None
             settings_hash = self.config.hashes.for_url(lease.url)
             outcome = Outcome(
                 "indexed", explain_unread(verdict), lease.version, requested_at, copy, settings_hash=settings_hash

@@ -84,6 +84,7 @@ class StoredCopy(Struct, array_like=True):
     release: str = ""  # the version of crawlbus that stored it
     says_noindex: bool = False  # which was disregarded
     is_undated: bool = False  # it was sent with no time of its last change
+    is_drawn: bool = False  # by a browser, so the page as the server sends it must not replace it
 
 
 class Outcome(Struct, array_like=True):

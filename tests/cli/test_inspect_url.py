@@ -4,6 +4,9 @@ import base64
 import json
 from pathlib import Path
 
+import pytest
+
+from support import dokuwiki
 from support.command import QUICK
 from support.waiting import eventually
 from support.website import Answer, anchors, moved, text
@@ -79,3 +82,17 @@ def test_beside_a_service_with_what_the_task_remembers(cli, machine, website):
     (detail,) = refusals(cli.ask("inspect", f"{site.url}/c", *data, *QUICK)).values()
     assert "--include" in detail
     assert cli.ask("search", "outside", *data)["total"] == 0
+
+
+@pytest.mark.extended
+def test_sign_in_to_a_real_wiki(cli, cleanup):
+    cleanup.callback((wiki := dokuwiki.DokuWiki(private=True)).close)
+    wiki.save("rota", "====== Rota ======\nplover")
+    url = f"{wiki.url}/doku.php?id=rota"
+    assert "sign-in" in cli("inspect", url, *QUICK, status=1).stderr
+    table = f'[hosts."{wiki.host}"]\nlogin = "{wiki.url}/doku.php?do=login"\nusername = "{dokuwiki.USER}"\n'
+    Path("wrong.toml").write_text(f'{table}password = "n0t-this"')
+    Path("right.toml").write_text(f'{table}password = "{dokuwiki.PASSWORD}"')
+    refused = "".join(cli("inspect", url, "-c", "wrong.toml", *QUICK, status=1))
+    assert "sign" in refused.rpartition("error:")[2] and "n0t-this" not in refused
+    assert "plover" in cli.ask("inspect", url, "-c", "right.toml", *QUICK)["text"]

@@ -85,6 +85,13 @@ def test_beside_a_service_with_what_the_task_remembers(cli, machine, website):
 
 
 @pytest.mark.extended
+def test_scripted_page_is_drawn(cli, website):
+    site = website({"/": "<div id=app></div><script>app.textContent = 'plo' + 'ver wades'</script>"})
+    shown = cli("inspect", site.url, "--render", "always", *QUICK).stdout
+    assert "drawn in a browser" in shown and "plover wades" in shown
+
+
+@pytest.mark.extended
 def test_sign_in_to_a_real_wiki(cli, cleanup):
     cleanup.callback((wiki := dokuwiki.DokuWiki(private=True)).close)
     wiki.save("rota", "====== Rota ======\nplover")

@@ -118,6 +118,11 @@ def test_gitea(machine, cleanup):
         assert machine.hits(word) == [f"/team/book/{path}"]
     assert machine.hits("heron0") and machine.hits("dunlin")
 
+    before = len(server.fetched)
+    machine.crawl(server.url, "--task", "whole")
+    assert len(server.fetched) - before < 50
+    assert machine.hits("heron1", "--task", "whole") == ["/team/book/src/branch/trunk/a.md"]
+
 
 @pytest.mark.extended
 def test_dokuwiki(machine, cleanup):

@@ -1,11 +1,11 @@
 import argparse
 
 from crawlbus.cli.crawl_options import add_crawl_options
+from crawlbus.cli.hand_over import hand_over, is_beside_service
 from crawlbus.cli.jobs import run_job
 from crawlbus.cli.options import add_index_options, add_monitoring, read_config
 from crawlbus.config.presets import preset_crawl
 from crawlbus.config.remembered import keep_scope_flags
-from crawlbus.runtime.hand_over import hand_over, is_beside_service
 from crawlbus.runtime.job import plan_job
 
 

@@ -17,6 +17,8 @@ from crawlbus_shared.items import Failed, Gone, Page
 from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.serialization import encode_report
 
+_READ = ("indexed", "noindex", "filtered")  # the outcomes of a page that was read, whether or not it is wanted
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL")
@@ -37,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         show_message(message)
     last = found.hops[-1]
     outcome = last.result.outcome
-    if outcome.is_sitemap or (last.page and not outcome.is_sign_in and outcome.reason != "not-found"):
+    if outcome.is_sitemap or (last.page and not outcome.is_sign_in and outcome.reason in _READ):
         return 0
     show_message(f"error: {last.url} gave no page: {outcome.detail.rstrip('.')}.")
     return 1
@@ -50,23 +52,20 @@ def _as_json(found: Inspection) -> dict[str, Any]:
     assert isinstance(report, Page | Gone | Failed)
     if page := last.page:
         read = {"sections": [], "links": []} | msgspec.json.decode(encode_report(page))
-    return (
-        read
-        | msgspec.json.decode(encode_report(report))
-        | {
-            "reason": outcome.reason,
-            "detail": mask_page_text(outcome.detail),
-            "redirects": [
-                {"url": hop.url, "status": hop.status, "target": hop.result.outcome.target} for hop in found.hops[:-1]
-            ],
-            "rules": [
-                {"url": hop.url, "rule": rule, "passes": passes, "detail": mask_page_text(detail)}
-                for hop in found.hops
-                for rule, passes, detail in hop.verdicts
-            ],
-            "selectors": [*map(asdict, found.selectors)],
-        }
-    )
+    read |= msgspec.json.decode(encode_report(report))
+    return read | {
+        "reason": outcome.reason,
+        "detail": mask_page_text(outcome.detail),
+        "redirects": [
+            {"url": hop.url, "status": hop.status, "target": hop.result.outcome.target} for hop in found.hops[:-1]
+        ],
+        "rules": [
+            {"url": hop.url, "rule": rule, "passes": passes, "detail": mask_page_text(detail)}
+            for hop in found.hops
+            for rule, passes, detail in hop.verdicts
+        ],
+        "selectors": [*map(asdict, found.selectors)],
+    }
 
 
 def _show(found: Inspection) -> None:

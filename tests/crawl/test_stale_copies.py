@@ -153,8 +153,10 @@ def test_deleted_queue_is_filled_again(machine, website, rabbit, task):
     assert len(machine.hits("common", "--task", task)) == 4
 
 
-@pytest.mark.parametrize("change", ["restored catalog", "restored folder", "filter"])
-@pytest.mark.extended
+@pytest.mark.parametrize(
+    "change",
+    ["restored catalog", *(pytest.param(it, marks=pytest.mark.extended) for it in ("restored folder", "filter"))],
+)
 def test_indexer_behind_a_broker_asks_for_its_pages_again(machines, website, rabbit, task, change):
     site, bus = website(tagged(tree(4, "larva"))), ("--broker", rabbit.url, "--task", task)
     fetcher, indexer = machines("fetcher"), machines("indexer")

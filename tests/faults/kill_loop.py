@@ -51,7 +51,7 @@ class KillLoop:
         self._fetching, self._indexing = ("fetcher", "indexer") if rabbit else ("crawl", "crawl")
         self._machines = {name: machines(f"{name}-{self._task}") for name in self._commands}
         self._jobs = {}
-        self._flags, self._answered_at_start = (), 0
+        self._flags, self._answered_at_start, self._night = (), 0, None
         self.kills, self.faults, self.nights = Counter(), Counter(), Counter()
         self.kills_after_progress = 0  # those for which the fetcher had got new pages since it last started
         self.rounds = self.pages = 0
@@ -72,12 +72,15 @@ class KillLoop:
     def _checked_round(self, status=0):
         due, later = self._victims[: self._kills_per_round], self._victims[self._kills_per_round :]
         self._victims = later + self._round(due, status)
-        self.faults += self._site.compare(self._machines[self._indexing], "--task", self._task)
         self.rounds += 1
+        if faults := self._site.compare(self._machines[self._indexing], "--task", self._task):
+            self.faults += faults
+            print(f"Task {self._task}, round {self.rounds}, last bad night {self._night}: {dict(faults)}", flush=True)
         self.pages += len(self._site.pages)
 
     def _bad_night(self, night):
         """Leaves the index as it was, or behind the fetcher, for the next round to bring up to date."""
+        self._night = night
         self.nights[night] += 1
         if night in TROUBLES:
             self._site.start_trouble(night)

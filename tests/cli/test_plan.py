@@ -72,7 +72,8 @@ def test_plan_matches_the_crawl_that_follows(machine, website):
 def test_plan_and_why_work_beside_a_service(machine, website):
     first, second = website(tree(14)), website({"/": "other" + anchors("a", "b"), "/a": "one", "/b": "two"})
     kept = f'[sites.kept]\nurl = "{second.url}"\nevery = "1d"\n'
-    service = machine.start("crawl", *configured(machine, first, kept + '[sites.old]\nurl = "ORIGIN"'), *QUICK)
+    config = configured(machine, first, kept + '[sites.old]\nurl = "ORIGIN"')
+    service = machine.start("crawl", *config, *QUICK, "--log-format", "json")
     eventually(lambda: "The crawl is done" in service.stderr, 120)
     machine.run("remove", f"{first.url}/n1")
     config = configured(machine, first, kept + 'exclude = ["/a$", "/never"]')

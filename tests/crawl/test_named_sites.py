@@ -55,6 +55,7 @@ def test_retired_site_goes_behind_the_guard_with_no_request(fetcher, machine, we
 
     held = fetcher.run(*sites(machine, a={"url": f"{kept.url}/kept"}), status=1)
     assert "its site 'b' is no longer in sites.toml" in held.stderr and len(fetcher.pages) == 10
+    assert f"Retiring {retired.url}/start" in held.stderr
     fetcher.run("--allow-removals")
     assert (sorted(fetcher.pages), retired.visits) == (["/kept", "/other"], [])
 
@@ -79,7 +80,8 @@ def test_retiring_on_a_shared_host(fetcher, machine, website):
 def test_slow_site_does_not_delay_the_schedule_of_another(machine, website):
     often, seldom, slow = website({"/": "larva"}), website({"/": "stone"}), website(tree(2000), latency=0.5)
     tables = {"often": {"url": often.url, "every": "0.5s"}, "seldom": {"url": seldom.url, "every": "1d"}}
-    job = machine.start("fetch", *sites(machine, **tables, slow={"url": slow.url}), *QUICK, "--to", "out.jsonl")
+    config = sites(machine, **tables, slow={"url": slow.url})
+    job = machine.start("fetch", *config, *QUICK, "--to", "out.jsonl", "--log-format", "json")
     eventually(lambda: len(often.fetched) >= 4)
     assert seldom.fetched == ["/"] and "The crawl is done" not in job.stderr
     job.process.terminate()

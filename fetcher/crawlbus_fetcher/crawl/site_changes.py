@@ -32,8 +32,6 @@ class SiteChanges:
             site_notes.replace, self._sites.given, self._sites.source
         )
         self._sites.use(self._new)
-        for site in self._new.retired_since(self._old):
-            log.info("Retiring %s, since %s.", site.table.url, site.retirement)
         retired_hosts = {host for site in self._new.retired for host in site.hosts}
         for host in await self._frontier.apply(rounds.get_hosts, sorted(retired_hosts)):
             if host.seeded:
@@ -41,6 +39,8 @@ class SiteChanges:
 
     async def seed(self, is_service: bool) -> bool:
         """Queues the sites, and what their changes affect. Returns False if it leaves that to a running service."""
+        for site in self._new.retired_since(self._old):
+            log.warning("Retiring %s, since %s.", site.table.url, site.retirement)
         may_join = is_service and self._frontier.shared and self._old.tables == self._new.tables
         if may_join and await self._frontier.apply(self._others_have_seeds):
             self._enqueuer.keep_seeds(self.seeds, fed=False)

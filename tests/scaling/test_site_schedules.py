@@ -39,6 +39,9 @@ def test_fetchers_share_schedules_and_a_retirement_reaches_the_indexer(fleet, ma
     eventually(lambda: indexer.hits("butterfly", "--task", task), 120)
     assert sorted(seldom.fetched) == sorted(tree(6))
 
+    plan = fleet.desk.ask("plan", "-c", fleet.desk.save("new.toml", kept), *fleet.flags, "--task", task)
+    assert ([page["site"] for page in plan["remove"]], plan["add"]) == (["old"] * 3, [])
+
     old.visits.clear()
     start("third", kept.replace("Stones", "Rocks"))
     eventually(lambda: titles() == {"often": 1, "Rocks": 6}, 120)

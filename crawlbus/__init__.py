@@ -9,7 +9,7 @@ TYPE_CHECKING = False  # importing typing is slow enough for a Ctrl-C to land in
 
 if TYPE_CHECKING:
     from crawlbus_fetcher.hosts import Hosts
-    from crawlbus_indexer.search.index import Hit, Index, Results, open_index
+    from crawlbus_indexer.search.index import Document, Hit, Index, Results, open_index
     from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
     from crawlbus_shared.items import End, Failed, Gone, Link, Outlink, Page, Response, Section
     from crawlbus_shared.logs import Logs
@@ -20,6 +20,7 @@ __all__ = [
     "Batch",
     "ConfigError",
     "CrawlbusError",
+    "Document",
     "Drop",
     "End",
     "Failed",
@@ -43,7 +44,7 @@ __all__ = [
 # Imported on first use, so that no command pays for a half that it does not run.
 _EXPORTS_BY_MODULE = {
     "crawlbus_fetcher.hosts": ("Hosts",),
-    "crawlbus_indexer.search.index": ("Hit", "Index", "Results", "open_index"),
+    "crawlbus_indexer.search.index": ("Document", "Hit", "Index", "Results", "open_index"),
     "crawlbus_shared.errors": ("ConfigError", "CrawlbusError", "SettingError"),
     "crawlbus_shared.items": ("End", "Failed", "Gone", "Link", "Outlink", "Page", "Response", "Section"),
     "crawlbus_shared.logs": ("Logs",),

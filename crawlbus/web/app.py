@@ -15,15 +15,17 @@ from crawlbus.output import one_line
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import STATIC_TYPES, static_file
 from crawlbus.web.task import TaskContext
-from crawlbus.web.views import add, graph, health, monitor, search, sign_in
+from crawlbus.web.views import add, graph, health, mcp, monitor, openapi, pages, search, sign_in
 from crawlbus.web.views.base import is_operator, render_page, session_of, task_of
+from crawlbus_indexer.search.pool import SearchTimeoutError
 from crawlbus_shared.passwords import mask_passwords
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-_SEARCH_API = "/api/search"
+_CROSS_ORIGIN_PATHS = ("/api/search", "/api/page", "/api/openapi.json")
+_CLIENT_GONE = 499  # as nginx logs it
 _ERROR_LOG_INTERVAL = 60
 _HEADERS = {
     "Content-Security-Policy": (
@@ -45,7 +47,10 @@ def create_app(task: TaskContext) -> Starlette:
 
     routes = [
         route("/", search.search_page, is_open=True),
-        route(_SEARCH_API, search.search_api, "GET", "OPTIONS", is_open=True),
+        route("/api/search", search.search_api, "GET", "OPTIONS", is_open=True),
+        route("/api/page", pages.page_api, "GET", "OPTIONS", is_open=True),
+        route("/api/openapi.json", openapi.openapi, is_open=True),
+        route("/mcp", mcp.mcp, "POST", is_open=True),
         route("/static/{name}", _static, is_open=True),
         route("/login", sign_in.sign_in, "GET", "POST", is_open=True),
         route("/logout", sign_in.sign_out, "POST", is_open=True),
@@ -66,18 +71,22 @@ def create_app(task: TaskContext) -> Starlette:
 
 
 async def _handle(request: Request, handler: Handler, is_open: bool) -> Response:
-    task, is_write = task_of(request), request.method == "POST"
+    task, is_post = task_of(request), request.method == "POST"
     try:
-        task.access.check_host(request.headers, is_write=is_write)
-        if is_write:
+        task.access.check_host(request.headers, is_write=is_post and handler is not mcp.mcp)
+        if is_post:
             task.access.check_origin(request.headers)
         if not is_open:
             task.access.check_operator(request.headers, session_of(request))
         response = await handler(request)
     except RefusedError as refusal:
         response = _error_response(request, refusal.status, str(refusal))
-    except (HTTPException, ClientDisconnect) as error:
-        response = _error_response(request, 400, f"The form cannot be read. {getattr(error, 'detail', '')}")
+    except ClientDisconnect:
+        response = Response(status_code=_CLIENT_GONE)
+    except SearchTimeoutError as error:
+        response = _error_response(request, 503, str(error))
+    except HTTPException as error:
+        response = _error_response(request, 400, f"The form cannot be read. {error.detail}")
     except Exception as error:
         response = _exception_response(request, error)
     for name, value in (_HEADERS | _cross_origin_headers(request)).items():
@@ -106,7 +115,7 @@ async def _static(request: Request) -> Response:
 
 def _cross_origin_headers(request: Request) -> dict[str, str]:
     allowed, origin = task_of(request).settings.allow_origin, request.headers.get("origin")
-    if request.scope["path"] != _SEARCH_API or not allowed:
+    if request.scope["path"] not in _CROSS_ORIGIN_PATHS or not allowed:
         return {}
     if "*" not in allowed and origin not in allowed:
         return {"Vary": "Origin"}
@@ -133,7 +142,7 @@ def _exception_response(request: Request, error: Exception) -> Response:
 
 def _error_response(request: Request, status: int, message: str) -> Response:
     path, message = request.scope["path"], mask_passwords(message)
-    if path.startswith("/api/") or path in ("/metrics", "/healthz"):
+    if path.startswith("/api/") or path in ("/metrics", "/healthz", "/mcp"):
         response: Response = JSONResponse({"error": one_line(message)}, status)
     elif status == 401:
         query = mask_passwords(request.scope["query_string"].decode("latin-1"))

@@ -12,7 +12,10 @@ def listen(host: str, port: int, port_flag: str) -> socket.socket:
     try:
         # IPv4 first: "localhost" has both, and more clients try 127.0.0.1.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0])
-        return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::")
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::")
+        # Connections inherit it. Without it, a body that is written after its head waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None)
         if number == errno.EADDRINUSE:

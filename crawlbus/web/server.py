@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -31,9 +31,8 @@ def serve(configurator: Configurator) -> int:
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a bad form is the client's to hear of
     with stop_handler.installed(), listen(settings.host, settings.port, "--port") as listener:
         task = TaskContext(configurator, AccessPolicy(settings, listener.getsockname()[0]))
-        with closing(task.index):
-            _announce(task, address_of(listener))
-            asyncio.run(_run(task, listener, stop_handler))
+        _announce(task, address_of(listener))
+        asyncio.run(_run(task, listener, stop_handler))
     log_message("Stopped.")
     return 0
 

@@ -24,10 +24,18 @@ class ServeSettings:
         | None
     ) = field(default=None, repr=False)
     server_name: Annotated[list[str], setting("A name that people reach the server by.")] = field(default_factory=list)
-    allow_origin: Annotated[list[str], setting("A site whose scripts may call /api/search; * is any.")] = field(
+    allow_origin: Annotated[list[str], setting("A site whose scripts may search and read pages; * is any.")] = field(
         default_factory=list
     )
     title: Annotated[str, setting("The name at the top of each page.", min_length=1)] = "crawlbus"
+    workers: (
+        Annotated[
+            int,
+            setting("How many searches run at once, each in a process. By default one for each core, up to 8.", ge=1),
+        ]
+        | None
+    ) = None
+    search_timeout: Annotated[float, setting("The seconds after which a search is stopped.", gt=0)] = 20.0
 
     def __post_init__(self) -> None:
         self.host = self.host.strip().strip("[]")

@@ -14,7 +14,6 @@ from crawlbus.diagnostics.status import broken_links_in, gather_status
 from crawlbus.graph.forest import Forest
 from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.caching import Cached
-from crawlbus.web.live_index import LiveIndex
 from crawlbus.web.plot import SPANS, Plot, plot_rate
 from crawlbus.web.settings import ServeSettings
 from crawlbus_fetcher.frontier.status import find_referrers
@@ -22,6 +21,7 @@ from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
 from crawlbus_indexer.catalog.stats import read_facets, recent_fetches, top_failures
+from crawlbus_indexer.search.pool import SearchPool
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.workspace import Workspace
@@ -38,7 +38,9 @@ class TaskContext:
         self.settings, self.workspace = configurator.service(ServeSettings), configurator.service(Workspace)
         self.fetcher = configurator.service(FetcherSettings)
         self.has_broker = bool(self._config.get(("broker", "url")))
-        self.index = LiveIndex(self.workspace, configurator.service(SearchSettings))
+        self.index = SearchPool(
+            self.workspace, configurator.service(SearchSettings), self.settings.workers, self.settings.search_timeout
+        )
         self.facets = Cached(partial(read_facets, self.workspace))
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}

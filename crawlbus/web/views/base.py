@@ -1,14 +1,18 @@
 """Provides what every view needs: the task, checked parameters and page rendering."""
 
+import asyncio
 import hashlib
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse
 
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import render
 from crawlbus.web.task import TaskContext
+
+T = TypeVar("T")
 
 
 def task_of(request: Request) -> TaskContext:
@@ -41,6 +45,24 @@ def number_parameter(request: Request, name: str, default: int, minimum: int, ma
     if not (text.isdecimal() and len(text) < 20 and minimum <= int(text) <= maximum):
         raise RefusedError(400, f"Give '{name}' a whole number from {minimum} to {maximum:,}.")
     return int(text)
+
+
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """Awaits the work of a GET request, and cancels it when the client has gone."""
+
+    async def disconnect() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    job, gone = asyncio.ensure_future(work), asyncio.ensure_future(disconnect())
+    try:
+        await asyncio.wait([job, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not job.done():
+            raise ClientDisconnect
+        return job.result()
+    finally:
+        job.cancel()
+        gone.cancel()
 
 
 def render_page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

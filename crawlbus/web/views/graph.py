@@ -11,8 +11,8 @@ from crawlbus.graph.forest import Forest
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.graph_formats import FORMATS, drawing_data
 from crawlbus.web.highlights import snippet_pieces, title_pieces
-from crawlbus.web.views.base import render_page, task_of, text_parameter
-from crawlbus.web.views.search import MAX_QUERY_LENGTH
+from crawlbus.web.views.base import render_page, task_of, text_parameter, while_connected
+from crawlbus_indexer.search.request import MAX_QUERY_LENGTH, SearchRequest
 from crawlbus_shared.passwords import mask_page_text
 
 _MAX_MATCHES = 300
@@ -28,7 +28,8 @@ async def tree_page(request: Request) -> Response:
     roots = [position for position, node in enumerate(forest.nodes) if node.url == top] if top else forest.roots
     if top and not roots:
         raise RefusedError(404, "That page is not in the index.")
-    results = await task.index.search(query, _MAX_MATCHES, all_versions=True) if query else None
+    wanted = SearchRequest(query, _MAX_MATCHES, all_versions=True)
+    results = await while_connected(request, task.index.search(wanted)) if query else None
     hits = {hit.url: hit for hit in results.hits} if results else {}
 
     def answer() -> Response:

@@ -46,7 +46,7 @@ async def metrics(request: Request) -> Response:
 async def health(request: Request) -> Response:
     """Reports healthy if a search can be answered, even when there is nothing to find yet."""
     try:
-        await task_of(request).index.search("health", limit=0)
+        await task_of(request).index.check()
     except (CrawlbusError, OSError) as error:
         problem = mask_passwords(one_line(str(explain_failure(error))))
         return JSONResponse({"status": "failing", "problems": [problem]}, 503)

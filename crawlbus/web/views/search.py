@@ -12,14 +12,13 @@ from starlette.responses import Response
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import relative_url
-from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter
+from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter, while_connected
 from crawlbus_indexer.catalog.stats import Facets
-from crawlbus_indexer.search.request import MATCH_MODES
+from crawlbus_indexer.search.request import MATCH_MODES, MAX_QUERY_LENGTH, SearchRequest
 from crawlbus_indexer.search.results import Results
 from crawlbus_shared.formats import FORMAT_BY_MEDIA_TYPE
 from crawlbus_shared.passwords import mask_page_text
 
-MAX_QUERY_LENGTH = 500
 MAX_HITS = 100
 MAX_OFFSET = 10_000
 _HITS_PER_PAGE = 10
@@ -104,8 +103,9 @@ async def _search(request: Request, query: str, filters: dict[str, str], limit: 
     task, match = task_of(request), request.query_params.get("match") or "auto"
     if match not in MATCH_MODES:
         raise RefusedError(400, f"Give 'match' as {' or '.join(MATCH_MODES)}.")
+    wanted = SearchRequest(query, limit, offset, filters, match, _all_versions(request))
     with task.search_seconds.time():
-        return await task.index.search(query, limit, offset, filters, match, _all_versions(request))
+        return await while_connected(request, task.index.search(wanted))
 
 
 def _menus(facets: Facets, filters: dict[str, str]) -> list[Menu]:

@@ -130,9 +130,17 @@ class Catalog:
     def urls(self, keys: Iterable[int]) -> dict[int, str]:
         return dict(self._rows(f"SELECT key, url FROM urls WHERE key IN {JSON_LIST}", json_list(keys)))
 
+    def is_shown(self, key: int) -> bool:
+        """Tells whether a page belongs in the index: it is neither gone, removed nor a duplicate."""
+        return bool(self._rows("SELECT 1 FROM pages WHERE key = ? AND shown", (key,)))
+
     def page(self, key: int) -> tuple[str, Content] | None:
-        rows = self._rows("SELECT url, content FROM pages JOIN bodies ON id = body WHERE key = ?", (key,))
-        return next(((url, unpack_content(content)) for url, content in rows), None)
+        query = "SELECT url, content, language FROM pages JOIN bodies ON id = body WHERE key = ?"
+        for url, packed, language in self._rows(query, (key,)):
+            content = unpack_content(packed)
+            content.detected_language = "" if content.language else language
+            return url, content
+        return None
 
     def link_lists(self, keys: Sequence[int]) -> set[int]:
         """Returns those of the pages that are little more than a long list of links."""

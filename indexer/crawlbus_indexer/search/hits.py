@@ -5,7 +5,7 @@ from urllib.parse import quote
 from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.search.features import Candidate
 from crawlbus_indexer.search.results import Hit, HitSection, HitVersion
-from crawlbus_indexer.search.snippets import Snippets, heading_end, plain
+from crawlbus_indexer.search.snippets import Snippets, heading_end, long_passage, plain
 from crawlbus_shared.items import Section
 
 _MAX_TITLE = 300
@@ -13,15 +13,29 @@ _MAX_FRAGMENT_WORDS, _CONTEXT_WORDS = 12, 3
 _FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
 
 
-def build_hit(page: Candidate, score: float, snippets: Snippets, versions: list[HitVersion], start: int | None) -> Hit:
+def build_hit(
+    page: Candidate,
+    score: float,
+    snippets: Snippets,
+    versions: list[HitVersion],
+    start: int | None,
+    *,
+    with_passage: bool,
+) -> Hit:
     """Builds a hit. Its snippet comes from the passage at `start` if that is given, and otherwise follows the words."""
-    snippet, highlights, found = snippets.passage(page) if start is None else snippets.passage_at(page, start)
+    snippet, highlights, found, position = snippets.passage(page) if start is None else snippets.passage_at(page, start)
     section = None
     if found:
         section = HitSection(plain(found.title[:_MAX_TITLE]), section_url(page.url, page.content, found))
-    return Hit(
-        page.url, plain(page.content.title[:_MAX_TITLE]), snippet, highlights, round(score, 4), section, versions
+    title, passage = (
+        plain(page.content.title[:_MAX_TITLE]),
+        long_passage(page.content, position) if with_passage else "",
     )
+    return Hit(page.url, title, snippet, highlights, round(score, 4), section, versions, passage=passage)
+
+
+def anchor_url(url: str, anchor: str) -> str:
+    return f"{url}#{quote(anchor, _FRAGMENT_SAFE)}"
 
 
 def section_url(url: str, content: Content, section: Section) -> str:
@@ -30,7 +44,7 @@ def section_url(url: str, content: Content, section: Section) -> str:
     A browser that does not find the text goes to that anchor.
     """
     earlier = next((s.anchor for s in reversed(content.sections) if s.anchor and s.start < section.start), "")
-    link = f"{url}#{quote(section.anchor or earlier, _FRAGMENT_SAFE)}"
+    link = anchor_url(url, section.anchor or earlier)
     if section.anchor not in ("", earlier) or not content.is_html:
         return link
     return f"{link}:~:text={_text_fragment(content.text, section)}"

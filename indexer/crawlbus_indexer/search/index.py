@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import Self
 
+from crawlbus_indexer.search.reading import Document
 from crawlbus_indexer.search.request import MAX_LIMIT, SearchRequest
 from crawlbus_indexer.search.results import Hit, Results
 from crawlbus_indexer.search.service import SearchService
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.workspace import Workspace
 
-__all__ = ["MAX_LIMIT", "Hit", "Index", "Results", "open_index"]
+__all__ = ["MAX_LIMIT", "Document", "Hit", "Index", "Results", "open_index"]
 
 
 class Index:
@@ -37,6 +38,10 @@ class Index:
         With `all_versions`, each version of a page is a hit of its own.
         """
         return self._service.search(SearchRequest(query, limit, offset, match=match, all_versions=all_versions))
+
+    def read(self, url: str) -> Document | None:
+        """Returns the stored text of an indexed page, or None. A URL with a section's anchor gives that section."""
+        return self._service.read(url)
 
 
 def open_index(

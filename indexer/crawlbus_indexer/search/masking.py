@@ -21,6 +21,5 @@ def _mask_hit(hit: Hit) -> Hit:
     section = hit.section and replace(hit.section, title=mask_page_text(hit.section.title))
     site = hit.site and replace(hit.site, title=mask_page_text(hit.site.title))
     title, short_title = mask_page_text(hit.title), mask_page_text(hit.short_title)
-    return replace(
-        hit, title=title, short_title=short_title, site=site, snippet=snippet, highlights=highlights, section=section
-    )
+    hit = replace(hit, title=title, short_title=short_title, site=site, passage=mask_page_text(hit.passage))
+    return replace(hit, snippet=snippet, highlights=highlights, section=section)

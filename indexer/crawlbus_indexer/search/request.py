@@ -7,6 +7,7 @@ from msgspec import Struct
 from crawlbus_indexer.query.parser import FILTERS
 
 MAX_LIMIT = 10_000
+MAX_QUERY_LENGTH, MAX_URL_LENGTH = 500, 8192  # what a server accepts
 MATCH_MODES = ("auto", "all")
 
 
@@ -19,6 +20,7 @@ class SearchRequest(Struct, frozen=True):
     filters: Mapping[str, str] = {}  # a value for `site`, `lang` or `type`; never parsed as query syntax
     match: str = "auto"  # with "all", every word must match, even in a question
     all_versions: bool = False  # each version of a page is a hit of its own
+    passages: bool = False  # each hit also gets a passage that is long enough to answer from
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:

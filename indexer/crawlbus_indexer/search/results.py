@@ -43,6 +43,7 @@ class Hit:
     modified: int | None = None  # Unix time of the page's last change
     site: HitSite | None = None
     short_title: str = ""  # without the site's name, if all of the site's titles repeat it
+    passage: str = ""  # a longer text around the snippet, with its lines, if the request asks for it
 
     @property
     def modified_day(self) -> str:

@@ -56,7 +56,12 @@ class Searcher:
         versions = collapser.other_versions((key for _, key in shown), self._reader, visible)
         snippets = Snippets(found.pages.keywords)
         hits = [
-            self._sites.describe(build_hit(page, score, snippets, versions.get(key, []), near.starts.get(key)), key)
+            self._sites.describe(
+                build_hit(
+                    page, score, snippets, versions.get(key, []), near.starts.get(key), with_passage=request.passages
+                ),
+                key,
+            )
             for score, key in shown
             if (page := found.pages.read(key))
         ]

@@ -7,6 +7,7 @@ from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.search.masking import mask_results
+from crawlbus_indexer.search.reading import Document, read_document
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
 from crawlbus_indexer.search.searcher import Searcher
@@ -35,6 +36,12 @@ class SearchService:
             if self._is_closed:
                 raise ValueError("the index is closed")
             return mask_results(self._search(request))
+
+    def read(self, url: str) -> Document | None:
+        if self._is_closed:
+            raise ValueError("the index is closed")
+        with Catalog(self._workspace) as catalog:
+            return read_document(catalog, url)
 
     def _search(self, request: SearchRequest) -> Results:
         while generation := generations.current_generation(self._workspace):

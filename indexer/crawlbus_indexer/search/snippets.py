@@ -14,6 +14,7 @@ from crawlbus_shared.items import Section
 
 _LENGTH = 220
 _PASSAGE_LENGTH = 700  # of a typical passage, in characters
+_LONG_LENGTH, _MIN_LONG_LENGTH = 1500, 40
 _MAX_LEAD = 70  # the most characters before the match
 _MAX_FINDS = 12  # of one word
 _MAX_COMPOUNDS = 3
@@ -31,6 +32,7 @@ class Passage(NamedTuple):
     snippet: str
     highlights: list[tuple[int, int]]
     section: Section | None
+    position: int = 0  # of the match in the page's text
 
 
 def plain(text: str) -> str:
@@ -98,7 +100,9 @@ class Snippets:
 def _passage(page: Candidate, text: str, position: int, terms: set[str]) -> Passage:
     section = _section_at(page.content, position) if text is page.content.text else None
     snippet = _cut(text, max(position, heading_end(text, section)) if section else position)  # shown beside its heading
-    return Passage(snippet, _joined(page.matcher.analyzer.locate(snippet, terms)), section)
+    return Passage(
+        snippet, _joined(page.matcher.analyzer.locate(snippet, terms)), section, position * (text is page.content.text)
+    )
 
 
 def _heading_bonuses(page: Candidate) -> dict[int, float]:
@@ -136,6 +140,20 @@ def _cut(text: str, position: int) -> str:
         return opening + plain(text[start:])
     space = text.rfind(" ", end - 30, end)
     return opening + plain(text[start : end if space < 0 else space]) + _ELLIPSIS
+
+
+def long_passage(content: Content, position: int) -> str:
+    """Cuts the whole lines around a position. It stays under one heading, unless that has next to no text."""
+    text, headings = content.text, [section.start for section in content.sections if section.level]
+    first = max([0, *(start for start in headings if start <= position)])
+    last = next((start for start in headings if start > max(position, first + _MIN_LONG_LENGTH)), len(text))
+    start = max(first, min(position - _LONG_LENGTH // 3, last - _LONG_LENGTH))
+    end = min(last, start + _LONG_LENGTH)
+    if start > first:
+        start = text.find("\n", start, position) + 1 or text.find(" ", start, position) + 1 or start
+    if end < last:
+        end = text.rfind("\n", end - _LENGTH, end) + 1 or text.rfind(" ", end - _LENGTH, end) + 1 or end
+    return _ELLIPSIS * (start > first) + text[start:end].strip() + _ELLIPSIS * (end < last)
 
 
 def heading_end(text: str, section: Section) -> int:

@@ -1,0 +1,1 @@
+"""The Model Context Protocol server, through which an assistant searches and reads the index."""

@@ -1,0 +1,77 @@
+"""Slow searches hold up no others, have a deadline, and are dropped when their client has gone."""
+
+import json
+import os
+import random
+import signal
+import socket
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+
+from support.waiting import eventually
+
+SLOW = " OR ".join(f'"{"0 " * 40}{n}"' for n in ("0", "1", "1 0", "1 1", "0 1"))
+
+
+@pytest.fixture
+def table(machine):
+    text = " ".join(random.Random(1).choices("0001", k=900_000))
+    pages = [{"url": "http://a.test/table", "text": text}, {"url": "http://a.test/", "text": "otter"}]
+    reports = (json.dumps({"format": 1, "kind": "page", "version": 1} | page) for page in pages)
+    machine.run("index", "--from", machine.save("pages.jsonl", "\n".join(reports)))
+
+
+def workers(front):
+    """Returns the state of each search process by its id: R while it runs."""
+    pid, states = front.job.process.pid, {}
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        try:
+            states[int(child)] = Path(f"/proc/{child}/stat").read_text().rpartition(") ")[2][0]
+        except OSError:
+            continue
+    return states
+
+
+def ask_slowly(front):
+    client = socket.create_connection(("127.0.0.1", int(front.url.rpartition(":")[2])))
+    client.sendall(f"GET /api/search?{urlencode({'q': SLOW})} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    client.setblocking(False)
+    return client
+
+
+def test_slow_searches_hold_up_no_others_and_end_with_their_clients(table, serve):
+    front = serve("-D", "serve.workers=1", "-D", "serve.search_timeout=600")
+    clients = [ask_slowly(front) for _ in range(5)]
+    front.get("/healthz")
+    assert front.search("otter")["total"] == 1
+    for client in clients:
+        with pytest.raises(BlockingIOError):
+            client.recv(1)
+    busy = {pid for pid, state in workers(front).items() if state == "R"}
+    assert busy
+    for client in clients:
+        client.close()
+    eventually(lambda: not busy & set(workers(front)) and "R" not in workers(front).values(), 30)
+    assert front.search("otter")["total"] == 1
+    assert "failed" not in front.stop().stderr
+
+
+def test_a_search_past_its_deadline_is_stopped(table, serve):
+    front = serve("-D", "serve.search_timeout=0.5")
+    answer = front.get("/api/search", 503, headers={"X-Forwarded-For": "192.0.2.1"}, q=SLOW)
+    assert "over 0.5 seconds" in answer.json()["error"]
+    eventually(lambda: not workers(front), 30)
+
+
+def test_a_killed_worker_is_replaced_and_none_outlives_the_server(machine, serve):
+    machine.run("index", "--from", machine.save("a.jsonl", '{"format":1,"kind":"page","version":1,"url":"http://a/"}'))
+    front = serve()
+    front.search("otter")
+    os.kill(*workers(front), signal.SIGKILL)
+    eventually(lambda: not workers(front), 30)
+    front.search("otter")
+    (worker,) = workers(front)
+    front.job.process.kill()
+    eventually(lambda: not (stat := Path(f"/proc/{worker}/stat")).exists() or ") Z" in stat.read_text(), 30)

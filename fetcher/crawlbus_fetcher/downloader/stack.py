@@ -30,7 +30,7 @@ def build_downloaders(http: HttpDownloader, is_named: IsNamed, frontier: Frontie
     if any(table.signs_in for table in http.sites.hosts.tables.values()):
         from crawlbus_fetcher.downloader.auth.layer import SigningIn
 
-        stack.plain = signing_in = SigningIn(http, http.sites, is_named, frontier)
+        stack.plain = signing_in = SigningIn(http, http.sites, is_named, frontier, browser)
         stack.closers.append(signing_in.close)
     stack.pages = rendering = RenderingDownloader(stack.plain, http.sites, is_named, browser)
     stack.closers.append(rendering.close)

@@ -30,7 +30,7 @@ _ROW = re.compile(
 )
 
 
-class _Cookie(msgspec.Struct, rename="camel"):
+class Cookie(msgspec.Struct, rename="camel"):
     """Has the keys that browser extensions and Playwright write."""
 
     domain: str
@@ -54,16 +54,16 @@ class _Cookie(msgspec.Struct, rename="camel"):
 
 
 class _State(msgspec.Struct):
-    cookies: list[_Cookie]
+    cookies: list[Cookie]
 
 
 @dataclass
 class Export:
     """The cookies of a file, for all hosts."""
 
-    cookies: list[_Cookie] = field(repr=False)
+    cookies: list[Cookie] = field(repr=False)
 
-    def for_host(self, host: str) -> list[_Cookie]:
+    def for_host(self, host: str) -> list[Cookie]:
         return [cookie for cookie in self.cookies if cookie.is_for(hostname_of(host))]
 
     def copy_to(self, jar: CookieStore, host: str) -> None:
@@ -85,18 +85,18 @@ def read_export(path: Path) -> Export:
             raise ValueError(f"it is longer than {_MAX_LENGTH:,} characters; export only the site's own cookies")
         if not text.lstrip().startswith(("[", "{")):
             return Export(list(_read_rows(text)))
-        found: list[_Cookie] | _State = msgspec.json.decode(text, type=list[_Cookie] | _State, strict=False)
+        found: list[Cookie] | _State = msgspec.json.decode(text, type=list[Cookie] | _State, strict=False)
         return Export(found.cookies if isinstance(found, _State) else found)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise SignInError(f"cannot read the cookie_file {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _read_rows(text: str) -> Iterator[_Cookie]:
+def _read_rows(text: str) -> Iterator[Cookie]:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if row := _ROW.fullmatch(line):
             domain = f".{row['domain'].lstrip('.')}" if row["subdomains"].upper() == "TRUE" else row["domain"]
             secure, expires = row["secure"].upper() == "TRUE", float(row["expires"] or 0)
-            yield _Cookie(domain, row["name"], row["value"], row["path"], secure, expires=expires)
+            yield Cookie(domain, row["name"], row["value"], row["path"], secure, expires=expires)
         elif line and (not line.startswith("#") or line.startswith("#HttpOnly_")) and not _is_nameless(line):
             raise ValueError(
                 f"line {number} is not a cookie in Netscape's format, which has seven fields with tabs between them: "
@@ -117,7 +117,7 @@ class CookieFile:
     pause: float = 0
 
     def __post_init__(self) -> None:
-        self._cookies: list[_Cookie] = []
+        self._cookies: list[Cookie] = []
         self._session = Session()
 
     async def start(self, probe: Probe, wall: Answer | None) -> Session:

@@ -1,4 +1,4 @@
-"""Walks through a sign-in as a visitor would, from the `login` URL. Only this module types the password."""
+"""Walks through a sign-in as a visitor would, from the `login` URL. It decides where the password may go."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from crawlbus_fetcher.hosts import HostSettings, hostname_of
 from crawlbus_shared.urls import host_of, origin_of
 
 _MAX_STEPS = 30
-_PASSING_FAILURES = (429, 502, 503, 504)
+PASSING_FAILURES = (429, 502, 503, 504)
 
 
 def shown(url: str) -> str:
@@ -37,10 +37,13 @@ class Flow:
     def __post_init__(self) -> None:
         assert self.access.login_url
         self.login = self.access.login_url
+        self.restart()
+
+    def restart(self) -> None:
         self.session = Session()
         self.has_typed_name = self.has_typed_password = False
         self.password_status = 0  # of the response to the password
-        self._hosts: set[str] = set()
+        self._hosts = set[str]()
 
     async def download(self, request: Request) -> Download:
         """Sends any request of the sign-in, with its cookies."""
@@ -97,7 +100,7 @@ class Flow:
             raise DownloadError(error.kind, f"{error.detail} (asking for {shown(step.url)})") from None
         if self.has_typed_password and not self.password_status:
             self.password_status = download.status
-        if download.status in _PASSING_FAILURES:
+        if download.status in PASSING_FAILURES:
             raise DownloadError("unreachable", f"{shown(step.url)} answered {download.status}")
         return FormPage(step.url, download)
 

@@ -12,8 +12,10 @@ from crawlbus_fetcher.downloader.auth.probe import Probe
 from crawlbus_fetcher.downloader.auth.session import Session
 from crawlbus_fetcher.downloader.auth.walls import Answer, Suspicion, Walls
 from crawlbus_fetcher.downloader.base import Downloader, IsNamed
+from crawlbus_fetcher.downloader.rendering.browser import Browser, NoBrowserError
 from crawlbus_fetcher.downloader.response import DownloadError
 from crawlbus_fetcher.hosts import HostSettings
+from crawlbus_fetcher.settings import Render
 from crawlbus_shared.urls import host_of
 
 _MAX_UNCLEAR_TRIES = 2
@@ -30,6 +32,8 @@ class FormLogin:
     walls: Walls
     attempts: Attempts
     is_named: IsNamed
+    browser: Browser
+    render: Render
     pause: float = 30
 
     def __post_init__(self) -> None:
@@ -61,15 +65,18 @@ class FormLogin:
             return flow.session
 
     async def _sign_in(self, flow: Flow, probe: Probe, wall: Answer | None) -> None:
-        page = await flow.follow(flow.login, may_type=True)
+        page, asks_again = await flow.follow(flow.login, may_type=self.render != "always"), None
         if not flow.has_typed_password:
-            if page.offers_sign_out or (await probe.test(flow.session, wall))[0] is Suspicion.STRONG:
+            is_inside = page.offers_sign_out and not (page.is_brief or page.password_form)
+            if is_inside or (await probe.test(flow.session, wall))[0] is Suspicion.STRONG:
                 return  # the provider knew the visitor, by an exported cookie or a Kerberos ticket
             if page.download.status >= 400 and not page.has_scripts:
                 raise SignInError(f"{shown(page.url)} answered {page.download.status}; check login")
+            if page.has_scripts or self.render == "always":
+                page, asks_again = await self._use_browser(flow, page)
         if not flow.has_typed_password:
             raise SignInError(self._explain_no_password(flow, page))
-        refusal = await self._find_refusal(flow, page)
+        refusal = await self._find_refusal(flow, page, asks_again)
         passed, stopped = await probe.test(flow.session, wall)
         if wall and stopped and not passed and not refusal:  # the host may have yet to ask the provider who this is
             with suppress(DownloadError):
@@ -84,11 +91,28 @@ class FormLogin:
         if stopped and not passed:
             probe.forget()
 
-    async def _find_refusal(self, flow: Flow, page: FormPage) -> str | None:
+    async def _use_browser(self, flow: Flow, page: FormPage) -> tuple[FormPage, bool]:
+        """Starts again in the browser. Returns the last page, and whether that still asks for the password."""
+        problem = f"{shown(page.url)} has no sign-in form that works without JavaScript; check login or"
+        if self.render == "never":
+            raise SignInError(f"{problem}, since render is set to never, crawl with --render auto")
+        try:
+            await self.browser.start()
+        except NoBrowserError as error:
+            raise SignInError(f"{problem}, {error}") from None
+        from crawlbus_fetcher.downloader.auth.browser_flow import BrowserFlow
+
+        flow.restart()
+        in_browser = BrowserFlow(flow, self.browser)
+        return await in_browser.run(), in_browser.asks_again
+
+    async def _find_refusal(self, flow: Flow, page: FormPage, asks_again: bool | None) -> str | None:
         if page.asks_for_second_factor:
             return f"{shown(page.url)} asks for a second factor; {_USE_COOKIES}"
         is_error = flow.password_status >= 400
-        if not is_error and (page.offers_sign_out or not (page.says_refused or await self.walls.asks_again(page))):
+        if asks_again is None:
+            asks_again = not page.offers_sign_out and await self.walls.asks_again(page)
+        if not (is_error or asks_again or (page.says_refused and not page.offers_sign_out)):
             return None
         is_quotable = page.complaint and (self.access.password or "") not in page.complaint
         reason = f' ("{page.complaint}")' if is_quotable else f" (status {flow.password_status})" if is_error else ""

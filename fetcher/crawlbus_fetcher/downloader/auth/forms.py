@@ -20,11 +20,11 @@ SIGN_OUT = re.compile(r"(?:log|sign)[-_ ]?(?:out|off)", re.I)
 
 _MAX_WORDS_IN_PASSING = 80  # of a page that only leads to the next one
 _MAX_MESSAGE_LENGTH = 160
-_SIGN_IN = re.compile(rf"{SIGN_IN_WORDS}|\bsso\b", re.I)
-_USER_NAME = re.compile(r"user|login|e-?mail|account|identifier|\buid\b", re.I)
-_SEARCH = re.compile(r"search|query|\b[qs]\b|newsletter|subscri", re.I)
+SIGN_IN = re.compile(rf"{SIGN_IN_WORDS}|\bsso\b", re.I)
+USER_NAME = re.compile(r"user|login|e-?mail|account|identifier|\buid\b", re.I)
+SEARCH = re.compile(r"search|query|\b[qs]\b|newsletter|subscri", re.I)
 _SECOND_FACTOR = re.compile(r"one-time|otp\b|\botc\b|mfa|2fa|two.?factor|passcode|verification|^code\b", re.I)
-_OTHER_BUTTON = re.compile(r"cancel|\bback\b|\bno\b|deny|reject|decline|forgot|reset|register|sign.?up|create", re.I)
+OTHER_BUTTON = re.compile(r"cancel|\bback\b|\bno\b|deny|reject|decline|forgot|reset|register|sign.?up|create", re.I)
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _HIDING_CLASSES = frozenset({"hidden", "hide", "d-none"})
 _PROTOCOL_FIELDS = frozenset({"SAMLRequest", "SAMLResponse", "wresult", "id_token"})
@@ -59,19 +59,19 @@ class Form:
         self.passwords = [field for field in shown if _type_of(field) == "password"]
         self.texts = [field for field in shown if _type_of(field) in ("text", "email", "tel", "number")]
         buttons = [each for each in self.element.iter("input", "button") if _type_of(each) in ("submit", "image")]
-        self.button = next((each for each in buttons if not _OTHER_BUTTON.search(_describe(each))), None)
+        self.button = next((each for each in buttons if not OTHER_BUTTON.search(_describe(each))), None)
         action = (self.button is not None and self.button.get("formaction")) or self.element.get("action", "")
         self.action = absolute(action, self.page.base if action.strip() else self.page.url)
         self.is_posted = self.element.get("method", "").strip().lower() == "post"
 
     @property
     def name_field(self) -> HtmlElement | None:
-        fields = [field for field in self.texts if not _SEARCH.search(field.get("name", ""))] or self.texts
-        return next((field for field in fields if _USER_NAME.search(_describe(field))), next(iter(fields), None))
+        fields = [field for field in self.texts if not SEARCH.search(field.get("name", ""))] or self.texts
+        return next((field for field in fields if USER_NAME.search(_describe(field))), next(iter(fields), None))
 
     @property
     def speaks_of_signing_in(self) -> bool:
-        return any(_SIGN_IN.search(_describe(each)) for each in (self.element, self.button) if each is not None)
+        return any(SIGN_IN.search(_describe(each)) for each in (self.element, self.button) if each is not None)
 
     @property
     def needs_scripts(self) -> bool:
@@ -109,6 +109,13 @@ class FormPage:
         markup = f"{self.html}<p>".encode(errors="replace")  # lxml refuses an empty document
         self.root = lxml_html.document_fromstring(markup, lxml_html.HTMLParser(encoding="utf-8"))
         self.base = absolute(self.root.xpath("string(//base/@href)"), url) or url
+        by_id = {form.get("id"): form for form in self.root.forms}
+        for field in self.root.xpath("//input[@form] | //button[@form] | //select[@form]"):
+            if (owner := by_id.get(field.get("form"))) is not None and field not in owner.iterancestors():
+                owner.append(field)
+        for field in self.root.xpath("//input[not(@value)]"):
+            if _type_of(field) not in ("checkbox", "radio"):
+                field.set("value", "")  # or lxml would leave it out
         self.forms = [Form(element, self) for element in self.root.forms]
 
     @cached_property
@@ -133,9 +140,9 @@ class FormPage:
     def name_form(self) -> Form | None:
         """Finds the form that asks for the name alone, as a step before the password."""
         for form in self.forms:
-            if len(form.texts) == 1 and not form.passwords and not _SEARCH.search(name := _describe(form.texts[0])):
-                is_sign_in = form.speaks_of_signing_in or self.is_brief or _SIGN_IN.search(self.url)
-                if is_sign_in and (form.is_posted or _USER_NAME.search(name)):
+            if len(form.texts) == 1 and not form.passwords and not SEARCH.search(name := _describe(form.texts[0])):
+                is_sign_in = form.speaks_of_signing_in or self.is_brief or SIGN_IN.search(self.url)
+                if is_sign_in and (form.is_posted or USER_NAME.search(name)):
                     return form
         return None
 
@@ -174,7 +181,7 @@ class FormPage:
         """Finds a link such as "Sign in with…" that stays on the page's host."""
         for link in self.root.iter("a"):
             url = absolute(link.get("href", ""), self.base)
-            if url and url != self.url and host_of(url) == host_of(self.url) and _SIGN_IN.match(_text_of(link)):
+            if url and url != self.url and host_of(url) == host_of(self.url) and SIGN_IN.match(_text_of(link)):
                 return url
         return None
 

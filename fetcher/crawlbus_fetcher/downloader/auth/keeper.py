@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import re
 import time
 from dataclasses import replace
 from typing import Protocol
@@ -20,6 +21,7 @@ from crawlbus_shared.urls import host_of, path_of
 log = logging.getLogger(__name__)
 
 _MAX_FORBIDDEN = 10_000
+_ASSET = re.compile("script|css")  # these are often public
 
 
 class SignIn(Protocol):
@@ -39,6 +41,7 @@ class SessionKeeper:
         self._probe = Probe(downloader, walls)
         self._lock = asyncio.Lock()
         self._session: Session | None = None
+        self._starting: asyncio.Task[Session | None] | None = None
         self._has_started = False
         self._failure, self._failed_until = "", 0.0
         self._forbidden = LruDict[bool](_MAX_FORBIDDEN)  # URLs that even a new session did not open
@@ -66,7 +69,7 @@ class SessionKeeper:
         answer = await self._walls.judge(request, download)
         if is_signed_in and not answer.suspicion and download.status in (200, 304) and request.method == "GET":
             self._forbidden.pop(request.url, None)
-            if request.headers.get("Sec-Fetch-Dest") != "script" and path_of(request.url) != "/robots.txt":
+            if not _ASSET.search(download.content_type or "") and path_of(request.url) != "/robots.txt":
                 self._probe.last_open = request.url
         return session.hide_in(download, request.url), answer
 
@@ -75,22 +78,30 @@ class SessionKeeper:
         self._session = None
         if time.monotonic() < self._failed_until:
             raise SignInError(self._failure)
-        if wall is None and not self._has_started and request.method == "GET":
-            wall = await self._look(request.url)
-        try:
-            session = await self._start(wall if request.method == "GET" else None)
-        except SignInError as error:
-            pause = math.inf if isinstance(error, RefusedError) else self._sign_in.pause
-            self._failure, self._failed_until = error.detail, time.monotonic() + pause
-            raise
-        level = logging.DEBUG if self._has_started else logging.INFO
-        log.log(level, "Signed in to %s.", host_of(request.url))
-        self._session, self._has_started = session, True
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._start_for(request, wall))
+        # A drawn page gives its requests up. The sign-in goes on, or a refusal of the password would go unnoticed.
+        if (session := await asyncio.shield(self._starting)) is None:
+            raise SignInError(self._failure)
         # Waiting for memory here could wait for a request that itself waits for the lock.
         download, answer = await self._send(session, replace(request, reserve=None))
         if answer.suspicion is Suspicion.STRONG:
             self._forbidden.put(request.url, True)
         return download
+
+    async def _start_for(self, request: Request, wall: Answer | None) -> Session | None:
+        """Starts the next session, or notes why that failed."""
+        if wall is None and not self._has_started and request.method == "GET":
+            wall = await self._look(request.url)
+        try:
+            self._session = await self._start(wall if request.method == "GET" else None)
+        except SignInError as error:
+            pause = math.inf if isinstance(error, RefusedError) else self._sign_in.pause
+            self._failure, self._failed_until = error.detail, time.monotonic() + pause
+            return None
+        log.log(logging.DEBUG if self._has_started else logging.INFO, "Signed in to %s.", host_of(request.url))
+        self._has_started = True
+        return self._session
 
     async def _look(self, url: str) -> Answer | None:
         try:

@@ -12,6 +12,7 @@ from crawlbus_fetcher.downloader.auth.form_login import FormLogin
 from crawlbus_fetcher.downloader.auth.keeper import SessionKeeper, SignIn
 from crawlbus_fetcher.downloader.auth.walls import Walls
 from crawlbus_fetcher.downloader.base import Downloader, IsNamed, Request
+from crawlbus_fetcher.downloader.rendering.browser import Browser
 from crawlbus_fetcher.downloader.response import Download
 from crawlbus_fetcher.frontier import sign_ins
 from crawlbus_fetcher.frontier.frontier import Frontier
@@ -46,6 +47,7 @@ class SigningIn:
     sites: Sites
     is_named: IsNamed
     frontier: Frontier | None
+    browser: Browser
 
     def __post_init__(self) -> None:
         self._attempts = Attempts(self.frontier)
@@ -86,7 +88,7 @@ class SigningIn:
         access, below, walls = site.access, self._challenges, Walls(site)
         sign_in: SignIn
         if access.login:
-            sign_in = FormLogin(host, access, below, walls, self._attempts, self.is_named)
+            sign_in = FormLogin(host, access, below, walls, self._attempts, self.is_named, self.browser, site.render)
         elif access.token_url:
             from crawlbus_fetcher.downloader.auth.oauth import ClientCredentials
 

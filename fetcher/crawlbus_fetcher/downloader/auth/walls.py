@@ -56,12 +56,17 @@ class Walls:
 
     def learn(self, host: str, form: Form) -> None:
         """Remembers a form that the sign-in to `host` went through."""
-        self._providers |= {host_of(form.page.url)} - {host}
-        if len(self._forms) < _MAX_FORMS:
-            if "?" not in form.page.url or form.page.url != self._login:  # as in doku.php?do=login
-                self._places.add(form.page.url.partition("?")[0])
-            if form.passwords:
-                self._forms.add(_signature(form))
+        self.learn_place(host, form.page.url)
+        if form.passwords and len(self._forms) < _MAX_FORMS:
+            self._forms.add(_signature(form))
+
+    def learn_place(self, host: str, url: str) -> None:
+        """Remembers a URL at which the sign-in to `host` showed a form."""
+        self._providers |= {host_of(url)} - {host}
+        is_told_by_query = "?" in url and url == self._login  # as doku.php?do=login is
+        is_home = host_of(url) == host and path_of(url) == "/"  # to which much else redirects
+        if not (is_told_by_query or is_home) and len(self._places) < _MAX_FORMS:
+            self._places.add(url.partition("?")[0])
 
     async def judge(self, request: Request, download: Download) -> Answer:
         return Answer(request.url, download.status, await self._suspicion(request.url, download))

@@ -49,23 +49,27 @@ class Browser:
         self._problem = ""
         self._lock = asyncio.Lock()
 
-    async def open_tab(self) -> "Tab":
-        """Opens a tab that shares nothing with any other. Raises NoBrowserError, or TabError if the browser dies."""
+    async def start(self) -> None:
+        """Starts the browser unless it is running. Raises NoBrowserError."""
         async with self._lock:
             if not self._problem and not (self._chromium and self._chromium.is_connected()):
                 await self._stop()
                 self._problem = await self._start()
             if self._problem:
                 raise NoBrowserError(self._problem)
+
+    async def open_tab(self, has_storage: bool = True) -> "Tab":
+        """Opens a tab that shares nothing with any other. Raises NoBrowserError, or TabError if the browser dies."""
+        await self.start()
         from crawlbus_fetcher.downloader.rendering.tab import Tab
 
         assert self._chromium is not None
-        return await Tab.open(self._chromium, self.storage)
+        return await Tab.open(self._chromium, self.storage if has_storage else {"origins": []})
 
     @asynccontextmanager
     async def tab(self, loader: Loader) -> AsyncIterator["Tab"]:
-        """Lends a new tab whose requests all go to `loader`."""
-        tab = await self.open_tab()
+        """Lends a new tab with an empty localStorage, whose requests all go to `loader`."""
+        tab = await self.open_tab(has_storage=False)
         tab.loader = loader
         try:
             yield tab

@@ -98,6 +98,6 @@ class Limits:
     """Past a limit, a URL is refused with its reason."""
 
     page_bytes: Annotated[int, setting("The largest HTML or text page, after decompression.", ge=1)] = 10 * _MIB
-    document_bytes: Annotated[int, setting("The largest PDF, DOCX or sitemap, after decompression.", ge=1)] = 50 * _MIB
+    document_bytes: Annotated[int, setting("The largest document or sitemap, after decompression.", ge=1)] = 50 * _MIB
     redirects: Annotated[int, setting("The most redirects in a row.", ge=0)] = 10
     parse_seconds: Annotated[float, setting("The time allowed for parsing one body.", gt=0)] = 30

@@ -35,3 +35,8 @@ def test_default_title_gives_way(read, title):
 @pytest.mark.parametrize("title", ["Slide rules", "Presentation skills", "New starters", "Untitled land in Wales"])
 def test_real_title_stays(read, title):
     assert read(pdf("Tide tables", title=title), None).title == title
+
+
+def test_default_title_of_html_gives_way_to_a_heading(read):
+    assert read("<title>Untitled Document</title><h1>Tides</h1>").title == "Tides"
+    assert read("<title>Untitled Document</title><p>Tides").title == "Untitled Document"

@@ -138,3 +138,8 @@ def test_yaml_aliases_are_read_once(read):
 )
 def test_other_or_damaged_data_is_refused(parse, source, name, reason):
     assert parse(source, "application/json", f"http://site.test/{name}").reason == reason
+
+
+@pytest.mark.parametrize("media_type", ["text/csv", "text/plain"])
+def test_terminal_colours_leave_words_whole(read, media_type):
+    assert read("\x1b[1;32mpassed\x1b[0m today", media_type).text == "passed today"

@@ -1,6 +1,5 @@
 """Parses Jupyter notebooks."""
 
-import re
 from typing import TypeAlias
 
 import msgspec
@@ -15,7 +14,6 @@ from crawlbus_fetcher.parsers.text import BREAK, decode_text
 from crawlbus_shared.items import Page
 
 _Lines: TypeAlias = str | list[str]
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
 class _Data(Struct):
@@ -87,4 +85,4 @@ def _add_output(builder: PageBuilder, output: _Output, directives: Directives) -
             builder.add_page(page)
     else:
         text = "".join(output.text or data.plain) or f"{output.ename} {output.evalue}"
-        builder.add(_COLOUR.sub("", text).replace("\n", BREAK))
+        builder.add(text.replace("\n", BREAK))

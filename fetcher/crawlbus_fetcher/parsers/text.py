@@ -17,6 +17,7 @@ _MAX_TITLE_LINE_LENGTH = 120
 
 # Controls that are not white space, the soft hyphen, and marks of no width that leave a word whole.
 _INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")  # a terminal's, in logs and in the output of programs
 _SPACES = re.compile("  +")
 _LANGUAGE = re.compile(r"\s*([a-z]{2,3}(?:-[a-z0-9]{1,8}){0,5})\s*(?:[,;.]|$)")
 _LINE_END = re.compile("[\r\n\f]")
@@ -39,7 +40,7 @@ def clean_text(raw: str) -> str:
     lines = _trimmed_lines(raw.replace("\n", " ").replace("\xa0", " "))
     if all(map(str.isprintable, lines)):
         return _SPACES.sub(" ", "\n".join(lines))
-    return "\n".join(_trimmed_lines(" ".join(_INVISIBLE.sub("", raw).split())))
+    return "\n".join(_trimmed_lines(" ".join(_INVISIBLE.sub("", _COLOUR.sub("", raw)).split())))
 
 
 def _trimmed_lines(text: str) -> list[str]:

@@ -7,7 +7,7 @@ import re
 
 from lxml import etree
 
-from crawlbus_fetcher.parsers.base import Job
+from crawlbus_fetcher.parsers.base import Job, too_large
 from crawlbus_fetcher.parsers.builder import PageBuilder
 from crawlbus_fetcher.parsers.office.microsoft import descendants, model_of, open_document
 from crawlbus_fetcher.parsers.office.ooxml import Package
@@ -69,6 +69,8 @@ def _read_xls(job: Job) -> Page:
 
 
 def _add_sheets(builder: PageBuilder, text: str) -> None:
+    if len(text) > (limit := builder.job.limits.document_bytes):  # before any copy is made
+        raise too_large("document_bytes", limit)
     before, *sheets = text.split(_SHEET_MARK)
     builder.add_lines(before)
     for sheet in sheets:

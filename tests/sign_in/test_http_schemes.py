@@ -6,6 +6,7 @@ import json
 import re
 import ssl
 import threading
+import time
 from urllib.request import parse_http_list, parse_keqv_list
 
 import pytest
@@ -52,8 +53,9 @@ def test_revoked_token_is_renewed_once(oauth, client):
 
 def test_expired_token_is_not_sent(oauth, client):
     site, _, issuer, keys = oauth
-    issuer.lifetime, reader = "0", client(site, **keys)
+    issuer.lifetime, reader = 1, client(site, **keys)
     reader.get()
+    time.sleep(1)
     first, count = site.visits[-1].headers["Authorization"], len(site.visits)
     assert reader.get().status == 200
     assert first not in [visit.headers["Authorization"] for visit in site.visits[count:]]

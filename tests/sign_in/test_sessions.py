@@ -60,7 +60,7 @@ def test_wrong_password_is_tried_once(portals, client, wall):
 def test_crawl_renews_its_session_and_stores_no_secret(portals, machine, account):
     portal, site, keys = portals(30, "form", lifetime=12)
     portal.pages["/n29"] = lambda visit: f"<title>Debug</title>common {cookies(visit)['session']}"
-    flags = account(site, '[[fetcher.storages]]\ntype = "warc"\npath = "pages.warc.gz"\n', **keys)
+    flags = account(site, '[fetcher]\nstorages = ["index", "warc"]\n[storages.warc]\npath = "pages.warc.gz"\n', **keys)
     job = machine.crawl(site.url, *flags, "--verbose")
     assert len(machine.hits("common")) == 30 and machine.hits("doorway") == []
     machine.run("backup", "task.tar", *flags)

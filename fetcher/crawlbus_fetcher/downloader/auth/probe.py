@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
+from crawlbus_fetcher.downloader.auth.forms import SIGN_OUT
 from crawlbus_fetcher.downloader.auth.session import Session
 from crawlbus_fetcher.downloader.auth.walls import Answer, Suspicion, Walls, html_limit
 from crawlbus_fetcher.downloader.base import Downloader, Request
 from crawlbus_fetcher.downloader.response import DownloadError
+from crawlbus_shared.urls import absolute, origin_of
 
 
 class Probe:
@@ -18,11 +20,20 @@ class Probe:
 
     async def ask(self, url: str, session: Session) -> Answer:
         """Requests a URL of the host only to see how it answers."""
-        request = Request(url, html_limit, allow_private=True, truncate=True, error_bodies=True)
-        download = await session.send(self._downloader, request)
+        download = await session.send(self._downloader, _request(url))
         if download.status >= 500 or download.status == 429:
             raise DownloadError("interrupted", f"the server answered {download.status} when the session was checked")
-        return await self._walls.judge(request, download)
+        answer = await self._walls.judge(_request(url), download)
+        target = absolute(download.location or "", url) if download.is_redirect else None
+        if answer.suspicion is Suspicion.WEAK and target and await self._shows_form(url, target, session):
+            return answer._replace(suspicion=Suspicion.STRONG)
+        return answer
+
+    async def _shows_form(self, url: str, target: str, session: Session) -> bool:
+        """Tells whether a redirect leads to a sign-in page whose address does not give it away."""
+        if origin_of(target) != origin_of(url) or SIGN_OUT.search(target):
+            return False
+        return await self._walls.is_sign_in_page(target, await session.send(self._downloader, _request(target)))
 
     async def has_ended(self, session: Session, answer: Answer) -> bool:
         """Tells whether a suspicious answer means the end of the session. If in doubt, a demand to sign in does."""
@@ -60,6 +71,10 @@ class Probe:
     def _keep(self, without_session: Answer) -> None:
         if without_session.suspicion > (self._private.suspicion if self._private else Suspicion.NONE):
             self._private = without_session
+
+
+def _request(url: str) -> Request:
+    return Request(url, html_limit, allow_private=True, truncate=True, error_bodies=True)
 
 
 def _is_closed(before: Answer, now: Answer) -> bool:

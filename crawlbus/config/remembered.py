@@ -38,4 +38,4 @@ def _apply(config: Config, remembered: dict[str, list[str]]) -> None:
         config.set(("fetcher", key), values, Origin(flag, is_argument=True))
         kept += [f"{flag} {shlex.quote(value)}" for value in values]
     if kept:
-        log.info("Keeping the last run's %s. To clear that, name the seeds again.", " ".join(kept))
+        log.warning("Keeping the last run's %s. To clear that, name the seeds again.", " ".join(kept))

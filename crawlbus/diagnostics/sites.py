@@ -20,7 +20,7 @@ def sites_status(workspace: Workspace, settings: FetcherSettings, has_frontier: 
         site_list = read_note(workspace, settings, site_notes.NOTE, SiteList) if has_frontier else None
     rows: dict[str, dict[str, Any]] = {}
     for label, pages in count_site_pages(workspace).items():
-        known = {"url": None, "every": None, "pages": pages, "retired": site_list is not None}
+        known: dict[str, Any] = {"url": None, "every": None, "pages": pages, "retired": site_list is not None}
         rows[label.name] = {"name": label.name, "title": label.title or label.name, **known}
     for site in site_list.sites if site_list else ():
         name, table = site.name, site.table

@@ -135,7 +135,7 @@ def _show(results: Results, offset: int) -> None:
 
 def _hit_lines(hit: Hit, style: output.TextStyle) -> list[str]:
     title, section = style.bold(hit.short_title or hit.title or hit.url), hit.section
-    facts = ", ".join(filter(None, (hit.site and hit.site.title, hit.modified_day)))
+    facts = ", ".join(filter(None, (hit.site.title if hit.site else "", hit.modified_day)))
     about = style.dim(f"  ({facts})") if facts else ""
     if not output.is_terminal(sys.stdout):  # whole lines, for grep and cut
         lines = [hit.url, f"§ {section.title}  {section.url}" if section else "", hit.snippet]

@@ -11,6 +11,8 @@ import urllib.request
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from support.command import EXECUTABLE
 from support.waiting import accepts_connections, eventually, unused_port
 
@@ -70,6 +72,7 @@ def test_service(machine, website):
         job.wait(0)
 
 
+@pytest.mark.extended
 def test_operating(machine, website):
     site = website({"/news/": '<a href="2019/party">News</a>'}, fallback=lambda visit: f"<main>at {visit.path}</main>")
     guide = (DOCS / "guides/operating.md").read_text().replace("https://example.org", site.url)

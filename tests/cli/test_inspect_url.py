@@ -48,6 +48,11 @@ def test_redirects_credentials_and_selectors(cli, website):
     assert [path.name for path in Path().iterdir()] == ["c.toml"]
 
 
+@pytest.mark.parametrize("typed", ["page.html", "file:///tmp/page.html", "no url"])
+def test_only_a_web_address_is_taken(cli, typed):
+    assert "is not a web address" in cli("inspect", typed, status=2).stderr
+
+
 def test_a_page_that_is_kept_out_is_still_shown(cli, website):
     site = website({"/": '<meta name=robots content="none">plover' + anchors("/b")})
     report = cli.ask("inspect", site.url, *QUICK)

@@ -13,6 +13,8 @@ from crawlbus.config.remembered import keep_scope_flags
 from crawlbus.diagnostics.inspection import Inspection, Selector, inspect_url
 from crawlbus.output import count, show, show_json, show_message, show_rows
 from crawlbus_fetcher.crawl.inspection import Hop
+from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
+from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Failed, Gone, Page
 from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.serialization import encode_report
@@ -28,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if is_file_name(typed := unwrap(args.url)) or not to_seed(typed):
+        raise ConfigError(f"{quote_for_message(typed)} is not a web address; write it like https://example.org/docs/")
     config = read_config(args)
     keep_scope_flags(config, args.files)
     found = asyncio.run(inspect_url(config, args.url))

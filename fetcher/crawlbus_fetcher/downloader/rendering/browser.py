@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+_UNWANTED_FEATURES = (
+    # Our list replaces Playwright's, so these repeat what matters of that.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "MediaRouter", "OptimizationHints", "Translate"),
+    *("PaintHolding", "LensOverlay", "AimEnabled", "NetworkTimeServiceQuerying"),
+    # These spend a process or a frame on each page, or on parts of a window that nobody sees.
+    *("RenderDocument", "ProactivelySwapBrowsingInstance", "BackForwardCache", "SpareRendererForSitePerProcess"),
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI", "InitialWebUI"),
+)
 _FLAGS = (
     # Requests are answered by our downloader. These leave the browser no way to make one by itself.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -31,6 +39,8 @@ _FLAGS = (
     "--blink-settings=imagesEnabled=false",
     "--js-flags=--max-old-space-size=512",
     "--disable-gpu",
+    "--block-new-web-contents",
+    f"--disable-features={','.join(_UNWANTED_FEATURES)}",
 )
 _CLOSE_TIMEOUT = 3
 

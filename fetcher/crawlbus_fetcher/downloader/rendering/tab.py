@@ -18,9 +18,7 @@ from crawlbus_shared.urls import absolute
 _SCRIPT = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("snapshot.js", "settle.js"))
 _ASSETS = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch", "Preflight")
-# What the sandbox does not allow includes dialogs, downloads and new windows.
 _POLICY = (
-    "sandbox allow-scripts allow-same-origin allow-forms; "
     "img-src data:; media-src 'none'; font-src 'none'; frame-src 'none'; object-src 'none'; manifest-src 'none'"
 )
 _OWN_REQUEST_HEADERS = ("user-agent", "accept-encoding", "content-length", "host", "connection", "sec-ch-", "if-")

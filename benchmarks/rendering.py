@@ -1,6 +1,7 @@
 """Crawls a scripted site with crawlbus, a plain Playwright loop and Crawlee's PlaywrightCrawler.
 
-Crawlee needs an environment of its own: python -m venv /tmp/crawlee && /tmp/crawlee/bin/pip install 'crawlee[playwright]'
+Crawlee needs an environment of its own:
+    python -m venv /tmp/crawlee && /tmp/crawlee/bin/pip install 'crawlee[playwright]'
 """
 
 import argparse
@@ -16,9 +17,11 @@ from rig import CRAWLBUS, measure, prepare, serving
 PEERS = Path(__file__).with_name("rendering_peers.py")
 _FUNCTIONS = 4000  # about 400 kB, as a small framework has
 
-_SHELL = '<!doctype html><meta charset="utf-8"><title>Loading</title><div id="root"></div><script src="/app.js"></script>'
+_SHELL = (
+    '<!doctype html><meta charset="utf-8"><title>Loading</title><div id="root"></div><script src="/app.js"></script>'
+)
 _APPLICATION = """
-fetch("/api" + location.pathname.replace(/\\/$/, "/0.html").replace(".html", ".json")).then(r => r.json()).then(page => {
+fetch(`/api/${parseInt(location.pathname.slice(1)) || 0}.json`).then(r => r.json()).then(page => {
     document.title = page.title;
     const menu = page.links.map(number => `<a href="/${number}.html">Page ${number}</a>`).join(" ");
     const body = page.paragraphs.map(text => `<p>${text}</p>`).join("");
@@ -32,7 +35,7 @@ def build_site(folder: Path, pages: int) -> None:
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghijklmnop", k=chance.randint(3, 9))) for _ in range(5000)]
     library = "".join(
-        f"library.f{n} = function (a, b) {{ return [a, b, {n}].map(x => x + '{words[n]}').filter(Boolean).join('-') }};\n"
+        f"library.f{n} = function (a, b) {{ return [a, b, {n}].map(x => x + '{words[n]}').sort().join('-') }};\n"
         for n in range(_FUNCTIONS)
     )
     (folder / "api").mkdir(parents=True)

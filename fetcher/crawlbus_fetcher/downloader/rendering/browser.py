@@ -39,7 +39,6 @@ _FLAGS = (
     "--blink-settings=imagesEnabled=false",
     "--js-flags=--max-old-space-size=512",
     "--disable-gpu",
-    "--block-new-web-contents",
     f"--disable-features={','.join(_UNWANTED_FEATURES)}",
 )
 _CLOSE_TIMEOUT = 3
@@ -111,7 +110,11 @@ class Browser:
             for program in (*programs, None):  # None is Playwright's own
                 try:
                     self._chromium = await self._playwright.chromium.launch(
-                        executable_path=program, args=_FLAGS, chromium_sandbox=has_sandbox, handle_sigint=False
+                        executable_path=program,
+                        args=_FLAGS,
+                        ignore_default_args=["--disable-popup-blocking"],
+                        chromium_sandbox=has_sandbox,
+                        handle_sigint=False,
                     )
                 except Error as error:
                     log.debug("Cannot start %s: %s", program or "Playwright's Chromium", error)

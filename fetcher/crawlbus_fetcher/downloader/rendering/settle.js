@@ -7,8 +7,10 @@ const MAX_TIMER_MS = 2000; // longer ones hide notices and end sessions
 const MAX_REPEATS = 2; // what repeats this often and brings no new content is polling
 
 for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport", "SharedWorker"]) delete window[name];
+window.open = () => null;
+window.print = window.close = () => {};
 
-const { setTimeout: setTimer, clearTimeout: clearTimer, fetch: realFetch, Promise: RealPromise } = window;
+const { setTimeout: setTimer, fetch: realFetch, Promise: RealPromise } = window;
 const now = performance.now.bind(performance);
 const waits = new Map(); // from a request or a timer's ID to a key, which its repetitions share
 const repeats = new Map(); // by key, since the content last changed
@@ -53,16 +55,30 @@ XMLHttpRequest.prototype.send = function (body) {
   return send.call(this, body);
 };
 
-for (const name of ["Timeout", "Interval"]) {
-  const set = window["set" + name];
-  window["set" + name] = (callback, delay, ...args) => {
+for (const [setter, clearer, kind] of [
+  ["setTimeout", "clearTimeout", "timer"],
+  ["setInterval", "clearInterval", "timer"],
+  ["requestAnimationFrame", "cancelAnimationFrame", "frame"],
+  ["requestIdleCallback", "cancelIdleCallback", "idle"],
+]) {
+  const set = window[setter], clear = window[clearer];
+  window[setter] = (callback, delay, ...rest) => {
     if (typeof callback !== "function") return set(callback, delay);
-    const id = set(() => (end(id, name === "Interval"), callback.apply(window, args)), delay);
-    waits.set(id, delay > MAX_TIMER_MS ? null : `${delay} ${Function.prototype.toString.call(callback).slice(0, 100)}`);
+    const run = (...args) => (end(kind + id, setter === "setInterval"), callback.apply(window, args));
+    const id = set(run, delay, ...rest);
+    const source = Function.prototype.toString.call(callback).slice(0, 100);
+    waits.set(kind + id, delay > MAX_TIMER_MS ? null : `${delay} ${source}`);
     return id;
   };
-  window["clear" + name] = (id) => (waits.delete(id), clearTimer(id));
+  window[clearer] = (id) => (waits.delete(kind + id), clear(id));
 }
+
+// What is loaded when it comes into view needs a frame to do so.
+const { observe } = IntersectionObserver.prototype;
+IntersectionObserver.prototype.observe = function (element) {
+  requestAnimationFrame(() => setTimeout(() => {}));
+  return observe.call(this, element);
+};
 
 // Digits are left out, so that a clock is no change.
 function noteContent() {

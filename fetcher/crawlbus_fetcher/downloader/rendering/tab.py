@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import resource
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,11 +19,10 @@ from crawlbus_shared.urls import absolute
 _SCRIPT = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("snapshot.js", "settle.js"))
 _ASSETS = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch", "Preflight")
-_POLICY = (
-    "img-src data:; media-src 'none'; font-src 'none'; frame-src 'none'; object-src 'none'; manifest-src 'none'"
-)
+_POLICY = "img-src data:; media-src 'none'; font-src 'none'; frame-src 'none'; object-src 'none'; manifest-src 'none'"
 _OWN_REQUEST_HEADERS = ("user-agent", "accept-encoding", "content-length", "host", "connection", "sec-ch-", "if-")
 _OWN_RESPONSE_HEADERS = (b"content-encoding", b"content-length", b"transfer-encoding", b"link", b"www-authenticate")
+_MAX_MEMORY = 2 * 1024**3
 _QUIET_SECONDS = 0.05
 _CLOSE_TIMEOUT = 5
 
@@ -39,7 +39,7 @@ class Tab:
         self._session, self._frame_id = session, frame_id
         self._answers: dict[asyncio.Task[None], bool] = {}  # and whether the page's script cannot watch the request
         self._last_unwatched = 0.0
-        self._is_blank = True
+        self._is_blank = self._is_new = True
         self._redirects: dict[str, int] = {}
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         session.on("Fetch.requestPaused", self._on_request)
@@ -56,11 +56,15 @@ class Tab:
                 viewport={"width": 1280, "height": 1024},
             )
             page = await context.new_page()
+            context.on("page", _close_popup)
             await page.add_init_script(f"(() => {{{_SCRIPT}}})()")
             # Playwright's own routes would let the browser follow a redirect by itself.
             session = await context.new_cdp_session(page)
             tree = await session.send("Page.getFrameTree")
             await session.send("Fetch.enable")
+            # Painting the window takes half of a page's time. The page itself still counts as visible.
+            window = (await session.send("Browser.getWindowForTarget"))["windowId"]
+            await session.send("Browser.setWindowBounds", {"windowId": window, "bounds": {"windowState": "minimized"}})
         return cls(page, session, tree["frameTree"]["frame"]["id"])
 
     @property
@@ -74,6 +78,9 @@ class Tab:
                 await self.clear()
             self._is_blank = False
             await self._send("Page.navigate", {"url": url})
+            if self._is_new:  # its process is known only now
+                self._is_new = False
+                await _limit_memory(self.page)
 
     async def clear(self) -> None:
         """Leaves the page, which ends its scripts."""
@@ -170,6 +177,22 @@ class Tab:
             sent.get("urlFragment", ""),
             self._redirects.pop(event.get("redirectedRequestId", ""), 0),
         )
+
+
+async def _close_popup(page: Page) -> None:
+    with suppress(Error):
+        await page.close()
+
+
+async def _limit_memory(page: Page) -> None:
+    """Caps the memory of each tab's process. The limit on a script's heap leaves out its buffers and the DOM."""
+    assert page.context.browser is not None
+    session = await page.context.browser.new_browser_cdp_session()
+    for process in (await session.send("SystemInfo.getProcessInfo"))["processInfo"]:
+        if process["type"] == "renderer":
+            with suppress(ProcessLookupError, PermissionError):
+                resource.prlimit(process["id"], resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
+    await session.detach()
 
 
 def _reply(request: BrowserRequest, download: Download) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def test_static_page_is_not_drawn(kind):
 
 
 def test_never_fails_an_empty_shell_and_marks_a_partial_one(machine, website):
-    site = website({"/": MENU[:60] + "</a></nav>" + SCRIPT, "/0": SHELLS["heading and a list to fill"]})
+    site = website({"/": "<nav><a href=/0>Staff</a></nav>" + SCRIPT, "/0": SHELLS["heading and a list to fill"]})
     run = machine.crawl(site.url, "--render", "never")
     empty, partial = (machine.ask("why", site.url + path) for path in ("/", "/0"))
     assert (empty["reason"], partial["reason"]) == ("failed", "indexed")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated
 
 from mcp.server.mcpserver import MCPServer
@@ -12,12 +13,16 @@ from pydantic import Field
 
 from crawlbus.failures import explain_failure
 from crawlbus.mcp.text import describe_document, describe_results, split_pages
+from crawlbus_indexer.catalog.readers import Groups
 from crawlbus_indexer.search.pool import SearchPool, SearchTimeoutError
 from crawlbus_indexer.search.request import MAX_QUERY_LENGTH, MAX_URL_LENGTH, SearchRequest
 from crawlbus_shared import __version__
 from crawlbus_shared.errors import CrawlbusError
 
 log = logging.getLogger(__name__)
+
+# Set by whatever starts a conversation. It has no default, so a tool fails if that was forgotten.
+asker_groups: ContextVar[Groups] = ContextVar("asker_groups")
 
 _MAX_HITS = 20
 _INSTRUCTIONS = (
@@ -44,8 +49,9 @@ def create_server(pool: SearchPool, name: str, *, shows_causes: bool) -> MCPServ
         A query may hold "a phrase", OR, -word, prefix*, title:word, lang:en and type:pdf.
         """
         filters = {"site": site.strip()} if site and site.strip() else {}
+        request = SearchRequest(query, limit, filters=filters, passages=True, groups=asker_groups.get())
         with _tool_errors(shows_causes):
-            return describe_results(await pool.search(SearchRequest(query, limit, filters=filters, passages=True)))
+            return describe_results(await pool.search(request))
 
     @server.tool(title="Read", annotations=_READ_ONLY, structured_output=False)
     async def read(
@@ -54,7 +60,7 @@ def create_server(pool: SearchPool, name: str, *, shows_causes: bool) -> MCPServ
     ) -> str:
         """Gives the stored text of an indexed page, or of one section if the URL has its anchor. It fetches nothing."""
         with _tool_errors(shows_causes):
-            document = await pool.read(url)
+            document = await pool.read(url, asker_groups.get())
         if document is None:
             raise ToolError("That URL is not in the index. Use search to find pages that are.")
         pages = split_pages(document.text)

@@ -91,6 +91,8 @@ async def _handle(request: Request, handler: Handler, is_open: bool) -> Response
         response = _exception_response(request, error)
     for name, value in (_HEADERS | _cross_origin_headers(request)).items():
         response.headers.setdefault(name, value)
+    if task.settings.groups_header:
+        response.headers.add_vary_header(task.settings.groups_header)
     task.responses[str(response.status_code)] += 1
     return response
 
@@ -114,16 +116,16 @@ async def _static(request: Request) -> Response:
 
 
 def _cross_origin_headers(request: Request) -> dict[str, str]:
-    allowed, origin = task_of(request).settings.allow_origin, request.headers.get("origin")
+    settings, origin = task_of(request).settings, request.headers.get("origin")
+    allowed = settings.allow_origin
     if request.scope["path"] not in _CROSS_ORIGIN_PATHS or not allowed:
         return {}
     if "*" not in allowed and origin not in allowed:
         return {"Vary": "Origin"}
-    return {
-        "Vary": "Origin",
-        "Access-Control-Allow-Origin": "*" if "*" in allowed else str(origin),
-        "Access-Control-Allow-Headers": "*",
-    }
+    headers = {"Vary": "Origin", "Access-Control-Allow-Headers": "*"}
+    if origin in allowed and settings.groups_header:  # the sign-in proxy needs the visitor's cookie
+        return headers | {"Access-Control-Allow-Origin": str(origin), "Access-Control-Allow-Credentials": "true"}
+    return headers | {"Access-Control-Allow-Origin": "*" if "*" in allowed else str(origin)}
 
 
 def _exception_response(request: Request, error: Exception) -> Response:

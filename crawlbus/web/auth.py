@@ -28,6 +28,7 @@ class AccessPolicy:
 
     def __init__(self, settings: ServeSettings, address: str) -> None:
         self._token, self._configured_names = settings.token, set(settings.server_name)
+        self._proxies = [ipaddress.ip_network(network) for network in settings.trusted_proxies]
         self.is_local = is_loopback(address)
         self._names = {settings.host.lower(), *self._configured_names}
         if not self.is_local:
@@ -72,6 +73,11 @@ class AccessPolicy:
             return not self.is_public and not any(name in headers for name in _PROXY_HEADERS)
         scheme, _, offered = headers.get("authorization", "").partition(" ")
         return (scheme.lower() == "bearer" and self.is_token(offered)) or self._is_session(session)
+
+    def is_trusted_proxy(self, address: str) -> bool:
+        parsed = _parse_ip(address)
+        parsed = getattr(parsed, "ipv4_mapped", None) or parsed  # as a listener on :: sees an IPv4 client
+        return parsed is not None and any(parsed in network for network in self._proxies)
 
     def is_token(self, offered: str) -> bool:
         return self._token is not None and _constant_time_equal(offered.strip(), self._token)

@@ -1,5 +1,6 @@
 """The `[serve]` table."""
 
+import ipaddress
 import re
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -28,6 +29,12 @@ class ServeSettings:
         default_factory=list
     )
     title: Annotated[str, setting("The name at the top of each page.", min_length=1)] = "crawlbus"
+    groups_header: Annotated[str, setting("The header in which a sign-in proxy lists the asker's groups.")] | None = (
+        None
+    )
+    trusted_proxies: Annotated[list[str], setting("The addresses or networks that `groups_header` counts from.")] = (
+        field(default_factory=list)
+    )
     workers: (
         Annotated[
             int,
@@ -48,6 +55,13 @@ class ServeSettings:
                     f"use {MIN_TOKEN_LENGTH} or more ASCII characters with no space, as from `openssl rand -hex 16`"
                 )
                 raise SettingError("token", problem)
+        if self.groups_header is not None and not re.fullmatch(r"[\w-]+", self.groups_header, re.ASCII):
+            raise SettingError("groups_header", "give the header's name alone, such as X-Forwarded-Groups")
+        if self.groups_header and not self.trusted_proxies:
+            raise SettingError(
+                "groups_header", 'also give the address of the proxy, as trusted_proxies = ["127.0.0.1"]'
+            )
+        self.trusted_proxies = [_network(address) for address in self.trusted_proxies]
         self.server_name = [_server_name(name) for name in self.server_name]
         self.allow_origin = [_origin(origin) for origin in self.allow_origin]
 
@@ -57,6 +71,14 @@ def _server_name(text: str) -> str:
     if "*" in text or not (url := normalize_typed(text)):
         raise ListEntryError("server_name", f"'{text}' is not a host name; write it like search.example.org", text)
     return re.sub(r":\d+$", "", url.split("/")[2]).rstrip(".")
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text.strip(), strict=False))
+    except ValueError:
+        problem = f"'{text}' is not an IP address or network; write it like 10.0.0.5 or 10.0.0.0/24"
+        raise ListEntryError("trusted_proxies", problem, text) from None
 
 
 def _origin(text: str) -> str:

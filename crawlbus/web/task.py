@@ -20,7 +20,7 @@ from crawlbus_fetcher.frontier.status import find_referrers
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
-from crawlbus_indexer.catalog.stats import read_facets, recent_fetches, top_failures
+from crawlbus_indexer.catalog.stats import count_pages, recent_fetches, top_failures
 from crawlbus_indexer.search.pool import SearchPool
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import CrawlbusError
@@ -41,7 +41,7 @@ class TaskContext:
         self.index = SearchPool(
             self.workspace, configurator.service(SearchSettings), self.settings.workers, self.settings.search_timeout
         )
-        self.facets = Cached(partial(read_facets, self.workspace))
+        self.page_counts = Cached(partial(count_pages, self.workspace))
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)

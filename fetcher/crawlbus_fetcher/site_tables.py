@@ -27,6 +27,7 @@ class SiteTable:
         default_factory=list
     )
     boost: Annotated[float, setting("Above 1 ranks its pages higher, below 1 lower.", ge=MIN_BOOST, le=MAX_BOOST)] = 1
+    readers: Annotated[list[str], setting("Only these groups find its pages through `serve`.")] | None = None
     content: Annotated[str, setting("Overrides the host's `content`.")] | None = None
     ignore: Annotated[str, setting("Overrides the host's `ignore`.")] | None = None
     render: Annotated[Render, setting("Overrides the host's `render`.")] | None = None
@@ -39,6 +40,12 @@ class SiteTable:
             raise SettingError("url", f"{quote_for_message(typed)} {problem}")
         self.url = url
         self.title = " ".join((self.title or "").split()) or None
+        if self.readers is not None:
+            self.readers = sorted({group.strip() for group in self.readers})
+            if not self.readers:
+                raise SettingError("readers", "name a group, or leave the key out to open the site to everyone")
+            if not all(group and group.isprintable() and "," not in group for group in self.readers):
+                raise SettingError("readers", 'give each group as a text of its own with no comma, as in ["hr", "it"]')
         check_interval("every", self.every)
         check_patterns("exclude", self.exclude)
         check_selector("content", self.content or None)  # an empty one switches the host's off

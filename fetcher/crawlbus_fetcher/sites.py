@@ -22,6 +22,7 @@ class SiteSettings:
     """The settings for one URL, with every override applied."""
 
     label: SiteLabel | None = None  # of its [sites] table
+    readers: tuple[str, ...] = ()
     max_depth: int | None = None
     is_own_depth: bool = False  # the [sites] table sets `max_depth`, so deeper pages are removed
     reads_sitemaps: bool = True
@@ -125,6 +126,7 @@ def _override(general: SiteSettings, site: Site) -> SiteSettings:
     return replace(
         general,
         label=site.label,
+        readers=tuple(table.readers or ()),
         excludes=tuple((re.compile(text), site.origins[f"exclude.{n}"]) for n, text in enumerate(table.exclude)),
         content=general.content if table.content is None else table.content or None,
         ignore=general.ignore if table.ignore is None else table.ignore or None,

@@ -78,6 +78,7 @@ class Page(_Outcome, tag="page", kw_only=True):
     unread: list[str] = []  # the parts that could not be read, as phrases such as "an embedded object"
     modified: int | None = None  # Unix time of its last change, if that is known
     site: SiteLabel | None = None
+    readers: list[str] = []  # the groups that may find it. With none, everyone may
 
 
 class Gone(_Outcome, tag="gone", kw_only=True):
@@ -92,6 +93,7 @@ class Failed(_Outcome, tag="failed", kw_only=True):
     """A report that the URL gave no usable response. What the index holds for it stays."""
 
     detail: str = ""
+    readers: list[str] = []  # if there are any, they replace those of the stored page
 
 
 class Unchanged(_Outcome, tag="unchanged", kw_only=True):

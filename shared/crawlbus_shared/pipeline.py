@@ -92,6 +92,8 @@ def apply_filters(item: Filtered, filters: Iterable[NamedFilter]) -> Filtered | 
             return replace(result, detail=f"{result.detail} ({named.label})")
         if not isinstance(result, type(item)):
             raise CrawlbusError(f"{named.label} returned {result!r}. It must return the item or a Drop.")
+        if isinstance(item, Page) and isinstance(result, Page) and not result.readers:
+            result.readers = item.readers  # a filter that builds a new page must not open it to all
         item = result
     return item
 

@@ -13,6 +13,7 @@ from crawlbus_shared.items import End, Link, Page, Report, SiteLabel
 from crawlbus_shared.urls import normalize
 
 FORMAT = 1
+_RESTRICTED_FORMAT = 2  # of a page with readers, which an earlier indexer must refuse and not show to all
 MAX_VERSION = 2**63 - 1  # what SQLite can hold
 # Keys that format 1 gained later. Other programs may use these names in ways of their own, which are passed over.
 _ADDED_KEYS: dict[str, Any] = {"modified": int, "site": SiteLabel, "sites": list[SiteLabel], "dates": dict[str, int]}
@@ -49,15 +50,16 @@ def encode_report(report: Report) -> bytes:
         encoded = _encoder.encode(report)
     except UnicodeEncodeError:  # half a surrogate pair, which UTF-8 cannot hold
         encoded = json.dumps(msgspec.to_builtins(report), ensure_ascii=False).encode(errors="replace")
-    return b'{"format":%d,%b' % (FORMAT, encoded[1:])
+    is_restricted = isinstance(report, Page) and bool(report.readers)
+    return b'{"format":%d,%b' % (_RESTRICTED_FORMAT if is_restricted else FORMAT, encoded[1:])
 
 
 def decode_report(data: bytes) -> Report:
     """Decodes a report. Raises NewerFormatError for a later release's, and BadMessageError for any other fault."""
     try:
-        report = _decode(data, _report_decoder, "A report")
+        report = _decode(data, _report_decoder, "A report", _RESTRICTED_FORMAT)
     except BadMessageError:  # rare, so the usual report is parsed only once
-        report = _decode(_without_unusable_keys(data), _report_decoder, "A report")
+        report = _decode(_without_unusable_keys(data), _report_decoder, "A report", _RESTRICTED_FORMAT)
     if not isinstance(report, End):
         if not report.url:
             raise BadMessageError("`url` is empty")
@@ -76,8 +78,17 @@ def _without_unusable_keys(data: bytes) -> bytes:
         keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
     except (ValueError, RecursionError, msgspec.DecodeError):
         return data
+    if bytes(keys.get("format", b"")) == b"1" and not _is_group_list(keys.get("readers")):
+        keys.pop("readers", None)  # in format 2, readers that cannot be understood refuse the page
     blanks = {name: "" for name in ("title", "text") if name in keys}
     return _encoder.encode(blanks | {name: value for name, value in keys.items() if _is_usable(name, value)})
+
+
+def _is_group_list(value: msgspec.Raw | None) -> bool:
+    try:
+        return bool(value and msgspec.json.decode(value, type=list[str]))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return False
 
 
 def _is_usable(name: str, value: msgspec.Raw) -> bool:
@@ -95,7 +106,7 @@ def decode_link(data: bytes) -> Link:
     """Decodes a seed from JSON or a bare URL, and raises as `decode_report` does."""
     data = data.removeprefix(codecs.BOM_UTF8).strip()
     try:
-        text = _decode(data, _url_decoder, "A fed URL").url if data.startswith(b"{") else data.decode()
+        text = _decode(data, _url_decoder, "A fed URL", FORMAT).url if data.startswith(b"{") else data.decode()
     except UnicodeDecodeError:
         raise BadMessageError("it is not UTF-8") from None
     if len(text.splitlines()) > 1:
@@ -105,12 +116,12 @@ def decode_link(data: bytes) -> Link:
     return Link(url)
 
 
-def _decode(data: bytes, decoder: msgspec.json.Decoder[Decoded], what: str) -> Decoded:
+def _decode(data: bytes, decoder: msgspec.json.Decoder[Decoded], what: str, newest: int) -> Decoded:
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
         found = _envelope_decoder.decode(data).format
-        if found > FORMAT:
-            raise NewerFormatError.about(what, found, FORMAT)
+        if found > newest:
+            raise NewerFormatError.about(what, found, newest)
         if found < 1:
             raise BadMessageError(f"there is no format {found}")
         return decoder.decode(data)

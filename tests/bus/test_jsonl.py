@@ -137,11 +137,11 @@ async def test_damage_inside_a_gzip_file_is_an_error_and_is_left_alone(tmp_path)
 
 
 async def test_a_newer_format_is_refused_by_both_ends(path):
-    save(path, encode_report(page(0)) + b'\n{"format": 2}\n')
+    save(path, encode_report(page(0)) + b'\n{"format": 99}\n')
     with pytest.raises(NewerFormatError, match=f"{path}:2.*upgrade crawlbus"):
         await read_all(JsonlSource(path, Progress()), into=(earlier := []))
     assert earlier == [page(0)]
-    save(path, newer := b'{"format": 2}\n{"format":2,')
+    save(path, newer := b'{"format": 99}\n{"format":99,')
     with pytest.raises(NewerFormatError):
         await write(path)
     assert content_of(path) == newer

@@ -141,7 +141,7 @@ async def test_new_task_has_empty_queues(bus):
 
 async def test_a_newer_format_stays_in_its_queue(bus, rabbit):
     await bus.send([page(1)])
-    publish(rabbit, bus, b'{"format": 2, "shape": "unknown"}', encode_report(page(2)))
+    publish(rabbit, bus, b'{"format": 99, "shape": "unknown"}', encode_report(page(2)))
     with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
         await bus.receive()
     await bus.wait_for_depths(documents=2)

@@ -66,7 +66,7 @@ def test_invalid_seed_message_is_rejected(body):
 @pytest.mark.parametrize("decoder", [decode_report, decode_link])
 def test_a_newer_format_asks_for_an_upgrade(decoder):
     with pytest.raises(NewerFormatError, match="upgrade crawlbus"):
-        decoder(b'{"format": 2, "url": 5}')
+        decoder(b'{"format": 99, "url": 5}')
 
 
 def test_null_fields_take_defaults():

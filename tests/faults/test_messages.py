@@ -59,7 +59,7 @@ def test_repeated_reordered_late_and_unreadable_reports(machine, indexer, bus, r
 
 
 def test_a_newer_message_stops_the_indexer_and_stays(machine, indexer, bus, rabbit, task):
-    publish(rabbit, task, {"format": 2, "kind": "hologram"}, END)
+    publish(rabbit, task, {"format": 99, "kind": "hologram"}, END)
     assert "upgrade crawlbus" in indexer.wait(1).stderr.lower()
     expected = {"documents": 2, "urls": 0, "dead_letters": 0, "fetchers": 0, "indexers": 0}
     eventually(lambda: machine.ask("status", *bus)["broker"] == expected)

@@ -48,7 +48,7 @@ def test_search_and_read_on_the_standard_streams(machine, website):
         assert f"URL: {site.url}/vpn#b" in found and "Step 3 of" in found and "me:***@queue" in found
         assert "Ask the desk" not in found and "Call us" not in found
         assert "No page matches" in await call("search", query="wireguard", site="elsewhere.test")
-        assert "Did you mean: wireguard" in await call("search", query="wiregaurd")
+        assert "Did you mean: WireGuard" in await call("search", query="wiregaurd")
         await call("search", is_error=True, query="x", limit=0)
         await call("search", is_error=True, query="x" * 501)
 

@@ -19,7 +19,7 @@ SLOW = " OR ".join(f'"{"0 " * 40}{n}"' for n in ("0", "1", "1 0", "1 1", "0 1"))
 def table(machine):
     text = " ".join(random.Random(1).choices("0001", k=900_000))
     pages = [{"url": "http://a.test/table", "text": text}, {"url": "http://a.test/", "text": "otter"}]
-    reports = (json.dumps({"format": 1, "kind": "page", "version": 1} | page) for page in pages)
+    reports = (json.dumps({"format": 1, "kind": "page", "version": 1, "title": ""} | page) for page in pages)
     machine.run("index", "--from", machine.save("pages.jsonl", "\n".join(reports)))
 
 
@@ -62,11 +62,10 @@ def test_a_search_past_its_deadline_is_stopped(table, serve):
     front = serve("-D", "serve.search_timeout=0.5")
     answer = front.get("/api/search", 503, headers={"X-Forwarded-For": "192.0.2.1"}, q=SLOW)
     assert "over 0.5 seconds" in answer.json()["error"]
-    eventually(lambda: not workers(front), 30)
+    eventually(lambda: "R" not in workers(front).values(), 30)
 
 
-def test_a_killed_worker_is_replaced_and_none_outlives_the_server(machine, serve):
-    machine.run("index", "--from", machine.save("a.jsonl", '{"format":1,"kind":"page","version":1,"url":"http://a/"}'))
+def test_a_killed_worker_is_replaced_and_none_outlives_the_server(serve):
     front = serve()
     front.search("otter")
     os.kill(*workers(front), signal.SIGKILL)

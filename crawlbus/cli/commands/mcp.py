@@ -20,9 +20,10 @@ def run(args: argparse.Namespace) -> int:
     configurator = configure(args)
     workspace, settings = configurator.service(Workspace), configurator.service(ServeSettings)
     Catalog(workspace).close()  # a wrong folder must not look like a site with no matches
-    from crawlbus.mcp.tools import create_server
+    from crawlbus.mcp.tools import asker_groups, create_server
 
     async def serve() -> None:
+        asker_groups.set(None)  # like every command, it shows all pages
         pool = SearchPool(workspace, configurator.service(SearchSettings), settings.workers, settings.search_timeout)
         await create_server(pool, settings.title, shows_causes=True).run_stdio_async()
 

@@ -33,6 +33,15 @@ def is_operator(request: Request) -> bool:
     return task_of(request).access.is_operator(request.headers, session_of(request))
 
 
+def groups_of(request: Request) -> frozenset[str]:
+    """Returns the asker's groups. There are none unless a trusted proxy names them, even for the operator."""
+    task = task_of(request)
+    if not (task.settings.groups_header and request.client and task.access.is_trusted_proxy(request.client.host)):
+        return frozenset()
+    listed = ",".join(request.headers.getlist(task.settings.groups_header)).encode("latin-1").decode(errors="replace")
+    return frozenset(filter(None, map(str.strip, listed.split(","))))
+
+
 def text_parameter(request: Request, name: str, max_length: int) -> str:
     text = request.query_params.get(name, "")
     if len(text) > max_length:

@@ -11,7 +11,7 @@ from starlette.types import Message
 
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.task import TaskContext
-from crawlbus.web.views.base import task_of
+from crawlbus.web.views.base import groups_of, task_of
 
 if TYPE_CHECKING:
     from mcp.server.mcpserver import MCPServer
@@ -26,6 +26,8 @@ async def mcp(request: Request) -> Response:
     server = await run_in_threadpool(_server_for, task_of(request))
     from mcp.server.transport_security import TransportSecuritySettings
 
+    from crawlbus.mcp.tools import asker_groups
+
     server.streamable_http_app(
         json_response=True,
         json_cancel_on_disconnect=True,
@@ -38,6 +40,7 @@ async def mcp(request: Request) -> Response:
     async def keep(message: Message) -> None:
         sent.append(message)
 
+    asker_groups.set(groups_of(request))
     async with manager.run():
         await manager.handle_request(request.scope, request.receive, keep)
     if not sent:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import relative_url
-from crawlbus.web.views.base import number_parameter, render_page, task_of, text_parameter, while_connected
+from crawlbus.web.views.base import groups_of, number_parameter, render_page, task_of, text_parameter, while_connected
 from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.request import MATCH_MODES, MAX_QUERY_LENGTH, SearchRequest
 from crawlbus_indexer.search.results import Results
@@ -52,7 +52,7 @@ async def search_page(request: Request) -> Response:
     query, filters = text_parameter(request, "q", MAX_QUERY_LENGTH).strip(), _filters(request)
     max_pages = MAX_OFFSET // _HITS_PER_PAGE
     number = number_parameter(request, "page", 1, 1, max_pages)
-    facets = await task_of(request).facets.get()
+    facets = (await task_of(request).page_counts.get()).facets_for(groups_of(request))
     common = {"query": mask_page_text(query), "max_length": MAX_QUERY_LENGTH, "facets": facets}
     if not query:
         return render_page(request, "home.html", filters=filters, **common)
@@ -103,7 +103,7 @@ async def _search(request: Request, query: str, filters: dict[str, str], limit: 
     task, match = task_of(request), request.query_params.get("match") or "auto"
     if match not in MATCH_MODES:
         raise RefusedError(400, f"Give 'match' as {' or '.join(MATCH_MODES)}.")
-    wanted = SearchRequest(query, limit, offset, filters, match, _all_versions(request))
+    wanted = SearchRequest(query, limit, offset, filters, match, _all_versions(request), groups=groups_of(request))
     with task.search_seconds.time():
         return await while_connected(request, task.index.search(wanted))
 

@@ -41,7 +41,7 @@ class Dispatcher:
         self.checkpoints = checkpoints
         self.stats = CrawlStats(progress)
         self.changed = asyncio.Event()  # set when another call of `dispatch` may find work
-        self.outbox = Outbox(self._acknowledge)
+        self.outbox = Outbox(self._acknowledge, self._config.sites)
         self._leases: dict[int, Entry] = {}  # by id()
         self._last_leased: list[Entry] = []  # by the last transaction, whose answer a stop may cut off
         self.keeper = LeaseKeeper(self._frontier, self._config, lambda: list(self._leases.values()))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from crawlbus_fetcher.frontier.models import Entry
+from crawlbus_fetcher.sites import Sites
 from crawlbus_shared.items import End, Failed, Gone, Item, Page, Unchanged
 from crawlbus_shared.pipeline import Batch
 
@@ -16,8 +17,8 @@ _BYTES_PER_LINK = 200
 class Outbox:
     """Acts as a pipeline source of reports. Acknowledging a batch completes its leases."""
 
-    def __init__(self, on_stored: Callable[[list[Entry]], Awaitable[None]]) -> None:
-        self._on_stored = on_stored
+    def __init__(self, on_stored: Callable[[list[Entry]], Awaitable[None]], sites: Sites) -> None:
+        self._on_stored, self._sites = on_stored, sites
         self._items: list[Item] = []
         self._leases: list[Entry] = []
         self._bytes = 0
@@ -30,6 +31,8 @@ class Outbox:
         return max(0, _MAX_REPORTS - len(self._items)) if self._bytes < _MAX_BYTES else 0
 
     def put(self, lease: Entry, report: Page | Gone | Failed | Unchanged) -> None:
+        if isinstance(report, Failed):  # a page must not stay open because its server is down
+            report.readers = list(self._sites.for_url(report.url).readers)
         self._items.append(report)
         self._leases.append(lease)
         if isinstance(report, Page):

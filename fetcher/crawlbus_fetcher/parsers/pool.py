@@ -137,7 +137,7 @@ class ParserPool:
         if isinstance(parsed, Unreadable) and parsed.traceback:
             log.debug("Cannot parse %s\n%s", body.url, parsed.traceback.rstrip())
         if isinstance(parsed, Document):
-            parsed.page.site = site.label
+            parsed.page.site, parsed.page.readers = site.label, list(site.readers)
         return parsed
 
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """Builds the terms that say where on a page a word is, and those behind `site:`, `lang:` and `type:`."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,6 +13,7 @@ from crawlbus_shared.urls import normalize_typed
 # A zone's terms start with its mark. Unmarked terms cover all that a page says, and decide whether it matches.
 ZONE_MARKS = {"text": "", "title": "t/", "headings": "h/", "description": "d/", "url": "u/"}
 FOLDER_MARK = "p/"
+RESTRICTED_TERM = "readers=*"
 
 _MAX_FOLDERS = 8
 _SPACE = re.compile(r"\s")
@@ -35,6 +37,11 @@ def filter_term(kind: str, value: str) -> str:
 def site_term(name: str) -> str:
     """Returns the term of the pages of a `[sites.NAME]` table. A host may have the same name."""
     return _label("named", name)
+
+
+def group_term(group: str) -> str:
+    """Returns the term of the pages that a group may read. It is a hash, since letter case and spaces must count."""
+    return f"readers={hashlib.blake2b(group.encode(errors='replace'), digest_size=16).hexdigest()}"
 
 
 def filter_terms(url: str, language: str, content_type: str) -> Iterator[str]:

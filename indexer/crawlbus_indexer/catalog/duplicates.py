@@ -2,7 +2,7 @@
 
 The verdict is a function of the pages that the catalog holds now, so it is the same in any order of arrival, and a
 copy comes back when the page that stood for it goes. The versions of a page are no copies: each stays in the index, and
-a search folds them.
+a search folds them. A page never gives way to one that some of its readers cannot read.
 """
 
 import re
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import JSON_LIST, json_list, mark_dirty
 from crawlbus_indexer.catalog.models import key_of
+from crawlbus_indexer.catalog.readers import is_within
 from crawlbus_indexer.catalog.versions import versions_of
 
 _MAX_HOPS = 4
@@ -24,6 +25,7 @@ class _Candidate(NamedTuple):
     title: str
     characters: int
     canonical: int | None
+    audience: str
 
 
 def deduplicate(db: sqlite3.Connection, keys: set[int], digests: set[int]) -> None:
@@ -56,7 +58,7 @@ def _with_referrers(db: sqlite3.Connection, keys: set[int]) -> set[int]:
 
 
 def _candidate(db: sqlite3.Connection, key: int) -> _Candidate | None:
-    query = "SELECT key, url, title, characters, canonical FROM pages WHERE key = ? AND key NOT IN removed"
+    query = "SELECT key, url, title, characters, canonical, audience FROM pages WHERE key = ? AND key NOT IN removed"
     row = db.execute(query, (key,)).fetchone()
     return _Candidate(*row) if row else None
 
@@ -86,7 +88,7 @@ def _is_plausible(page: _Candidate, target: _Candidate) -> bool:
 
     A common mistake in a template makes every page name the front page of its site or folder.
     """
-    if page.characters and not target.characters:
+    if (page.characters and not target.characters) or not is_within(page.audience, target.audience):
         return False
     path, target_path = _path(page.url), _path(target.url)
     if "?" in target.url or not target_path.endswith("/") or not path.startswith(target_path):
@@ -108,14 +110,29 @@ def _path(url: str) -> str:
 
 
 def _choose_shown(db: sqlite3.Connection, digests: set[int]) -> None:
-    """Shows one page of each identical group: one that calls itself canonical, or else the shortest URL."""
+    """Shows one of the identical pages of each audience: one that calls itself canonical, or else the shortest URL."""
     query = """
-        SELECT (
-            SELECT key FROM pages WHERE digest = value AND contends
-            ORDER BY canonical IS NOT key, length(url), url LIMIT 1
-        ) FROM json_each(?)
+        SELECT best.key, digest, audience, EXISTS (
+            SELECT 1 FROM pages WHERE digest = best.digest AND contends AND audience > best.audience
+        )
+        FROM json_each(?) AS wanted CROSS JOIN pages best ON best.key = (
+            SELECT key FROM pages WHERE digest = wanted.value AND contends
+            ORDER BY audience, canonical IS NOT key, length(url), url LIMIT 1
+        )
     """
-    best = {key for (key,) in db.execute(query, json_list(digests)) if key is not None}
+    query_next = """
+        SELECT key, audience FROM pages WHERE digest = ? AND contends AND audience > ?
+        ORDER BY audience, canonical IS NOT key, length(url), url LIMIT 1
+    """
+    db.execute(f"DELETE FROM mixed_copies WHERE digest IN {JSON_LIST}", json_list(digests))
+    best = set()
+    for key, digest, audience, is_mixed in db.execute(query, json_list(digests)).fetchall():
+        best.add(key)
+        if is_mixed:
+            db.execute("INSERT INTO mixed_copies VALUES (?)", (digest,))
+            while row := db.execute(query_next, (digest, audience)).fetchone():
+                best.add(row[0])
+                audience = row[1]
     best |= _best_in_other_versions(db, best)
     query = f"SELECT key FROM pages WHERE digest IN {JSON_LIST} AND shown"
     shown = {key for (key,) in db.execute(query, json_list(digests))}
@@ -126,13 +143,13 @@ def _choose_shown(db: sqlite3.Connection, digests: set[int]) -> None:
 def _best_in_other_versions(db: sqlite3.Connection, keys: set[int]) -> set[int]:
     """Returns, for each of these pages that has versions, its best identical copy in each version."""
     query = f"""
-        SELECT copy.digest, theirs.name, copy.key FROM versions ours
+        SELECT copy.digest, copy.audience, theirs.name, copy.key FROM versions ours
         CROSS JOIN pages page ON page.key = ours.key
-        CROSS JOIN pages copy ON copy.digest = page.digest AND copy.contends
+        CROSS JOIN pages copy ON copy.digest = page.digest AND copy.audience = page.audience AND copy.contends
         CROSS JOIN versions theirs ON theirs.key = copy.key AND theirs.root = ours.root
         WHERE ours.key IN {JSON_LIST} ORDER BY copy.canonical IS NOT copy.key, length(copy.url), copy.url
     """
-    best: dict[tuple[int, str], int] = {}
-    for digest, name, key in db.execute(query, json_list(keys)):
-        best.setdefault((digest, name), key)
+    best: dict[tuple[int, str, str], int] = {}
+    for digest, audience, name, key in db.execute(query, json_list(keys)):
+        best.setdefault((digest, audience, name), key)
     return set(best.values())

@@ -30,6 +30,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     detected_language: str = ""  # where none is declared; kept in the table `pages`, not with the content
     file_name: str = ""
     site: str = ""  # the name of its [sites] table
+    readers: list[str] = []
 
     @property
     def is_html(self) -> bool:
@@ -88,6 +89,7 @@ def content_of(page: Page) -> Content:
         dict(sorted(page.fields.items())),
         file_name=page.file_name,
         site=replace_surrogates(page.site.name) if page.site else "",
+        readers=sorted(set(map(replace_surrogates, page.readers))),
     )
 
 

@@ -71,6 +71,12 @@ MIGRATIONS = [
         version INTEGER NOT NULL              -- of the newest page that brought them
     );
 
+    ALTER TABLE pages ADD COLUMN audience TEXT NOT NULL DEFAULT '';  -- see readers.py
+    DROP INDEX twins;
+    CREATE INDEX twins ON pages (digest, audience, canonical IS NOT key, length(url), url) WHERE contends;
+    -- The digests that pages of several audiences have. One page of each is shown, and a search chooses among them.
+    CREATE TABLE mixed_copies (digest INTEGER PRIMARY KEY);
+
     CREATE TABLE removed_prefixes (prefix TEXT PRIMARY KEY);
     -- The URLs that were removed one by one. The table `removed` also lists those under a removed prefix.
     CREATE TABLE removed_alone (key INTEGER PRIMARY KEY);

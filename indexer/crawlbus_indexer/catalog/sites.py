@@ -11,12 +11,13 @@ from crawlbus_shared.workspace import Workspace
 
 _MAX_TITLE = 200
 _SAMPLE_SIZE = 40
-_HAS_TITLE = "title != '' AND content_type = 'text/html' AND shown"
+_HAS_TITLE = "title != '' AND content_type = 'text/html' AND shown AND audience = ?"
 
 
 class PageFacts(NamedTuple):
     site: str  # the name of its [sites] table, or ""
     modified: int | None
+    audience: str
 
 
 def record_label(db: sqlite3.Connection, label: SiteLabel, version: int | None) -> None:
@@ -57,17 +58,18 @@ def read_labels(db: sqlite3.Connection) -> dict[str, SiteLabel]:
 
 def page_facts(catalog: Catalog, key: int) -> PageFacts:
     with catalog.reading() as db:
-        return PageFacts(*db.execute("SELECT site, modified FROM pages WHERE key = ?", (key,)).fetchone() or ("", None))
+        row = db.execute("SELECT site, modified, audience FROM pages WHERE key = ?", (key,)).fetchone()
+    return PageFacts(*row or ("", None, ""))
 
 
-def sample_titles(catalog: Catalog, site: str, url: str) -> list[str]:
-    """Returns some titles of a named site or, with no name, of the URL's host."""
+def sample_titles(catalog: Catalog, site: str, url: str, audience: str) -> list[str]:
+    """Returns some titles of a named site or, with no name, of the URL's host, among the pages of one audience."""
     with catalog.reading() as db:
         if site:  # keys are hashes, so the first rows are a fair sample
             query = f"SELECT title FROM pages WHERE site = ? AND site != '' AND {_HAS_TITLE} LIMIT ?"
-            return [title for (title,) in db.execute(query, (site, _SAMPLE_SIZE))]
+            return [title for (title,) in db.execute(query, (site, audience, _SAMPLE_SIZE))]
         origin = f"{url.partition('://')[0]}://{site_of(url)}"
         query = f"SELECT key, title FROM pages WHERE url >= ? AND url < ? AND site = '' AND {_HAS_TITLE} ORDER BY url"
-        bounds = (f"{origin}/", f"{origin}0", _SAMPLE_SIZE // 2)
+        bounds = (f"{origin}/", f"{origin}0", audience, _SAMPLE_SIZE // 2)
         ends = [row for order in ("ASC", "DESC") for row in db.execute(f"{query} {order} LIMIT ?", bounds)]
         return list(dict(ends).values())

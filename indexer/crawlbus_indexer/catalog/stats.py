@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
 from crawlbus_indexer.catalog.left_out import left_out_keys
 from crawlbus_indexer.catalog.models import catalog_url, key_of, site_of
+from crawlbus_indexer.catalog.readers import Groups, may_read
 from crawlbus_indexer.catalog.removals import Prefixes, explain_removal
 from crawlbus_indexer.catalog.sites import read_labels
 from crawlbus_shared.advice import advise
@@ -47,19 +48,33 @@ class Explanation:
     version: int = 0  # of the newest report
 
 
-def read_facets(workspace: Workspace) -> Facets:
-    sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
-    titles = {}
+class PageCounts(NamedTuple):
+    """Counts the searchable pages of every audience, so that one reading serves all askers."""
+
+    pages: Counter[tuple[str, str, str, str]]  # by audience, site, language and type
+    site_titles: dict[str, str]
+
+    def facets_for(self, groups: Groups) -> Facets:
+        sites, languages, types = Counter[str](), Counter[str](), Counter[str]()
+        for (audience, site, language, kind), count in self.pages.items():
+            if may_read(groups, audience):
+                sites[site] += count
+                languages[language] += count
+                types[kind] += count
+        titles = {name: title for name, title in self.site_titles.items() if name in sites}
+        return Facets(sites.total(), sites, languages, types, titles)
+
+
+def count_pages(workspace: Workspace) -> PageCounts:
+    pages, titles = Counter[tuple[str, str, str, str]](), {}
     if has_catalog(workspace):
         with Catalog(workspace) as catalog, catalog.reading() as db:
             titles = {name: mask_page_text(label.title) or name for name, label in read_labels(db).items()}
-            for url, site, language, kind in db.execute(
-                "SELECT url, site, language, content_type FROM pages WHERE indexed AND shown"
+            for url, audience, site, language, kind in db.execute(
+                "SELECT url, audience, site, language, content_type FROM pages WHERE indexed AND shown"
             ):
-                sites[site or site_of(url)] += 1
-                languages[language.partition("-")[0]] += 1
-                types[kind] += 1
-    return Facets(sites.total(), sites, languages, types, titles)
+                pages[audience, site or site_of(url), language.partition("-")[0], kind] += 1
+    return PageCounts(pages, titles)
 
 
 def recent_fetches(workspace: Workspace, now: float, seconds: float) -> list[tuple[float, int]] | None:

@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from crawlbus_indexer.catalog import duplicates, removals, sites, versions
 from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 from crawlbus_indexer.catalog.dates import MAX_TIME
@@ -15,7 +17,9 @@ from crawlbus_indexer.catalog.models import (
     pack,
     replace_surrogates,
     stamp_of,
+    unpack_content,
 )
+from crawlbus_indexer.catalog.readers import audience_of
 from crawlbus_indexer.catalog.version_names import possible_roots
 from crawlbus_shared.items import Failed, Gone, Page, Unchanged, content_digest, explain_unread
 
@@ -24,12 +28,12 @@ _MAX_TITLE = 300
 _UPSERT_PAGE = """
     INSERT INTO pages (
         key, url, body, stamp, digest, canonical, title, language, content_type, characters, images, links,
-        site, modified
+        site, modified, audience
     )
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
     ON CONFLICT (key) DO UPDATE
-    SET (stamp, digest, canonical, title, language, content_type, characters, images, links, site, modified)
-        = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+    SET (stamp, digest, canonical, title, language, content_type, characters, images, links, site, modified, audience)
+        = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
 """
 
 
@@ -86,6 +90,8 @@ class _ReportWriter:
         elif isinstance(report, Page) and (report.version > version or (report.version == version and reason is None)):
             self._record_outcome(key, report.version, None, explain_unread(report), None)
             self._store_page(key, url, report, is_tie=report.version == version)
+        elif isinstance(report, Failed) and report.readers and report.version > checked:
+            self._restrict(key, sorted(set(map(replace_surrogates, report.readers))))
 
     def _record_attempt(self, key: int, report: Outcome) -> None:
         failure = replace_surrogates(report.detail) if isinstance(report, Failed) else None
@@ -113,6 +119,19 @@ class _ReportWriter:
             self.old_digests.add(digest)
             self.changed.add(key)
 
+    def _restrict(self, key: int, readers: list[str]) -> None:
+        """Gives a stored page new readers."""
+        query = "SELECT body, content, bodies.links, canonical, shown FROM pages JOIN bodies ON id = body"
+        audience = audience_of(readers)
+        if row := self._db.execute(f"{query} WHERE key = ? AND audience != ?", (key, audience)).fetchone():
+            body, old, links, canonical, is_shown = row
+            packed = pack(replace(unpack_content(old), readers=readers))
+            self._db.execute("UPDATE bodies SET content = ? WHERE id = ?", (packed, body))
+            stamp = stamp_of(packed, links, canonical)
+            self._db.execute("UPDATE pages SET stamp = ?, audience = ? WHERE key = ?", (stamp, audience, key))
+            mark_dirty(self._db, [key] if is_shown else [])
+            self.changed.add(key)
+
     def _store_page(self, key: int, url: str, page: Page, is_tie: bool) -> None:
         content = content_of(page)
         packed, links = pack(content), pack([(link.url, link.text) for link in page.links])
@@ -138,9 +157,8 @@ class _ReportWriter:
         digest = fingerprint(content_digest(page).encode()) if characters else key
         described = (replace_surrogates(page.title[:_MAX_TITLE]), content.language, content.content_type)
         counts = (characters, images, len(page.links))
-        self._db.execute(
-            _UPSERT_PAGE, (key, url, body, stamp, digest, canonical, *described, *counts, content.site, modified)
-        )
+        facts = (content.site, modified, audience_of(content.readers))
+        self._db.execute(_UPSERT_PAGE, (key, url, body, stamp, digest, canonical, *described, *counts, *facts))
         if was_shown:
             mark_dirty(self._db, [key])
         elif any(possible_roots(url)):  # even a duplicate must reach the indexer, which may find it to be a version

@@ -11,11 +11,20 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from crawlbus_indexer.analysis.analyzer import Analyzer, analyzer_for, stemming_languages, words_of
-from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_terms, site_term
+from crawlbus_indexer.analysis.fields import (
+    FOLDER_MARK,
+    RESTRICTED_TERM,
+    ZONE_MARKS,
+    field_mark,
+    filter_terms,
+    group_term,
+    site_term,
+)
 from crawlbus_indexer.analysis.languages import detect_language
 from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
 from crawlbus_indexer.catalog.models import Content, unpack_content
+from crawlbus_indexer.catalog.readers import audience_of
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, Document
 from crawlbus_shared.items import Section
 
@@ -38,6 +47,7 @@ class Prepared(NamedTuple):
     stemmers: tuple[str, ...]
     links: bytes
     field_names: list[str]
+    audience: str
 
 
 def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
@@ -65,10 +75,14 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
     terms[1] += set(filter_terms(page.url, language, content.content_type))
     if content.site:
         terms[1].append(site_term(content.site))
+    if content.readers:
+        terms[1] += [RESTRICTED_TERM, *map(group_term, content.readers)]
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
     document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)
-    return Prepared(document, language, bool(content.language), stemmers, page.links, list(fields))
+    return Prepared(
+        document, language, bool(content.language), stemmers, page.links, list(fields), audience_of(content.readers)
+    )
 
 
 def heading_text(section: Section) -> str:

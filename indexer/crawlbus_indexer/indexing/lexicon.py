@@ -1,14 +1,16 @@
 """Keeps the link texts and the vocabulary that ranking and spelling need, in SQLite beside the engine.
 
-Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing.
+Like the engine's files it is derived from the catalog, and writing the same pages again changes nothing. Every row
+belongs to an audience, so that an asker gets only what comes from pages that they may read.
 """
 
 import re
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import zstandard
@@ -16,6 +18,7 @@ import zstandard
 from crawlbus_indexer.analysis.analyzer import stemming_language
 from crawlbus_indexer.analysis.term_counts import BREAK
 from crawlbus_indexer.catalog.models import key_of, unpack_links
+from crawlbus_indexer.catalog.readers import Groups, may_read
 from crawlbus_indexer.engines.protocol import CorruptIndexError
 from crawlbus_indexer.indexing.documents import Prepared
 from crawlbus_shared import database
@@ -29,21 +32,25 @@ _MIGRATIONS = [
         id INTEGER PRIMARY KEY,
         key INTEGER NOT NULL UNIQUE,
         url TEXT NOT NULL,
+        audience TEXT NOT NULL,
         links BLOB NOT NULL,  -- what this page added to link_texts
         words BLOB NOT NULL   -- and to words
     );
     CREATE TABLE link_texts (
-        target INTEGER, text TEXT, pages INTEGER NOT NULL, PRIMARY KEY (target, text)
+        target INTEGER, text TEXT, audience TEXT, pages INTEGER NOT NULL, PRIMARY KEY (target, text, audience)
     ) WITHOUT ROWID;
-    CREATE TABLE words (word TEXT PRIMARY KEY, pages INTEGER NOT NULL) WITHOUT ROWID;
-    CREATE TABLE names (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID
+    CREATE TABLE words (word TEXT, audience TEXT, pages INTEGER NOT NULL, PRIMARY KEY (word, audience)) WITHOUT ROWID;
+    CREATE TABLE names (kind TEXT, name TEXT, audience TEXT, PRIMARY KEY (kind, name, audience)) WITHOUT ROWID
     """
 ]
 # An index of format 1 lacks these columns. It is only read, until a writer rebuilds it.
 _ADDED_IN_FORMAT_2 = {("pages", "words"), ("words", "pages")}
+_ADDED_IN_FORMAT_2 |= {(table, "audience") for table in ("pages", "link_texts", "words", "names")}
 _MAX_LINK_TEXT = 100
 _MAX_LINK_TEXTS = 20
 _OPTIONAL_ENDING = re.compile(r"/(?:index\.\w+)?$")
+_JSON_LIST = "(SELECT value FROM json_each(?))"
+_SHORTEST_FIRST = "ORDER BY length(word), word LIMIT"
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -59,58 +66,74 @@ class Lexicon:
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA cache_size = -16000")
         self._db.execute("PRAGMA journal_size_limit = 67108864")
+        self._readable: tuple[str, ...] | None = None  # audiences; None is all
+
+    def restrict(self, groups: Groups) -> bool:
+        """Answers for an asker until the next call. Tells whether there is anything that they may not read."""
+        audiences = {"", *(name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = 'audience'"))}
+        readable = tuple(audience for audience in audiences if may_read(groups, audience))
+        self._readable = readable if len(readable) < len(audiences) else None
+        return self._readable is not None
+
+    def _select(self, query: str, rest: str, *parameters: object) -> list[Any]:
+        """Runs a query that ends with its conditions on the asker's rows. `rest` groups, orders and limits them."""
+        if self._readable is not None:
+            query, parameters = f"{query} AND audience IN {_JSON_LIST}", (*parameters, _json(self._readable))
+        return self._db.execute(f"{query} {rest}", parameters).fetchall()
 
     def close(self) -> None:
         self._db.close()
 
     def update(self, pages: Sequence[Prepared], dropped: Collection[int]) -> None:
         documents = [page.document for page in pages]
-        names = {("language", stemmer) for page in pages for stemmer in page.stemmers}
-        names.update(("written in", page.language.partition("-")[0]) for page in pages if page.language)
-        names.update(("field", name) for page in pages for name in page.field_names)
+        names = {("language", stemmer, page.audience) for page in pages for stemmer in page.stemmers}
+        names.update(("written in", page.language.partition("-")[0], page.audience) for page in pages if page.language)
+        names.update(("field", name, page.audience) for page in pages for name in page.field_names)
+        names.update(("audience", page.audience, "") for page in pages if page.audience)
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
-            links: Counter[tuple[str, str]] = Counter()
-            added, removed = Counter[bytes](), Counter[bytes]()
+            links = defaultdict[str, Counter[tuple[str, str]]](Counter)
+            added, removed = (defaultdict[str, Counter[bytes]](Counter) for _ in range(2))
             for key in [*dropped, *(document.key for document in documents)]:
-                deleted = db.execute("DELETE FROM pages WHERE key = ? RETURNING url, links, words", (key,))
-                for url, old_links, old_words in deleted.fetchall():
-                    links.subtract(_stored_link_texts(url, old_links))
-                    removed.update(_stored_words(url, old_words))
+                deleted = db.execute("DELETE FROM pages WHERE key = ? RETURNING url, audience, links, words", (key,))
+                for url, audience, old_links, old_words in deleted.fetchall():
+                    links[audience].subtract(_stored_link_texts(url, old_links))
+                    removed[audience].update(_stored_words(url, old_words))
             for page in pages:
                 key, url = page.document.key, page.document.url
                 words = set(page.document.text.encode().split()) - {BREAK.encode()}
-                row = key, url, page.links, compress(b" ".join(words))
-                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", row)
-                added.update(words)
-                links.update(_link_texts(url, page.links))
-            _count_links(db, links)
-            _count_words(db, added, removed)
-            db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", names)
+                row = key, url, page.audience, page.links, compress(b" ".join(words))
+                db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?)", row)
+                added[page.audience].update(words)
+                links[page.audience].update(_link_texts(url, page.links))
+            for audience in links:
+                _count_links(db, audience, links[audience])
+                _count_words(db, audience, added[audience], removed[audience])
+            db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", names)
 
     def names(self, kind: str) -> list[str]:
         """Lists the stemmers ("language"), languages ("written in") or extra fields ("field") that pages have had."""
-        return [name for (name,) in self._db.execute("SELECT name FROM names WHERE kind = ?", (kind,))]
+        return [name for (name,) in self._select("SELECT DISTINCT name FROM names WHERE kind = ?", "", kind)]
 
     def link_texts(self, url: str) -> list[tuple[str, int]]:
         """Returns the commonest texts of links to a page, each with the number of pages that use it."""
-        query = "SELECT text, pages FROM link_texts WHERE target = ? ORDER BY pages DESC, text LIMIT ?"
-        return self._db.execute(query, (_target_key(url), _MAX_LINK_TEXTS)).fetchall()
+        query = "SELECT text, sum(pages) AS count FROM link_texts WHERE target = ?"
+        return self._select(query, f"GROUP BY text ORDER BY count DESC, text LIMIT {_MAX_LINK_TEXTS}", _target_key(url))
 
     def words_with_prefix(self, prefix: str, min_length: int, max_length: int, limit: int) -> list[str]:
         """Returns the shortest words with this prefix."""
-        query = "SELECT word FROM words WHERE word >= ? AND word < ? AND length(word) BETWEEN ? AND ? "
-        bounds = (prefix, prefix + _LAST_CHARACTER, min_length, max_length, limit)
-        return [word for (word,) in self._db.execute(query + "ORDER BY length(word), word LIMIT ?", bounds)]
+        query = "SELECT DISTINCT word FROM words WHERE word >= ? AND word < ? AND length(word) BETWEEN ? AND ?"
+        bounds = (prefix, prefix + _LAST_CHARACTER, min_length, max_length)
+        return [word for (word,) in self._select(query, f"{_SHORTEST_FIRST} {limit:d}", *bounds)]
 
     def words_containing(self, piece: str, limit: int) -> list[str]:
         """Returns the shortest words that contain this text. It reads the whole vocabulary."""
-        query = "SELECT word FROM words WHERE instr(word, ?) ORDER BY length(word), word LIMIT ?"
-        return [word for (word,) in self._db.execute(query, (piece, limit))]
+        query = "SELECT DISTINCT word FROM words WHERE instr(word, ?)"
+        return [word for (word,) in self._select(query, f"{_SHORTEST_FIRST} {limit:d}", piece)]
 
     def known(self, words: Collection[str]) -> list[str]:
-        query = "SELECT word FROM words WHERE word IN (SELECT value FROM json_each(?))"
-        return [word for (word,) in self._db.execute(query, (msgspec.json.encode(list(words)).decode(),))]
+        query = f"SELECT DISTINCT word FROM words WHERE word IN {_JSON_LIST}"
+        return [word for (word,) in self._select(query, "", _json(words))]
 
     def verify(self) -> set[int]:
         """Checks the file, and returns the keys of its pages."""
@@ -137,6 +160,10 @@ def check_lexicon(folder: Path) -> None:
         raise CorruptIndexError(f"{FILE}: {error}") from error
 
 
+def _json(texts: Collection[str]) -> str:
+    return msgspec.json.encode(list(texts)).decode()
+
+
 def _columns(db: sqlite3.Connection) -> set[tuple[str, str]]:
     query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
     return set(db.execute(query))
@@ -157,12 +184,13 @@ def _stored_words(url: str, packed: bytes) -> list[bytes]:
         raise CorruptIndexError(f"{FILE}: the words of {url} cannot be unpacked") from error
 
 
-def _count_words(db: sqlite3.Connection, added: Counter[bytes], removed: Counter[bytes]) -> None:
+def _count_words(db: sqlite3.Connection, audience: str, added: Counter[bytes], removed: Counter[bytes]) -> None:
     """Updates the number of pages that hold each word, and deletes the words that are left with none."""
     added.subtract(removed)
-    rows = [(word.decode(errors="replace"), change) for word, change in sorted(added.items()) if change]
-    db.executemany("INSERT INTO words VALUES (?1, ?2) ON CONFLICT DO UPDATE SET pages = pages + ?2", rows)
-    db.executemany("DELETE FROM words WHERE word = ? AND pages <= 0", (row[:1] for row in rows if row[1] < 0))
+    rows = [(word.decode(errors="replace"), audience, change) for word, change in sorted(added.items()) if change]
+    db.executemany("INSERT INTO words VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET pages = pages + ?3", rows)
+    lowered = (row[:2] for row in rows if row[2] < 0)
+    db.executemany("DELETE FROM words WHERE word = ? AND audience = ? AND pages <= 0", lowered)
 
 
 def _target_key(url: str) -> int:
@@ -174,9 +202,9 @@ def _link_texts(url: str, packed: bytes) -> set[tuple[str, str]]:
     return {link for link in unpack_links(packed) if 0 < len(link[1]) <= _MAX_LINK_TEXT and link[0] != url}
 
 
-def _count_links(db: sqlite3.Connection, links: Counter[tuple[str, str]]) -> None:
+def _count_links(db: sqlite3.Connection, audience: str, links: Counter[tuple[str, str]]) -> None:
     keys = {url: _target_key(url) for url in {url for url, _ in links}}
-    rows = sorted((keys[url], text, change) for (url, text), change in links.items() if change)
-    db.executemany("INSERT INTO link_texts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET pages = pages + ?3", rows)
-    lowered = (row[:2] for row in rows if row[2] < 0)
-    db.executemany("DELETE FROM link_texts WHERE target = ? AND text = ? AND pages = 0", lowered)
+    rows = sorted((keys[url], text, audience, change) for (url, text), change in links.items() if change)
+    db.executemany("INSERT INTO link_texts VALUES (?, ?, ?, ?4) ON CONFLICT DO UPDATE SET pages = pages + ?4", rows)
+    lowered = (row[:3] for row in rows if row[3] < 0)
+    db.executemany("DELETE FROM link_texts WHERE target = ? AND text = ? AND audience = ? AND pages = 0", lowered)

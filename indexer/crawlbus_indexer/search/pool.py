@@ -11,7 +11,8 @@ from typing import TypeVar
 import anyio
 import anyio.to_process
 
-from crawlbus_indexer.search.pool_worker import run_call
+from crawlbus_indexer.catalog.readers import Groups
+from crawlbus_indexer.search.pool_worker import prepare, run_call
 from crawlbus_indexer.search.reading import Document
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
@@ -53,8 +54,8 @@ class SearchPool:
         found = await self._call(partial(SearchService.search, request=request), self._quick)
         return found or Results(request.query, 0, False, None, [])
 
-    async def read(self, url: str) -> Document | None:
-        return await self._call(partial(SearchService.read, url=url), self._quick)
+    async def read(self, url: str, groups: Groups) -> Document | None:
+        return await self._call(partial(SearchService.read, url=url, groups=groups), self._quick)
 
     async def check(self) -> None:
         """Raises an error unless a search can be answered. It does not wait behind other searches."""
@@ -95,6 +96,8 @@ class SearchPool:
 
     async def _in_worker(self, call: Callable[[SearchService], T]) -> T | None:
         try:
+            # anyio would leave a process behind if it were cancelled while starting one.
+            await asyncio.shield(anyio.to_process.run_sync(prepare, limiter=self._processes))
             answer = await anyio.to_process.run_sync(self._run_call, call, cancellable=True, limiter=self._processes)
         except anyio.BrokenWorkerProcess:
             raise CrawlbusError("A search process ended early. Check that the machine has memory to spare.") from None

@@ -29,11 +29,15 @@ class Answer(Generic[T]):
     records: list[logging.LogRecord]  # for the parent to log
 
 
-def run_call(workspace: Workspace, settings: SearchSettings, call: Callable[[SearchService], T]) -> Answer[T]:
+def prepare() -> None:
     # A signal to the whole process group is the parent's to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logging.getLogger("crawlbus_indexer").addHandler(_handler)
+
+
+def run_call(workspace: Workspace, settings: SearchSettings, call: Callable[[SearchService], T]) -> Answer[T]:
+    prepare()  # another call may have taken the process that was prepared for this one
     try:
         if not has_catalog(workspace):
             return Answer(None, [])

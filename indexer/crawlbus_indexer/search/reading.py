@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from crawlbus_indexer.catalog import sites
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import Content, catalog_url, key_of
+from crawlbus_indexer.catalog.readers import Groups, audience_of, may_read
 from crawlbus_indexer.search.hits import anchor_url, section_url
 from crawlbus_indexer.search.snippets import plain
 from crawlbus_shared.items import Section
@@ -44,14 +45,14 @@ class Document:
         return asdict(self)
 
 
-def read_document(catalog: Catalog, url: str) -> Document | None:
-    """Reads a page that searches can find. A URL with a section's anchor gives that section, with its subsections."""
+def read_document(catalog: Catalog, url: str, groups: Groups) -> Document | None:
+    """Reads a page that these groups can find. A URL with a section's anchor gives that section and its subsections."""
     address, _, fragment = url.strip().partition("#")
     route, has_anchor, anchor = fragment.partition("?id=")
     tries = [(f"{address}#{route}", anchor if has_anchor else ""), (address, fragment)]
     for page_url, wanted in tries if fragment else tries[1:]:
         key = key_of(page_url := catalog_url(page_url))
-        if catalog.is_shown(key) and (page := catalog.page(key)):
+        if catalog.is_shown(key) and (page := catalog.page(key)) and may_read(groups, audience_of(page[1].readers)):
             wanted = wanted if "#" in page_url else fragment
             return _document(*page, _find_section(*page, wanted), sites.page_facts(catalog, key).modified)
     return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from crawlbus_indexer.catalog.readers import Groups
 from crawlbus_indexer.query.parser import FILTERS
 
 MAX_LIMIT = 10_000
@@ -21,6 +22,7 @@ class SearchRequest(Struct, frozen=True):
     match: str = "auto"  # with "all", every word must match, even in a question
     all_versions: bool = False  # each version of a page is a hit of its own
     passages: bool = False  # each hit also gets a passage that is long enough to answer from
+    groups: Groups = None  # only the pages that these may read
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import replace_surrogates
+from crawlbus_indexer.catalog.readers import Groups, audience_of, hidden_keys, may_read
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.protocol import AllOf, Keys
 from crawlbus_indexer.indexing.generations import Generation
@@ -13,6 +14,7 @@ from crawlbus_indexer.search.collapse import Collapser, keep_matching
 from crawlbus_indexer.search.fusion import fuse
 from crawlbus_indexer.search.hits import build_hit
 from crawlbus_indexer.search.meaning import MeaningRetriever
+from crawlbus_indexer.search.permissions import RestrictedReader
 from crawlbus_indexer.search.ranking import WEIGHT_NAMES
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Results
@@ -29,8 +31,9 @@ class Searcher:
         engine = load_engine(generation.engine, settings.indexer.access)
         with ExitStack() as stack:
             self._catalog = stack.enter_context(Catalog(workspace))
-            self._reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
-            lexicon = stack.enter_context(closing(Lexicon(generation.folder(workspace))))
+            reader = stack.enter_context(closing(engine.open_reader(generation.engine_folder(workspace))))
+            self._reader = RestrictedReader(reader)
+            self._lexicon = lexicon = stack.enter_context(closing(Lexicon(generation.folder(workspace))))
             _warn_of_unknown_weights(settings.weights, lexicon.names("field"))
             self._sites = SiteDirectory(self._catalog, settings.site_boosts.read())
             self._words = WordRetriever(self._catalog, self._reader, lexicon, settings, generation.format, self._sites)
@@ -41,7 +44,7 @@ class Searcher:
         query = replace_surrogates(request.query)
         # In this order, a page that the engine still holds is always among the withdrawn.
         withdrawn = self._catalog.withdrawn()
-        self._reader.refresh()
+        self._open_for(request.groups)
         self._sites.refresh()
         visible = AllOf((), (Keys(withdrawn),) if withdrawn else ())
         collapser = Collapser(self._catalog, all_versions=request.all_versions)
@@ -63,10 +66,18 @@ class Searcher:
                 key,
             )
             for score, key in shown
-            if (page := found.pages.read(key))
+            if (page := found.pages.read(key)) and may_read(request.groups, audience_of(page.content.readers))
         ]
         suggestion = found.suggestion and plain(found.suggestion)
         return Results(query, total, is_partial, suggestion, hits, question=found.is_question)
+
+    def _open_for(self, groups: Groups) -> None:
+        """Moves on to the latest commit, and narrows all that a search reads to the asker's pages."""
+        with self._catalog.reading() as db:
+            hidden = frozenset[int]() if groups is None else hidden_keys(db, groups)
+        self._reader.refresh()
+        # The lexicon is written before the engine, so by now it knows every audience that the engine holds.
+        self._reader.restrict(groups if self._lexicon.restrict(groups) else None, hidden)
 
 
 def _warn_of_unknown_weights(weights: Iterable[str], fields: list[str]) -> None:

@@ -3,6 +3,7 @@
 import threading
 
 from crawlbus_indexer.catalog.catalog import Catalog
+from crawlbus_indexer.catalog.readers import Groups
 from crawlbus_indexer.indexing import generations
 from crawlbus_indexer.indexing.errors import DamagedIndexError
 from crawlbus_indexer.indexing.generations import Generation
@@ -37,11 +38,11 @@ class SearchService:
                 raise ValueError("the index is closed")
             return mask_results(self._search(request))
 
-    def read(self, url: str) -> Document | None:
+    def read(self, url: str, groups: Groups = None) -> Document | None:
         if self._is_closed:
             raise ValueError("the index is closed")
         with Catalog(self._workspace) as catalog:
-            return read_document(catalog, url)
+            return read_document(catalog, url, groups)
 
     def _search(self, request: SearchRequest) -> Results:
         while generation := generations.current_generation(self._workspace):

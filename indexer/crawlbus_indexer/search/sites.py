@@ -24,7 +24,7 @@ class SiteDirectory:
         self._catalog, self._boosts = catalog, boosts
         self._data_version = -1
         self._labels: dict[str, SiteLabel] = {}
-        self._repeated: dict[tuple[str, str], str] = {}  # by a site's name, or else by host
+        self._repeated: dict[tuple[str, str, str], str] = {}  # by a site's name or else its host, and audience
         self.terms: frozenset[str] = frozenset()  # of the named sites
 
     def refresh(self) -> None:
@@ -43,10 +43,10 @@ class SiteDirectory:
 
     def describe(self, hit: Hit, key: int) -> Hit:
         """Adds a page's date and site to its hit, and its title without the name that all of the site's repeat."""
-        name, modified = sites.page_facts(self._catalog, key)
-        group = (name, "" if name else site_of(hit.url))
+        name, modified, audience = sites.page_facts(self._catalog, key)
+        group = (name, "" if name else site_of(hit.url), audience)
         if group not in self._repeated:
-            titles = sites.sample_titles(self._catalog, name, hit.url)
+            titles = sites.sample_titles(self._catalog, name, hit.url, audience)
             self._repeated[group] = repeated_name([plain(title) for title in titles])
         repeated, label = self._repeated[group], self._labels.get(name)
         title = plain(label.title if label else "") or repeated or plain(name)

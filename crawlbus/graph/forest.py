@@ -35,12 +35,13 @@ class Forest:
             yield page, level
             stack += [(child, level + 1) for child in reversed(self.children[page])]
 
-    def with_ancestors(self, pages: Iterable[int]) -> set[int]:
-        found: set[int] = set()
-        for start in pages:
+    def ranks_with_ancestors(self, pages: Iterable[int]) -> dict[int, int]:
+        """Takes pages, best first. Returns them and their ancestors, each with the best rank in its branch."""
+        found: dict[int, int] = {}
+        for rank, start in enumerate(pages):
             page: int | None = start
             while page is not None and page not in found:
-                found.add(page)
+                found[page] = rank
                 page = self.parents[page]
         return found
 

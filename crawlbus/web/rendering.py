@@ -18,6 +18,8 @@ STATIC_TYPES = {
     "style.css": "text/css",
     "graph.css": "text/css",
     "page.js": "text/javascript",
+    "session.js": "text/javascript",
+    "monitor.js": "text/javascript",
     "layout.js": "text/javascript",
     "graph.js": "text/javascript",
     "icon.svg": "image/svg+xml",

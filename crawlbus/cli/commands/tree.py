@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         summary += f", of which the best {MAX_LIMIT:,} are marked" if results.total > MAX_LIMIT else ""
         summary += f". Did you mean: {one_line(results.suggestion)}" if results.suggestion else ""
     matching = (page for page, node in enumerate(forest.nodes) if node.url in hits)
-    kept = forest.with_ancestors(matching) if args.prune else set(range(len(forest.nodes)))
+    kept = set(forest.ranks_with_ancestors(matching) if args.prune else range(len(forest.nodes)))
     for line in _lines(forest, kept, args.depth, hits, query):
         print(line)
     sys.stdout.flush()

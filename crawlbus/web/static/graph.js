@@ -131,6 +131,11 @@ function fit(shown = nodes) {
   redraw();
 }
 
+function fitSelection() {
+  const { selected, lit } = state;
+  fit(selected ? (selected.disc ? [selected.id] : [...lit]).map((id) => nodes[id]) : nodes);
+}
+
 function pan(x, y) {
   Object.assign(view, { x: view.x - x / view.scale, y: view.y - y / view.scale, isFitted: false });
   redraw();
@@ -175,7 +180,7 @@ canvas.addEventListener("pointermove", (event) => {
   dragged += Math.hypot(now.x - before.x, now.y - before.y);
   pointers.set(event.pointerId, now);
 });
-canvas.addEventListener("pointerup", (event) => pointers.delete(event.pointerId) && dragged < 6 && select(nodeAt(event)));
+canvas.addEventListener("pointerup", (event) => pointers.delete(event.pointerId) && dragged < 6 && choose(nodeAt(event)));
 canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
 canvas.addEventListener("pointerleave", () => hover(null));
 canvas.addEventListener("wheel", (event) => {
@@ -190,7 +195,7 @@ canvas.addEventListener("keydown", (event) => {
   if (step) pan(...step);
   else zoom(factor);
 });
-document.addEventListener("keydown", (event) => event.key === "Escape" && select(null));
+document.addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
 document.getElementById("zoom-in").addEventListener("click", () => zoom(1.5));
 document.getElementById("zoom-out").addEventListener("click", () => zoom(1 / 1.5));
 document.getElementById("fit").addEventListener("click", () => fit());
@@ -200,9 +205,11 @@ document.getElementById("all-links").addEventListener("click", ({ target }) => {
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 new ResizeObserver(() => {
+  const isFirst = !view.width;
   Object.assign(view, { width: canvas.clientWidth, height: canvas.clientHeight });
   Object.assign(canvas, { width: view.width * devicePixelRatio, height: view.height * devicePixelRatio });
   if (view.isFitted) fit();
+  if (isFirst) fitSelection();
   draw();
 }).observe(canvas);
 
@@ -215,8 +222,8 @@ function element(tag, className, ...content) {
 }
 
 function jumpTo(node) {
-  select(node);
-  fit(node ? (node.disc ? [node.id] : [...state.lit]).map((id) => nodes[id]) : nodes);
+  choose(node);
+  fitSelection();
   panel.focus();
 }
 
@@ -249,14 +256,34 @@ function describe(node) {
   ];
 }
 
+const wordsOf = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
+
+// An exact title or URL comes first, then titles with the whole words, then with parts of words, then URLs.
+function find(words) {
+  const phrase = words.join(" ");
+  const found = byWeight.filter(({ name, url }) => words.every((word) => `${name} ${url}`.toLowerCase().includes(word)));
+  const ranked = found.map((node) => {
+    const title = wordsOf(node.name);
+    const text = title.join(" ");
+    const tests = [
+      text === phrase || node.url.toLowerCase() === phrase,
+      words.every((word) => title.includes(word)),
+      words.every((word) => text.includes(word)),
+    ];
+    const rank = [...tests, true].indexOf(true);
+    return { node, rank, length: rank < tests.length ? text.length : node.url.length };
+  });
+  return ranked.sort((a, b) => a.rank - b.rank || a.length - b.length).map(({ node }) => node);
+}
+
 function select(node) {
-  const words = finder.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsOf(finder.value);
   Object.assign(state, { selected: node, hovered: null, lit: null });
   if (node) {
     state.lit = new Set([node.id, ...data.targets[node.id], ...sources[node.id]]);
     panel.replaceChildren(...describe(node));
   } else if (words.length) {
-    const found = byWeight.filter(({ name, url }) => words.every((word) => `${name} ${url}`.toLowerCase().includes(word)));
+    const found = find(words);
     state.lit = new Set(found.map(({ id }) => id));
     panel.replaceChildren(...list(count(found.length, "matching page"), "", found));
   } else {
@@ -271,8 +298,28 @@ function select(node) {
 }
 
 finder.addEventListener("input", () => {
-  select(null);
+  choose(null);
   fit();
 });
 finder.addEventListener("keydown", (event) => event.key === "Enter" && panel.querySelector("li button")?.click());
-select(null);
+
+// The history: each selection is an entry, so that Back and a reload find it again.
+
+function choose(node) {
+  const isNew = node !== state.selected;
+  select(node);
+  history[isNew ? "pushState" : "replaceState"]({ url: node?.url, words: finder.value }, "");
+}
+
+function restore({ url, words }) {
+  finder.value = words;
+  select(nodes.find((node) => node.url === url) ?? null);
+}
+
+addEventListener("popstate", () => {
+  if (!history.state) return; // a link within the page
+  restore(history.state);
+  fitSelection();
+});
+history.replaceState(history.state ?? { words: "" }, "");
+restore(history.state);

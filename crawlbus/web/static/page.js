@@ -1,8 +1,6 @@
 // Conveniences. Every page but the graph works without them.
 "use strict";
 
-const REFRESH_MS = 2000;
-
 document.addEventListener("keydown", (event) => {
   const box = document.getElementById("q");
   const isTyping = event.target.closest("input, textarea, select");
@@ -41,31 +39,3 @@ document.querySelector("[data-largest]")?.addEventListener("change", ({ target }
   target.setCustomValidity(isTooLarge ? "This file is too large. Split it." : "");
   target.reportValidity();
 });
-
-const pause = document.getElementById("pause");
-if (pause) {
-  let isPaused = false;
-  pause.hidden = false;
-  pause.addEventListener("click", () => {
-    isPaused = !isPaused;
-    pause.textContent = isPaused ? "Resume updates" : "Pause updates";
-  });
-  const tick = async () => {
-    if (!isPaused && !document.hidden) document.getElementById("offline").hidden = await refresh().catch(() => false);
-    setTimeout(tick, REFRESH_MS);
-  };
-  setTimeout(tick, REFRESH_MS);
-}
-
-async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-  if (!response.ok) return false;
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  const selection = getSelection();
-  for (const part of document.querySelectorAll("[data-live]")) {
-    const isInUse = part.contains(document.activeElement) || (!selection.isCollapsed && selection.containsNode(part, true));
-    const next = fresh.getElementById(part.id);
-    if (!isInUse && !next.isEqualNode(part)) part.replaceWith(next);
-  }
-  return true;
-}

@@ -33,15 +33,17 @@ async def tree_page(request: Request) -> Response:
     hits = {hit.url: hit for hit in results.hits} if results else {}
 
     def answer() -> Response:
-        matching = (position for position, node in enumerate(forest.nodes) if node.url in hits)
-        kept = forest.with_ancestors(matching) if query else set(range(len(forest.nodes)))
+        positions = {node.url: position for position, node in enumerate(forest.nodes) if node.url in hits}
+        matching = [positions[url] for url in hits if url in positions]
+        kept = forest.ranks_with_ancestors(matching) if query else dict.fromkeys(range(len(forest.nodes)), 0)
         shown = _first_levels(forest, roots, kept)
         return render_page(
             request,
             "tree.html",
             forest=forest,
             roots=roots,
-            kept=kept,
+            in_order=lambda places: sorted((place for place in places if place in kept), key=kept.__getitem__),
+            best=matching[0] if matching else None,
             shown=shown,
             top=top,
             query=mask_page_text(query),
@@ -66,10 +68,10 @@ async def graph_page(request: Request) -> Response:
     return Response(document, headers=headers, media_type="application/octet-stream")
 
 
-def _first_levels(forest: Forest, roots: list[int], kept: set[int]) -> set[int]:
+def _first_levels(forest: Forest, roots: list[int], kept: dict[int, int]) -> set[int]:
     """Returns the pages of as many whole levels as a browser shows easily. Links lead to the rest."""
     levels = {position: level for position, level in forest.walk(roots) if position in kept}
     sizes = Counter(levels.values())
     fitting = sum(rows <= _MAX_ROWS for rows in accumulate(sizes[level] for level in range(_MAX_LEVELS)))
-    by_level = sorted(levels, key=levels.__getitem__)
+    by_level = sorted(levels, key=lambda position: (levels[position], kept[position]))
     return {position for position in by_level[:_MAX_ROWS] if levels[position] < max(fitting, 2)}

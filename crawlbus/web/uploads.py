@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.types import Message
 
 from crawlbus.web.auth import RefusedError
-from crawlbus_fetcher.sources.typed_urls import looks_like_url, quote_for_message, to_seed
 from crawlbus_fetcher.sources.url_file import Entry, UnreadableListError, read_entries
+from crawlbus_fetcher.typed_urls import looks_like_url, quote_for_message, to_seed
 from crawlbus_shared.advice import advise
 from crawlbus_shared.text_files import EncodingError
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from crawlbus_fetcher.fields import check_selector
 from crawlbus_fetcher.hosts import RobotsRule
 from crawlbus_fetcher.settings import Render, check_interval, check_patterns
-from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
+from crawlbus_fetcher.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
 from crawlbus_shared.errors import SettingError
 from crawlbus_shared.items import MAX_BOOST, MIN_BOOST
 from crawlbus_shared.settings import setting

@@ -13,7 +13,7 @@ from crawlbus.config.remembered import keep_scope_flags
 from crawlbus.diagnostics.inspection import Inspection, Selector, inspect_url
 from crawlbus.output import count, show, show_json, show_message, show_rows
 from crawlbus_fetcher.crawl.inspection import Hop
-from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
+from crawlbus_fetcher.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Failed, Gone, Page
 from crawlbus_shared.passwords import mask_page_text

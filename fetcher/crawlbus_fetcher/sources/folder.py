@@ -16,7 +16,7 @@ from crawlbus_fetcher.sources.file_urls import quote_path
 from crawlbus_fetcher.sources.folder_state import FolderState
 from crawlbus_fetcher.sources.folder_walk import UnreadableFolder, walk
 from crawlbus_fetcher.sources.saved import Found, Saved, SavedPages
-from crawlbus_fetcher.sources.typed_urls import quote_for_message, to_seed
+from crawlbus_fetcher.typed_urls import quote_for_message, to_seed
 from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.items import Failed, Gone, Response
 from crawlbus_shared.responses import media_types

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from crawlbus_fetcher.sources.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
+from crawlbus_fetcher.typed_urls import is_file_name, quote_for_message, to_seed, unwrap
 from crawlbus_shared.errors import ListEntryError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch

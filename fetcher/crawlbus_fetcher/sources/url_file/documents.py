@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any, TextIO
 
 from crawlbus_fetcher.parsers.sitemaps import read_locations
-from crawlbus_fetcher.sources.typed_urls import WEAK, has_web_scheme, looks_like_url, unwrap, url_score
 from crawlbus_fetcher.sources.url_file.entries import Entry, UnreadableListError, is_url_label
+from crawlbus_fetcher.typed_urls import WEAK, has_web_scheme, looks_like_url, unwrap, url_score
 
 _URL_KEYS = ("url", "uri", "href", "loc")
 # Strings come first, so that only what stands outside them counts as a comment or a trailing comma.

@@ -2,7 +2,7 @@
 
 import re
 
-from crawlbus_fetcher.sources.typed_urls import WEAK, has_web_scheme, looks_like_url, unwrap, url_score
+from crawlbus_fetcher.typed_urls import WEAK, has_web_scheme, looks_like_url, unwrap, url_score
 
 _COMMENT = re.compile(r"#|```|//(\s|$|https?:)")
 _TRAILING_COMMENT = re.compile(r"\s(#|//\s).*")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Annotated
 
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
-from crawlbus_fetcher.sources.typed_urls import is_file_name, looks_like_url, quote_for_message, to_seed
 from crawlbus_fetcher.sources.url_file.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.url_file.formats import read_entries
+from crawlbus_fetcher.typed_urls import is_file_name, looks_like_url, quote_for_message, to_seed
 from crawlbus_shared.errors import ConfigError
 from crawlbus_shared.items import Link
 from crawlbus_shared.pipeline import Batch

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import multimode
 from typing import NamedTuple
 
-from crawlbus_fetcher.sources.typed_urls import WEAK, has_web_scheme, looks_like_url, url_score
 from crawlbus_fetcher.sources.url_file.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.url_file.lines import is_comment, urls_in_line
+from crawlbus_fetcher.typed_urls import WEAK, has_web_scheme, looks_like_url, url_score
 
 SAMPLE_ROWS = 200
 

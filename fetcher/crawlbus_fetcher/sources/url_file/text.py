@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, takewhile
 from typing import TextIO
 
-from crawlbus_fetcher.sources.typed_urls import has_web_scheme, looks_like_url, unwrap
 from crawlbus_fetcher.sources.url_file.entries import Entry, is_url_label
 from crawlbus_fetcher.sources.url_file.lines import is_comment, urls_in_line
 from crawlbus_fetcher.sources.url_file.tables import (
@@ -18,6 +17,7 @@ from crawlbus_fetcher.sources.url_file.tables import (
     is_header,
     read_table,
 )
+from crawlbus_fetcher.typed_urls import has_web_scheme, looks_like_url, unwrap
 
 Line = tuple[int, str]  # with its number
 

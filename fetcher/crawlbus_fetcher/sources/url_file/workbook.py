@@ -12,9 +12,9 @@ from typing import IO, Any
 
 import openpyxl
 
-from crawlbus_fetcher.sources.typed_urls import has_web_scheme, unwrap
 from crawlbus_fetcher.sources.url_file.entries import Entry, UnreadableListError
 from crawlbus_fetcher.sources.url_file.tables import SAMPLE_ROWS, Row, find_layout, read_table
+from crawlbus_fetcher.typed_urls import has_web_scheme, unwrap
 
 _LINK_FORMULA = re.compile(r'=\s*HYPERLINK\(\s*"([^"]*)"\s*[,;)]', re.IGNORECASE)
 

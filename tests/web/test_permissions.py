@@ -1,13 +1,21 @@
 """Sites with readers, from the configuration to each route."""
 
+import base64
+import hashlib
 import json
+import os
+import re
+from pathlib import Path
 
+import httpx
 import pytest
 
 from crawlbus import Page
 from crawlbus_shared.errors import BadMessageError
 from crawlbus_shared.serialization import decode_report, encode_report
 from support.command import QUICK
+from support.server_process import ServerProcess
+from support.waiting import accepts_connections, unused_port
 
 PROXY = ("-D", "serve.groups_header=X-Groups", "-D")
 FILTER = """
@@ -56,6 +64,30 @@ def test_readers_reach_unchanged_pages_and_hold_on_every_route(machine, website,
     assert "Severance" in plain.text("/tree", q="policy") and len(machine.hits("policy")) == 2
     elsewhere = serve(*PROXY, 'serve.trusted_proxies=["192.0.2.1"]')
     assert elsewhere.get("/api/search", headers={"X-Groups": "hr"}, q="policy").json()["total"] == 1
+
+
+@pytest.mark.extended
+def test_the_guide_with_a_real_oauth2_proxy(machine, website, serve, cleanup):
+    """The proxy's own password file stands in for an identity provider."""
+    handbook, people = website({"/": "open policy"}), website({"/": "severance policy"})
+    guide = (Path(__file__).parents[2] / "docs/guides/permissions.md").read_text()
+    guide = guide.replace("https://wiki.example.org", handbook.url).replace("https://people.example.org", people.url)
+    for content, name in re.findall(r"```toml\n(# (\S+)\n.*?)```", guide, re.DOTALL):
+        machine.save(name, content)
+    machine.run("crawl", "-c", "crawlbus.toml", *QUICK)
+    front = serve("-c", "crawlbus.toml")
+    machine.save("users", "reader:{SHA}" + base64.b64encode(hashlib.sha1(b"secret").digest()).decode())
+    for group, total in ("hr", 2), ("staff", 1):
+        port = unused_port()
+        command = [os.environ["OAUTH2_PROXY"], "--config=oauth2_proxy.cfg", f"--http-address=127.0.0.1:{port}"]
+        command += [f"--upstream={front.url}/", "--htpasswd-file=users", f"--htpasswd-user-group={group}"]
+        command += ["--client-secret=x", f"--cookie-secret={'x' * 32}", "--skip-oidc-discovery"]
+        command += [f"--{name}-url={handbook.url}/none" for name in ("oidc-issuer", "login", "redeem", "oidc-jwks")]
+        cleanup.callback(ServerProcess(command, machine.folder, lambda port=port: accepts_connections(port)).kill)
+        headers = {"Host": "search.example.org", "X-Forwarded-Groups": "hr"}
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False, timeout=60) as client:
+            assert client.get("/api/search?q=policy").status_code == 403
+            assert client.get("/api/search?q=policy", auth=("reader", "secret")).json()["total"] == total
 
 
 def test_only_a_restricted_page_is_a_report_of_format_2():

@@ -48,13 +48,11 @@ class Document:
 def read_document(catalog: Catalog, url: str, groups: Groups) -> Document | None:
     """Reads a page that these groups can find. A URL with a section's anchor gives that section and its subsections."""
     address, _, fragment = url.strip().partition("#")
-    route, has_anchor, anchor = fragment.partition("?id=")
-    tries = [(f"{address}#{route}", anchor if has_anchor else ""), (address, fragment)]
-    for page_url, wanted in tries if fragment else tries[1:]:
-        key = key_of(page_url := catalog_url(page_url))
+    # On a scripted site a fragment may be a page of its own, or such a page and an anchor: `#/travel?id=trains`.
+    tries = (url.strip(), f"{address}#{fragment.partition('?id=')[0]}", address)
+    for key in dict.fromkeys(key_of(catalog_url(page_url)) for page_url in tries):
         if catalog.is_shown(key) and (page := catalog.page(key)) and may_read(groups, audience_of(page[1].readers)):
-            wanted = wanted if "#" in page_url else fragment
-            return _document(*page, _find_section(*page, wanted), sites.page_facts(catalog, key).modified)
+            return _document(*page, _find_section(*page, fragment), sites.page_facts(catalog, key).modified)
     return None
 
 

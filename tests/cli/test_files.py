@@ -1,10 +1,15 @@
 """Files on a share, from the crawl to the search."""
 
 import json
+from io import BytesIO
 from pathlib import Path
+from urllib.parse import urljoin
+
+import pytest
+from warcio import StatusAndHeaders, WARCWriter
 
 from support.command import QUICK
-from support.documents import pdf
+from support.documents import pdf, sample
 from support.website import Answer, anchors
 
 
@@ -21,6 +26,34 @@ def test_a_file_is_found_by_its_name(cli, website):
         assert paths(cli, query)[0] == "/Travel%20Policy%202026.pdf"
     for query in ("hotel rates", "Hotel_rates.pdf", '"hotel rates" type:pdf'):
         assert paths(cli, query)[0] == "/get?id=7"
+
+
+@pytest.mark.parametrize("source", ["site", "folder", "warc"])
+def test_documents_are_found_by_type_and_section(cli, website, source):
+    files = {name: sample(name) for name in ("harvest.odp", "stock.xls", "handbook.docx", "encrypted.docx")}
+    files["api.json"] = b'{"openapi": "3.0.0", "paths": {"/trees": {"get": {"summary": "cellword"}}}}'
+    answers = {f"/{name}": Answer(body, content_type="application/octet-stream") for name, body in files.items()}
+    site = website({"/": anchors(*answers), **answers})
+    if source == "folder":
+        Path("share").mkdir()
+        for name, body in files.items():
+            Path("share", name).write_bytes(body)
+        options = ("indexer.sources=folder", "sources.folder.path=share", f"sources.folder.base_url={site.url}")
+        cli("index", *(f"-D{option}" for option in options))
+    elif source == "warc":
+        with Path("a.warc").open("wb") as file:
+            writer, headers = WARCWriter(file, gzip=False), StatusAndHeaders("200 OK", [], protocol="HTTP/1.1")
+            for name, body in files.items():
+                url = urljoin(site.url, name)
+                writer.write_record(writer.create_warc_record(url, "response", BytesIO(body), http_headers=headers))
+        cli("index", "-Dindexer.sources=warc", "-Dsources.warc.path=a.warc")
+    else:
+        cli("crawl", site.url, *QUICK)
+    for kind, title in {"odp": "Yields", "excel": "Stock", "docx": "Grafting", "openapi": "GET /trees"}.items():
+        (hit,) = cli.ask("search", f"cellword type:{kind}")["hits"]
+        assert hit["section"] == {"title": title, "url": hit["url"]}
+    assert cli.ask("search", "footerword type:docx")["hits"][0]["section"] is None
+    assert "encrypted" in cli.ask("why", urljoin(site.url, "encrypted.docx"))["detail"]
 
 
 def test_why_names_what_was_not_read(cli):

@@ -142,4 +142,4 @@ def test_other_or_damaged_data_is_refused(parse, source, name, reason):
 
 @pytest.mark.parametrize("media_type", ["text/csv", "text/plain"])
 def test_terminal_colours_leave_words_whole(read, media_type):
-    assert read("\x1b[1;32mpassed\x1b[0m today", media_type).text == "passed today"
+    assert read("test\tresult\nlogin\t\x1b[1;32mpassed\x1b[0m", media_type).text == "test result\nlogin passed"

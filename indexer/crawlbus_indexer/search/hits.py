@@ -46,7 +46,7 @@ def section_url(url: str, content: Content, section: Section) -> str:
     earlier = next((s.anchor for s in reversed(content.sections) if s.anchor and s.start < section.start), "")
     link = anchor_url(url, section.anchor or earlier)
     if section.anchor not in ("", earlier) or not content.is_html:
-        return link
+        return link.removesuffix("#")
     return f"{link}:~:text={_text_fragment(content.text, section)}"
 
 

@@ -165,6 +165,8 @@ def heading_end(text: str, section: Section) -> int:
 
 
 def _section_at(content: Content, position: int) -> Section | None:
-    """Returns the nearest section before a position that a link can point at. In HTML, that is any but the top."""
-    count = bisect_right(content.sections, position, key=lambda section: section.start)
-    return next((s for s in reversed(content.sections[:count]) if s.anchor or (content.is_html and s.start)), None)
+    """Returns the section at a position. In HTML it must be one that a link can point at, which is any but the top."""
+    before = content.sections[: bisect_right(content.sections, position, key=lambda section: section.start)]
+    if content.is_html:
+        return next((s for s in reversed(before) if s.anchor or s.start), None)
+    return next((s for s in before[-1:] if s.anchor or s.title), None)

@@ -115,9 +115,10 @@ def test_backup_without_the_index(machine, website):
 
 def test_intranet(cli, monkeypatch):
     save_examples("guides/intranet.md", Path())
-    for name in "WIKI_PASSWORD", "DOCS_TOKEN", "PROXY_PASSWORD":
+    for name in "WIKI_PASSWORD", "DOCS_TOKEN", "CLIENT_SECRET", "PROXY_PASSWORD":
         monkeypatch.setenv(name, "hunter2")
-    printed = cli("config", "-c", "credentials.toml", "-c", "proxy.toml").stdout
+    printed = cli("config", *(f"-c{name}.toml" for name in ("form", "challenge", "credentials", "proxy"))).stdout
+    assert 'auth = "digest"' in printed and "id.example.org/token" in printed
     assert "wiki.example.org" in printed and "proxy" in printed and "hunter2" not in printed
 
 

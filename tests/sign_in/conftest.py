@@ -37,7 +37,7 @@ class Client:
     """The downloaders of a crawl, without the crawl."""
 
     def __init__(self, runner, site, tables, **options):
-        self._runner, self._site = runner, site
+        self.runner, self._site = runner, site
         settings, hosts = FetcherSettings(retries=0), Hosts({name: HostSettings(**t) for name, t in tables.items()})
 
         async def is_named(url):
@@ -48,7 +48,7 @@ class Client:
         self._stack = build_downloaders(self._http, is_named)
 
     def get(self, path="/"):
-        return self._runner.run(self.download(path))
+        return self.runner.run(self.download(path))
 
     def get_all(self, paths):
         """Requests the paths at once. An error takes the place of its download."""
@@ -56,14 +56,14 @@ class Client:
         async def gather():
             return await asyncio.gather(*map(self.download, paths), return_exceptions=True)
 
-        return self._runner.run(gather())
+        return self.runner.run(gather())
 
     async def download(self, path):
         return await self._stack.plain.download(Request(self._site.url + path, lambda _: 2**20, allow_private=True))
 
     def close(self):
-        self._runner.run(self._stack.close())
-        self._runner.run(self._http.close())
+        self.runner.run(self._stack.close())
+        self.runner.run(self._http.close())
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ Require valid-user
 </Location>
 <Location /enter>
 SetHandler form-login-handler
+Require all granted
 AuthFormLoginRequiredLocation /form.html
 AuthFormLoginSuccessLocation /docs/
 </Location>""",

@@ -1,5 +1,6 @@
 """Sessions that end, passwords that are wrong, and what a crawl keeps of either."""
 
+import asyncio
 import gzip
 import tarfile
 import threading
@@ -54,6 +55,32 @@ def test_wrong_password_is_tried_once(portals, client, wall):
     reader = client(site, **keys | {"password": "mistyped"})
     for error in reader.get_all(PATHS) + reader.get_all(PATHS):
         assert isinstance(error, DownloadError) and "That did not match" in error.detail
+    assert len(portal.tries) == 1
+
+
+def test_refusal_in_unknown_words_is_not_tried_again(portals, client):
+    _, site, keys = portals(wall="401", routes={"/": "public", "/check": "<p>Das ging schief."})
+    reader = client(site, **keys)
+    reader.get()
+    assert all(isinstance(error, DownloadError) for error in reader.get_all(PATHS))
+    assert site.fetched.count("/check") == 1
+
+
+def test_sign_in_outlasts_a_request_that_is_given_up(portals, client):
+    portal, site, keys = portals()
+    reader, arrived, given_up = client(site, **keys | {"password": "mistyped"}), threading.Event(), threading.Event()
+    site.routes["/check"] = lambda visit: (arrived.set(), given_up.wait(60), portal(visit))[2]
+
+    async def give_up():
+        request = asyncio.create_task(reader.download("/"))
+        await asyncio.to_thread(arrived.wait, 60)
+        request.cancel()
+        await asyncio.wait([request])
+        given_up.set()
+
+    reader.runner.run(give_up())
+    with pytest.raises(DownloadError, match="did not match"):
+        reader.get()
     assert len(portal.tries) == 1
 
 

@@ -38,9 +38,12 @@ class FormLogin:
 
     def __post_init__(self) -> None:
         self._unclear_tries = 0  # in a row, that broke off after the password was sent
+        self._is_doubtful = False  # nothing showed that the last password was accepted
 
     async def start(self, probe: Probe, wall: Answer | None) -> Session:
         async with AsyncExitStack() as turn:
+            if self._is_doubtful and wall and not probe.knows_private_page:
+                raise RefusedError(self._still_closed)
 
             async def take_turn(server: str) -> None:
                 await turn.enter_async_context(self.attempts.turn(self.access.username or "", server))
@@ -87,7 +90,9 @@ class FormLogin:
         if refusal:
             raise RefusedError(refusal)
         if stopped is Suspicion.STRONG and not passed and not await self._is_signed_in(flow, page, probe):
-            raise RefusedError(f"{self.host} still asks for a sign-in after the form was sent; {self._remedy}")
+            raise RefusedError(self._still_closed)
+        has_changed = passed or flow.password_status != 200 or page.download.set_cookie or page.offers_sign_out
+        self._is_doubtful = asks_again is None and not has_changed
         if stopped and not passed:
             probe.forget()
 
@@ -125,6 +130,10 @@ class FormLogin:
         if host_of(page.url) != self.host:
             return False
         return (await probe.test(flow.session, await probe.ask(page.url, Session())))[0] is Suspicion.STRONG
+
+    @property
+    def _still_closed(self) -> str:
+        return f"{self.host} still asks for a sign-in after the form was sent; {self._remedy}"
 
     @property
     def _remedy(self) -> str:

@@ -65,6 +65,10 @@ class Probe:
                 break
         return passed, stopped
 
+    @property
+    def knows_private_page(self) -> bool:
+        return self._private is not None
+
     def forget(self) -> None:
         self._private = None
 

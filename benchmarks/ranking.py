@@ -39,6 +39,7 @@ SIGNALS = {
     "link text": ["link_text"],
     "popularity": ["popularity"],
     "best passage": ["passage"],
+    "opening": ["opening"],
 }
 
 

@@ -67,8 +67,8 @@ def test_match_all_needs_every_word(shared_corpus):
 
 def test_words_in_one_passage_beat_scattered_ones(corpus):
     filler = "Nothing of note. " * 60
-    scattered = f"Toner here. Toner there. {filler}Cartridges now. Cartridges later. {filler}Order. Order."
-    together = f"{filler}Cartridges of fresh toner come by order. {filler}"
+    scattered = f"{filler}Toner here. Toner there. {filler}Cartridges now. Cartridges later. {filler}Order. Order."
+    together = f"{filler}Cartridges of fresh toner come by order. {filler}{filler}"
     corpus.add(page("scattered", scattered), page("together", together))
     assert names(corpus.search("how do I order a toner cartridge")) == ["together", "scattered"]
 
@@ -79,3 +79,10 @@ def test_a_passage_ends_at_a_heading(corpus):
     corpus.add(page("split", text, "A", sections=split), page("whole", text, "B", sections=whole))
     first, second = corpus.search("how do I order toner").hits
     assert first.url.endswith("whole") and first.score > second.score
+
+
+def test_a_page_that_opens_with_the_words_comes_first(corpus):
+    filler, answer = "Nothing of note. " * 60, "We order toner. "
+    corpus.add(page("late", filler + answer + filler), page("early", answer + filler + filler))
+    first, second = corpus.search("how do I order toner").hits
+    assert first.url.endswith("early") and first.score > second.score

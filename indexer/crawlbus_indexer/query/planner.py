@@ -15,7 +15,7 @@ from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conj
 from crawlbus_indexer.query.pasted import DEFINE_OPTION
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
-_PART_SHARE, _OPTIONAL_SHARE = 0.3, 0.1
+_PART_SHARE, _OPTIONAL_SHARE = 0.3, 0.02
 _OUTER_PUNCTUATION = " -_.,;:!?'`"
 _NAMED_VERSION = re.compile(r"([A-Za-z]+)(\d+(?:\.\d+)+)")
 

@@ -14,8 +14,11 @@ _SATURATION = 1.0
 _LABEL_COUNT = 2  # a word in the title or the heading counts as so many in the passage
 
 
-def best_passage_score(page: Candidate) -> float:
-    """Scores the best passage from 0 to 1, as BM25 would. One starts at each keyword, and crosses no heading."""
+def score_passages(page: Candidate) -> tuple[float, float]:
+    """Scores the best passage as BM25 would, and the page's opening by its share of the query. Both are from 0 to 1.
+
+    A passage starts at each keyword, and crosses no heading. The opening tends to say what a page is about.
+    """
     headings = [section for section in page.content.sections if section.level]
     starts = [section.start for section in headings]
     weights = [word.weight for word in page.keywords[:_MAX_KEYWORDS]]
@@ -37,7 +40,8 @@ def best_passage_score(page: Candidate) -> float:
         in_heading = page.matcher.compare(headings[section - 1].title).matched if section else 0
         best = max(best, score(counts, in_title | in_heading))
         counts[number] -= 1
-    return best
+    in_opening = {number for start, number in finds if start < _PASSAGE_LENGTH}
+    return best, sum(weights[number] for number in sorted(in_opening))
 
 
 def _find_keywords(page: Candidate) -> Iterator[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Orders the matches in two passes, which every engine shares.
 
 The engine adds up impacts for all matches. The best few are then read, for features that no posting list holds. The
-factors were fitted to the indexes of several manuals: see docs/ranking.md.
+factors were fitted to the indexes of several manuals, and to questions about two: see docs/ranking.md.
 """
 
 import math
@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from crawlbus_indexer.analysis.fields import ZONE_MARKS, field_mark
 from crawlbus_indexer.engines.protocol import MAX_IMPACT, AllOf, Boost, Match, Phrase, Reader, Terms, Words
 from crawlbus_indexer.query.planner import Keyword, Plan
-from crawlbus_indexer.search.best_passage import best_passage_score
+from crawlbus_indexer.search.best_passage import score_passages
 from crawlbus_indexer.search.features import Candidate, extract_features
 
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
-SHORTLIST_SIZE, RERANK_SIZE = 24, 12
+SHORTLIST_SIZE = 24
+_RERANK_SIZE, _QUESTION_RERANK_SIZE = 12, 20
 ALL_MATCHES = 10**9  # as a limit
 _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
@@ -34,23 +35,24 @@ class Factor(NamedTuple):
 
 
 FACTORS = {
-    "in_text": Factor("text", 3.3, 3.3),
-    "in_title": Factor("title", 1.0, 1.0),
-    "in_headings": Factor("headings", 0.8, 0.8),
+    "in_text": Factor("text", 3.3, 6.6),
+    "in_title": Factor("title", 1.0, 1.2),
+    "in_headings": Factor("headings", 0.8, 0.6),
     "in_description": Factor("description", 0.5, 0.5),
-    "in_url": Factor("url", 1.1, 1.1),
-    "exact_form": Factor("text", 1.8, 1.8),
-    "neighbours": Factor("text", 1.4, 1.4),
+    "in_url": Factor("url", 1.1, 0.3),
+    "exact_form": Factor("text", 1.8, 0.9),
+    "neighbours": Factor("text", 1.4, 1.7),
     # The second pass: see Features.
-    "title": Factor("title", 1.3, 1.3),
-    "heading": Factor("headings", 1.3, 1.3),
+    "title": Factor("title", 1.3, 0),
+    "heading": Factor("headings", 1.3, 0),
     "heading_spelling": Factor("headings", 0.7, 0),
-    "anchor": Factor("headings", 2.0, 2.0),
-    "definition": Factor("text", 2.3, 2.3),
-    "capitals": Factor("text", 1.6, 1.6),
-    "link_text": Factor("links", 2.5, 2.5),
-    "popularity": Factor("links", 0.9, 0.4),
-    "passage": Factor("text", 0, 16.0),
+    "anchor": Factor("headings", 2.0, 0.9),
+    "definition": Factor("text", 2.3, 0),
+    "capitals": Factor("text", 1.6, 1.0),
+    "link_text": Factor("links", 2.5, 6.4),
+    "popularity": Factor("links", 0.9, 0.3),
+    "passage": Factor("text", 0, 5.7),
+    "opening": Factor("text", 0, 3.6),
 }
 WEIGHT_NAMES = (*ZONE_MARKS, "links")
 _COVERAGE_FACTOR = 30.0  # among partial matches, having more of the words comes first
@@ -62,6 +64,7 @@ class Ranker:
     def __init__(
         self, reader: Reader, plan: Plan, weights: Mapping[str, float], fields: list[str], *, is_question: bool
     ) -> None:
+        self.rerank_size = _QUESTION_RERANK_SIZE if is_question else _RERANK_SIZE
         self._reader = reader
         weights = {name.lower(): weight for name, weight in weights.items()}
         self._factors = {
@@ -97,7 +100,10 @@ class Ranker:
         """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""
         features = extract_features(page, link_texts)
         score = sum([self._factors[name] * value for name, value in zip(features._fields, features, strict=True)])
-        return score + (self._factors["passage"] and self._factors["passage"] * best_passage_score(page))
+        if self._factors["passage"] or self._factors["opening"]:
+            best, opening = score_passages(page)
+            score += self._factors["passage"] * best + self._factors["opening"] * opening
+        return score
 
     def _word_factors(self, by_coverage: bool) -> Iterator[tuple[Match, float]]:
         for keyword, importance in self.importance.items():
@@ -109,7 +115,8 @@ class Ranker:
 
     def _pair_factors(self) -> Iterator[tuple[Match, float]]:
         typed = sorted((k for k in self.importance if k.start >= 0), key=lambda keyword: keyword.start)
-        pairs = list(islice(pairwise(typed), _MAX_PAIRS))
+        telling = (pair for pair in pairwise(typed) if not all(keyword.is_optional for keyword in pair))
+        pairs = list(islice(telling, _MAX_PAIRS))
         for first, second in pairs:
             words = (*first.word.split("_"), *second.word.split("_"))
             if min(self._pages[first], self._pages[second]) <= _MAX_PAIR_PAGES:

@@ -18,7 +18,7 @@ from crawlbus_indexer.search.collapse import Collapser
 from crawlbus_indexer.search.features import Candidates, QueryKeywords
 from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
 from crawlbus_indexer.search.fusion import FUSION_DEPTH
-from crawlbus_indexer.search.ranking import ALL_MATCHES, RERANK_SIZE, SHORTLIST_SIZE, Ranker
+from crawlbus_indexer.search.ranking import ALL_MATCHES, SHORTLIST_SIZE, Ranker
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.sites import SiteDirectory
 from crawlbus_indexer.search.spelling import Speller
@@ -161,7 +161,7 @@ class WordRetriever:
         # A site's A to Z has every word in a heading, answers nothing, and is slow to read.
         link_lists = self._catalog.link_lists([key for _, key in best[:SHORTLIST_SIZE]])
         ranks = [rank for rank, (_, key) in enumerate(best[:SHORTLIST_SIZE]) if key not in link_lists]
-        for rank in ranks[:RERANK_SIZE]:
+        for rank in ranks[: ranker.rerank_size]:
             score, key = best[rank]
             if page := pages.read(key):
                 best[rank] = (score + ranker.bonus(page, self._lexicon.link_texts(page.url)), key)

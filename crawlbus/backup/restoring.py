@@ -8,6 +8,7 @@ from typing import NamedTuple
 from crawlbus.backup.archive import Manifest, extract, read_manifest
 from crawlbus.backup.files import foreign_files, state_files
 from crawlbus.runtime.resending import mark_restored
+from crawlbus.searches.store import forget_old_searches
 from crawlbus_fetcher.frontier.status import frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
@@ -67,6 +68,7 @@ def _check(new: Workspace, path: Path) -> None:
     try:
         frontier_status(new, FetcherSettings())
         read_choice(new)
+        forget_old_searches(new)
         if has_catalog(new):
             with Catalog(new) as catalog:
                 catalog.verify()

@@ -24,6 +24,7 @@ COMMANDS = {
     "inspect": "Fetch one URL as a crawl would, and show what was read. Nothing is stored.",
     "plan": "Show what a crawl would remove and add, with no request made.",
     "serve": "Start the web front end: search, a monitor, and a form for URLs.",
+    "searches": "Show what people searched for, and what found nothing.",
     "mcp": "Let an assistant search and read the index, on the standard streams.",
     "tree": "Print the crawl as a tree by discovery.",
     "graph": "Export the link graph as JSON, DOT, GraphML or an HTML page.",

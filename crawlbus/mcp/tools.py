@@ -13,6 +13,7 @@ from pydantic import Field
 
 from crawlbus.failures import explain_failure
 from crawlbus.mcp.text import describe_document, describe_results, split_pages
+from crawlbus.searches.recorder import SearchRecorder
 from crawlbus_indexer.catalog.readers import Groups
 from crawlbus_indexer.search.pool import SearchPool, SearchTimeoutError
 from crawlbus_indexer.search.request import MAX_QUERY_LENGTH, MAX_URL_LENGTH, SearchRequest
@@ -32,7 +33,9 @@ _INSTRUCTIONS = (
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-def create_server(pool: SearchPool, name: str, *, shows_causes: bool) -> MCPServer:
+def create_server(
+    pool: SearchPool, name: str, *, shows_causes: bool, searches: SearchRecorder | None = None
+) -> MCPServer:
     """Builds the server. The cause of a failure names folders and servers, so only `shows_causes` passes it on."""
     server = MCPServer(name, instructions=_INSTRUCTIONS, version=__version__, log_level=None)
 
@@ -51,7 +54,10 @@ def create_server(pool: SearchPool, name: str, *, shows_causes: bool) -> MCPServ
         filters = {"site": site.strip()} if site and site.strip() else {}
         request = SearchRequest(query, limit, filters=filters, passages=True, groups=asker_groups.get())
         with _tool_errors(shows_causes):
-            return describe_results(await pool.search(request))
+            results = await pool.search(request)
+        if searches:
+            searches.count(query, results)
+        return describe_results(results)
 
     @server.tool(title="Read", annotations=_READ_ONLY, structured_output=False)
     async def read(

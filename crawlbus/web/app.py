@@ -15,7 +15,7 @@ from crawlbus.output import one_line
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import STATIC_TYPES, static_file
 from crawlbus.web.task import TaskContext
-from crawlbus.web.views import add, graph, health, mcp, monitor, openapi, pages, search, sign_in
+from crawlbus.web.views import add, graph, health, mcp, monitor, openapi, pages, search, searches, sign_in
 from crawlbus.web.views.base import is_operator, render_page, session_of, task_of
 from crawlbus_indexer.search.pool import SearchTimeoutError
 from crawlbus_shared.passwords import mask_passwords
@@ -57,6 +57,7 @@ def create_app(task: TaskContext) -> Starlette:
         route("/monitor", monitor.monitor_page),
         route("/broken", monitor.broken_links_page),
         route("/why", monitor.why_page),
+        route("/searches", searches.searches_page),
         route("/add", add.add_page, "GET", "POST"),
         route("/api/urls", add.add_api, "POST"),
         route("/tree", graph.tree_page),
@@ -76,7 +77,9 @@ async def _handle(request: Request, handler: Handler, is_open: bool) -> Response
         task.access.check_host(request.headers, is_write=is_post and handler is not mcp.mcp)
         if is_post:
             task.access.check_origin(request.headers)
-        if not is_open:
+        if is_post and handler is add.add_page and task.access.has_token and not is_operator(request):
+            handler = sign_in.sign_in_to_add
+        elif not is_open:
             task.access.check_operator(request.headers, session_of(request))
         response = await handler(request)
     except RefusedError as refusal:
@@ -89,6 +92,8 @@ async def _handle(request: Request, handler: Handler, is_open: bool) -> Response
         response = _error_response(request, 400, f"The form cannot be read. {error.detail}")
     except Exception as error:
         response = _exception_response(request, error)
+    if task.access.has_token and is_operator(request):  # or Back would show the page after signing out
+        response.headers.setdefault("Cache-Control", "private, no-store")
     for name, value in (_HEADERS | _cross_origin_headers(request)).items():
         response.headers.setdefault(name, value)
     if task.settings.groups_header:
@@ -148,7 +153,7 @@ def _error_response(request: Request, status: int, message: str) -> Response:
         response: Response = JSONResponse({"error": one_line(message)}, status)
     elif status == 401:
         query = mask_passwords(request.scope["query_string"].decode("latin-1"))
-        response = render_page(request, "sign_in.html", 401, next=path[1:] + f"?{query}" * bool(query), is_wrong=False)
+        response = sign_in.sign_in_form(request, 401, path[1:] + f"?{query}" * bool(query))
     else:
         response = render_page(request, "error.html", status, code=status, message=message)
     if status == 401:

@@ -1,16 +1,14 @@
 """Checks a request's host, origin and token. Header names must be in lower case."""
 
-import hashlib
 import hmac
 import ipaddress
 import re
 import socket
-import time
 from collections.abc import Mapping
 
+from crawlbus.web.sessions import Sessions
 from crawlbus.web.settings import ServeSettings
 
-SESSION_LIFETIME = 14 * 86400
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::\d{1,5})?")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
@@ -26,7 +24,8 @@ class RefusedError(Exception):
 class AccessPolicy:
     """Decides which requests are allowed, for a server that listens on `address`."""
 
-    def __init__(self, settings: ServeSettings, address: str) -> None:
+    def __init__(self, settings: ServeSettings, address: str, sessions: Sessions | None = None) -> None:
+        self.sessions = sessions
         self._token, self._configured_names = settings.token, set(settings.server_name)
         self._proxies = [ipaddress.ip_network(network) for network in settings.trusted_proxies]
         self.is_local = is_loopback(address)
@@ -72,7 +71,8 @@ class AccessPolicy:
         if self._token is None:
             return not self.is_public and not any(name in headers for name in _PROXY_HEADERS)
         scheme, _, offered = headers.get("authorization", "").partition(" ")
-        return (scheme.lower() == "bearer" and self.is_token(offered)) or self._is_session(session)
+        is_signed_in = self.sessions is not None and self.sessions.is_valid(session)
+        return is_signed_in or (scheme.lower() == "bearer" and self.is_token(offered))
 
     def is_trusted_proxy(self, address: str) -> bool:
         parsed = _parse_ip(address)
@@ -81,21 +81,6 @@ class AccessPolicy:
 
     def is_token(self, offered: str) -> bool:
         return self._token is not None and _constant_time_equal(offered.strip(), self._token)
-
-    def new_session(self) -> str:
-        return self._signed(int(time.time()) + SESSION_LIFETIME)
-
-    def _is_session(self, session: str) -> bool:
-        expiry = re.match(r"[0-9]{1,12}(?=\.)", session)
-        return (
-            expiry is not None
-            and int(expiry[0]) > time.time()
-            and _constant_time_equal(session, self._signed(int(expiry[0])))
-        )
-
-    def _signed(self, expiry: int) -> str:
-        assert self._token is not None
-        return f"{expiry}.{hmac.new(self._token.encode(), b'session %d' % expiry, hashlib.sha256).hexdigest()}"
 
     def _is_own_host(self, host: str) -> bool:
         if not (parts := _HOST.fullmatch(host.lower())):

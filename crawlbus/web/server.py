@@ -14,9 +14,11 @@ from crawlbus.runtime.signals import GRACE_TIMEOUT, StopHandler
 from crawlbus.web.app import create_app
 from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.listening import address_of, listen
+from crawlbus.web.sessions import Sessions
 from crawlbus.web.settings import ServeSettings
 from crawlbus.web.task import TaskContext
 from crawlbus_indexer.catalog.catalog import has_catalog
+from crawlbus_shared.workspace import Workspace
 
 
 class _Server(uvicorn.Server):
@@ -30,7 +32,8 @@ def serve(configurator: Configurator) -> int:
     settings, stop_handler = configurator.service(ServeSettings), StopHandler(is_service=True)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a bad form is the client's to hear of
     with stop_handler.installed(), listen(settings.host, settings.port, "--port") as listener:
-        task = TaskContext(configurator, AccessPolicy(settings, listener.getsockname()[0]))
+        sessions = Sessions(settings.token, configurator.service(Workspace)) if settings.token else None
+        task = TaskContext(configurator, AccessPolicy(settings, listener.getsockname()[0], sessions))
         _announce(task, address_of(listener))
         asyncio.run(_run(task, listener, stop_handler))
     log_message("Stopped.")
@@ -59,4 +62,7 @@ async def _run(task: TaskContext, listener: socket.socket, stop_handler: StopHan
     )
     server = _Server(config)
     stop_handler.attach(lambda: setattr(server, "should_exit", True))
-    await server.serve([listener])
+    async with asyncio.TaskGroup() as background:
+        background.create_task(task.searches.run())
+        await server.serve([listener])
+        task.searches.stop()

@@ -35,6 +35,7 @@ class ServeSettings:
     trusted_proxies: Annotated[list[str], setting("The addresses or networks that `groups_header` counts from.")] = (
         field(default_factory=list)
     )
+    log_searches: Annotated[bool, setting("Counts what people search for, with no address or identity.")] = False
     workers: (
         Annotated[
             int,

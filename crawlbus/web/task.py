@@ -12,6 +12,7 @@ from prometheus_client import Histogram
 from crawlbus.config.configurator import Configurator
 from crawlbus.diagnostics.status import broken_links_in, gather_status
 from crawlbus.graph.forest import Forest
+from crawlbus.searches.recorder import SearchRecorder
 from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.caching import Cached
 from crawlbus.web.plot import SPANS, Plot, plot_rate
@@ -42,6 +43,7 @@ class TaskContext:
             self.workspace, configurator.service(SearchSettings), self.settings.workers, self.settings.search_timeout
         )
         self.page_counts = Cached(partial(count_pages, self.workspace))
+        self.searches = SearchRecorder(self.workspace, self.settings.log_searches)
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
         self.broken_links = Cached(self._find_broken_links)

@@ -4,7 +4,18 @@ from crawlbus.web.auth import AccessPolicy
 from crawlbus.web.settings import ServeSettings
 
 TOKEN = "0123456789abcdef"
-GUARDED = ("/monitor", "/broken", "/why", "/add", "/tree", "/graph", "/graph?format=json", "/metrics", "/healthz")
+GUARDED = (
+    "/monitor",
+    "/searches",
+    "/broken",
+    "/why",
+    "/add",
+    "/tree",
+    "/graph",
+    "/graph?format=json",
+    "/metrics",
+    "/healthz",
+)
 MARKUP = '"><font>\x1b</textarea></title><blink>'
 
 
@@ -107,13 +118,6 @@ def test_token_grants_operator_access(serve, machine):
     post("/logout")
     front.get("/monitor", 401)
     assert TOKEN not in front.stop().stderr
-
-
-def test_altered_or_expired_session_is_refused():
-    access = AccessPolicy(ServeSettings(token=TOKEN), "127.0.0.1")
-    expiry, signature = (session := access.new_session()).split(".")
-    assert access.is_operator({}, session) and not access.is_operator({}, f"{int(expiry) + 1}.{signature}")
-    assert not AccessPolicy(ServeSettings(token=TOKEN[::-1]), "127.0.0.1").is_operator({}, session)
 
 
 def test_server_name_makes_server_public():

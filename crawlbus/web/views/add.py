@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-from markupsafe import escape
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -14,7 +13,7 @@ from crawlbus.web.auth import RefusedError
 from crawlbus.web.destinations import describe_destination, submit_urls
 from crawlbus.web.task import TaskContext
 from crawlbus.web.uploads import MAX_BODY_BYTES, MAX_URLS, SeedList, read_limited_body
-from crawlbus.web.views.base import render_page, task_of
+from crawlbus.web.views.base import form_text, render_page, task_of
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.passwords import mask_passwords
 
@@ -29,9 +28,12 @@ async def add_page(request: Request) -> Response:
     answer: dict[str, Any] = {}
     if request.method == "POST":
         try:
-            lists = await _lists_in_form(await read_limited_body(request))
-            typed = "\n".join(content.decode() for content, name in lists if not name)
-            answer = await _add(task, lists)
+            form = await read_limited_body(request)
+            lists = await _lists_in_form(form)
+            typed = str((await form.form()).get("draft", ""))  # from the sign-in form: shown again, and not added
+            if not typed:
+                typed = "\n".join(content.decode() for content, name in lists if not name)
+                answer = await _add(task, lists)
             status = 400 if "error" in answer else 200
         except (RefusedError, CrawlbusError) as error:
             answer, status = (
@@ -43,8 +45,7 @@ async def add_page(request: Request) -> Response:
         "add.html",
         status,
         answer=answer,
-        # Escaped here, so that it keeps its line breaks.
-        typed=escape(mask_passwords(output.clean(typed.replace("\r\n", "\n"))) if status != 200 else ""),
+        typed=form_text("" if answer.get("added") else typed),
         fetched_by=answer.get("fetched_by") or (await describe_destination(task)).description,
         max_bytes=MAX_BODY_BYTES,
         max_urls=MAX_URLS,

@@ -5,12 +5,15 @@ import hashlib
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
+from markupsafe import Markup, escape
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse
 
+from crawlbus.output import clean
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import render
 from crawlbus.web.task import TaskContext
+from crawlbus_shared.passwords import mask_passwords
 
 T = TypeVar("T")
 
@@ -56,6 +59,13 @@ def number_parameter(request: Request, name: str, default: int, minimum: int, ma
     return int(text)
 
 
+def flag_parameter(request: Request, name: str, default: bool = False) -> bool:
+    value = request.query_params.get(name, "").lower()
+    if value not in ("", "0", "1", "false", "true"):
+        raise RefusedError(400, f"Give '{name}' as 1 or 0.")
+    return value in ("1", "true") if value else default
+
+
 async def while_connected(request: Request, work: Awaitable[T]) -> T:
     """Awaits the work of a GET request, and cancels it when the client has gone."""
 
@@ -72,6 +82,11 @@ async def while_connected(request: Request, work: Awaitable[T]) -> T:
     finally:
         job.cancel()
         gone.cancel()
+
+
+def form_text(text: str) -> Markup:
+    """Escapes typed text for a form's field. Unlike other printed values, it keeps its line breaks."""
+    return escape(mask_passwords(clean(text.replace("\r\n", "\n"))))
 
 
 def render_page(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

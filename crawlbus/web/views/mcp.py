@@ -53,4 +53,4 @@ async def mcp(request: Request) -> Response:
 def _server_for(task: TaskContext) -> "MCPServer":
     from crawlbus.mcp.tools import create_server  # takes a second, which most servers never need
 
-    return create_server(task.index, task.settings.title, shows_causes=False)
+    return create_server(task.index, task.settings.title, shows_causes=False, searches=task.searches)

@@ -101,6 +101,7 @@ _SEARCH = {
         lang=_value("string", "Only this language, such as `en`."),
         type=_value("string", "Only this type of file, such as `pdf`."),
         match=_value("string", "With `all`, every word must match.", enum=list(MATCH_MODES), default="auto"),
+        finished=_value("boolean", "Whether the search log counts it. By default it does, unless `typing` is set."),
         all_versions=_value("boolean", "Each version of a page is a hit of its own.", default=False),
     ),
     "responses": {"200": _json("The hits.", _RESULTS), **_FAILURES},

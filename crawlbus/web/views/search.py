@@ -12,7 +12,16 @@ from starlette.responses import Response
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.highlights import snippet_pieces, title_pieces
 from crawlbus.web.rendering import relative_url
-from crawlbus.web.views.base import groups_of, number_parameter, render_page, task_of, text_parameter, while_connected
+from crawlbus.web.views.base import (
+    flag_parameter,
+    groups_of,
+    number_parameter,
+    render_page,
+    task_of,
+    text_parameter,
+    while_connected,
+)
+from crawlbus.web.views.searches import count_search
 from crawlbus_indexer.catalog.stats import Facets
 from crawlbus_indexer.search.request import MATCH_MODES, MAX_QUERY_LENGTH, SearchRequest
 from crawlbus_indexer.search.results import Results
@@ -44,7 +53,10 @@ async def search_api(request: Request) -> Response:
         raise RefusedError(400, "Give a query, as in /api/search?q=some+words")
     limit = number_parameter(request, "limit", _HITS_PER_PAGE, 1, MAX_HITS)
     offset = number_parameter(request, "offset", 0, 0, MAX_OFFSET)
-    results = await _search(request, text_parameter(request, "q", MAX_QUERY_LENGTH), _filters(request), limit, offset)
+    query = text_parameter(request, "q", MAX_QUERY_LENGTH)
+    results = await _search(request, query, _filters(request), limit, offset)
+    if offset == 0:
+        count_search(request, query, results)
     return Response(json.dumps(results.to_dict()), media_type="application/json")
 
 
@@ -57,11 +69,13 @@ async def search_page(request: Request) -> Response:
     if not query:
         return render_page(request, "home.html", filters=filters, **common)
     results = await _search(request, query, filters, _HITS_PER_PAGE, (number - 1) * _HITS_PER_PAGE)
+    if number == 1:
+        count_search(request, query, results)
     last = min(math.ceil(results.total / _HITS_PER_PAGE), max_pages)
     if number > last > 0:  # a shared address may outlive its pages
         number, results = last, await _search(request, query, filters, _HITS_PER_PAGE, (last - 1) * _HITS_PER_PAGE)
     match = request.query_params.get("match") or None
-    all_versions = 1 if _all_versions(request) else None
+    all_versions = 1 if flag_parameter(request, "all_versions") else None
     first_link = max(1, min(number - _PAGE_LINKS // 2, last - _PAGE_LINKS + 1))
     return render_page(
         request,
@@ -92,18 +106,13 @@ def _filters(request: Request) -> dict[str, str]:
     return {name: value for name, value in filters.items() if value}
 
 
-def _all_versions(request: Request) -> bool:
-    value = request.query_params.get("all_versions", "").lower()
-    if value not in ("", "0", "1", "false", "true"):
-        raise RefusedError(400, "Give 'all_versions' as 1 or 0.")
-    return value in ("1", "true")
-
-
 async def _search(request: Request, query: str, filters: dict[str, str], limit: int, offset: int) -> Results:
     task, match = task_of(request), request.query_params.get("match") or "auto"
     if match not in MATCH_MODES:
         raise RefusedError(400, f"Give 'match' as {' or '.join(MATCH_MODES)}.")
-    wanted = SearchRequest(query, limit, offset, filters, match, _all_versions(request), groups=groups_of(request))
+    wanted = SearchRequest(
+        query, limit, offset, filters, match, flag_parameter(request, "all_versions"), groups=groups_of(request)
+    )
     with task.search_seconds.time():
         return await while_connected(request, task.index.search(wanted))
 

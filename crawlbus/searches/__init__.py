@@ -1,0 +1,1 @@
+"""The search log: what people searched for, and how often."""

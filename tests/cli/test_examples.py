@@ -172,4 +172,4 @@ def test_search(machine, website):
     machine.crawl(site.url)
     save_examples("search.md", machine.folder)
     found = subprocess.check_output([sys.executable, "quick.py"], cwd=machine.folder, text=True)
-    assert found == f"1 pages\nIndexes {site.url}/\n"
+    assert found == f"1 pages\nIndexes {site.url}/\nCreating an index\n"

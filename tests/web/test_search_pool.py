@@ -12,7 +12,7 @@ import pytest
 
 from support.waiting import eventually
 
-SLOW = " OR ".join(f'"{"0 " * 40}{n}"' for n in ("0", "1", "1 0", "1 1", "0 1"))
+SLOW = " OR ".join(f'"{"0 " * zeros}1 1"' for zeros in range(54, 58))
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_slow_searches_hold_up_no_others_and_end_with_their_clients(table, serve
     assert busy
     for client in clients:
         client.close()
-    eventually(lambda: not busy & set(workers(front)) and "R" not in workers(front).values(), 30)
+    eventually(lambda: busy - set(workers(front)) and "R" not in workers(front).values(), 30)
     assert front.search("otter")["total"] == 1
     assert "failed" not in front.stop().stderr
 

@@ -71,7 +71,7 @@ MANUALS = {
     "django": Manual("python-django-doc", DOCS / "python-django-doc/html", "genindex*", sphinx_entries),
     "octave": Manual("octave-doc", DOCS / "octave/octave.html", "*-Index.html", texinfo_entries),
     "sqlite": Manual("sqlite3-doc", DOCS / "sqlite3", "keyword_index.html", sqlite_entries),
-    # Held out: fit nothing to these.
+    # Fit no factors to these.
     "git": Manual("git-doc", DOCS / "git-doc", "howto-index.html", no_entries),
     "sphinx": Manual("sphinx-doc", DOCS / "sphinx-doc/html", "genindex*", sphinx_entries),
     "maxima": Manual(

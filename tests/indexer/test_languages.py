@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlbus_indexer.catalog.stats import read_facets
+from crawlbus_indexer.catalog.stats import count_pages
 from indexer.corpus import page
 
 GERMAN = "Die Zeitungen der Häuser werden jede Nacht gesichert und dreißig Tage lang aufbewahrt. Backups"
@@ -15,6 +15,10 @@ PAGES = [
 ]
 
 
+def menu(corpus):
+    return count_pages(corpus.workspace).facets_for(None).languages
+
+
 @pytest.mark.parametrize(
     ("language", "expected"),
     {"en": ["english"], "de": ["german"], "ja": ["japanese"], "nl": ["declared"], "fr": []}.items(),
@@ -24,7 +28,7 @@ def test_lang_filter(shared_corpus, language, expected):
 
 
 def test_the_menu_counts_detected_languages(shared_corpus):
-    assert read_facets(shared_corpus.workspace).languages == {"en": 1, "de": 1, "ja": 1, "nl": 1, "": 1}
+    assert menu(shared_corpus) == {"en": 1, "de": 1, "ja": 1, "nl": 1, "": 1}
 
 
 @pytest.mark.parametrize(("query", "marked"), {"Zeitung": "Zeitungen", "haus": "Häuser", "backup": "Backups"}.items())
@@ -35,4 +39,4 @@ def test_words_are_stemmed_in_the_detected_language_and_in_english(corpus, query
 
 def test_a_translated_page_changes_its_language(corpus):
     corpus.add(page("a", GERMAN)).add(page("a", PAGES[0].text))
-    assert (corpus.find("lang:de"), read_facets(corpus.workspace).languages) == ([], {"en": 1})
+    assert (corpus.find("lang:de"), menu(corpus)) == ([], {"en": 1})

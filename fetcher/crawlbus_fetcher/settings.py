@@ -1,6 +1,7 @@
 """Defines the `[fetcher]` and `[limits]` tables."""
 
 import re
+import shutil
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias
 
@@ -51,6 +52,7 @@ class FetcherSettings:
     render: Annotated[Render, setting("Which pages to draw in Chromium; auto draws those that need their scripts.")] = (
         "auto"
     )
+    ocr: Annotated[bool, setting("Read scanned PDF pages with Tesseract.")] = False
     user_agent: Annotated[str, setting("Its first token is the name looked up in robots.txt.")] = (
         f"crawlbus/{__version__}"
     )
@@ -68,6 +70,8 @@ class FetcherSettings:
         if self.frontier.startswith("redis"):
             require_extra("redis", "redis", "frontier")
             RedisAddress.parse(self.frontier)
+        if self.ocr and not shutil.which("tesseract"):
+            raise SettingError("ocr", "this needs the program tesseract; on Debian, run: apt install tesseract-ocr")
         check_interval("every", self.every)
 
     @property

@@ -36,7 +36,7 @@ FORMATS = (
         media_types=("application/pdf", "application/x-pdf", "application/acrobat", "application/vnd.pdf", "text/pdf"),
         suffixes=("pdf",),
         size_limit="document_bytes",
-        parser="pdf",
+        parser="pdf.parser",
     ),
     Format(
         name="docx",

@@ -7,8 +7,9 @@ from crawlbus_fetcher.settings import Limits
 
 def _parse(source, type="text/html", url="http://site.test/docs/page", *, limits=None, fields=None, **options):
     selectors = options.pop("content", None), options.pop("ignore", None)
+    ocr = options.pop("ocr", False)
     body = Body(url, source.encode() if isinstance(source, str) else source, type, **options)
-    return registry.parse(Job(body, limits or Limits(), "crawlbus", fields or {}, *selectors))
+    return registry.parse(Job(body, limits or Limits(), "crawlbus", fields or {}, *selectors, ocr=ocr))
 
 
 @pytest.fixture(scope="session")

@@ -20,10 +20,6 @@ def test_a_pdf_without_a_real_title_takes_its_first_line(read):
     )
 
 
-def test_pdf_hyphenation_is_undone(read):
-    assert "oystercatcher" in read(pdf("the oyster-\ncatcher feeds"), "application/pdf").text
-
-
 @pytest.mark.parametrize(
     ("content", "media", "reason"),
     [

@@ -4,6 +4,8 @@ import io
 import zipfile
 from pathlib import Path
 
+import pypdfium2
+
 SAMPLES = Path(__file__).parents[1] / "parsers" / "samples"
 
 
@@ -21,6 +23,40 @@ def pdf(*pages, title=""):
         resources = "/Resources << /Font << /F 3 0 R >> >>"
         objects.append(f"<< /Type /Page /Parent 2 0 R {resources} /Contents {len(objects) + 2} 0 R >>")
         objects.append(f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream")
+    return _pdf_of(objects)
+
+
+def drawn_pdf(drawing, annotation="", catalog="", font="/Subtype /Type1 /BaseFont /Times-Roman"):
+    """One page, with operators for text in the font /F. The annotation is object 6."""
+    drawing = f"BT /F 12 Tf 50 800 Td {drawing} ET"
+    page = f"/Resources << /Font << /F 3 0 R >> >> /Contents 7 0 R /Annots [{'6 0 R' if annotation else ''}]"
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
+        "<< /Type /Pages /Kids [5 0 R] /Count 1 /MediaBox [0 0 595 842] >>",
+        f"<< /Type /Font {font} >>",
+        "<< >>",
+        f"<< /Type /Page /Parent 2 0 R {page} >>",
+        f"<< /Type /Annot {annotation} >>",
+        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+    ]
+    return _pdf_of(objects)
+
+
+def scanned_pdf(*lines, before=None):
+    """A small page for each line, which holds only a picture of it. They follow the pages of the PDF `before`."""
+    document, saved = pypdfium2.PdfDocument(before) if before else pypdfium2.PdfDocument.new(), io.BytesIO()
+    for line in lines:
+        image = pypdfium2.PdfImage.new(document)
+        image.set_bitmap(pypdfium2.PdfDocument(drawn_pdf(f"({line}) Tj"))[0].render(3, crop=(0, 762, 295, 0)))
+        image.set_matrix(pypdfium2.PdfMatrix().scale(300, 80))
+        page = document.new_page(300, 80)
+        page.insert_obj(image)
+        page.gen_content()
+    document.save(saved)
+    return saved.getvalue()
+
+
+def _pdf_of(objects):
     file, offsets = "%PDF-1.7\n", []
     for number, source in enumerate(objects, start=1):
         offsets.append(len(file))

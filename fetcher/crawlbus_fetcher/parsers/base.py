@@ -40,6 +40,7 @@ class Job(Struct):
     content: str | None = None  # a CSS selector
     ignore: str | None = None  # a CSS selector
     disregard: tuple[str, ...] = ()  # such as "noindex" and "nofollow"
+    ocr: bool = False
 
 
 class Forge(Struct, frozen=True):

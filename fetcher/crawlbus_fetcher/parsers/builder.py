@@ -39,10 +39,10 @@ class PageBuilder:
         self._links: list[tuple[str, str]] = []
         self._size = 0
 
-    def open_section(self, title: str, level: int = 1) -> None:
+    def open_section(self, title: str, level: int = 1, anchor: str = "") -> None:
         """Begin a section at the next text. A default name, such as "Slide 2", does not rank as a heading."""
         if title := clean_line(title):
-            self._parts.append((Section(title, level=0 if is_default_title(title) else min(level, 6)), []))
+            self._parts.append((Section(title, anchor, level=0 if is_default_title(title) else min(level, 6)), []))
 
     def add(self, text: str, is_aside: bool = False) -> None:
         """Add a block of text. Asides, such as page headers, belong to no section, and stand once at the end."""

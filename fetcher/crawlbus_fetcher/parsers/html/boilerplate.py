@@ -3,6 +3,7 @@
 Text is only ever taken away, and in doubt it stays, since a lost paragraph is a worse fault than a kept menu.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,6 +19,12 @@ _MAX_MENU_ITEM_LENGTH = 30
 _MIN_MENU_ITEMS = 3
 _MIN_COLUMN_ITEMS = 8
 _MAX_SHARE_OUTSIDE_MAIN = 0.25  # of what <main> holds
+_MAX_DIALOG_CHUNKS = 500
+_CONSENT_BUTTON = re.compile(
+    r"(?:i |alle |tout )?(?:accept|agree|allow|reject|decline|got it|understand|akzeptieren|zustimmen|ablehnen|refuser"
+    r"|aceptar|accetta|aceitar|akkoord|принять|同意).{0,30}|ok(?:ay)?!?|close|dismiss",
+    re.I,
+)
 _GUESSED_ROLES = (Role.NAMED_MENU, Role.NAMED_HEADER, Role.SIDEBAR)
 _CONTENT_ROLES = (Role.SECTION, Role.MAIN, Role.ARTICLE)
 
@@ -110,7 +117,24 @@ class _Layout:
                 return self._is_link_list(span) and not contains_any(span.start, span.end, self._title)
             case Role.FALLBACK:
                 return self._is_minor(span, 2 * MIN_PROSE_LENGTH)
+            case Role.COOKIE_BANNER | Role.DIALOG:
+                return self._is_cookie_banner(span, is_named=role is Role.COOKIE_BANNER)
         return False
+
+    def _is_cookie_banner(self, span: Span, *, is_named: bool) -> bool:
+        """Tell a banner from a page's own words about cookies, by its name, its place and its buttons."""
+        start, end = span.start, span.end
+        if contains_any(start, end, self._title) or contains_any(start, end, self._articles):
+            return False
+        if not is_inside(span, self._mains) and not is_inside(span, self._articles):
+            if is_named and (self._mains or self._is_minor(span, _MAX_BOILERPLATE_LENGTH)):
+                return True
+        elif not is_named:
+            return False
+        if end - start > _MAX_DIALOG_CHUNKS or not (self._mains or self._is_minor(span, _MAX_BOILERPLATE_LENGTH)):
+            return False
+        chunks = self._chunks[start:end]
+        return "cookie" in "".join(chunks).lower() and any(map(_CONSENT_BUTTON.fullmatch, map(str.strip, chunks)))
 
     def _is_minor(self, span: Span, threshold: int) -> bool:
         """Tell whether the span has less unlinked text than the threshold, or than the rest of the page."""

@@ -11,8 +11,10 @@ from crawlbus_fetcher.fields import ExtraField
 from crawlbus_fetcher.parsers.base import Job, Refresh
 from crawlbus_fetcher.parsers.dates import declared_change
 from crawlbus_fetcher.parsers.html.boilerplate import remove_boilerplate
+from crawlbus_fetcher.parsers.html.decorations import erase_decorations, erase_permalinks
 from crawlbus_fetcher.parsers.html.forge import detect_forge
-from crawlbus_fetcher.parsers.html.ranges import is_inside, outer_ranges
+from crawlbus_fetcher.parsers.html.images import add_alt_texts
+from crawlbus_fetcher.parsers.html.ranges import has_text, is_inside, outer_ranges
 from crawlbus_fetcher.parsers.html.repair import remove_stray_end_tags, repair
 from crawlbus_fetcher.parsers.html.scanner import Attributes, Scan, Span, TooDeepError, scan
 from crawlbus_fetcher.parsers.html.sections import split_sections
@@ -29,8 +31,6 @@ from crawlbus_shared.urls import route_of
 _MAX_FIELD_LENGTH = 100_000
 _MAX_ORDINARY_DEPTH = 500
 _MAX_LINK_CHUNKS = 60  # looked at for one link's text, so that unclosed links do not make the work quadratic
-_PERMALINK_GLYPHS = frozenset({"¶", "#", "§", "🔗", "🔗\ufe0e", "⚓", "⚓\ufe0e", "∞", "↩", "↩\ufe0e", "\uf0c1"})
-_SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
 _MAX_NOTICE_LENGTH = 500
 _NOTICE_WORDS = re.compile("redirect|moved", re.I)
 
@@ -67,18 +67,21 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
             directives.read_meta(name, content)
     directives.forge = detect_forge(html, metadata.metas)
     resolver = LinkResolver(job.body.url, metadata.base, encoding)
+    erase_decorations(scanned)
     found, inner_links = _link_texts(scanned)
     links = resolver.outlinks(found)
-    _erase_permalinks(inner_links, scanned.chunks)
+    erase_permalinks(scanned, inner_links)
     selected, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
-    text, sections = join_sections(split_sections(scanned, remove_boilerplate(scanned, selected, ignored)))
+    content = remove_boilerplate(scanned, selected, ignored)
+    text, sections = join_sections(split_sections(scanned, add_alt_texts(scanned, content)))
 
     if _has_router(html, job.body.url, links):
         sections = [each if route_of(f"#{each.anchor}") else structs.replace(each, anchor="") for each in sections]
 
     refresh = read_refresh(job.body.refresh or "") or read_refresh(metadata.meta("refresh"))
     if refresh and (target := resolver.resolve_other_page(refresh[1])):
-        if _is_redirect_page(refresh[0], text, any(link.url == target for link in links), scanned):
+        links_to_target = any(link.url == target for link in links)
+        if not has_text(content) or _is_redirect_page(refresh[0], text, links_to_target, scanned):
             return Refresh(target)
         links = list(dict.fromkeys([Outlink(target), *links]))
 
@@ -143,9 +146,7 @@ def _scan(html: str, job: Job) -> Scan:
 
 
 def _is_redirect_page(seconds: float, text: str, links_to_target: bool, scanned: Scan) -> bool:
-    """Tell whether a page with a refresh shows nothing, or only a notice of the move."""
-    if not text:
-        return True
+    """Tell whether a page with a refresh shows only a notice of the move."""
     if len(text) > _MAX_NOTICE_LENGTH or _is_refresh_in_noscript(scanned):
         return False
     return seconds <= 1 or (seconds <= 30 and (links_to_target or bool(_NOTICE_WORDS.search(text))))
@@ -185,15 +186,6 @@ def _link_label(link: Span, scanned: Scan) -> str:
     alts = [alt for position, alt in scanned.images[index : index + 3] if position <= link.end]
     candidates = (" ".join(alts), *(link.attributes.get(name, "") for name in ("alt", "aria-label", "title")))
     return next(filter(None, (clean_line(candidate, MAX_LINK_TEXT_LENGTH) for candidate in candidates)), "")
-
-
-def _erase_permalinks(inner_links: list[Span], chunks: list[str]) -> None:
-    """Erase permalink glyphs and "skip to content" links from the chunks."""
-    for link in inner_links:
-        if link.end - link.start < _MAX_LINK_CHUNKS:
-            is_glyph = "".join(chunks[link.start : link.end]).strip() in _PERMALINK_GLYPHS
-            if is_glyph or not _SKIP_LINK_CLASSES.isdisjoint(link.attributes.get("class", "").split()):
-                chunks[link.start : link.end] = [""] * (link.end - link.start)
 
 
 def _field_value(extra: ExtraField, scanned: Scan, metadata: _Metadata) -> str:

@@ -12,8 +12,9 @@ from typing import TypeAlias
 from lxml import etree
 from msgspec import Struct
 
+from crawlbus_fetcher.parsers.html.hints import HINTS, Hint
 from crawlbus_fetcher.parsers.html.repair import event_parser
-from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, role_from_names
+from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, banner_role, role_from_names
 from crawlbus_fetcher.parsers.text import BREAK
 
 Attributes: TypeAlias = Mapping[str, str]
@@ -26,7 +27,7 @@ class Span(Struct, gc=False):
     attributes: Attributes
     start: int
     end: int = 0
-    has_block_style: bool = False
+    is_block: bool = False  # by its style or class
 
 
 class Scan(Struct):
@@ -36,6 +37,7 @@ class Scan(Struct):
     links: list[Span] = []
     headings: list[Span] = []  # with defined terms
     regions: list[tuple[Role, Span]] = []
+    hinted: list[tuple[Hint, Span]] = []
     cells: list[Span] = []  # the first few, which may lay out the page
     anchors: list[tuple[int, str]] = []  # each id, with the chunk at which its element starts
     images: list[tuple[int, str]] = []  # the same for each alt text
@@ -56,6 +58,8 @@ _INLINE_BLOCK_TAGS = frozenset(
 )
 _SEPARATORS = dict.fromkeys(_BLOCK_TAGS, BREAK) | dict.fromkeys(_INLINE_BLOCK_TAGS, " ")
 _CONTAINER_TAGS = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
+_RARE_ATTRIBUTES = frozenset({"role", "style", "aria-hidden"})
+_SEPARATE_ROLES = frozenset({"tab", "tabpanel", "button", "option", "menuitem", "listitem", "row", "cell", "tooltip"})
 _INVISIBLE_TAGS = (
     "script",
     "style",
@@ -71,6 +75,8 @@ _INVISIBLE_TAGS = (
 _MAX_BUTTON_CHUNKS = 10
 _MAX_CELLS = 40
 _BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|none|table|list-item)", re.I)
+_GUTTER_STYLE = re.compile(r"user-select\s*:\s*none|padding-right")  # of line numbers that have no class
+_MEDIA_TYPE = re.compile(r"\s*(?:image/|audio/|video/|application/x-shockwave)", re.I)
 _END_TAGS = {tag: re.compile(rb"</" + tag.encode(), re.I) for tag in ("nav", "header", "noscript", "select")}
 
 _Handler: TypeAlias = Callable[["_Scanner", Span], None]
@@ -133,14 +139,16 @@ class _Scanner:
         if attrib:
             if "id" in attrib:
                 self.scan.anchors.append((len(chunks), attrib["id"]))
-            if "role" in attrib or "style" in attrib:
-                span = self._open_with_role_or_style(tag, attrib)
+            if not _RARE_ATTRIBUTES.isdisjoint(attrib):
+                span = self._open_with_rare_attributes(tag, attrib)
             elif (
                 separator
                 and tag in _CONTAINER_TAGS
                 and (role := role_from_names(attrib.get("class"), attrib.get("id")))
             ):
                 span = self._open_region(role, tag, attrib)
+            elif "class" in attrib and (hint := HINTS[attrib["class"]]):
+                span = self._open_hinted(hint, tag, attrib)
         if opener:
             span = span or Span(tag, attrib, len(chunks))
             opener(self, span)
@@ -159,7 +167,7 @@ class _Scanner:
             opened.end = len(chunks)
             if tag in _CLOSERS:
                 _CLOSERS[tag](self, opened)
-            if opened.has_block_style or tag in _SEPARATORS:
+            if opened.is_block or tag in _SEPARATORS:
                 chunks.append(_SEPARATORS.get(tag, BREAK))
 
     def close(self) -> None:
@@ -167,14 +175,35 @@ class _Scanner:
             if isinstance(opened, Span):
                 opened.end = len(self._chunks)
 
-    def _open_with_role_or_style(self, tag: str, attrib: Attributes) -> Span:
-        if has_block_style := bool(_BLOCK_STYLE.search(attrib.get("style", ""))):
+    def _open_with_rare_attributes(self, tag: str, attrib: Attributes) -> Span:
+        style, aria_role = attrib.get("style", ""), attrib.get("role", "").strip().lower()
+        if is_block := bool(style and _BLOCK_STYLE.search(style)):
             self._chunks.append(BREAK)
-        role = ARIA_ROLES.get(attrib.get("role", "").strip().lower())
-        if role is None and tag in _CONTAINER_TAGS:
-            role = role_from_names(attrib.get("class"), attrib.get("id"))
-        span = self._open_region(role, tag, attrib) if role else Span(tag, attrib, len(self._chunks))
-        span.has_block_style = has_block_style
+        role = ARIA_ROLES.get(aria_role)
+        if role in (None, Role.DIALOG) and tag in _CONTAINER_TAGS:
+            named = role_from_names(attrib.get("class"), attrib.get("id"))
+            role = named or role or (banner_role(attrib) if aria_role else None)
+        if role:
+            span = self._open_region(role, tag, attrib)
+        elif hint := HINTS[attrib.get("class", "")]:
+            span = self._open_hinted(hint, tag, attrib)
+        elif self._pre_depth and _GUTTER_STYLE.search(style):
+            span = self._open_hinted(Hint.LINE_NUMBER, tag, attrib)
+        elif tag not in _SEPARATORS and (aria_role in _SEPARATE_ROLES or "aria-hidden" in attrib):
+            span = self._open_hinted(Hint.APART, tag, attrib)
+        else:
+            span = Span(tag, attrib, len(self._chunks))
+        span.is_block |= is_block
+        return span
+
+    def _open_hinted(self, hint: Hint, tag: str, attrib: Attributes) -> Span:
+        if hint is Hint.LINE and self._pre_depth:
+            self._chunks.append(BREAK)
+            return Span(tag, attrib, len(self._chunks), is_block=True)
+        if hint is Hint.TITLE and tag == "div":
+            self._open_heading(span := Span("h1", attrib, len(self._chunks)))
+        else:
+            self.scan.hinted.append((hint, span := Span(tag, attrib, len(self._chunks))))
         return span
 
     def _open_region(self, role: Role, tag: str, attrib: Attributes) -> Span:
@@ -186,6 +215,8 @@ class _Scanner:
         regions = self.scan.regions
         if not regions or regions[-1][1] is not span:  # a role attribute outranks the tag
             regions.append((TAG_ROLES[span.tag], span))
+        if span.attributes and span.tag in ("section", "aside", "dialog") and (role := banner_role(span.attributes)):
+            regions.append((role, span))
 
     def _open_link(self, span: Span) -> None:
         if "href" in span.attributes:
@@ -197,7 +228,8 @@ class _Scanner:
             self.scan.anchors.append((span.start, span.attributes["name"]))
 
     def _open_frame(self, span: Span) -> None:
-        if source := span.attributes.get("src"):
+        source = span.attributes.get("data" if span.tag == "object" else "src")
+        if source and not _MEDIA_TYPE.match(span.attributes.get("type", "")):
             attributes = {"href": source, "title": span.attributes.get("title", "")}
             self.scan.links.append(Span(span.tag, attributes, span.start, span.start))
 
@@ -213,6 +245,9 @@ class _Scanner:
 
     def _open_declaration(self, span: Span) -> None:
         self.scan.declarations.append(span)
+
+    def _open_icon(self, span: Span) -> None:
+        self.scan.hinted.append((Hint.ICON_FONT, span))
 
     def _open_svg(self, span: Span) -> None:
         self._svg_depth += 1
@@ -238,6 +273,16 @@ class _Scanner:
         self._pre_depth -= 1
         if not self._pre_depth:
             self._chunks[span.start :] = [chunk.replace("\n", BREAK) for chunk in self._chunks[span.start :]]
+            if "".join(self._chunks[span.start : span.start + 3]).lstrip("\0 ")[:1].isdigit():
+                self._separate_line_numbers(span)
+
+    def _separate_line_numbers(self, span: Span) -> None:
+        """Put a space after each number that starts a line in an element of its own, whatever its class."""
+        chunks = self._chunks
+        for index in range(span.start, span.end - 1):
+            is_glued = chunks[index].strip("\0 ").isdigit() and chunks[index + 1][:1].isalpha()
+            if is_glued and (chunks[index - 1].rstrip(" ").endswith(BREAK) or chunks[index].startswith(BREAK)):
+                chunks[index] += " "
 
     def _close_invisible(self, span: Span) -> None:
         self._invisible_depth -= 1
@@ -274,10 +319,11 @@ _OPENERS: dict[str, _Handler] = {
     **dict.fromkeys(TAG_ROLES, _Scanner._open_landmark),
     **dict.fromkeys(HEADING_LEVELS, _Scanner._open_heading),
     **dict.fromkeys(("a", "area"), _Scanner._open_link),
-    **dict.fromkeys(("frame", "iframe"), _Scanner._open_frame),
+    **dict.fromkeys(("frame", "iframe", "embed", "object"), _Scanner._open_frame),
     **dict.fromkeys(("html", "base", "link", "meta"), _Scanner._open_declaration),
     **dict.fromkeys(_INVISIBLE_TAGS, _Scanner._open_invisible),
     **dict.fromkeys(("title", "sup", "button"), _Scanner._await_end),
+    **dict.fromkeys(("mat-icon", "md-icon"), _Scanner._open_icon),
     "template": _Scanner._open_template,
     "img": _Scanner._open_image,
     "svg": _Scanner._open_svg,

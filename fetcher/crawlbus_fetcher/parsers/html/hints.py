@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class Hint(Enum):
@@ -28,19 +29,19 @@ _HINT = re.compile("|".join(f"(?P<{hint.name}>{pattern})" for hint, pattern in _
 _MAX_NAME_LENGTH = 50
 _MAX_CACHED, _MAX_CACHED_LENGTH = 8192, 500
 
-
-class _Hints(dict[str, Hint | None]):
-    """Maps a class attribute to its hint. Most elements are looked up, for which `lru_cache` is too slow."""
-
-    def __missing__(self, classes: str) -> Hint | None:
-        names = (name for name in classes.lower().split() if len(name) < _MAX_NAME_LENGTH)
-        found = {match.lastgroup for match in map(_HINT.fullmatch, names) if match}
-        hint = next((hint for hint in _PATTERNS if hint.name in found), None) if found else None
-        if len(self) >= _MAX_CACHED:
-            self.clear()
-        if len(classes) <= _MAX_CACHED_LENGTH:
-            self[classes] = hint
-        return hint
+# Class attributes that are known to give no hint. Most elements are looked up, for which a call is too slow.
+PLAIN_CLASSES: set[str] = set()
 
 
-HINTS = _Hints()
+@lru_cache(maxsize=256)
+def hint_of(classes: str) -> Hint | None:
+    """Return the first hint that any name in a class attribute gives."""
+    names = (name for name in classes.lower().split() if len(name) < _MAX_NAME_LENGTH)
+    if found := {match.lastgroup for match in map(_HINT.fullmatch, names) if match}:
+        return next(hint for hint in _PATTERNS if hint.name in found)
+    if len(PLAIN_CLASSES) >= _MAX_CACHED:
+        PLAIN_CLASSES.clear()
+        hint_of.cache_clear()
+    if len(classes) <= _MAX_CACHED_LENGTH:
+        PLAIN_CLASSES.add(classes)
+    return None

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from lxml import etree
 from msgspec import Struct
 
-from crawlbus_fetcher.parsers.html.hints import HINTS, Hint
+from crawlbus_fetcher.parsers.html.hints import PLAIN_CLASSES, Hint, hint_of
 from crawlbus_fetcher.parsers.html.repair import event_parser
 from crawlbus_fetcher.parsers.html.roles import ARIA_ROLES, TAG_ROLES, Role, banner_role, role_from_names
 from crawlbus_fetcher.parsers.text import BREAK
@@ -131,6 +131,12 @@ class _Scanner:
         return scanned
 
     def start(self, tag: str, attrib: Attributes) -> None:
+        opened = self._open
+        if len(opened) >= self._max_depth:
+            raise TooDeepError
+        if tag == "span" and attrib and len(attrib) == 1 and attrib.get("class") in PLAIN_CLASSES:
+            opened.append("")  # as for most elements of highlighted code
+            return
         chunks = self._chunks
         separator, opener = _TAGS.get(tag, _INLINE)
         span = None
@@ -147,14 +153,12 @@ class _Scanner:
                 and (role := role_from_names(attrib.get("class"), attrib.get("id")))
             ):
                 span = self._open_region(role, tag, attrib)
-            elif "class" in attrib and (hint := HINTS[attrib["class"]]):
+            elif (classes := attrib.get("class")) and classes not in PLAIN_CLASSES and (hint := hint_of(classes)):
                 span = self._open_hinted(hint, tag, attrib)
         if opener:
             span = span or Span(tag, attrib, len(chunks))
             opener(self, span)
-        self._open.append(span or separator)
-        if len(self._open) > self._max_depth:
-            raise TooDeepError
+        opened.append(span or separator)
 
     def end(self, tag: str) -> None:
         opened = self._open.pop()
@@ -185,7 +189,7 @@ class _Scanner:
             role = named or role or (banner_role(attrib) if aria_role else None)
         if role:
             span = self._open_region(role, tag, attrib)
-        elif hint := HINTS[attrib.get("class", "")]:
+        elif (classes := attrib.get("class")) and classes not in PLAIN_CLASSES and (hint := hint_of(classes)):
             span = self._open_hinted(hint, tag, attrib)
         elif self._pre_depth and _GUTTER_STYLE.search(style):
             span = self._open_hinted(Hint.LINE_NUMBER, tag, attrib)

@@ -10,7 +10,7 @@ from crawlbus_shared import __version__
 from crawlbus_shared.secret_tags import secret_tag
 
 # The fields of SiteSettings that decide what is read from a page, or that travel with it.
-_READING = ("limits", "fields", "content", "ignore", "render", "disregard", "name", "readers")
+_READING = ("limits", "fields", "content", "ignore", "render", "ocr", "disregard", "name", "readers")
 # The fields of HostSettings that say who asks; never a password.
 _IDENTITY = ("username", "headers", "cookies", "login", "cookie_file", "client_cert", "client_id", "scope")
 _MAX_CACHED = 2000

@@ -37,6 +37,7 @@ class SiteSettings:
     content: str | None = None  # a CSS selector
     ignore: str | None = None  # a CSS selector
     render: Render = "auto"
+    ocr: bool = False
     access: HostSettings = field(default_factory=HostSettings)  # for credentials, headers, cookies and TLS only
 
     @property
@@ -113,6 +114,7 @@ class Sites:
             content=host.content,
             ignore=host.ignore,
             render=host.render or self.settings.render,
+            ocr=self.settings.ocr,
             disregard=tuple(sorted(host.disregard)),
             access=self.hosts.at_origin(origin),  # the credentials for port 443 must not go over plain http
         )

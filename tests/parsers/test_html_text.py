@@ -26,7 +26,7 @@ MENU = '<a href="/">Home</a> <a href="/shop">Shop</a> <a href="/help">Help</a>'
         ("<svg><title>icon</title><text>label</text></svg>", "label"),
         ("<template shadowrootmode=open>shown</template>", "shown"),
         ('<h2>Title<a href="#t">¶</a></h2><a href="ops#xor">#</a>', "Title\n#"),
-        ("a\x00b\x1b[0m&#7;", "ab[0m"),
+        ("a\x00b\x1b[0m&#7;", "ab"),
         ("<title>Unclosed<p>body", "body"),
         ("<script src=a.js /><p>after", "after"),
         ("<body>one</body></html> two", "one two"),

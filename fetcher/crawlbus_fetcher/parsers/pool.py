@@ -129,7 +129,9 @@ class ParserPool:
     async def parse(self, body: Body) -> Parsed:
         """Parse a body in a worker. Raise CrawlbusError only if no process can be started."""
         site = self._sites.for_url(body.url)
-        job = Job(body, site.limits, self._agent, dict(site.fields), site.content, site.ignore, site.disregard)
+        job = Job(
+            body, site.limits, self._agent, dict(site.fields), site.content, site.ignore, site.disregard, site.ocr
+        )
         request = _Request(job, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         self._dispatch()

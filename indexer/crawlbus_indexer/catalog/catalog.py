@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
+from crawlbus_indexer.analysis.listings import is_directory_listing
 from crawlbus_indexer.catalog.models import Content, catalog_url, damaged_catalog, key_of, stamp_of, unpack_content
 from crawlbus_indexer.catalog.schema import MIGRATIONS
 from crawlbus_shared import database
@@ -143,9 +144,11 @@ class Catalog:
         return None
 
     def link_lists(self, keys: Sequence[int]) -> set[int]:
-        """Returns those of the pages that are little more than a long list of links."""
-        query = f"SELECT key FROM pages WHERE key IN ({','.join('?' * len(keys))}) AND links > max(?, characters / ?)"
-        return {key for (key,) in self._rows(query, (*keys, _MIN_LIST_LINKS, _MAX_LIST_CHARACTERS_PER_LINK))}
+        """Returns those of the pages that are little more than a long list of links, or that list a directory."""
+        marks = ",".join("?" * len(keys))
+        query = f"SELECT key, title, links > max(?, characters / ?) FROM pages WHERE key IN ({marks})"
+        rows = self._rows(query, (_MIN_LIST_LINKS, _MAX_LIST_CHARACTERS_PER_LINK, *keys))
+        return {key for key, title, is_long in rows if is_long or is_directory_listing(title)}
 
     def next_changes(self) -> Changes:
         """Returns the oldest batch of changes that the index has yet to apply."""

@@ -21,6 +21,7 @@ from crawlbus_indexer.analysis.fields import (
     site_term,
 )
 from crawlbus_indexer.analysis.languages import detect_language
+from crawlbus_indexer.analysis.listings import is_directory_listing
 from crawlbus_indexer.analysis.term_counts import AnalyzedText, TermCounter
 from crawlbus_indexer.catalog.catalog import StoredPage
 from crawlbus_indexer.catalog.models import Content, unpack_content
@@ -72,6 +73,8 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
             punctuated = analyzer.punctuated_terms(f"{text} {file_name}" if mark == ZONE_MARKS["url"] else text)
             terms[_length_impact(len(zone) // len(stemmers))] += map(mark.__add__, zone.union(punctuated))
     _add_file_name(terms, analyzer, content)
+    if is_directory_listing(content.title):  # it has the names of its files, and must rank below them
+        terms = defaultdict(list, {1: list(chain.from_iterable(terms.values()))})
     terms[1] += set(filter_terms(page.url, language, content.content_type))
     if content.site:
         terms[1].append(site_term(content.site))

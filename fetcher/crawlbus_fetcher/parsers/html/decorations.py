@@ -12,6 +12,7 @@ from crawlbus_fetcher.parsers.html.scanner import Scan, Span
 from crawlbus_fetcher.parsers.text import BREAK
 
 _MAX_CHUNKS = 60  # of a link or an icon, so that unclosed elements do not make the work quadratic
+_MAX_HEADING_LINKS = 6
 _MAX_CONTROL_LENGTH = 200
 _LINE_NUMBERS = re.compile(r"[\d\s\0]*+(?:[.:|][\s\0]*)?")
 _LIGATURE = re.compile(r"[a-z\d_]+|.")
@@ -20,7 +21,8 @@ _PERMALINK_GLYPH = re.compile("[¶#§🔗⚓∞↩◆\ue000-\uf8ff][\ufe0e\ufe0f
 _SKIP_LINK_CLASSES = frozenset({"skip-link", "skip-to-content", "md-skip"})
 _CONTROL_TEXT = re.compile(
     r"[\[(]?\s*(?:edit(?: source| this \w+| section| page| on \w+)?|bearbeiten|modifier|editar|modifica|bewerken"
-    r"|править|編集|编辑|source|anchor|(?:copy |direct |perma|permanent )?link(?: (?:to|for) .*)?|(?:back to )?top)\s*[\])]?",
+    r"|править|編集|编辑|source|anchor|(?:back to )?top"
+    r"|(?:copy |direct |perma|permanent )?link(?: (?:to|for) .*)?)\s*[\])]?",
     re.I,
 )
 _CONTROL_NAME = re.compile(r"edit|anchor|permalink|header-?link|hash-?link", re.I)
@@ -66,9 +68,11 @@ def erase_permalinks(scan: Scan, inner_links: list[Span]) -> None:
             chunks[link.start : link.end] = [""] * (link.end - link.start)
     for heading in scan.headings:
         if heading.tag != "dt" and 1 < heading.end - heading.start < _MAX_CHUNKS:
-            first, last = (bisect_left(scan.links, edge, key=_start_of) for edge in (heading.start, heading.end))
-            for link in scan.links[first:last][:_MAX_CHUNKS]:
-                if link.end <= heading.end and (text := _text_of(link, chunks)):
+            first = bisect_left(scan.links, heading.start, key=_start_of)
+            for link in scan.links[first : first + _MAX_HEADING_LINKS]:
+                if link.end > heading.end:
+                    break
+                if text := _text_of(link, chunks):
                     _clean_heading(heading, link, text, chunks)
 
 

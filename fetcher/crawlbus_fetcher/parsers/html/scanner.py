@@ -58,7 +58,6 @@ _INLINE_BLOCK_TAGS = frozenset(
 )
 _SEPARATORS = dict.fromkeys(_BLOCK_TAGS, BREAK) | dict.fromkeys(_INLINE_BLOCK_TAGS, " ")
 _CONTAINER_TAGS = frozenset({"div", "ul", "ol", "table", "td", "p", "center"})
-_RARE_ATTRIBUTES = frozenset({"role", "style", "aria-hidden"})
 _SEPARATE_ROLES = frozenset({"tab", "tabpanel", "button", "option", "menuitem", "listitem", "row", "cell", "tooltip"})
 _INVISIBLE_TAGS = (
     "script",
@@ -145,7 +144,7 @@ class _Scanner:
         if attrib:
             if "id" in attrib:
                 self.scan.anchors.append((len(chunks), attrib["id"]))
-            if not _RARE_ATTRIBUTES.isdisjoint(attrib):
+            if "role" in attrib or "style" in attrib or "aria-hidden" in attrib:
                 span = self._open_with_rare_attributes(tag, attrib)
             elif (
                 separator

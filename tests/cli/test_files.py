@@ -9,7 +9,7 @@ import pytest
 from warcio import StatusAndHeaders, WARCWriter
 
 from support.command import QUICK
-from support.documents import pdf, sample
+from support.documents import pdf, sample, scanned_pdf
 from support.website import Answer, anchors
 
 
@@ -26,6 +26,15 @@ def test_a_file_is_found_by_its_name(cli, website):
         assert paths(cli, query)[0] == "/Travel%20Policy%202026.pdf"
     for query in ("hotel rates", "Hotel_rates.pdf", '"hotel rates" type:pdf'):
         assert paths(cli, query)[0] == "/get?id=7"
+
+
+def test_a_refresh_with_ocr_reads_an_unchanged_scan(cli, website):
+    scan = Answer(scanned_pdf("The lighthouse needs painting", before=pdf("Cover")), headers={"ETag": '"1"'})
+    site = website({"/": '<embed src="scan.pdf">', "/scan.pdf": scan})
+    cli("crawl", site.url, *QUICK)
+    assert "page 2 (a scan or a picture; --ocr" in cli.ask("why", f"{site.url}/scan.pdf")["detail"]
+    cli("crawl", site.url, "--ocr", *QUICK)
+    assert paths(cli, "lighthouse") == ["/scan.pdf"]
 
 
 @pytest.mark.parametrize("source", ["site", "folder", "warc"])

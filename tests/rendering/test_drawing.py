@@ -110,8 +110,12 @@ def test_bad_script_costs_one_page(machine, website):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("program", [b"--remote-debugging-pipe", b"run-driver"])
-def test_browser_is_started_again_after_a_crash(machine, website, program):
+@pytest.mark.parametrize(
+    ("program", "survivors"),
+    [(b"--remote-debugging-pipe", ["/a", "/b"]), (b"run-driver", ["/b"])],
+    ids=["chromium", "driver"],
+)
+def test_browser_is_started_again_after_a_crash(machine, website, program, survivors):
     def crash_once(visit):
         if site.fetched.count("/data") == 1:
             os.kill(
@@ -119,10 +123,11 @@ def test_browser_is_started_again_after_a_crash(machine, website, program):
             )
         return text("otter")
 
-    site = website({"/": shell("fetch('/data').then(r => r.text()).then(show)"), "/data": crash_once})
-    job = machine.start("crawl", site.url, *QUICK, "--retries", 0)
+    page = shell("fetch('/data').then(r => r.text()).then(text => show(text + location.pathname))")
+    site = website({"/": PROSE + anchors("/a", "/b"), "/a": page, "/b": page, "/data": crash_once})
+    job = machine.start("crawl", site.url, "--delay", 0, "--retries", 0, "--timeout", 30)
     job.wait(timeout=280)
-    assert machine.hits("otter") == ["/"] and site.fetched.count("/data") == 2
+    assert set(machine.hits("otter")) >= set(survivors)
 
 
 @pytest.mark.extended

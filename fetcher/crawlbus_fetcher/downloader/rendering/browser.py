@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from crawlbus_fetcher.downloader.rendering.base import Loader
+from crawlbus_fetcher.downloader.rendering.base import Loader, TabError
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser as Chromium
@@ -41,6 +41,7 @@ _FLAGS = (
     "--disable-gpu",
     f"--disable-features={','.join(_UNWANTED_FEATURES)}",
 )
+_OPEN_TIMEOUT = 90
 _CLOSE_TIMEOUT = 3
 
 
@@ -69,11 +70,9 @@ class Browser:
 
     async def open_tab(self, has_storage: bool = True) -> "Tab":
         """Opens a tab that shares nothing with any other. Raises NoBrowserError, or TabError if the browser dies."""
-        await self.start()
-        from crawlbus_fetcher.downloader.rendering.tab import Tab
-
-        assert self._chromium is not None
-        return await Tab.open(self._chromium, self.storage if has_storage else {"origins": []})
+        with suppress(TabError):  # the news of a crash may not have arrived yet
+            return await self._open_tab(has_storage)
+        return await self._open_tab(has_storage)
 
     @asynccontextmanager
     async def tab(self, loader: Loader) -> AsyncIterator["Tab"]:
@@ -89,6 +88,21 @@ class Browser:
         """Ends the browser. The next tab starts it again."""
         async with self._lock:
             await self._stop()
+
+    async def _open_tab(self, has_storage: bool) -> "Tab":
+        """Opens a tab, and gives up a browser that cannot."""
+        await self.start()
+        from crawlbus_fetcher.downloader.rendering.tab import Tab
+
+        chromium = self._chromium
+        assert chromium is not None
+        try:
+            async with asyncio.timeout(_OPEN_TIMEOUT):
+                return await Tab.open(chromium, self.storage if has_storage else {"origins": []})
+        except (TabError, TimeoutError) as error:
+            if self._chromium is chromium:
+                self._chromium = None
+            raise TabError(str(error) or "the browser does not respond") from None
 
     async def _stop(self) -> None:
         playwright, self._playwright, self._chromium, self._problem = self._playwright, None, None, ""

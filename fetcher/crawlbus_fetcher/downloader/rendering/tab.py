@@ -4,10 +4,10 @@ import asyncio
 import base64
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from playwright.async_api import Browser, CDPSession, Error, Page, StorageState
@@ -15,6 +15,8 @@ from playwright.async_api import Browser, CDPSession, Error, Page, StorageState
 from crawlbus_fetcher.downloader.rendering.base import BrowserRequest, Loader, Snapshot, TabError
 from crawlbus_fetcher.downloader.response import Download
 from crawlbus_shared.urls import absolute
+
+_Result = TypeVar("_Result")
 
 _SCRIPT = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("snapshot.js", "settle.js"))
 _ASSETS = ("Script", "Stylesheet")
@@ -42,6 +44,8 @@ class Tab:
         self._is_blank = self._is_new = True
         self._redirects: dict[str, int] = {}
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._has_navigated = asyncio.Event()
+        page.on("framenavigated", lambda frame: None if frame.parent_frame else self._has_navigated.set())
         session.on("Fetch.requestPaused", self._on_request)
         page.on("crash", lambda _: self._fail(TabError("its tab crashed, probably for lack of memory")))
         page.on("close", lambda _: self._fail(TabError("the browser crashed")))
@@ -65,6 +69,7 @@ class Tab:
             # Painting the window takes half of a page's time. The page itself still counts as visible.
             window = (await session.send("Browser.getWindowForTarget"))["windowId"]
             await session.send("Browser.setWindowBounds", {"windowId": window, "bounds": {"windowState": "minimized"}})
+            await _limit_memory(page)
         return cls(page, session, tree["frameTree"]["frame"]["id"])
 
     @property
@@ -72,13 +77,13 @@ class Tab:
         return not self._failure.done()
 
     async def goto(self, url: str) -> None:
-        """Begins to load a URL."""
+        """Loads a URL, and returns once its page has replaced the old one."""
         with _as_tab_error():
             if "#" in url:  # or only the fragment might change, and the old page would stay
                 await self.clear()
             self._is_blank = False
-            await self._send("Page.navigate", {"url": url})
-            if self._is_new:  # its process is known only now
+            await self._navigate(url)
+            if self._is_new:  # it may have moved to another process
                 self._is_new = False
                 await _limit_memory(self.page)
 
@@ -86,7 +91,7 @@ class Tab:
         """Leaves the page, which ends its scripts."""
         if not self._is_blank:
             with _as_tab_error():
-                await self._send("Page.navigate", {"url": "about:blank"})
+                await self._navigate("about:blank")
             self._is_blank = True
 
     async def snapshot(self, max_length: int) -> Snapshot:
@@ -94,7 +99,7 @@ class Tab:
         call = {"expression": f"__crawlbus({max_length})", "awaitPromise": True, "returnByValue": True}
         while True:
             try:
-                reply = await self._send("Runtime.evaluate", call)
+                reply = await self._unless_failed(self._session.send("Runtime.evaluate", call))
                 snapshot = msgspec.convert(reply["result"].get("value"), Snapshot)
             except (Error, msgspec.ValidationError):  # it went to another page meanwhile
                 await asyncio.sleep(_QUIET_SECONDS)
@@ -117,12 +122,17 @@ class Tab:
 
     async def close(self) -> None:
         self.detach()
-        with suppress(Error, TimeoutError):
+        with suppress(TabError, TimeoutError), _as_tab_error():
             await asyncio.wait_for(self.page.context.close(), _CLOSE_TIMEOUT)
 
-    async def _send(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Sends a command. A crashed tab never answers, so this also waits for a failure."""
-        reply = asyncio.ensure_future(self._session.send(method, parameters))
+    async def _navigate(self, url: str) -> None:
+        self._has_navigated.clear()
+        if "errorText" not in await self._unless_failed(self._session.send("Page.navigate", {"url": url})):
+            await self._unless_failed(self._has_navigated.wait())  # which the old page's scripts can hold up
+
+    async def _unless_failed(self, step: Awaitable[_Result]) -> _Result:
+        """Awaits a step, or else a failure, since a crashed tab never answers."""
+        reply = asyncio.ensure_future(step)
         try:
             await asyncio.wait([reply, self._failure], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -150,7 +160,7 @@ class Tab:
     async def _answer(self, event: dict[str, Any], loader: Loader | None) -> None:
         request, request_id = self._read_request(event), event["requestId"]
         download = await loader(request) if request and loader else None
-        with suppress(Error):  # the page has given the request up
+        with suppress(TabError), _as_tab_error():  # the page has given the request up
             if request and download:
                 if download.is_redirect:
                     self._redirects[request_id] = request.redirects + 1
@@ -189,7 +199,7 @@ async def _limit_memory(page: Page) -> None:
     assert page.context.browser is not None
     session = await page.context.browser.new_browser_cdp_session()
     for process in (await session.send("SystemInfo.getProcessInfo"))["processInfo"]:
-        if process["type"] == "renderer":
+        if process["type"] == "renderer" and process["id"]:  # 0, until it has started, would mean this process
             with suppress(ProcessLookupError, PermissionError):
                 resource.prlimit(process["id"], resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
     await session.detach()
@@ -211,5 +221,7 @@ def _reply(request: BrowserRequest, download: Download) -> dict[str, Any]:
 def _as_tab_error() -> Iterator[None]:
     try:
         yield
-    except Error as error:
-        raise TabError(f"the browser failed ({error.message.splitlines()[0]})") from None
+    except Exception as error:
+        if not isinstance(error, Error) and type(error) is not Exception:  # the latter when Playwright's driver dies
+            raise
+        raise TabError(f"the browser failed ({str(error).splitlines()[0]})") from None

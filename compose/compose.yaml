@@ -1,4 +1,5 @@
-# RabbitMQ, a fetcher and an indexer. The profile "redis" adds a shared frontier. See docs/guides/compose.md.
+# RabbitMQ, a fetcher, an indexer and the web front end. The profile "redis" adds a shared frontier.
+# See docs/guides/compose.md.
 name: crawlbus
 
 x-crawlbus: &crawlbus
@@ -13,7 +14,7 @@ x-crawlbus: &crawlbus
       condition: service_healthy
   environment: &environment
     CRAWLBUS_BROKER: amqp://crawlbus:${RABBITMQ_PASSWORD:?put one in compose/.env}@rabbitmq:5672/%2F
-  healthcheck:
+  healthcheck: &healthcheck
     test: ["CMD", "python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:9100/healthz')"]
     interval: 30s
     timeout: 20s
@@ -79,6 +80,24 @@ services:
     volumes:
       - ./config:/etc/crawlbus:ro
       - indexer:/data
+
+  serve:
+    <<: *crawlbus
+    command: ["serve", "-c", "/etc/crawlbus/serve.toml", "--port", "8080"]
+    ports:
+      - ${SERVE_ADDRESS:-127.0.0.1:8080}:8080
+    environment:
+      <<: *environment
+      CRAWLBUS_TOKEN: ${CRAWLBUS_TOKEN:-} # without one, only search is open
+      SERVER_NAME: ${SERVER_NAME:-localhost}
+      FRONTIER: ${FRONTIER:-sqlite}
+    volumes:
+      - ./config:/etc/crawlbus:ro
+      - indexer:/data # writable, since SQLite's readers share memory through a file
+    healthcheck:
+      <<: *healthcheck
+      # A search that the log does not count. /healthz would need the token.
+      test: ["CMD", "python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8080/api/search?q=health&finished=0')"]
 
 volumes:
   rabbitmq:

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
@@ -14,6 +15,7 @@ from support.website import tree
 
 COMPOSE = Path(__file__).parents[2] / "compose"
 SERVICES = yaml.safe_load((COMPOSE / "compose.yaml").read_text())["services"]
+TOKEN = "0123456789abcdef"
 PATH = f"{EXECUTABLE.parent}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -21,7 +23,9 @@ class Container:
     def __init__(self, name, machine, **environment):
         self.machine, self._service, self.port = machine, SERVICES[name], unused_port()
         assert environment.keys() == self._service["environment"].keys()
-        machine.env |= environment | {"CRAWLBUS_DATA": str(machine.folder / "volume"), "PATH": PATH}
+        volume = self._service["volumes"][-1].removesuffix(":/data")
+        data = machine.folder / volume if name == "fetcher" else machine.folder.parent / f"{volume}-volume"
+        machine.env |= environment | {"CRAWLBUS_DATA": str(data), "PATH": PATH}
         self.command = self._adapted(self._service["command"])
 
     def is_healthy(self):
@@ -33,6 +37,7 @@ class Container:
         outside, inside, _ = self._service["volumes"][0].split(":")
         changes = {
             "9100": str(self.port),
+            "8080": str(self.port),
             inside: str(COMPOSE / outside),
             "--requirepass": f"--bind 127.0.0.1 --port {self.port} --requirepass",
             "redis-cli": f"redis-cli -p {self.port}",
@@ -58,6 +63,8 @@ def test_the_services_crawl_what_is_fed_later_and_stop_on_sigterm(machines, webs
         containers.append(
             Container("fetcher", fetcher := machines(name), CRAWLBUS_BROKER=rabbit.url, FRONTIER=frontier)
         )
+    settings = {"CRAWLBUS_TOKEN": TOKEN if profile else "", "SERVER_NAME": "search.test", "FRONTIER": frontier}
+    containers.append(serve := Container("serve", machines("serve"), CRAWLBUS_BROKER=rabbit.url, **settings))
     jobs, site = [container.machine.start(*container.command) for container in containers], website(tree(2))
     with (fetcher.folder / fetcher.save("urls.txt", site.url)).open() as urls:
         fetcher.start("feed", "-", stdin=urls).wait()
@@ -68,6 +75,14 @@ def test_the_services_crawl_what_is_fed_later_and_stop_on_sigterm(machines, webs
     for container in containers:
         eventually(container.is_healthy)
     assert fetcher.ask("status", "-c", COMPOSE / "config/fetcher.toml")["frontier"]["done"] == 2
+    headers = {"Host": "search.test", "Authorization": f"Bearer {TOKEN}"}
+    with httpx.Client(base_url=f"http://127.0.0.1:{serve.port}", headers=headers, trust_env=False, timeout=90) as web:
+        assert web.get("/api/search?q=token1").json()["hits"][0]["url"] == f"{site.url}/n1"
+        added = web.post("/api/urls", content=(other := website(tree(1))).url)
+        assert added.status_code == (202 if profile else 403)
+        if profile:
+            eventually(lambda: other.fetched, timeout=90)
+            assert "No crawl here" not in web.get("/monitor").raise_for_status().text
     for job in jobs:
         job.process.terminate()
     for job in jobs:
@@ -88,9 +103,12 @@ def test_redis_does_not_start_without_a_password(machine):
     assert done.returncode and "put REDIS_PASSWORD in compose/.env" in done.stderr
 
 
-def test_nothing_runs_as_root_is_published_or_has_a_default_password():
+def test_nothing_runs_as_root_is_published_beyond_loopback_or_has_a_default_password():
+    published = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
+    assert published == {"serve": ["${SERVE_ADDRESS:-127.0.0.1:8080}:8080"]}
+    assert SERVICES["serve"]["environment"]["CRAWLBUS_TOKEN"] == "${CRAWLBUS_TOKEN:-}"
     assert re.findall(r"^USER (\S+)", (COMPOSE / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
     for name, service in SERVICES.items():
-        assert "ports" not in service and service["healthcheck"] and service["volumes"]
+        assert service["healthcheck"] and service["volumes"]
         assert "build" in service or service["user"] == name
         assert name == "redis" or "${RABBITMQ_PASSWORD:?" in str(service["environment"])

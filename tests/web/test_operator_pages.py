@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.command import Machine
-from web.conftest import FrontEnd
+from support.front_end import FrontEnd
 
 TOKEN = "0123456789abcdef"
 HOME = "http://docs.test/"

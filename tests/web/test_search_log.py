@@ -90,7 +90,10 @@ def test_trend_compares_two_weeks_in_any_period(machine, command, workspace):
     assert week["top"] == [{"query": "vpn", "count": 3, "last_7_days": 3, "previous_7_days": 12}]
     assert [(day["count"], day["no_hits"]) for day in week["days"]] == [(2, 2), *[(0, 0)] * 5, (1, 0)]
     lines = [line.split() for line in command(machine, "searches", "--limit", 1).out.splitlines()]
-    assert [line for line in lines if line and line[0].isdigit()] == [["31", "3", "12", "vpn"], ["30", "2", "12", "vpn"]]
+    assert [line for line in lines if line and line[0].isdigit()] == [
+        ["31", "3", "12", "vpn"],
+        ["30", "2", "12", "vpn"],
+    ]
 
 
 def test_old_searches_are_erased_even_with_the_log_off(workspace):

@@ -90,7 +90,7 @@ def test_form(apache, machine, account, kind, login, action):
     site = apache(modules, SESSIONS + FORMS[kind], {"site/form.html": FORM.format(action=action)})
     crawl_whole(machine, site, *account(site, login=site.url + login, username=USER, password=PASSWORD))
     crawl_refused(machine, site, *account(site, login=site.url + login, username=USER, password="wrong"))
-    assert site.count("POST", "requests") == 2
+    assert site.count("authentication failure") == 1
 
 
 def test_digest(apache, machine, account):

@@ -47,6 +47,7 @@ def test_only_the_host_s_cookies_are_sent(signed_in, client, content):
         (ROW.replace("\t0\t", "\t1000\t"), "have expired"),
         (ROW.replace("127.0.0.1", "other.test"), "no cookie for 127.0.0.1"),
         (ROW.replace("abc", "old"), "has ended"),
+        (ROW.replace("/\tFALSE", "/\tTRUE"), "has ended"),  # a Secure cookie stays off plain http
     ],
 )
 def test_useless_export_says_why(signed_in, client, content, message):

@@ -66,7 +66,9 @@ def single_sign_on(portals, website):
     stay = "<p>Stay signed in?<form method=post action=/stay><button>No</button><button>Yes</button></form>"
     provider = website(
         {
-            "/ask": Answer("<form method=post action=/name><input name=who></form>", headers={"Set-Cookie": "flow=1"}),
+            "/ask": Answer(
+                "<form method=post action=/name><input name=who></form>", headers={"Set-Cookie": "flow=1; Secure"}
+            ),
             "/name": lambda visit: word if posted(visit) == {"who": USER} else None,
             "/word": lambda visit: stay if posted(visit) == {"word": PASSWORD} and "flow" in cookies(visit) else word,
             "/stay": back,

@@ -32,8 +32,9 @@ DRAWN_FORM = """<div id=app></div><script>app.innerHTML = `<form method=post act
 
 
 def test_drawn_form_gives_a_session(portals, client):
-    portal, site, keys = portals(form=DRAWN_FORM)
-    assert b"token1" in client(site, **keys).get("/n1").body
+    start = "<div id=app></div><script>app.innerHTML = '<a href=/n1>Docs</a> <a href=/door>Log in</a>'</script>"
+    portal, site, keys = portals(form=DRAWN_FORM, routes={"/start": start})
+    assert b"token1" in client(site, **keys | {"login": f"{site.url}/start"}).get("/n1").body
     assert [sent["proof"] for sent in portal.tries] == ["42"]
 
 

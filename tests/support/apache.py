@@ -21,7 +21,6 @@ Listen 127.0.0.1:{port}
 PidFile pid
 DefaultRuntimeDir {folder}
 ErrorLog errors
-CustomLog requests "%m %U %>s"
 DocumentRoot {folder}/site
 ForceType text/html
 """
@@ -58,8 +57,9 @@ class Apache:
             command, folder, lambda: accepts_connections(port), stop_signal="TERM", env=env, **drop_root(folder)
         )
 
-    def count(self, text, log="errors"):
-        return (self.folder / log).read_text().count(text)
+    def count(self, text):
+        """Counts a text in the error log."""
+        return (self.folder / "errors").read_text().count(text)
 
     def close(self):
         self._server.stop()

@@ -24,6 +24,8 @@ _MAX_COOKIE_BYTES = 4096
 # large cookies accepts them back, so a jar also has room for several of its largest.
 _MAX_JAR_BYTES = 7500
 _MAX_LARGE_COOKIES = 8
+_SIGN_IN_SCALE = 4
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _VALID_ATTRIBUTE = re.compile(r"path=/[ -~]{0,1024}|domain=.+|max-age=-?[0-9]{1,18}|expires=.+|secure=.*")
 _IP_ADDRESS = re.compile(r"[\d.]+|\[.*\]")
@@ -63,9 +65,9 @@ class CookieStore:
     RFC 6265 ignores ports, but two services on one machine should not see each other's sessions.
     """
 
-    def __init__(self, scale: int = 1) -> None:
-        """Multiplies each jar's limits by `scale`."""
-        self._scale = scale
+    def __init__(self, is_sign_in: bool = False) -> None:
+        """A sign-in gets larger jars and, as in browsers, may set Secure cookies over http on loopback."""
+        self._is_sign_in, self._scale = is_sign_in, _SIGN_IN_SCALE if is_sign_in else 1
         self._host_jars = LruDict[_BoundedJar](_MAX_JARS)
         self._site_jars = LruDict[_BoundedJar](_MAX_JARS)
 
@@ -102,6 +104,8 @@ class CookieStore:
             return
         attributes, host = _valid_attributes(rest), host_of(request.full_url)
         domain, name = attributes.pop("domain", "").lower().removeprefix("."), hostname_of(host)
+        if self._is_sign_in and request.type == "http" and name in _LOOPBACK:
+            attributes.pop("secure", None)
         if domain and (site := _site_of(name)) and f".{domain}".endswith(f".{site}"):
             attributes["domain"], jar = domain, _jar_for(self._site_jars, site, self._scale)
         elif domain in ("", name):

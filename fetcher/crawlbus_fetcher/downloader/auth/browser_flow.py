@@ -30,9 +30,10 @@ _MAX_REQUESTS = 1000
 _MAX_SCRIPT_BYTES = 32 * 1024 * 1024
 _MAX_IDLE_SECONDS, _MAX_RESTLESS_SECONDS = 1, 10  # that a page gets to show something new
 _GO_ON = re.compile(rf"{SIGN_IN.pattern}|\b(?:next|continue|submit|enter|go|ok|yes|allow|accept)\b", re.I)
-_CONTROLS = "input:visible, button:visible, [role=button]:visible"
+_CONTROLS = "input:visible, button:visible, [role=button]:visible, a[href]:visible"
 _DESCRIBE = """controls => controls.map(each => {
-    const type = each.localName === "input" || each.form ? each.type : "button";
+    const isLink = each.matches("a:not([role=button])");
+    const type = each.localName === "input" || each.form ? each.type : isLink ? "link" : "button";
     const caption = each.localName !== "input" ? each.textContent : /submit|button/.test(type) ? each.value : "";
     const words = [each.name, each.id, each.autocomplete, each.placeholder, each.ariaLabel, caption].join(" ");
     const form = controls.findIndex(other => each.form && other.form === each.form);
@@ -41,7 +42,7 @@ _DESCRIBE = """controls => controls.map(each => {
 
 
 class _Control(NamedTuple):
-    """A field or button that a visitor sees."""
+    """A field, button or link that a visitor sees."""
 
     locator: Locator
     type: str
@@ -104,6 +105,7 @@ class BrowserFlow:
             await self._fill(page, controls, name, next(iter(passwords), None))
             return True
         else:
+            buttons += [control for control in controls if control.type == "link"]
             buttons = [] if flow.has_typed_name else [button for button in buttons if SIGN_IN.search(button.words)]
         if buttons:
             await buttons[0].locator.click(no_wait_after=True)

@@ -18,7 +18,7 @@ _TEXT_TYPE = re.compile(r"text/|.*(?:html|json)")
 class Session:
     """Has a jar of its own, so that a late reply to an earlier session cannot change this one's cookies."""
 
-    cookies: CookieStore = field(default_factory=lambda: CookieStore(scale=4), repr=False)
+    cookies: CookieStore = field(default_factory=lambda: CookieStore(is_sign_in=True), repr=False)
     token: str = field(default="", repr=False)
     expires: float = math.inf  # by time.monotonic()
 

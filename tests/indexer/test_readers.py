@@ -21,6 +21,8 @@ QUERIES = [
     *("salary", "salery", "sal*", "salary holiday", '"salad holiday"', "-salad", "salad OR holiday", "work_men"),
     *("retryCount", "what is the salary", "title:salad", "lang:fi", "owner:salad", "type:html"),
 ]
+UNFINISHED = ["s", "salar", "holiday sa", "work_m", "maxRe", '"salad h', "what is the sal"]
+AS_TYPED = {"typing": True, "sections": True, "choices": {"lang": ["en", "fi", "und"], "site": ["=docs.example"]}}
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=2).map(" ".join)
 readers = st.sampled_from([[], [], ["hr"], ["HR"], ["hr", "it"], ["it"]])
 contents = st.fixed_dictionaries(
@@ -35,9 +37,9 @@ contents = st.fixed_dictionaries(
 )
 
 
-def search(corpus, queries, groups):
+def search(corpus, queries, groups, **options):
     with closing(SearchService(corpus.workspace, SearchSettings())) as service:
-        return [service.search(SearchRequest(query, groups=groups)) for query in queries]
+        return [service.search(SearchRequest(query, groups=groups, **options)) for query in queries]
 
 
 def found(corpus, query, *groups):
@@ -59,7 +61,9 @@ def test_results_equal_those_of_an_index_of_the_readers_own_pages(make_corpus, a
     whole = make_corpus(any_engine).add(*pages)
     for groups in frozenset(), frozenset({"hr", "staff"}):
         own = [replace(it, readers=[]) for it in pages if not it.readers or groups & set(it.readers)]
-        assert search(whole, QUERIES, groups) == search(make_corpus(any_engine).add(*own), QUERIES, None)
+        alone = make_corpus(any_engine).add(*own)
+        assert search(whole, QUERIES, groups) == search(alone, QUERIES, None)
+        assert search(whole, UNFINISHED, groups, **AS_TYPED) == search(alone, UNFINISHED, None, **AS_TYPED)
 
 
 def test_a_page_gives_way_only_to_a_copy_that_the_asker_can_read(corpus):

@@ -14,6 +14,8 @@ from crawlbus_shared.urls import normalize_typed
 ZONE_MARKS = {"text": "", "title": "t/", "headings": "h/", "description": "d/", "url": "u/"}
 FOLDER_MARK = "p/"
 RESTRICTED_TERM = "readers=*"
+HOST_ALONE = "="  # before a host in `site:`, it leaves out subdomains, other ports and named sites
+NO_LANGUAGE = "und"  # the standard tag for an undetermined language
 
 _MAX_FOLDERS = 8
 _SPACE = re.compile(r"\s")
@@ -32,6 +34,12 @@ def filter_term(kind: str, value: str) -> str:
         port = ":80" if address.partition("/")[0].endswith(":80") else ""  # normalising drops it
         return _label(kind, unquote(f"{host}{port}/{path}".rstrip("/")))
     return _label(kind, value.replace("_", "-") if kind == "lang" else value.lstrip("."))
+
+
+def host_terms(host: str) -> tuple[str, ...]:
+    """Returns the terms of one host's pages. Those with a port are never given to its subdomains."""
+    ports = [""] if re.search(r":\d+$", host) else [":80", ":443"]
+    return tuple(filter_term("site", host + port) for port in ports)
 
 
 def site_term(name: str) -> str:

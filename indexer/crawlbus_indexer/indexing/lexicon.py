@@ -126,6 +126,12 @@ class Lexicon:
         bounds = (prefix, prefix + _LAST_CHARACTER, min_length, max_length)
         return [word for (word,) in self._select(query, f"{_SHORTEST_FIRST} {limit:d}", *bounds)]
 
+    def completions(self, prefix: str, limit: int) -> list[tuple[str, int]]:
+        """Returns the commonest words with this prefix, each with its number of pages. Format 1 has no such numbers."""
+        query = "SELECT word, sum(pages) AS count FROM words WHERE word >= ? AND word < ?"
+        order = f"GROUP BY word ORDER BY count DESC, length(word), word LIMIT {limit:d}"
+        return self._select(query, order, prefix, prefix + _LAST_CHARACTER)
+
     def words_containing(self, piece: str, limit: int) -> list[str]:
         """Returns the shortest words that contain this text. It reads the whole vocabulary."""
         query = "SELECT DISTINCT word FROM words WHERE instr(word, ?)"

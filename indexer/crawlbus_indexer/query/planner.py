@@ -7,12 +7,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for
-from crawlbus_indexer.analysis.fields import FOLDER_MARK, ZONE_MARKS, field_mark, filter_term, site_term
+from crawlbus_indexer.analysis.fields import (
+    FOLDER_MARK,
+    HOST_ALONE,
+    NO_LANGUAGE,
+    ZONE_MARKS,
+    field_mark,
+    filter_term,
+    host_terms,
+    site_term,
+)
 from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_symbols, join_compound
 from crawlbus_indexer.analysis.tokenizer import find_tokens, fold, is_unspaced, smallest_parts, words_in
 from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Match, Phrase, Terms, TextField, Words
 from crawlbus_indexer.query.parser import And, Filter, Node, Not, Or, Text, conjuncts, texts_in, without
 from crawlbus_indexer.query.pasted import DEFINE_OPTION
+from crawlbus_indexer.query.unfinished import Unfinished
 
 MAX_EXPANSIONS = 2000  # words, shared by the prefixes of a query
 _PART_SHARE, _OPTIONAL_SHARE = 0.3, 0.02
@@ -64,7 +74,8 @@ class Planner:
     """Plans one query.
 
     `expand` returns up to so many of the index's words with a prefix. `longer_names` maps a name to the words that
-    contain it and may stand in for it. `named_sites` holds the terms of the `[sites]` tables.
+    contain it and may stand in for it. `named_sites` holds the terms of the `[sites]` tables, and
+    `written_in` the languages of the pages.
     """
 
     def __init__(
@@ -73,7 +84,10 @@ class Planner:
         expand: Callable[[str, int], list[str]],
         longer_names: Mapping[str, list[str]],
         named_sites: Collection[str] = (),
+        written_in: Collection[str] = (),
+        unfinished: Unfinished | None = None,
     ) -> None:
+        self._written_in, self._unfinished = written_in, unfinished
         self._longer_names, self._named_sites = longer_names, named_sites
         self._analyzers = [analyzer_for(language) for language in languages]
         self._expand = expand
@@ -102,6 +116,11 @@ class Planner:
         match node:
             case Filter("site", value) if site_term(value) in self._named_sites:
                 return Terms((site_term(value),))
+            case Filter("site", value) if value.startswith(HOST_ALONE):
+                return AllOf((Terms(host_terms(value[1:])),), (Terms(tuple(sorted(self._named_sites))),))
+            case Filter("lang", value) if value == NO_LANGUAGE:
+                known = (filter_term("lang", code) for code in self._written_in if code != NO_LANGUAGE)
+                return AllOf((), (Terms(tuple(known)),))
             case Filter(kind, value):
                 return Terms((filter_term(kind, value),))
             case And(operands):
@@ -171,7 +190,7 @@ class Planner:
         parts = smallest_parts(token)
         if parts == [whole.word] or not parts:
             return match
-        self._keywords += (Keyword(part, self._terms(part), mark=whole.mark, is_part=True) for part in parts)
+        self._keywords += (Keyword(part, self._typed_terms(node, part), whole.mark, is_part=True) for part in parts)
         if longer := self._longer_names.get(whole.word):
             each_part = (Keyword(part, self._terms(part)).within(whole.mark) for part in parts)
             match = AnyOf((match, AllOf((Words("text", tuple(longer)), *each_part))))
@@ -200,11 +219,14 @@ class Planner:
 
     def _consecutive(self, node: Text, words: Sequence[str]) -> Match:
         field: TextField = "title" if node.field == "title" else "text"
-        match = Phrase(field, tuple(words)) if len(words) > 1 else Words(field, tuple(words))
+        match = _in_a_row(field, words)
+        if words and (endings := self._completions(node, words[-1])):
+            match = AnyOf(tuple(_in_a_row(field, [*words[:-1], ending]) for ending in endings))
+            match = AllOf((_in_a_row(field, words[:-1]), match)) if len(words) > 1 else match
         if node.field in ("", "title"):
             return match
         # An extra field keeps no order of its own, but its words are in the text too.
-        return AllOf((match, *(Keyword("", self._terms(word)).within(_mark(node)) for word in words)))
+        return AllOf((match, *(Keyword("", self._typed_terms(node, word)).within(_mark(node)) for word in words)))
 
     def _prefix(self, node: Text, token: str) -> Match:
         *before, prefix = words_in(token) or [token]
@@ -222,11 +244,26 @@ class Planner:
 
     def _add_keyword(self, node: Text, token: str, start: int) -> Keyword:
         position = node.start + start if node.start >= 0 else -1
-        self._keywords.append(Keyword(fold(token), self._terms(token), _mark(node), token, position))
+        self._keywords.append(Keyword(fold(token), self._typed_terms(node, token), _mark(node), token, position))
         return self._keywords[-1]
+
+    def _completions(self, node: Text, word: str) -> tuple[str, ...]:
+        """Returns a word and what it may become if it is the unfinished one, and otherwise nothing."""
+        last = self._unfinished
+        return tuple(dict.fromkeys((word, *last.completions))) if last and last[:2] == (node, word) else ()
+
+    def _typed_terms(self, node: Text, token: str) -> tuple[str, ...]:
+        """Returns the terms of a token, and of what it may become."""
+        *before, last = words_in(token) or [token]
+        names = ("_".join([*before, ending]) for ending in self._completions(node, last))
+        return tuple(dict.fromkeys(term for name in (token, *names) for term in self._terms(name)))
 
     def _terms(self, token: str) -> tuple[str, ...]:
         return tuple(term for analyzer in self._analyzers for term in analyzer.stems(token))
+
+
+def _in_a_row(field: TextField, words: Sequence[str]) -> Match:
+    return Phrase(field, tuple(words)) if len(words) > 1 else Words(field, tuple(words))
 
 
 def _runs(text: str, tokens: list[tuple[str, int, int]]) -> Iterator[list[tuple[str, int, int]]]:

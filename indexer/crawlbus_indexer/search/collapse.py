@@ -45,6 +45,11 @@ class Collapser:
             chosen.update((version.key, self._chosen[page]) for version in found)
         return chosen
 
+    def count_pages(self, keys: set[int]) -> int:
+        """Counts pages so that the versions of one count once."""
+        found = self._versions_of(keys)
+        return len(keys) - len(found) + len({(version.root, version.path) for version in found})
+
     def other_versions(self, keys: Iterable[int], reader: Reader, visible: Match) -> dict[int, list[HitVersion]]:
         """Lists, for each hit, its other versions that the asker may see, newest first."""
         hits = self._versions_of(keys)

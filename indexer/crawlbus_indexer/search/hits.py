@@ -1,14 +1,17 @@
 """Builds the hit that is shown for a page."""
 
+from itertools import islice
 from urllib.parse import quote
 
 from crawlbus_indexer.catalog.models import Content
 from crawlbus_indexer.search.features import Candidate
-from crawlbus_indexer.search.results import Hit, HitSection, HitVersion
+from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.results import Hit, HitSection, HitVersion, SectionMatch
 from crawlbus_indexer.search.snippets import Snippets, heading_end, long_passage, plain
 from crawlbus_shared.items import Section
 
 _MAX_TITLE = 300
+_MAX_MORE_SECTIONS = 2
 _MAX_FRAGMENT_WORDS, _CONTEXT_WORDS = 12, 3
 _FRAGMENT_SAFE = "!$&'()*+,/:;=?@[]%"
 
@@ -19,8 +22,7 @@ def build_hit(
     snippets: Snippets,
     versions: list[HitVersion],
     start: int | None,
-    *,
-    with_passage: bool,
+    request: SearchRequest,
 ) -> Hit:
     """Builds a hit. Its snippet comes from the passage at `start` if that is given, and otherwise follows the words."""
     snippet, highlights, found, position = snippets.passage(page) if start is None else snippets.passage_at(page, start)
@@ -29,9 +31,18 @@ def build_hit(
         section = HitSection(plain(found.title[:_MAX_TITLE]), section_url(page.url, page.content, found))
     title, passage = (
         plain(page.content.title[:_MAX_TITLE]),
-        long_passage(page.content, position) if with_passage else "",
+        long_passage(page.content, position) if request.passages else "",
     )
-    return Hit(page.url, title, snippet, highlights, round(score, 4), section, versions, passage=passage)
+    more = _more_sections(page, snippets, found) if request.sections else None
+    score = round(score, 4)
+    return Hit(page.url, title, snippet, highlights, score, section, versions, passage=passage, more_sections=more)
+
+
+def _more_sections(page: Candidate, snippets: Snippets, best: Section | None) -> list[SectionMatch]:
+    return [
+        SectionMatch(plain(section.title[:_MAX_TITLE]), section_url(page.url, page.content, section), *found[:2])
+        for section, found in islice(snippets.other_sections(page, best), _MAX_MORE_SECTIONS)
+    ]
 
 
 def anchor_url(url: str, anchor: str) -> str:

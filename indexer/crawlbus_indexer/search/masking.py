@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from crawlbus_indexer.search.results import Hit, Results
+from crawlbus_indexer.search.results import Hit, Results, SectionMatch
 from crawlbus_shared.passwords import mask_marked_text, mask_page_text
 
 
@@ -22,4 +22,9 @@ def _mask_hit(hit: Hit) -> Hit:
     site = hit.site and replace(hit.site, title=mask_page_text(hit.site.title))
     title, short_title = mask_page_text(hit.title), mask_page_text(hit.short_title)
     hit = replace(hit, title=title, short_title=short_title, site=site, passage=mask_page_text(hit.passage))
-    return replace(hit, snippet=snippet, highlights=highlights, section=section)
+    more_sections = hit.more_sections and list(map(_mask_section, hit.more_sections))
+    return replace(hit, snippet=snippet, highlights=highlights, section=section, more_sections=more_sections)
+
+
+def _mask_section(found: SectionMatch) -> SectionMatch:
+    return SectionMatch(mask_page_text(found.title), found.url, *mask_marked_text(found.snippet, found.highlights))

@@ -1,6 +1,6 @@
 """Describes one search."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -23,6 +23,10 @@ class SearchRequest(Struct, frozen=True):
     all_versions: bool = False  # each version of a page is a hit of its own
     passages: bool = False  # each hit also gets a passage that is long enough to answer from
     groups: Groups = None  # only the pages that these may read
+    typing: bool = False  # the last word may be unfinished
+    may_complete: bool = False  # it is taken as unfinished only if no page has the words as they are
+    sections: bool = False  # each hit also lists its other sections that match
+    choices: Mapping[str, Sequence[str]] = {}  # values of each filter to count the hits for
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:

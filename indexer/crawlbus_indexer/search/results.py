@@ -1,7 +1,7 @@
 """Defines what a search returns."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -11,6 +11,16 @@ class HitSection:
 
     title: str
     url: str
+
+
+@dataclass(frozen=True)
+class SectionMatch:
+    """Describes a further part of a page that matches."""
+
+    title: str
+    url: str
+    snippet: str
+    highlights: list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class Hit:
     site: HitSite | None = None
     short_title: str = ""  # without the site's name, if all of the site's titles repeat it
     passage: str = ""  # a longer text around the snippet, with its lines, if the request asks for it
+    more_sections: list[SectionMatch] | None = None  # if the request asks for them
 
     @property
     def modified_day(self) -> str:
@@ -61,6 +72,7 @@ class Results:
     suggestion: str | None
     hits: list[Hit]
     question: bool = False  # the query was read as one, so hits may lack some of its words
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # of hits, for each of the request's choices
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the results in the form that `crawlbus search --json` prints."""
@@ -75,7 +87,9 @@ class Results:
                 "modified": hit.modified,
                 "site": hit.site and {"name": hit.site.name, "title": hit.site.title},
                 "short_title": hit.short_title or hit.title,
+                "highlights": [list(span) for span in hit.highlights],
             }
+            | ({} if hit.more_sections is None else {"more_sections": list(map(asdict, hit.more_sections))})
             for hit in self.hits
         ]
         summary = {"query": self.query, "total": self.total, "partial": self.partial, "suggestion": self.suggestion}

@@ -7,10 +7,11 @@ from crawlbus_indexer.catalog.catalog import Catalog
 from crawlbus_indexer.catalog.models import replace_surrogates
 from crawlbus_indexer.catalog.readers import Groups, audience_of, hidden_keys, may_read
 from crawlbus_indexer.engines import load_engine
-from crawlbus_indexer.engines.protocol import AllOf, Keys
+from crawlbus_indexer.engines.protocol import AllOf, AnyOf, Keys
 from crawlbus_indexer.indexing.generations import Generation
 from crawlbus_indexer.indexing.lexicon import Lexicon
 from crawlbus_indexer.search.collapse import Collapser, keep_matching
+from crawlbus_indexer.search.counting import count_choices
 from crawlbus_indexer.search.fusion import fuse
 from crawlbus_indexer.search.hits import build_hit
 from crawlbus_indexer.search.meaning import MeaningRetriever
@@ -60,16 +61,15 @@ class Searcher:
         snippets = Snippets(found.pages.keywords)
         hits = [
             self._sites.describe(
-                build_hit(
-                    page, score, snippets, versions.get(key, []), near.starts.get(key), with_passage=request.passages
-                ),
-                key,
+                build_hit(page, score, snippets, versions.get(key, []), near.starts.get(key), request), key
             )
             for score, key in shown
             if (page := found.pages.read(key)) and may_read(request.groups, audience_of(page.content.readers))
         ]
         suggestion = found.suggestion and plain(found.suggestion)
-        return Results(query, total, is_partial, suggestion, hits, question=found.is_question)
+        unfiltered = AnyOf((found.unfiltered, Keys(frozenset(near.keys)))) if near.keys else found.unfiltered
+        counts = count_choices(request, unfiltered, self._words.plan_filters, self._reader, collapser)
+        return Results(query, total, is_partial, suggestion, hits, question=found.is_question, counts=counts)
 
     def _open_for(self, groups: Groups) -> None:
         """Moves on to the latest commit, and narrows all that a search reads to the asker's pages."""

@@ -64,10 +64,20 @@ class Snippets:
         finds = (page.lowered.find(word.needle, start, min(end, start + _PASSAGE_LENGTH)) for word in page.keywords)
         return _passage(page, content.text, next((found for found in finds if found >= 0), start), self._terms)
 
-    def _positions(self, page: Candidate, text: str, terms: set[str]) -> Iterator[int]:
-        """Yields the positions where the keywords may be, best first."""
-        is_main, analyzer = text is page.content.text, page.matcher.analyzer
-        low = page.lowered if is_main else page.lower(text)
+    def other_sections(self, page: Candidate, best: Section | None) -> Iterator[tuple[Section, Passage]]:
+        """Yields the other sections whose heading and snippet, with the page's title, have all the keywords."""
+        content, compare, seen = page.content, page.matcher.compare, [best]
+        missing = (1 << len(page.keywords)) - 1 & ~compare(content.title).matched
+        for position in self._best_positions(page, page.lowered, self._terms, is_main=True):
+            if (section := _section_at(content, position)) and section not in seen and section.title != content.title:
+                seen.append(section)
+                passage = _passage(page, content.text, position, self._terms)
+                matched = compare(passage.snippet).matched | compare(section.title).matched
+                if matched and not missing & ~matched:
+                    yield section, passage
+
+    def _best_positions(self, page: Candidate, low: str, terms: set[str], *, is_main: bool) -> list[int]:
+        """Returns the most promising positions in a lowered text, best first."""
         needles = [word.needle for word in page.keywords[:MAX_KEYWORDS]]
         if terms is not self._terms:
             needles = [needle.strip("_").partition("_")[0] for needle in needles]
@@ -80,7 +90,13 @@ class Snippets:
             coverage = sum([weight for needle, weight, _ in page.keywords if needle in window])
             return -(coverage + bonuses[position] - 0.5 * low[position - 1 : position].isalnum()), position
 
-        yield from sorted(bonuses, key=quality)[:_MAX_BEST]
+        return sorted(bonuses, key=quality)[:_MAX_BEST]
+
+    def _positions(self, page: Candidate, text: str, terms: set[str]) -> Iterator[int]:
+        """Yields the positions where the keywords may be, best first."""
+        is_main, analyzer = text is page.content.text, page.matcher.analyzer
+        low = page.lowered if is_main else page.lower(text)
+        yield from self._best_positions(page, low, terms, is_main=is_main)
         # A short word may have been found only within longer ones so far.
         for word in [re.escape(word.keyword.word) for word in page.keywords[:MAX_KEYWORDS] if word.needle in low]:
             whole = re.finditer(rf"{word}(?![a-z0-9])(?<![a-z0-9]{word})", low)

@@ -1,6 +1,6 @@
 """Finds and orders the pages that have a query's words."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from crawlbus_indexer.analysis.punctuation import join_compound
@@ -14,6 +14,7 @@ from crawlbus_indexer.query.pasted import is_pasted_text, only_excludes, quote_e
 from crawlbus_indexer.query.planner import Keyword, Plan, Planner
 from crawlbus_indexer.query.questions import may_be_prose, plain_words, question_stop_words
 from crawlbus_indexer.query.synonyms import Synonyms
+from crawlbus_indexer.query.unfinished import Unfinished, find_unfinished
 from crawlbus_indexer.search.collapse import Collapser
 from crawlbus_indexer.search.features import Candidates, QueryKeywords
 from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
@@ -25,6 +26,8 @@ from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
 
 _MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
+_MIN_COMPLETIONS, _MAX_COMPLETIONS = 8, 300
+_MIN_COMPLETION_SHARE = 0.02  # of the pages that the commonest completion has
 
 
 @dataclass
@@ -34,6 +37,7 @@ class WordMatches:
     total: int
     best: list[tuple[float, int]]  # score and key, in order, at least as far as the request reaches
     match: Match  # what `total` counts
+    unfiltered: Match  # the same without the request's filters
     constraints: Match  # the pages that are visible and obey the query's filters and exclusions
     text: str  # the query's words, without its filters and exclusions
     plain_words: int  # how many it has, if it has no operator but filters and is not read strictly
@@ -60,27 +64,32 @@ class WordRetriever:
         self._forms = TypedForms("")
         self._fields: list[str] = []
         self._languages: list[str] = []
+        self._written_in: list[str] = []
+        self._unfinished: Unfinished | None = None
         self._synonyms = Synonyms([], [])
 
     def retrieve(self, request: SearchRequest, visible: Match, collapser: Collapser) -> WordMatches | None:
         """Searches among the visible pages. Returns None when the query has nothing to look for."""
         query = replace_surrogates(request.query)[:MAX_CHARACTERS]
         self._prepare(query)
-        node = self._parse(query, request)
+        node = self._parse(query)
         if node and is_pasted_text(node):
             query = quote_exclusions(query, node) or query
-            node = unquote_defines(self._parse(query, request) or node)
-        if node is None:
+            node = unquote_defines(self._parse(query) or node)
+        if node is None and not request.filters:
             return None
+        node, filters = node or And(()), self.plan_filters(request.filters)
         is_strict = request.match == "all"
-        languages = {*self._languages, *self._lexicon.names("written in")}
+        languages = {*self._languages, *self._written_in}
         stop_words = None if is_strict else question_stop_words(query, node, languages)
         is_question = stop_words is not None
 
-        plan, ranker, match, is_whole = self._choose_match(node, stop_words, visible)
+        # The filters only narrow what this chooses, so they never turn up pages that the query alone would not.
+        plan, ranker, unfiltered, is_whole = self._choose_reading(query, node, request, stop_words, visible)
         is_loose = is_question or (not is_whole and not is_strict and len(plan.required_keywords) > 1)
         if is_loose:
-            match = AllOf((plan.partial_match(), visible))
+            unfiltered = AllOf((plan.partial_match(), visible))
+        match = AllOf((filters, unfiltered)) if request.filters else unfiltered
         limit = max(request.offset + request.limit, FUSION_DEPTH)
         total, best = ranker.first_pass(
             match,
@@ -96,32 +105,63 @@ class WordRetriever:
         if request.limit and ranker.importance and request.offset < 2 * FUSION_DEPTH:
             self._rerank(best, ranker, pages)
 
-        constraints = AllOf((visible, *plan.constraints))
-        suggestion = (
-            self._suggest_spelling(query, node, plan, ranker, constraints) if not is_whole or ranker.unknown else None
-        )
-        if not suggestion and (not is_whole or only_excludes(node)):
-            suggestion = self._suggest_quotes(query, node, request, visible)
+        constraints, is_found = AllOf((filters, visible, *plan.constraints)), is_whole and total > 0
+        may_have_typo = not is_found or (ranker.unknown and not self._unfinished)
+        suggestion = self._suggest_spelling(query, node, plan, ranker, constraints) if may_have_typo else None
+        if not suggestion and (not is_found or only_excludes(node)):
+            suggestion = self._suggest_quotes(query, node, AllOf((filters, visible)))
         text = " ".join(text.text for text in texts_in(node, excluded=False))
         is_partial = total > 0 and not is_whole
         plain = 0 if is_strict else len(plain_words(query, node))
-        return WordMatches(total, best, match, constraints, text, plain, is_question, is_partial, suggestion, pages)
+        return WordMatches(
+            total, best, match, unfiltered, constraints, text, plain, is_question, is_partial, suggestion, pages
+        )
+
+    def plan_filters(self, filters: Mapping[str, str]) -> Match:
+        return self._plan(And(tuple(Filter(kind, replace_surrogates(value)) for kind, value in filters.items()))).match
 
     def _prepare(self, query: str) -> None:
         """Takes in the languages and fields that the index has gained since the last search."""
-        self._fields = self._lexicon.names("field")
+        self._fields, self._written_in = self._lexicon.names("field"), self._lexicon.names("written in")
         if (languages := self._lexicon.names("language")) != self._languages:
             self._languages, self._synonyms = languages, Synonyms(self._settings.synonyms, languages)
         if self._format == 1:
             self._forms = TypedForms(query)
             self._reader = Format1Reader(self._engine, self._forms)
 
-    def _parse(self, query: str, request: SearchRequest) -> Node | None:
-        """Parses a query, and requires the request's filters beside it."""
-        node = parse(query, map(str.lower, self._fields))
-        filters = [Filter(kind, replace_surrogates(value)) for kind, value in request.filters.items()]
-        operands = node.operands if isinstance(node, And) else [node] if node else []
-        return And((*filters, *operands)) if filters else node
+    def _parse(self, query: str) -> Node | None:
+        return parse(query, map(str.lower, self._fields))
+
+    def _choose_reading(
+        self, query: str, node: Node, request: SearchRequest, stop_words: Collection[Text] | None, visible: Match
+    ) -> tuple[Plan, Ranker, Match, bool]:
+        """Chooses a match for the first reading of the last word that finds a page, or else for the widest."""
+        for reading in self._last_words(query, node, request):
+            self._unfinished = reading
+            _, ranker, match, is_whole = chosen = self._choose_match(node, stop_words, visible)
+            is_found = is_whole if stop_words is None else not ranker.unknown
+            if is_found and reading and request.filters:  # a small site may have only rare completions
+                is_found = self._reader.count(AllOf((self.plan_filters(request.filters), match))) > 0
+            if is_found:
+                break
+        return chosen
+
+    def _last_words(self, query: str, node: Node, request: SearchRequest) -> Iterator[Unfinished | None]:
+        """Yields the readings of the last word to try: as it is, with its common completions, and with the rare too."""
+        last = find_unfinished(query, node) if request.typing or request.may_complete else None
+        if last is None or not request.typing:
+            yield None
+        if last is None:
+            return
+        if self._format == 1:
+            found = [
+                (word, 1) for word in self._lexicon.words_with_prefix(last.word, 0, MAX_CHARACTERS, _MAX_COMPLETIONS)
+            ]
+        else:
+            found = self._lexicon.completions(last.word, _MAX_COMPLETIONS)
+        words = tuple(word for word, _ in found)
+        common = max(sum(pages >= _MIN_COMPLETION_SHARE * found[0][1] for _, pages in found), _MIN_COMPLETIONS)
+        yield from (last._replace(completions=some) for some in dict.fromkeys([words[:common], words]))
 
     def _choose_match(
         self, node: Node, stop_words: Collection[Text] | None, visible: Match
@@ -148,7 +188,9 @@ class WordRetriever:
             prefixes = self._forms.spellings([prefix])
             return [word for one in prefixes for word in self._lexicon.words_with_prefix(one, 0, MAX_CHARACTERS, limit)]
 
-        planner = Planner(self._languages, expand, longer_names or {}, self._sites.terms)
+        planner = Planner(
+            self._languages, expand, longer_names or {}, self._sites.terms, self._written_in, self._unfinished
+        )
         return planner.plan(self._synonyms.widen(node), optional)
 
     def _longer_names(self, unknown: Sequence[Keyword]) -> dict[str, list[str]]:
@@ -180,7 +222,7 @@ class WordRetriever:
         unknown = [k for k in typed if k in ranker.unknown or not self._reader.count(AllOf((k.match, allowed)))]
         return Speller(self._reader, self._lexicon, read, allowed).suggest(query, unknown)
 
-    def _suggest_quotes(self, query: str, node: Node, request: SearchRequest, visible: Match) -> str | None:
+    def _suggest_quotes(self, query: str, node: Node, visible: Match) -> str | None:
         quoted = quote_exclusions(query, node)
-        literal = self._parse(quoted, request) if quoted else None
+        literal = self._parse(quoted) if quoted else None
         return quoted if literal and self._reader.count(AllOf((self._plan(literal).match, visible))) else None

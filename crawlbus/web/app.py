@@ -15,7 +15,7 @@ from crawlbus.output import one_line
 from crawlbus.web.auth import RefusedError
 from crawlbus.web.rendering import STATIC_TYPES, static_file
 from crawlbus.web.task import TaskContext
-from crawlbus.web.views import add, graph, health, mcp, monitor, openapi, pages, search, searches, sign_in
+from crawlbus.web.views import add, embedding, graph, health, mcp, monitor, openapi, pages, search, searches, sign_in
 from crawlbus.web.views.base import is_operator, render_page, session_of, task_of
 from crawlbus_indexer.search.pool import SearchTimeoutError
 from crawlbus_shared.passwords import mask_passwords
@@ -51,6 +51,8 @@ def create_app(task: TaskContext) -> Starlette:
         route("/api/page", pages.page_api, "GET", "OPTIONS", is_open=True),
         route("/api/openapi.json", openapi.openapi, is_open=True),
         route("/mcp", mcp.mcp, "POST", is_open=True),
+        route("/widget.js", embedding.widget, is_open=True),
+        route("/opensearch.xml", embedding.opensearch_description, is_open=True),
         route("/static/{name}", _static, is_open=True),
         route("/login", sign_in.sign_in, "GET", "POST", is_open=True),
         route("/logout", sign_in.sign_out, "POST", is_open=True),

@@ -19,11 +19,13 @@ def snippet_pieces(hit: Hit) -> list[Piece]:
     return split_at_marks(one_line(hit.snippet), hit.highlights)
 
 
-def title_pieces(hit: Hit, query: str) -> list[Piece]:
+def title_pieces(hit: Hit, query: str, is_typing: bool = False) -> list[Piece]:
     """Marks the words of the query, and those marked in the snippet, since a hit has no offsets for its title."""
     title = one_line(hit.short_title or hit.title or hit.url)
     words = {hit.snippet[start:end] for start, end in hit.highlights}
-    words.update(re.findall(r"\w+", _OPERATORS.sub(" ", query)))
+    words.update(typed := re.findall(r"\w+", _OPERATORS.sub(" ", query)))
+    if is_typing and typed:
+        words.update(re.findall(rf"(?<!\w){re.escape(typed[-1])}\w*", title, re.IGNORECASE))
     if not words:
         return [Piece(title, False)]
     pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))

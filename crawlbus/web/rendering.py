@@ -20,6 +20,7 @@ STATIC_TYPES = {
     "page.js": "text/javascript",
     "session.js": "text/javascript",
     "monitor.js": "text/javascript",
+    "search.js": "text/javascript",
     "layout.js": "text/javascript",
     "graph.js": "text/javascript",
     "icon.svg": "image/svg+xml",

@@ -61,7 +61,7 @@ def closed(schema):
 def test_answers_fit_the_openapi_description(library, serve):
     paths = library.get("/api/openapi.json").json()["paths"]
     answers = [
-        library.get("/api/search", q="replication OR otter", limit=100),
+        library.get("/api/search", q="replication OR otter", limit=100, sections=1),
         library.get("/api/search", q="replicatoin"),
         library.get("/api/search", 400),
         library.get("/api/page", url="http://wiki.test/long"),

@@ -1,10 +1,14 @@
 import json
 import shutil
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from lxml import etree
 
+from crawlbus.web.menus import list_choices
+from crawlbus_indexer.catalog.stats import Facets
 from support.command import QUICK
 from support.waiting import eventually
 from support.website import tree
@@ -47,10 +51,39 @@ def test_menus_offer_what_the_index_holds(library):
     page = library.page("/", q="otter", lang="en")
     assert {menu.name: menu.value_options[1:] for menu in page.xpath("//select")} == {
         "site": ["docs.test", "wiki.test"],
-        "lang": ["en", "de"],
-        "type": ["pdf", "html"],
+        "lang": ["en", "de", "und"],
+        "type": ["html", "pdf"],
     }
     assert page.xpath("//option[@selected]/@value") == ["en"] and "of 23 hits" in page.text_content()
+
+
+def test_menus_name_their_choices_and_count_the_hits(library):
+    assert [[option.text for option in menu[1:]] for menu in library.page("/", q="otter").xpath("//select")] == [
+        ["docs.test (23)", "wiki.test (2)"],
+        ["English (23)", "German (1)", "Unknown language (1)"],
+        ["HTML (24)", "PDF (1)"],
+    ]
+    assert urls(library.search("otter", lang="und")) == ["http://wiki.test/a.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("sites", "titles", "values"),
+    [
+        (["a.test", "beta.test", "a.testing"], {}, ["a.test", "beta.test", "a.testing"]),
+        (["a.test", "b.a.test", "c.test", "c.test:81"], {}, ["=a.test", "b.a.test", "=c.test", "c.test:81"]),
+        (["a.test", "handbook"], {"handbook": "Handbook"}, ["=a.test", "handbook"]),
+    ],
+)
+def test_no_site_of_the_menu_includes_another(sites, titles, values):
+    assert list(list_choices(Facets(1, Counter(sites), Counter(), Counter(), titles), {})["site"]) == values
+
+
+def test_browsers_can_add_the_search_to_their_address_bar(library):
+    (path,) = library.page("/").xpath("//link[@rel='search']/@href")
+    proxied = {"X-Forwarded-Proto": "https", "X-Forwarded-Host": "a.test", "X-Forwarded-Prefix": "/find&/"}
+    for headers, root in ({}, library.url), (proxied, "https://a.test/find&"):
+        description = etree.fromstring(library.get(f"/{path}", headers=headers).content)
+        assert description.find("{*}Url").get("template") == root + "/?q={searchTerms}"
 
 
 def test_a_suggestion_keeps_the_narrowing(library):

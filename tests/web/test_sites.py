@@ -27,7 +27,7 @@ def test_titles_and_dates_are_shown(machine, website, serve, command):
 
     found = front.page("/", q="otter")
     menu = {option.get("value"): option.text for option in found.xpath("//select[@name='site']/option")}
-    assert menu == {"": "Any site", "bücher": TITLE, "blog": "blog"}
+    assert menu == {"": "Any site", "bücher": f"{TITLE} (3)", "blog": "blog (1)"}
     (hit,) = front.page("/", q="marmot", site="bücher").xpath("//*[@class='hits']/li")
     assert hit.find("h2").text_content() == "Install"
     assert hit.find("p").text_content() == f"{TITLE} · 2020-03-03 · {site.url}/docs/a"

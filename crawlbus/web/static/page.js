@@ -11,24 +11,6 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// A menu applies at once when it is clicked. Arrow keys change it at every step, so they wait for Enter.
-for (const menu of document.querySelectorAll(".filters select")) {
-  let isStepping = false;
-  menu.addEventListener("pointerdown", () => (isStepping = false));
-  menu.addEventListener("keydown", (event) => {
-    isStepping = event.key !== "Enter" && event.key !== " ";
-    if (event.key === "Enter" && hasChanged(menu)) {
-      event.preventDefault();
-      menu.form.requestSubmit();
-    }
-  });
-  menu.addEventListener("change", () => isStepping || menu.form.requestSubmit());
-}
-
-function hasChanged(menu) {
-  return menu.value !== (menu.querySelector("[selected]")?.value ?? "");
-}
-
 // Keeps addresses short enough to share.
 document.querySelector("form[role=search]")?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);

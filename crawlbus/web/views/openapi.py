@@ -47,6 +47,10 @@ _FAILURES = {
     "400": _json("A parameter is wrong.", _ERROR),
     "503": _json("The index is out of order, or the search passed its deadline.", _ERROR),
 }
+_HIGHLIGHTS = _list(
+    "The start and end of each matching word in the snippet, in Unicode code points.",
+    {"type": "array", "items": {"type": "integer"}},
+)
 _HIT = _object(
     url=_TEXT,
     title=_TEXT,
@@ -57,6 +61,11 @@ _HIT = _object(
     site=_optional("The page's site. The parameter `site` takes its name.", _object(name=_TEXT, title=_TEXT)),
     versions=_list("The page's other versions, newest first.", _object(version=_TEXT, url=_TEXT)),
     modified=_MODIFIED,
+    highlights=_HIGHLIGHTS,
+)
+_HIT["properties"]["more_sections"] = _list(
+    "With `sections`, up to two further parts of the page that match.",
+    _object(title=_TEXT, url=_TEXT, snippet=_TEXT, highlights=_HIGHLIGHTS),
 )
 _RESULTS = _object(
     query=_TEXT,
@@ -101,8 +110,10 @@ _SEARCH = {
         lang=_value("string", "Only this language, such as `en`."),
         type=_value("string", "Only this type of file, such as `pdf`."),
         match=_value("string", "With `all`, every word must match.", enum=list(MATCH_MODES), default="auto"),
+        typing=_value("boolean", "The last word counts as unfinished, unless a space follows it.", default=False),
         finished=_value("boolean", "Whether the search log counts it. By default it does, unless `typing` is set."),
         all_versions=_value("boolean", "Each version of a page is a hit of its own.", default=False),
+        sections=_value("boolean", "Each hit also has `more_sections`.", default=False),
     ),
     "responses": {"200": _json("The hits.", _RESULTS), **_FAILURES},
 }

@@ -31,6 +31,15 @@ async def test_exclude_keeps_files_out(bench, read):
     assert reports["_sources/a.txt"].detail == "it matches the exclude pattern '/_sources/' (test)"
 
 
+async def test_a_file_is_dated_by_its_last_change_unless_it_says_when(bench, read):
+    dated = '<meta name="revised" content="2021-01-01">words'
+    for name, text, time in [("a.txt", "words", 1583229600), ("b.html", dated, 1583229600), ("c.txt", "built", 1)]:
+        bench.save(f"site/{name}", text)
+        os.utime(bench.folder / "site" / name, (time, time))
+    dates = {name: page.modified for name, page in (await read()).items()}
+    assert dates == {"a.txt": 1583229600, "b.html": 1609459200, "c.txt": None}
+
+
 async def test_files_are_read_as_fetched_pages_are(bench, read):
     bench.tables["limits"] = {"page_bytes": 500, "document_bytes": 1000}
     files = {

@@ -67,6 +67,18 @@ def test_a_refresh_knows_the_stored_seeds_pages_and_removals(sample, machine, pr
     machine.run("verify")
 
 
+def test_a_data_folder_is_backed_up_unchanged_previewed_and_restored(sample, machine, proxy):
+    catalog = sample.copy("whoosh") / "tasks/default/catalog.sqlite"
+    before = catalog.read_bytes()
+    machine.run("backup", "backup.tar")
+    assert catalog.read_bytes() == before
+    new = machine.save("new.toml", f'[sites.manual]\nurl = "{MANUAL}/"\nexclude = ["/b$"]')
+    assert [page["url"] for page in machine.ask("plan", "-c", new)["remove"]] == [f"{MANUAL}/b"]
+    machine.run("restore", "backup.tar", "--task", "restored")
+    assert {query: hits(machine, query, "restored") for query in HITS} == HITS
+    assert proxy.visits == []
+
+
 def test_a_catalog_rebuilds_the_index_with_no_request(sample, machine, proxy):
     sample.copy("whoosh")
     machine.run("reindex", "--engine", "tantivy")

@@ -1,5 +1,7 @@
 """Sites on their own schedules, in a service that is spread over several processes."""
 
+import pytest
+
 from support.command import QUICK
 from support.waiting import eventually
 from support.website import tree
@@ -9,6 +11,7 @@ def table(name, site, every, title=""):
     return f'[sites.{name}]\nurl = "{site.url}"\nevery = "{every}"\ntitle = "{title}"\n'
 
 
+@pytest.mark.extended
 def test_fetchers_share_schedules_and_a_retirement_reaches_the_indexer(fleet, machines, website, rabbit, task):
     often, seldom, old = website({"/": "larva"}), website(tree(6, "stone")), website(tree(3, "fossil"))
     indexer, common = machines("indexer"), ("--broker", rabbit.url, "--task", task)

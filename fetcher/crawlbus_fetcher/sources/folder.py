@@ -7,11 +7,13 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from email.utils import formatdate
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 from crawlbus_fetcher.frontier.removal_guard import is_mass_removal
+from crawlbus_fetcher.parsers.dates import plausible
 from crawlbus_fetcher.sources.file_urls import quote_path
 from crawlbus_fetcher.sources.folder_state import FolderState
 from crawlbus_fetcher.sources.folder_walk import UnreadableFolder, walk
@@ -89,13 +91,16 @@ class FolderSource(SavedPages):
         version = self._state.version
         try:
             with path.open("rb") as file:
-                if os.fstat(file.fileno()).st_size > self._largest_body:
+                if (stat := os.fstat(file.fileno())).st_size > self._largest_body:
                     return self._too_large(url, version)
                 content = file.read()
         except OSError as error:
             return self._unreadable(url, path, str(error.strerror))
         media_type = media_types().types_map[True].get(path.suffix.lower(), "application/octet-stream")
-        return Saved(url, version, Response(200, [("Content-Type", media_type)], content))
+        headers = [("Content-Type", media_type)]
+        if modified := plausible(stat.st_mtime):
+            headers.append(("Last-Modified", formatdate(modified, usegmt=True)))
+        return Saved(url, version, Response(200, headers, content))
 
     def _keep_pages_under(self, unreadable: UnreadableFolder) -> Failed:
         url = self._url_of(unreadable.folder).removesuffix("/") + "/"

@@ -71,10 +71,12 @@ class _Planner:
             passes = 1 if self._settings.frontier == "sqlite" else 2
             forecasts = [self._filter(forecast) async for forecast in preview.of_all(self._seeds, passes)]
         kept_out = explain_removals(self._workspace, (forecast.url for forecast in forecasts))
-        plan, later, unknown = Plan(), 0, 0
+        plan, later, unknown, opened = Plan(), 0, 0, Counter[str]()
         for forecast in sorted(forecasts, key=lambda forecast: forecast.url):
             if forecast.url in kept_out:
                 continue
+            if forecast.action == "keep" and (site := preview.site_changes.loses_readers(forecast.url)):
+                opened[site] += 1
             if not (self._job.is_service or preview.refreshes(forecast.url)):
                 later += forecast.action == "remove"
                 plan.kept += forecast.action in ("keep", "remove")
@@ -86,6 +88,8 @@ class _Planner:
         if unknown:
             self._unchecked.append(f"{count(unknown, 'page')} that a filter dropped, since those are not stored")
         plan.warnings = [f"Not checked: {what}." for what in self._unchecked]
+        for site, pages in opened.items():
+            plan.warnings.append(f"{count(pages, 'page')} of the site '{site}' would stay, and be open to all readers.")
         if later:
             plan.warnings.append(
                 f"This run would not refresh every host. One that does, with the same settings, would remove "

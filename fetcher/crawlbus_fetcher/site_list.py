@@ -93,7 +93,10 @@ def _keep_moves(site: Site, known: Site | None) -> Site:
 
 
 class _Prefixes:
-    """Matches URLs against sites. Like the scope, it does not tell http from https."""
+    """Matches URLs against sites. Like the scope, it does not tell http from https.
+
+    Many servers give one page for /hr, /hr/ and /HR/, so these match too, or a page would escape its site's `readers`.
+    """
 
     def __init__(self, sites: list[Site]) -> None:
         self._exact: dict[str, Site] = {}
@@ -107,8 +110,6 @@ class _Prefixes:
         for site in sites:
             url = site.seeds[-1]
             self._add(url, "" if site.is_sitemap else path_of(url).rpartition("/")[0], site)
-        for prefixes in self._by_host.values():
-            prefixes.sort(key=lambda pair: -len(pair[0]))
 
     def _add(self, url: str, directory: str, site: Site) -> None:
         self._by_host[host_of(url)].append((f"{host_of(url)}{directory}/", site))
@@ -117,10 +118,11 @@ class _Prefixes:
         address = url.partition("://")[2]
         if site := self._exact.get(address):
             return site
-        for prefix, site in self._by_host.get(address.partition("/")[0], ()):
-            if address.startswith(prefix):
-                return site
-        return None
+        path = address.partition("?")[0] + "/"
+        folded = path.lower()
+        candidates = self._by_host.get(address.partition("/")[0], ())
+        matches = [(prefix, site) for prefix, site in candidates if folded.startswith(prefix.lower())]
+        return max(matches, key=lambda match: (len(match[0]), path.startswith(match[0])))[1] if matches else None
 
     def on_host(self, host: str) -> Iterator[Site]:
         return (site for _, site in self._by_host.get(host, ()))

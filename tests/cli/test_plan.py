@@ -128,3 +128,13 @@ def test_without_a_frontier_plan_fails_and_why_checks_exclusions(index_only):
     config = "-c", index_only.save("new.toml", '[sites.docs]\nurl = "http://docs.test/"\nexclude = ["/a"]')
     assert "where the fetcher runs" in index_only.run("plan", *config, status=1).stderr
     assert "would remove it" in index_only.ask("why", "http://docs.test/a", *config)["notes"][0]
+
+
+def test_pages_that_would_lose_their_readers(machine, website):
+    site = website({"/": "home" + anchors("/HR/pay", "/hr"), "/hr/": "staff", "/hr": "office", "/HR/pay": "salaries"})
+    public = f'[sites.all]\nurl = "{site.url}"\n'
+    restricted = machine.save("old.toml", public + f'[sites.hr]\nurl = "{site.url}/hr/"\nreaders = ["hr"]')
+    machine.run("crawl", "-c", restricted, "--delay", 0)
+    new = machine.save("new.toml", public)
+    assert "3 pages of the site 'hr' would stay, and be open to all" in machine.run("plan", "-c", new).stderr
+    assert "The site 'hr' had readers" in machine.run("crawl", "-c", new, "--delay", 0).stderr

@@ -2,7 +2,7 @@
 
 import time
 
-from support.website import anchors, moved
+from support.website import Answer, anchors, moved
 
 FORM = "<title>Sign in</title><form method=post><input name=u><input type=password name=p></form>" + anchors("/help")
 NOINDEX = "<meta name=robots content=noindex>"
@@ -54,6 +54,25 @@ def test_a_wall_keeps_the_pages_of_a_tiny_site_unless_they_say_noindex(fetcher, 
     fetcher.run(site.url, status=1)
     assert (sorted(fetcher.pages), sorted(fetcher.failures)) == (["/", "/a"], ["/", "/a"])
     assert fetcher.pages["/a"] == "leaf"
+
+
+def test_a_host_that_shuts_the_crawler_out_behind_an_open_seed(fetcher, website):
+    paths = [f"/p{number}" for number in range(6)]
+    home, denied = {"/": "home" + anchors(*paths)}, dict.fromkeys(paths, Answer(status=403))
+    site = website(home | denied | {"/p0": Answer(status=401), "/p1": FORM})
+    assert f"{site.host} gave only its seeds, and denied access to 6 pages" in fetcher.run(site.url, status=1).stderr
+    site.routes = home | denied | {"/p0": "public"}
+    fetcher.run(site.url)
+    site.routes = home | {path: f"text of {path}" for path in paths}
+    fetcher.run(site.url)
+    site.routes = home | denied
+    assert "401 or 403 for 6 of its 7 pages" in fetcher.run(site.url, status=1).stderr
+    assert len(fetcher.pages) == 7
+
+
+def test_a_seed_in_other_letter_case_than_its_links(fetcher, website):
+    site = website({"/Docs/": "home" + anchors("/blog/", "/docs/a")})
+    assert f"{site.url}/docs/a is not crawled, since the seed" in fetcher.run(site.url + "/Docs/").stderr
 
 
 def test_a_page_whose_address_only_looks_like_a_sign_in_page(fetcher, website):

@@ -117,3 +117,10 @@ def test_page_that_comes_back_is_no_loss(fetcher, website, feed):
         site.routes[path] = None if is_gone else healthy[path]
         feed(site.url + path)
     assert sorted(fetcher.pages) == ["/", "/n1"]
+
+
+def test_a_loss_by_two_rules_is_not_all_blamed_on_one(fetcher, website):
+    site = website(tree(9))
+    fetcher.run(site.url)
+    said = fetcher.run(site.url, "--exclude", "/n[5-8]", "--exclude", "/n[34]", status=1).stderr
+    assert "6 of the 9 pages" in said and "/n[5-8]" in said and "for 4 of them" in said

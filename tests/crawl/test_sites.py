@@ -41,11 +41,20 @@ def named_sites(hosts=None, settings=None, **tables):
         ("https://a.test/docs/api/page", "api"),
         ("https://a.test/guide/other.html", "guide"),
         ("https://a.test:8443/docs/page", ""),
+        ("https://a.test/docs", "docs"),
+        ("https://a.test/docs?lang=de", "docs"),
+        ("https://a.test/docs/api?next=/docs/", "api"),
+        ("https://a.test/Docs/API/page", "api"),
     ],
 )
 def test_longest_matching_url_decides(url, name):
     urls = {"all": "", "docs": "docs/", "api": "docs/api", "guide": "guide/index.html"}
     assert named_sites(**{n: {"url": f"https://a.test/{path}"} for n, path in urls.items()}).for_url(url).name == name
+
+
+def test_letter_case_decides_only_between_sites_that_differ_in_it():
+    sites = named_sites(lower={"url": "https://a.test/docs/"}, upper={"url": "https://a.test/DOCS/"})
+    assert [sites.for_url(f"https://a.test/{path}/a").name for path in ("docs", "DOCS")] == ["lower", "upper"]
 
 
 def test_site_table_overrides_host_and_fetcher():

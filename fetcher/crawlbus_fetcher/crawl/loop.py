@@ -13,7 +13,7 @@ from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.seeds import Enqueuer, SeedStorage
 from crawlbus_fetcher.crawl.site_changes import SiteChanges
 from crawlbus_fetcher.crawl.site_schedule import SiteSchedule
-from crawlbus_fetcher.crawl.verdict import add_failures, judge_round, warn_of_empty_sites
+from crawlbus_fetcher.crawl.verdict import add_failures, explain_denials, judge_round, warn_of_empty_sites
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
 from crawlbus_fetcher.frontier import broken_links, late_dates, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
@@ -187,7 +187,8 @@ class CrawlLoop:
             for report in corrections:
                 self._stats.count_broken_link(report.url, bool(report.via))
             await self._send_end(corrections)
-            await self._frontier.apply(add_failures, self._storage_losses)
+            denials = await explain_denials(self._frontier, self._stats)
+            await self._frontier.apply(add_failures, [*self._storage_losses, *denials])
             await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
             await warn_of_empty_sites(self._frontier, self._sites.current)
             await self._frontier.apply_durably(rounds.end, self._config, crawl.serial)

@@ -50,6 +50,7 @@ class Preview:
         self._frontier, self._scope, self._sites = frontier, scope, scope.sites
         self._config = FrontierConfig(scope.sites)
         self._filters = FilterChain(filters, scope, scope.sites.hosts)
+        self.site_changes = SiteChanges(Enqueuer(frontier, self._config, self._filters, scope))
         self._robots = LruDict[RobotsRules](_MAX_ROBOTS_FILES)
         self._named_hosts: set[str] = set()
         self.pages_by_host: dict[str, int] = {}
@@ -59,7 +60,7 @@ class Preview:
 
         A store that gives no snapshot needs two `passes`, since a running crawl moves entries between queues.
         """
-        await self._adopt_sites()
+        await self.site_changes.adopt()
         self.pages_by_host = {host.name: host.copies async for host in self._frontier.hosts()}
         queues = [queue for host in self.pages_by_host for queue in queues_of(host) if queue not in (TIMERS, OUTBOX)]
         keys: dict[str, None] = {}
@@ -84,7 +85,7 @@ class Preview:
 
     async def of_url(self, url: str, seeds: Sequence[str]) -> Forecast | None:
         """Returns the forecast for one URL, or None if it has no page and would get none."""
-        await self._adopt_sites()
+        await self.site_changes.adopt()
         if (entry := await self._frontier.apply(Transaction.get, Entry, entry_key(url))) and not entry.copy:
             await self._charge_traps(host_of(url))
         await self._add_seeds(seeds)
@@ -96,9 +97,6 @@ class Preview:
         host = host_of(url)
         is_retired = self._sites.current.find_retired(url, anywhere_on_host=True) is not None
         return not self._named_hosts or host in self._named_hosts or self._scope.allows_host(host) or is_retired
-
-    async def _adopt_sites(self) -> None:
-        await SiteChanges(Enqueuer(self._frontier, self._config, self._filters, self._scope)).adopt()
 
     async def _charge_traps(self, host: str) -> None:
         if self._filters.traps:

@@ -137,6 +137,7 @@ class ResponseHandler:
             result = unchanged_result(lease, requested_at)
         else:
             result = await self._interpret(lease, download, requested_at)
+            result.outcome.is_denied = download.status in (401, 403)
         if lease.seed and result.outcome.reason == "indexed":
             await self.discovery.from_seed(lease)
         if result.report is not None:

@@ -41,6 +41,9 @@ class SiteChanges:
         """Queues the sites, and what their changes affect. Returns False if it leaves that to a running service."""
         for site in self._new.retired_since(self._old):
             log.warning("Retiring %s, since %s.", site.table.url, site.retirement)
+        for site in self._old.sites:
+            if self.loses_readers(site.table.url):
+                log.warning("The site '%s' had readers. Any of its pages that stay will be open to all.", site.name)
         may_join = is_service and self._frontier.shared and self._old.tables == self._new.tables
         if may_join and await self._frontier.apply(self._others_have_seeds):
             self._enqueuer.keep_seeds(self.seeds, fed=False)
@@ -54,6 +57,11 @@ class SiteChanges:
             for kind in ("fetched", "refused") if host.copies else ():
                 await self._frontier.update_each(host_queue(kind, host.name), self._requeue_if_affected)
         return True
+
+    def loses_readers(self, url: str) -> str:
+        """Returns the name of the site whose `readers` applied to a URL, if the new list opens it to everyone."""
+        before, after = self._old.find(url), self._new.find(url)
+        return before.name if before and before.table.readers and not (after and after.table.readers) else ""
 
     async def restore(self) -> None:
         """Stores the list again, after the frontier has lost data."""

@@ -42,6 +42,7 @@ class CrawlStats:
         self._redirected_seeds: dict[str, str] = {}
         self._broken_links: set[str] = set()
         self.seed_hosts: set[str] = set()
+        self.denying_hosts: set[str] = set()  # that answered 401, 403 or with a sign-in page
         self.seeds_left_out: list[str] = []  # fetched, but not for the index
         self.any_seed_fetched = self.has_removed_pages = False
 
@@ -58,6 +59,8 @@ class CrawlStats:
         self.pages += is_page
         self._progress.pages += is_page
         self._progress.fetched += outcome.reason not in REFUSALS
+        if outcome.is_denied or outcome.is_sign_in:
+            self.denying_hosts.add(lease.host)
         if lease.seed:
             self._record_seed(lease, result)
         elif outcome.reason == "failed":
@@ -120,12 +123,20 @@ class CrawlStats:
             self._record_seed_redirect(seed, lease, result)
         elif _is_fetched(outcome) or result.links is not None:
             self.any_seed_fetched = True
+            self._warn_of_other_case(lease.url, result)
             if outcome.reason != "indexed" and len(self.seeds_left_out) < _MAX_SEEDS_NAMED:
                 self.seeds_left_out.append(f"{lease.url}: {outcome.detail}")
         elif seed != lease.url and outcome.is_sign_in:
             self.record_redirect_end(seed, lease.url, outcome)
         else:
             self._record_bad_seed(lease.url, _explain(outcome))
+
+    def _warn_of_other_case(self, seed: str, result: Result) -> None:
+        """Names a link that is out of scope only for its letter case, as happens on a server that ignores case."""
+        directory = directory_of(seed).lower()
+        outside = (link.url for link in result.candidates if link.refusal and link.refusal.reason == "scope")
+        if url := next((url for url in outside if directory_of(url).lower().startswith(directory)), None):
+            self._warn(f"{url} is not crawled, since the seed {seed} has other letter case. Spell the seed like it.")
 
     def _record_seed_redirect(self, seed: str, lease: Entry, result: Result) -> None:
         (candidate,), detail = result.candidates, result.outcome.detail

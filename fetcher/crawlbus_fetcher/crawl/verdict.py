@@ -1,12 +1,13 @@
-"""Judges a round at its end: it has failed if no seed could be fetched, or if it indexed no page."""
+"""Judges a round at its end: it has failed if no seed could be fetched, it indexed no page, or a host shut it out."""
 
 import logging
 from collections import Counter
 
-from crawlbus_fetcher.crawl.stats import CrawlStats
+from crawlbus_fetcher.crawl.stats import SIGN_IN_REMEDY, CrawlStats
 from crawlbus_fetcher.frontier import rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, entry_key, host_queue
+from crawlbus_fetcher.frontier.removal_guard import is_mass_removal
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import disregard_advice
 from crawlbus_fetcher.site_list import Site, SiteList
@@ -46,6 +47,31 @@ def judge_round(tx: Transaction, config: FrontierConfig, stats: CrawlStats, is_s
 def add_failures(tx: Transaction, failures: list[str]) -> None:
     """Stores failures that this fetcher met, so that `status` shows them too."""
     tx.crawl.guard_failures = list(dict.fromkeys([*tx.crawl.guard_failures, *failures]))
+
+
+async def explain_denials(frontier: Frontier, stats: CrawlStats) -> list[str]:
+    """Names each host that denies access to many of its indexed pages, or to all that its seeds lead to."""
+    failures = []
+    for host in await frontier.apply(rounds.get_hosts, sorted(stats.denying_hosts)):
+        if not is_mass_removal(host.counts.get("failed", 0), host.copies):
+            continue
+        stale = missing = seeds = 0
+        async for entries in frontier.scan(host_queue("fetched", host.name)):
+            for entry in entries:
+                if (last := entry.latest) is None:
+                    continue
+                if last.copy:  # the removal guard reports sign-in pages in their place
+                    stale += last.is_denied
+                    seeds += entry.seed
+                elif not entry.seed:
+                    missing += last.is_denied or last.is_sign_in
+        remedy = f"To get in, {SIGN_IN_REMEDY}. If those pages are not meant for the index, use --exclude."
+        if is_mass_removal(stale, host.copies):
+            problem = f"answered 401 or 403 for {stale:,} of its {host.copies:,} pages, whose old copies were kept"
+            failures.append(f"{host.name} {problem}. {remedy}")
+        elif 0 < seeds == host.copies and is_mass_removal(missing, missing + seeds):
+            failures.append(f"{host.name} gave only its seeds, and denied access to {missing:,} pages. {remedy}")
+    return failures
 
 
 async def warn_of_empty_sites(frontier: Frontier, site_list: SiteList) -> None:

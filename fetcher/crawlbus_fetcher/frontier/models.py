@@ -103,6 +103,7 @@ class Outcome(Struct, array_like=True):
     is_loss: bool = False  # the guard found that it removes the page, or replaces it with a placeholder
     cause: Cause = Cause.SITE
     is_sign_in: bool = False  # the server answered with a sign-in page
+    is_denied: bool = False  # the server answered 401 or 403
 
     @property
     def is_walled(self) -> bool:
@@ -314,7 +315,7 @@ class CrawlState(Struct, array_like=True):
     full_refresh: bool = False  # this round refreshes every host
     finisher: str = ""  # the only fetcher that may end the round, until `finisher_expires`
     finisher_expires: float = 0
-    guard_failures: list[str] = []  # a message for each host whose mass removal was held back in this round
+    guard_failures: list[str] = []  # what fails this round, such as a mass removal that was held back
     held_back: int = 0
     refreshed_at: float = 0  # when the last round began that was more than a feed
     active_at: float | None = None

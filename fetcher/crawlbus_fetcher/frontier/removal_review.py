@@ -19,6 +19,7 @@ from crawlbus_fetcher.frontier.removal_guard import change_of, count_loss, is_fe
 from crawlbus_fetcher.frontier.similarity import Change, Changes, is_rewritten
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import disregard_advice
+from crawlbus_shared.advice import advise
 
 _BATCH_SIZE = 500
 _MAX_RECENT_CHANGES = 10
@@ -122,7 +123,9 @@ class _Losses:
         by_site = len(self._lost) - rules.total()
         causes = [(by_site, "are gone or replaced by a page that reads like the others")] if by_site else []
         if rules:
-            causes.append((rules.total(), f"would be removed by your settings, as {rules.most_common(1)[0][0]}"))
+            rule, share = rules.most_common(1)[0]
+            others = f" for {share} of them; {advise('why URL')} explains each" if len(rules) > 1 else ""
+            causes.append((rules.total(), f"would be removed by your settings, as {rule}{others}"))
         what = ", and ".join(f"{count} of the {self._pages} pages of {self._name} {cause}" for count, cause in causes)
         more = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
         more += "".join(f" Some are closed to robots: {disregard_advice(it)}." for it in sorted(self._closed))

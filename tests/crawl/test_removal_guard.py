@@ -124,3 +124,16 @@ def test_a_loss_by_two_rules_is_not_all_blamed_on_one(fetcher, website):
     fetcher.run(site.url)
     said = fetcher.run(site.url, "--exclude", "/n[5-8]", "--exclude", "/n[34]", status=1).stderr
     assert "6 of the 9 pages" in said and "/n[5-8]" in said and "for 4 of them" in said
+
+
+def test_loss_of_a_small_site_is_not_hidden_by_its_large_neighbour(fetcher, machine, website):
+    paths = [f"/wiki/p{number}" for number in range(6)]
+    site = website(tree(20) | {"/wiki/": "index" + anchors(*paths)} | {path: f"text of {path}" for path in paths})
+    config = machine.save("sites.toml", f'[sites.main]\nurl = "{site.url}"\n[sites.wiki]\nurl = "{site.url}/wiki/"')
+    fetcher.run("-c", config)
+    site.routes |= dict.fromkeys(paths)
+    assert "The site 'wiki' would lose 6 of its 7 pages" in fetcher.run("-c", config, status=1).stderr
+    assert len(fetcher.pages) == 27
+    site.routes = tree(14) | {"/wiki/": "index"} | {path: f"text of {path}" for path in paths}
+    fetcher.run("-c", config)
+    assert len(fetcher.pages) == 21

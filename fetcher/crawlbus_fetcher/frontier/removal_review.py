@@ -19,6 +19,7 @@ from crawlbus_fetcher.frontier.removal_guard import change_of, count_loss, is_fe
 from crawlbus_fetcher.frontier.similarity import Change, Changes, is_rewritten
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import disregard_advice
+from crawlbus_fetcher.site_list import SiteList
 from crawlbus_shared.advice import advise
 
 _BATCH_SIZE = 500
@@ -32,7 +33,7 @@ async def review_held(frontier: Frontier, config: FrontierConfig, final: bool) -
             continue
         if config.allow_removals:
             await frontier.update_each(host_queue("held", host.name), _approve)
-        elif (losses := await _review(frontier, host, is_complete=final)).is_mass_removal and final:
+        elif (losses := await _review(frontier, config, host, is_complete=final)).is_mass_removal and final:
             await frontier.apply(_trip, host.name, losses.explain())
             await frontier.update_each(host_queue("held", host.name), _release)
 
@@ -40,7 +41,7 @@ async def review_held(frontier: Frontier, config: FrontierConfig, final: bool) -
 async def review_idle_hosts(frontier: Frontier, config: FrontierConfig) -> None:
     """Reviews hosts that are done, so that they need not wait for others. A mass removal stays held."""
     for host in await frontier.apply(_take_idle_hosts, config):
-        await _review(frontier, host, is_complete=True)
+        await _review(frontier, config, host, is_complete=True)
 
 
 def has_idle_hosts(tx: Transaction) -> bool:
@@ -59,13 +60,17 @@ def _take_idle_hosts(tx: Transaction, config: FrontierConfig) -> list[Host]:
     return [host for host in hosts if host.refreshed_in == crawl.round or not crawl.full_refresh]
 
 
-async def _review(frontier: Frontier, host: Host, is_complete: bool) -> "_Losses":
-    losses, held = await frontier.apply(_Losses, host.name), host_queue("held", host.name)
+async def _review(frontier: Frontier, config: FrontierConfig, host: Host, is_complete: bool) -> "_Losses":
+    losses, held = await frontier.apply(_Losses, host.name, config.sites.current), host_queue("held", host.name)
     async for entries in frontier.scan(held):
         losses.add(entries)
     # Every verdict is stored before any report is released, since the pages that remain would be judged differently.
     await frontier.update_each(held, losses.judge)
     await frontier.apply(losses.judge_recent)
+    if is_complete and losses.may_empty_a_site:
+        for queue in (held, host_queue("fetched", host.name)):
+            async for entries in frontier.scan(queue):
+                losses.count_site_pages(entries)
     await frontier.update_each(held, _release if is_complete and not losses.is_mass_removal else _release_unless_lost)
     return losses
 
@@ -73,7 +78,7 @@ async def _review(frontier: Frontier, host: Host, is_complete: bool) -> "_Losses
 class _Losses:
     """Finds and counts the held reports of a host that remove a page or replace it with a placeholder."""
 
-    def __init__(self, tx: Transaction, name: str) -> None:
+    def __init__(self, tx: Transaction, name: str, sites: SiteList) -> None:
         host = tx.host(name)
         self._name, self._pages, self._fed = name, pages_before(tx, host), host.fed_losses
         self._recent = _recent_changes(tx, host)
@@ -83,6 +88,8 @@ class _Losses:
         self._lost: dict[int, str] = {}  # by serial: the rule that removes it, if any; a transaction may be repeated
         self._closed: set[str] = set()  # the reasons among them that `disregard` overrules
         self._has_sign_in = False
+        self._sites, self._site_pages = sites, Counter[str]()
+        self._site_of_lost: dict[int, str] = {}  # by serial, for the losses that no setting causes
 
     def add(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -101,6 +108,8 @@ class _Losses:
                 self._lost[entry.serial] = new.detail if new.cause is Cause.SETTINGS else ""
                 self._closed |= {new.reason} & {"robots", "noindex"}
                 self._has_sign_in |= new.is_sign_in
+                if new.cause is Cause.SITE and (site := self._sites.find(entry.url)):
+                    self._site_of_lost[entry.serial] = site.name
 
     def judge_recent(self, tx: Transaction) -> None:
         """Counts the pages of earlier feeds that only now turn out to be placeholders."""
@@ -115,8 +124,25 @@ class _Losses:
         self._fed = host.fed_losses
 
     @property
+    def may_empty_a_site(self) -> bool:
+        """Tells whether a named site may have a mass removal that the other pages of its host would hide."""
+        counts = Counter(self._site_of_lost.values()).values()
+        return not self._is_of_host and any(is_mass_removal(lost, lost) for lost in counts)
+
+    def count_site_pages(self, entries: list[Entry]) -> None:
+        self._site_pages.update(site.name for entry in entries if entry.copy and (site := self._sites.find(entry.url)))
+
+    @property
     def is_mass_removal(self) -> bool:
+        return self._is_of_host or bool(self._mass_removals_by_site())
+
+    @property
+    def _is_of_host(self) -> bool:
         return bool(self._lost) and is_mass_removal(len(self._lost) + self._fed, self._pages)
+
+    def _mass_removals_by_site(self) -> dict[str, int]:
+        lost = Counter(self._site_of_lost.values())
+        return {name: lost[name] for name, pages in self._site_pages.items() if is_mass_removal(lost[name], pages)}
 
     def explain(self) -> str:
         rules = Counter(filter(None, self._lost.values()))
@@ -128,6 +154,8 @@ class _Losses:
             causes.append((rules.total(), f"would be removed by your settings, as {rule}{others}"))
         what = ", and ".join(f"{count} of the {self._pages} pages of {self._name} {cause}" for count, cause in causes)
         more = f" Feeds have already removed or replaced {self._fed} since its last refresh." if self._fed else ""
+        for name, lost in self._mass_removals_by_site().items():
+            more += f" The site '{name}' would lose {lost} of its {self._site_pages[name]} pages."
         more += "".join(f" Some are closed to robots: {disregard_advice(it)}." for it in sorted(self._closed))
         if self._has_sign_in:
             more += " Some now ask to sign in, so check the host's credentials."

@@ -9,6 +9,7 @@ from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.results import Hit, HitSection, HitVersion, SectionMatch
 from crawlbus_indexer.search.snippets import Snippets, heading_end, long_passage, plain
 from crawlbus_shared.items import Section
+from crawlbus_shared.urls import route_of
 
 _MAX_TITLE = 300
 _MAX_MORE_SECTIONS = 2
@@ -46,7 +47,10 @@ def _more_sections(page: Candidate, snippets: Snippets, best: Section | None) ->
 
 
 def anchor_url(url: str, anchor: str) -> str:
-    return f"{url}#{quote(anchor, _FRAGMENT_SAFE)}"
+    """Links to an anchor. A route's anchors hold the route too, and a router would misread any other."""
+    if "#" not in url:
+        return f"{url}#{quote(anchor, _FRAGMENT_SAFE)}"
+    return f"{url.partition('#')[0]}#{quote(anchor, _FRAGMENT_SAFE + '#')}" if route_of(f"#{anchor}") else url
 
 
 def section_url(url: str, content: Content, section: Section) -> str:
@@ -56,7 +60,7 @@ def section_url(url: str, content: Content, section: Section) -> str:
     """
     earlier = next((s.anchor for s in reversed(content.sections) if s.anchor and s.start < section.start), "")
     link = anchor_url(url, section.anchor or earlier)
-    if section.anchor not in ("", earlier) or not content.is_html:
+    if section.anchor not in ("", earlier) or not content.is_html or "#" in url:
         return link.removesuffix("#")
     return f"{link}:~:text={_text_fragment(content.text, section)}"
 

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crawlbus_fetcher.downloader.rendering.base import Snapshot, TabError
 from crawlbus_fetcher.downloader.rendering.loader import PageLoader
 from crawlbus_fetcher.downloader.rendering.shells import Content, judge_content
-from crawlbus_fetcher.downloader.response import Download, DownloadError
+from crawlbus_fetcher.downloader.response import Download, DownloadError, ErrorKind
 
 if TYPE_CHECKING:
     from crawlbus_fetcher.downloader.rendering.tab import Tab
@@ -35,8 +35,9 @@ async def draw(tab: "Tab", loader: PageLoader, timeout: float) -> Drawn | Downlo
     except TimeoutError:
         raise TabError("the browser does not respond") from None
     reading = asyncio.create_task(_read(tab, loader, timeout))
+    endings: list[asyncio.Future[Any]] = [reading, loader.leaves]
     try:
-        await asyncio.wait([reading, loader.leaves], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     finally:
         reading.cancel()
         tab.detach()
@@ -65,7 +66,8 @@ async def _read(tab: "Tab", loader: PageLoader, timeout: float) -> tuple[Snapsho
                 if time.monotonic() - since >= patience:
                     break
     if latest is None or (latest[1].content is Content.NONE and not latest[0].is_settled):
-        kind = "refused" if latest is None else "interrupted"  # a script that never ends will not end next time
+        # A script that never ends will not end the next time either.
+        kind: ErrorKind = "refused" if latest is None else "interrupted"
         raise DownloadError(kind, f"its scripts did not finish within the timeout of {timeout:g} s")
     if loader.outage and latest[1].content is not Content.PLENTY:
         raise DownloadError("interrupted", loader.outage)

@@ -133,8 +133,9 @@ class Tab:
     async def _unless_failed(self, step: Awaitable[_Result]) -> _Result:
         """Awaits a step, or else a failure, since a crashed tab never answers."""
         reply = asyncio.ensure_future(step)
+        endings: list[asyncio.Future[Any]] = [reply, self._failure]
         try:
-            await asyncio.wait([reply, self._failure], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             if not reply.cancel():
                 reply.exception()  # or asyncio would log it

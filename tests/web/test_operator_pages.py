@@ -74,6 +74,16 @@ def test_back_after_signing_out_asks_to_sign_in(tab, front):
         assert "docs.test" not in tab.content()
 
 
+def test_page_from_the_browsers_memory_checks_its_session(tab, front):
+    restore = "dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))"  # Playwright turns that cache off
+    open_signed_in(tab, front, "broken")
+    tab.evaluate(restore)
+    tab.get_by_role("heading", name="Broken links").wait_for()
+    end_session_elsewhere(tab, front)
+    tab.evaluate(restore)
+    tab.get_by_label("Token").wait_for()
+
+
 def test_signed_out_monitor_asks_to_sign_in_and_leads_back(tab, front):
     open_signed_in(tab, front, "monitor?span=900")
     end_session_elsewhere(tab, front)

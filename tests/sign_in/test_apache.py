@@ -119,8 +119,10 @@ def test_client_certificate(apache, machine, account, authority, ca_file, protoc
 def test_kerberos_with_a_password(kerberos_site, realm, machine, account):
     site, keys = kerberos_site, {"auth": "negotiate", "username": kerberos.USER}
     crawl_whole(machine, site, *account(site, **keys, password=kerberos.PASSWORD))
+    realm.kinit("wrong")
+    lines_per_try = realm.count("PREAUTH_FAILED")  # the KDC may log a line twice
     crawl_refused(machine, site, *account(site, **keys, password="wrong"))
-    assert realm.count("PREAUTH_FAILED") == 1
+    assert realm.count("PREAUTH_FAILED") == 2 * lines_per_try > 0
 
 
 def test_kerberos_with_a_ticket(kerberos_site, realm, machine, account):

@@ -50,8 +50,8 @@ class Kerberos:
         env = os.environ | self.env
         self._server = ServerProcess(["krb5kdc", "-n"], folder, lambda: accepts_connections(port), env=env)
 
-    def kinit(self):
-        self._run("kinit", USER, input=PASSWORD.encode())
+    def kinit(self, password=PASSWORD):
+        self._run("kinit", USER, input=password.encode(), check=password == PASSWORD)
 
     def count(self, text):
         return (self._folder / "log").read_text().count(text)
@@ -60,5 +60,5 @@ class Kerberos:
         self._server.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _run(self, *command, **options):
-        subprocess.run(command, env=os.environ | self.env, check=True, capture_output=True, **options)
+    def _run(self, *command, check=True, **options):
+        subprocess.run(command, env=os.environ | self.env, check=check, capture_output=True, **options)

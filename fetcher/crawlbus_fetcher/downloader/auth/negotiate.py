@@ -76,7 +76,8 @@ class Negotiate:
             bindings = _channel_bindings(certificate) if certificate else None
             return context.step(base64.b64decode(received) or None, channel_bindings=bindings) or b""
         except (SpnegoError, ValueError) as error:
-            raise SignInError(f"{self._protocol} failed for HTTP/{self._hostname} ({_cause(error)})") from None
+            remedy = "" if self._access.password else "; check the ticket with klist, or run kinit"
+            raise SignInError(f"{self._protocol} failed for HTTP/{self._hostname} ({_cause(error)}){remedy}") from None
 
 
 def _offers(download: Download) -> dict[str, str]:

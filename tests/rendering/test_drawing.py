@@ -90,23 +90,22 @@ def test_bad_script_costs_one_page(machine, website):
     bad = {
         "/spin": shell("for (;;) {}"),
         "/hog": shell("const all = []; for (;;) all.push(new Array(1e7).fill(1.5))"),
+        "/buffers": shell("const all = Array.from({length: 8}, () => new ArrayBuffer(5e8)); show('otter')"),
         "/huge": shell("show('word '.repeat(50000))"),
         "/download": shell("location = '/file.bin'"),
     }
     good = {
-        "/buffers": shell("let n = 0; try { for (const all = []; n < 8; n++) all.push(new ArrayBuffer(5e8)) }"
-                          "catch { show('otter capped') }"),
         "/leaving": shell("show('otter leaving'); onpagehide = () => { for (;;) {} }"),
         "/restless": shell("setInterval(() => root.append('otter '), 100)"),
         "/fine": shell("show('otter')"),
-    }  # fmt: skip
+    }
     file = Answer(b"\0\1", content_type="application/octet-stream")
     site = website({"/": PROSE + anchors(*bad, *good), "/file.bin": file, **bad, **good})
     flags = "--delay", 0, "--timeout", 30, "--retries", 0, "-D", "limits.page_bytes=100000"
     machine.run("crawl", site.url, *flags, timeout=400)
     assert machine.hits("otter") == sorted(good)
     reasons = [machine.ask("why", site.url + path)["reason"] for path in bad]
-    assert reasons == ["failed", "failed", "too-large", "redirect"]
+    assert reasons == ["failed", "failed", "failed", "too-large", "redirect"]
 
 
 @pytest.mark.extended

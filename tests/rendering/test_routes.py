@@ -38,8 +38,8 @@ def test_routes_are_pages_unless_they_draw_the_same_text(machine, website):
     (hit,) = machine.ask("search", "sleeper")["hits"]
     assert (hit["url"], hit["section"]["url"]) == (site.url + "/#/travel", site.url + "/#/travel#trains")
     assert machine.hits("aboard") == ["/"]
-    reasons = [machine.ask("why", f"{site.url}/#/{route}")["reason"] for route in ("same", "logout")]
-    assert reasons == ["redirect", "filtered"] and site.fetched == ["/"] * 3
+    reasons = [machine.ask("why", f"{site.url}/#/{route}")["reason"] for route in ("same", "paths/x", "logout")]
+    assert reasons == ["redirect", "redirect", "filtered"] and site.fetched == ["/"] * 4
 
 
 def test_route_of_a_static_page_is_an_anchor(machine, website):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def keep_scope_flags(config: Config, files: Sequence[str] = ()) -> None:
-    """Applies the last run's --include, --exclude and --allow-host, if this run says nothing about its scope.
+    """Applies the last run's --include, --exclude, --allow-host and --ocr, if this run says nothing about its scope.
 
     It does if it has seeds, one of those flags, or configuration `files`.
     """
@@ -28,14 +28,15 @@ def keep_scope_flags(config: Config, files: Sequence[str] = ()) -> None:
         if not files and not has_seeds and all(config.get(("fetcher", key)) is None for key in SCOPE_KEYS):
             configurator = Configurator(config)
             workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
-            _apply(config, read_note(workspace, settings, SCOPE_NOTE, dict[str, list[str]]) or {})
+            _apply(config, read_note(workspace, settings, SCOPE_NOTE, dict[str, list[str] | bool]) or {})
 
 
-def _apply(config: Config, remembered: dict[str, list[str]]) -> None:
+def _apply(config: Config, remembered: dict[str, list[str] | bool]) -> None:
     kept = []
     for key, values in remembered.items():
         flag = f"--{key.replace('_', '-')}"
-        config.set(("fetcher", key), values, Origin(flag, is_argument=True))
-        kept += [f"{flag} {shlex.quote(value)}" for value in values]
+        if values and config.get(("fetcher", key)) is None:
+            config.set(("fetcher", key), values, Origin(flag, is_argument=True))
+            kept += [f"{flag} {shlex.quote(value)}" for value in values] if isinstance(values, list) else [flag]
     if kept:
         log.warning("Keeping the last run's %s. To clear that, name the seeds again.", " ".join(kept))

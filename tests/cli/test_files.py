@@ -34,6 +34,7 @@ def test_a_refresh_with_ocr_reads_an_unchanged_scan(cli, website):
     cli("crawl", site.url, *QUICK)
     assert "page 2 (a scan or a picture; --ocr" in cli.ask("why", f"{site.url}/scan.pdf")["detail"]
     cli("crawl", site.url, "--ocr", *QUICK)
+    assert "Keeping the last run's --ocr" in cli("crawl", *QUICK).stderr
     assert paths(cli, "lighthouse") == ["/scan.pdf"]
 
 

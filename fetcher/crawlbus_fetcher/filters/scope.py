@@ -28,7 +28,7 @@ class Scope:
 
     def __init__(self, settings: FetcherSettings, frontier: Frontier, sites: Sites) -> None:
         self.frontier, self._hosts, self.sites = frontier, sites.hosts, sites
-        self._flags = {key: getattr(settings, key) for key in SCOPE_KEYS}
+        self._flags = {key: getattr(settings, key) for key in (*SCOPE_KEYS, "ocr")}
         self._includes = [re.compile(pattern) for pattern in settings.include]
         allowed = [_host_pattern(name) for name in settings.allow_host]
         self._allowed_names = {name for name in allowed if "*" not in name}
@@ -36,7 +36,7 @@ class Scope:
         self._known: set[str] = set()  # hosts with seeds, and directories in scope
 
     async def remember_flags(self) -> None:
-        """Stores this run's `include`, `exclude` and `allow_host` for a later run that says nothing of its scope."""
+        """Stores the flags without which a later run that says nothing of its scope would lose pages."""
         await self.frontier.apply(notes.save, SCOPE_NOTE, self._flags)
 
     async def prepare(self, urls: Iterable[str]) -> None:

@@ -36,18 +36,23 @@ def erase_decorations(scan: Scan) -> None:
         start, end = span.start, span.end
         if start == end:
             continue
-        if hint is Hint.LINE_NUMBER and end <= limit:  # of nested ones only the innermost, which keeps the work linear
-            limit = start
+        if hint is not Hint.LINE_NUMBER:
+            if end - start < _MAX_CHUNKS:
+                _apply(hint, span, chunks)
+            else:
+                _set_apart(span, chunks)
+        elif end <= limit and span.tag not in ("pre", "code"):  # on those, the class asks a script for numbers
+            limit = start  # only the innermost of nested ones, which keeps the work linear
             if _LINE_NUMBERS.fullmatch("".join(chunks[start:end])):
                 _erase(span, chunks)
-        elif end - start < _MAX_CHUNKS:
-            _apply(hint, span, chunks)
+            else:
+                _set_apart(span, chunks)
 
 
 def _apply(hint: Hint, span: Span, chunks: list[str]) -> None:
     text = _text_of(span, chunks)
     is_hidden = span.attributes.get("aria-hidden") == "true"
-    if hint is Hint.ICON_FONT or (hint is Hint.ICON and (is_hidden or len(text) == 1)):
+    if hint is Hint.ICON_FONT or (hint is Hint.ICON and (is_hidden or (len(text) == 1 and text.isalpha()))):
         is_decoration = bool(_LIGATURE.fullmatch(text))
     else:
         is_decoration = hint is Hint.CONTROL and len(text) < _MAX_CONTROL_LENGTH

@@ -16,7 +16,8 @@ class Hint(Enum):
 
 
 _PATTERNS = {
-    Hint.LINE_NUMBER: r"(?:.*[-_])?(?:line[-_]?(?:nos?|nrs?|num(?:ber)?s?)|gutter|ln-numbers)|ln[tr]?|blob-num",
+    Hint.LINE_NUMBER: r"(?:.*[-_])?(?:line[-_]?(?:nos?|nrs?|num(?:ber)?s?)|ln-numbers)"
+    r"|(?:rouge-)?gutter|ln[tr]?|blob-num",
     Hint.ICON_FONT: r"(?:material|google)-(?:icons?|symbols)(?:-.*)?|mat-icon",
     Hint.CONTROL: r"(?:mw-)?editsection|viewcode-(?:link|back)|sl-anchor-link",
     Hint.ICON: r"(?:.*[-_])?icon[as]?",

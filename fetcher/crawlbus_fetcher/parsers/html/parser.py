@@ -72,8 +72,8 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     links = resolver.outlinks(found)
     erase_permalinks(scanned, inner_links)
     selected, ignored = (scanned.selected.get(css or "", []) for css in (job.content, job.ignore))
-    content = remove_boilerplate(scanned, selected, ignored)
-    text, sections = join_sections(split_sections(scanned, add_alt_texts(scanned, content)))
+    kept = remove_boilerplate(scanned, selected, ignored)
+    text, sections = join_sections(split_sections(scanned, add_alt_texts(scanned, kept)))
 
     if _has_router(html, job.body.url, links):
         sections = [each if route_of(f"#{each.anchor}") else structs.replace(each, anchor="") for each in sections]
@@ -81,7 +81,7 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     refresh = read_refresh(job.body.refresh or "") or read_refresh(metadata.meta("refresh"))
     if refresh and (target := resolver.resolve_other_page(refresh[1])):
         links_to_target = any(link.url == target for link in links)
-        if not has_text(content) or _is_redirect_page(refresh[0], text, links_to_target, scanned):
+        if not has_text(kept) or _is_redirect_page(refresh[0], text, links_to_target, scanned):
             return Refresh(target)
         links = list(dict.fromkeys([Outlink(target), *links]))
 

@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+from support.documents import pdf
+
 MARCH_3 = 1583229600  # 10:00 UTC
 HEADER = "Tue, 03 Mar 2020 10:00:00 GMT"
 
@@ -34,6 +36,21 @@ def test_the_page_overrides_its_header(read, html):
 )
 def test_header_counts_unless_it_is_a_placeholder(read, headers, modified):
     assert read("words", "text/plain", **headers).modified == modified
+
+
+@pytest.mark.parametrize(
+    ("written", "modified"),
+    [
+        ("D:20200303153000+05'30'", MARCH_3),
+        ("D:20200303100000Z00'00'", MARCH_3),
+        ("D:2020030309-01", MARCH_3),
+        ("20200303", MARCH_3 - 36000),
+        ("D:20201303", None),
+        ("last spring", None),
+    ],
+)
+def test_a_pdf_is_dated_by_its_metadata(read, written, modified):
+    assert read(pdf("words", title=f") /ModDate ({written}"), "application/pdf").modified == modified
 
 
 def test_tomorrow_in_another_time_zone_is_now(read):

@@ -21,6 +21,7 @@ _MODIFIED = (
 _IN_JSON_LD = re.compile(r'"dateModified"\s*:\s*"([^"]{8,40})"')
 _IN_TIME_TAG = re.compile(r"""itemprop=["']?dateModified""")
 _DATETIME = re.compile(r"""<time\b[^<>]*\bdatetime=["']?([^"'<>\s]{8,40})[^<>]*$""")
+_IN_PDF = re.compile(r"(?:D:)?(\d{8})(\d{0,6})(?:([+-]\d\d)'?(\d\d)?)?")  # D:20200303110000+01'00'
 _MAX_TAG_LENGTH = 300
 _MIN_TIME = 631152000  # 1990; builds that are meant to be reproducible date their files 1970 or 1980
 _DAY = 86400
@@ -38,6 +39,13 @@ def declared_change(html: str, metas: Mapping[str, list[str]]) -> int | None:
             around += html[found.end() : found.end() + _MAX_TAG_LENGTH].partition(">")[0]
             written += _DATETIME.findall(around)
     return _first_plausible(written)
+
+
+def pdf_change(written: str) -> int | None:
+    """Returns the time in a PDF's ModDate."""
+    if not (found := _IN_PDF.match(written)):
+        return None
+    return _first_plausible([f"{found[1]}T{found[2]:0<6}{found[3] or '+00'}{found[4] or ''}"])
 
 
 def header_change(last_modified: str | None, date: str | None) -> int | None:

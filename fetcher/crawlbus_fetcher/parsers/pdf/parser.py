@@ -12,6 +12,7 @@ from pypdfium2 import raw
 
 from crawlbus_fetcher.parsers.base import Job, ParseError, too_large
 from crawlbus_fetcher.parsers.builder import Embedded, PageBuilder
+from crawlbus_fetcher.parsers.dates import pdf_change
 from crawlbus_fetcher.parsers.pdf.annotations import read_annotations
 from crawlbus_fetcher.parsers.pdf.glyphs import Glyphs
 from crawlbus_fetcher.parsers.pdf.hyphens import resolve_hyphens
@@ -44,7 +45,7 @@ def parse(job: Job, directives: Directives) -> Page:
             document.init_forms()
             if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
                 builder.unread.append("its XFA form")
-            title, subject = (_metadata(document, key) for key in ("Title", "Subject"))
+            title, subject, date = (_metadata(document, key) for key in ("Title", "Subject", "ModDate"))
             pages = _read_pages(document, builder)
             if job.ocr:
                 _read_scans(document, pages, deadline)
@@ -58,6 +59,7 @@ def parse(job: Job, directives: Directives) -> Page:
     page = builder.build(title, description=subject, language=language[1].decode() if language else "")
     if not page.text:
         raise _explain_empty(pages, page.unread, job.ocr)
+    page.modified = pdf_change(date)
     return page
 
 

@@ -28,6 +28,7 @@ class AccessPolicy:
         self.sessions = sessions
         self._token, self._configured_names = settings.token, set(settings.server_name)
         self._proxies = [ipaddress.ip_network(network) for network in settings.trusted_proxies]
+        self._proxy_headers = [*_PROXY_HEADERS, *([settings.groups_header.lower()] if settings.groups_header else [])]
         self.is_local = is_loopback(address)
         self._names = {settings.host.lower(), *self._configured_names}
         if not self.is_local:
@@ -69,7 +70,7 @@ class AccessPolicy:
 
     def is_operator(self, headers: Mapping[str, str], session: str = "") -> bool:
         if self._token is None:
-            return not self.is_public and not any(name in headers for name in _PROXY_HEADERS)
+            return not self.is_public and not any(name in headers for name in self._proxy_headers)
         scheme, _, offered = headers.get("authorization", "").partition(" ")
         is_signed_in = self.sessions is not None and self.sessions.is_valid(session)
         return is_signed_in or (scheme.lower() == "bearer" and self.is_token(offered))

@@ -46,6 +46,9 @@ def _announce(task: TaskContext, address: str) -> None:
         log_message(f"Task '{workspace.task}' has no index in {workspace.data} yet. Pages appear as they are crawled.")
     if task.access.is_public and not task.access.has_token:
         log_message("Only search is open. For the monitor, the form and /metrics, set CRAWLBUS_TOKEN.", "warning")
+    elif task.settings.groups_header and not task.access.has_token:
+        risk = "A proxy's visitors may pass for the operator, who sees restricted pages."
+        log_message(f"{risk} Set CRAWLBUS_TOKEN or --server-name.", "warning")
     log_message(f"Serving task '{workspace.task}' at {address} until Ctrl-C.")
 
 

@@ -95,3 +95,12 @@ def test_new_readers_hold_before_the_index_follows(corpus, is_fetched):
     corpus.add().catalog.verify()
     assert (found(corpus, "salary"), found(corpus, "salary", "hr"), corpus.find("salary")) == ([], ["a"], ["a"])
     assert found(corpus.add(page("a", "salary", version=old.version + 9)), "salary") == ["a"]
+
+
+def test_of_two_reports_with_one_version_the_restricted_one_holds(make_corpus):
+    """As when a WARC file is read again with new readers, or an open page is redelivered after a failure."""
+    pages = [page(f"p{n}", f"salary {n}", version=1) for n in range(12)]
+    corpus = make_corpus().add(*pages)
+    corpus.add(*(replace(it, readers=["hr"]) for it in pages[:6]))
+    corpus.add(*(Failed(url=it.url, version=2, readers=["hr"]) for it in pages[6:]))
+    assert found(corpus, "salary") == found(corpus.add(*pages), "salary") == []

@@ -8,8 +8,9 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from crawlbus import CrawlbusError, Gone, Section
+from crawlbus import CrawlbusError, Failed, Gone, Section
 from crawlbus_indexer import maintenance
 from crawlbus_indexer.analysis.passages import MAX_PASSAGE_WORDS, split_passages
 from crawlbus_indexer.catalog import writer
@@ -18,6 +19,7 @@ from crawlbus_indexer.semantic.model import Model, fetch_model
 from crawlbus_indexer.settings import DEFAULT_MODEL, IndexerSettings
 from crawlbus_shared.progress import Progress
 from indexer.corpus import names, page, url_of
+from indexer.test_readers import search
 
 HOLIDAY = "how long are my holidays"  # no page has either word
 PARTS = {"Parking": "Leave your car in the garage under the building.", "Canteen": "Lunch is served from noon."}
@@ -74,6 +76,19 @@ def test_meaning_finds_a_page_and_obeys_filters_and_removals(corpus):
     reindex(corpus)
     maintenance.remove(corpus.workspace, [url_of("hr/leave")], undo=True)
     assert (names(corpus.search(HOLIDAY))[0], verify(corpus)) == ("hr/leave", [])
+
+
+def test_a_reader_gets_by_meaning_what_an_index_of_their_own_pages_gives(corpus, make_corpus):
+    leave, *others = pages()
+    bonus = page("hr/bonus", "Managers get ten more days of vacation.", "Extra time off", readers=["board"])
+    queries = [HOLIDAY, "holidays", "who gets extra vacation", "where can I eat something"]
+    options = {"choices": {"site": ["docs.example/hr"]}, "passages": True}
+    reindex(corpus.add(leave, bonus, replace(leave, url=url_of("l"), readers=["board"]), *others), semantic=True)
+    alone = reindex(make_corpus(corpus.engine).add(leave, *others), semantic=True)
+    assert search(corpus, queries, frozenset({"hr"}), **options) == search(alone, queries, None, **options)
+    assert {"hr/bonus", "l"} <= set(names(*search(corpus, [HOLIDAY], frozenset({"board"}))))
+    writer.record(corpus.catalog, [Failed(url=leave.url, version=10**9, readers=["board"])])
+    assert {"hr/leave", "hr/bonus", "l"}.isdisjoint(names(*search(corpus, [HOLIDAY], frozenset())))
 
 
 def test_look_ups_keep_their_matches(handbook):

@@ -62,6 +62,8 @@ def test_readers_reach_unchanged_pages_and_hold_on_every_route(machine, website,
     assert seen_by(proxied, people.url, "staff,hrx,HR") == seen_by(plain, people.url, "hr") == []
     assert "X-Groups" in proxied.get("/api/search", q="policy").headers["Vary"]
     assert "Severance" in plain.text("/tree", q="policy") and len(machine.hits("policy")) == 2
+    assert proxied.client.get("/tree", headers={"X-Groups": "staff"}).status_code == 403
+    assert "may pass for the operator" in proxied.job.stderr
     elsewhere = serve(*PROXY, 'serve.trusted_proxies=["192.0.2.1"]')
     assert elsewhere.get("/api/search", headers={"X-Groups": "hr"}, q="policy").json()["total"] == 1
 

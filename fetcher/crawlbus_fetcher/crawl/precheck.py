@@ -77,7 +77,9 @@ class Precheck:
         if not site.is_too_deep(lease.depth):
             return None
         if lease.outcome is not None and lease.copy is not None and not site.is_own_depth:
-            return Result(lease.outcome)  # a shallower run leaves deeper pages as they are
+            # A shallower run leaves deeper pages as they are, unless their readers may have changed.
+            is_current = not site.readers or lease.outcome.settings_hash == self.config.hashes.for_url(lease.url)
+            return Result(lease.outcome) if is_current else None
         return self._refuse(lease, Drop(site.explain_depth(lease.depth), "depth"))
 
     def _refuse(self, lease: Entry, drop: Drop) -> Result:

@@ -180,6 +180,8 @@ class ResponseHandler:
         return result
 
     async def _interpret(self, lease: Entry, download: Download, requested_at: float) -> Result:
+        # Before parsing, since another fetcher may change the sites meanwhile, and the page must then be sent again.
+        settings_hash = self.config.hashes.for_url(lease.url)
         content = interpret_status(lease.url, download) or await self.parsers.parse(
             body_of(lease.url, download, may_be_sitemap=lease.seed or lease.sitemap)
         )
@@ -204,12 +206,14 @@ class ResponseHandler:
                 detail = f"the server answered {download.status}, but with its page for URLs that do not exist"
                 return no_page_result(lease, self.config, "not-found", detail)
             case Document() if not lease.sitemap:
-                return await self._document(lease, download, content, requested_at)
+                return await self._document(lease, download, content, requested_at, settings_hash)
             case Refresh() if not lease.sitemap:
                 return await self._redirect(lease, Redirect(content.target, is_permanent=True), download)
         return no_page_result(lease, self.config, "unsupported", "it is not a sitemap")
 
-    async def _document(self, lease: Entry, download: Download, document: Document, requested_at: float) -> Result:
+    async def _document(
+        self, lease: Entry, download: Download, document: Document, requested_at: float, settings_hash: str
+    ) -> Result:
         page, hosts = document.page, self.config.sites.hosts
         page.version, page.via, page.depth = lease.version, lease.via, lease.depth
         if hosts.has_synonyms:
@@ -235,7 +239,6 @@ class ResponseHandler:
             fields = download.fields
             copy = StoredCopy(content_digest(verdict), requested_at, fields.get("etag"), fields.get("last-modified"))
             copy.says_noindex, copy.is_drawn = document.says_noindex, download.drawing_seconds is not None
-            settings_hash = self.config.hashes.for_url(lease.url)
             outcome = Outcome(
                 "indexed", explain_unread(verdict), lease.version, requested_at, copy, settings_hash=settings_hash
             )

@@ -1,6 +1,7 @@
 """Reviews the reports that the removal guard holds, and either sends them or keeps the stored copies."""
 
 from collections import Counter
+from functools import partial
 
 from crawlbus_fetcher.frontier import notes, results, rounds
 from crawlbus_fetcher.frontier.frontier import Frontier
@@ -35,7 +36,7 @@ async def review_held(frontier: Frontier, config: FrontierConfig, final: bool) -
             await frontier.update_each(host_queue("held", host.name), _approve)
         elif (losses := await _review(frontier, config, host, is_complete=final)).is_mass_removal and final:
             await frontier.apply(_trip, host.name, losses.explain())
-            await frontier.update_each(host_queue("held", host.name), _release)
+            await frontier.update_each(host_queue("held", host.name), partial(_release, config))
 
 
 async def review_idle_hosts(frontier: Frontier, config: FrontierConfig) -> None:
@@ -71,7 +72,8 @@ async def _review(frontier: Frontier, config: FrontierConfig, host: Host, is_com
         for queue in (held, host_queue("fetched", host.name)):
             async for entries in frontier.scan(queue):
                 losses.count_site_pages(entries)
-    await frontier.update_each(held, _release if is_complete and not losses.is_mass_removal else _release_unless_lost)
+    release = _release if is_complete and not losses.is_mass_removal else _release_unless_lost
+    await frontier.update_each(held, partial(release, config))
     return losses
 
 
@@ -173,13 +175,13 @@ def _remember_change(tx: Transaction, host: Host, url: str, change: Change) -> N
     notes.save(tx, f"changes {host.name}", (host.refreshed_in, dict([*others, (url, change)][-_MAX_RECENT_CHANGES:])))
 
 
-def _release_unless_lost(tx: Transaction, entry: Entry) -> None:
+def _release_unless_lost(config: FrontierConfig, tx: Transaction, entry: Entry) -> None:
     assert entry.pending is not None
     if not entry.pending.is_loss:
-        _release(tx, entry)
+        _release(config, tx, entry)
 
 
-def _release(tx: Transaction, entry: Entry) -> None:
+def _release(config: FrontierConfig, tx: Transaction, entry: Entry) -> None:
     """Sends a held report, or keeps the old copy if the guard has tripped for its host.
 
     The host's flag decides, because what a crash leaves of a mass removal would look harmless to a new review.
@@ -187,7 +189,7 @@ def _release(tx: Transaction, entry: Entry) -> None:
     assert entry.pending is not None
     host = tx.host(entry.host)
     if host.is_guard_tripped:
-        _keep_old_copy(tx, entry)
+        _keep_old_copy(config, tx, entry)
         return
     change = change_of(entry)
     if entry.pending.is_loss or (change and is_rewritten(change)):
@@ -205,7 +207,7 @@ def _approve(tx: Transaction, entry: Entry) -> None:
         tx.save(host)
 
 
-def _keep_old_copy(tx: Transaction, entry: Entry) -> None:
+def _keep_old_copy(config: FrontierConfig, tx: Transaction, entry: Entry) -> None:
     """Replaces the pending outcome with one that has the old copy, so that the next refresh meets the change again."""
     assert entry.pending is not None
     new = entry.pending
@@ -214,7 +216,8 @@ def _keep_old_copy(tx: Transaction, entry: Entry) -> None:
     entry.pending = Outcome(reason, detail, new.version, new.tried_at, entry.copy, settings_hash=new.settings_hash)
     tx.crawl.held_back += 1
     _approve(tx, entry)
-    if new.cause is Cause.SETTINGS:  # nothing failed, so the storages get no report
+    # Nothing failed, so the storages need a report only to learn the kept copy's readers.
+    if new.cause is Cause.SETTINGS and not config.sites.for_url(entry.url).readers:
         results.finish(tx, entry)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from email.utils import formatdate
@@ -23,18 +23,17 @@ from crawlbus_shared.errors import ConfigError, SettingError
 from crawlbus_shared.items import Failed, Gone, Response
 from crawlbus_shared.responses import media_types
 from crawlbus_shared.settings import setting
-from crawlbus_shared.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 500
+_MISSING = "The folder no longer has it."
 
 
 @dataclass
 class FolderSource(SavedPages):
     """Reads the files under a folder as if they had been fetched. A later run takes out those that were deleted."""
 
-    workspace: Workspace
     path: Annotated[Path, setting("The folder.")]
     base_url: Annotated[str, setting("Where the folder is published. Without it, pages get file:// URLs.")] | None = (
         None
@@ -52,7 +51,7 @@ class FolderSource(SavedPages):
 
     async def open(self) -> None:
         await asyncio.to_thread(self._open)
-        self._start(self._find())
+        await self._start(self._find())
 
     async def acknowledge(self) -> None:
         if self._has_ended and self._removals_reported:  # only now are the removals safe in every storage
@@ -81,7 +80,9 @@ class FolderSource(SavedPages):
             files = {self._url_of(entry): entry for entry in chunk if isinstance(entry, Path)}
             self._state.mark_seen(list(files))  # before they are reported, so that a crash cannot forget one
             yield from (self._load(url, file) for url, file in files.items())
-            yield from (self._keep_pages_under(entry) for entry in chunk if isinstance(entry, UnreadableFolder))
+            for entry in chunk:
+                if isinstance(entry, UnreadableFolder):
+                    yield from self._keep_pages_under(entry)
         yield from self._removals()
 
     def _url_of(self, path: Path) -> str:
@@ -102,16 +103,21 @@ class FolderSource(SavedPages):
             headers.append(("Last-Modified", formatdate(modified, usegmt=True)))
         return Saved(url, version, Response(200, headers, content))
 
-    def _keep_pages_under(self, unreadable: UnreadableFolder) -> Failed:
+    def _keep_pages_under(self, unreadable: UnreadableFolder) -> Iterator[Failed]:
         url = self._url_of(unreadable.folder).removesuffix("/") + "/"
-        self._state.mark_prefix_seen(url)
-        return self._unreadable(url, *unreadable)
+        kept = self._state.mark_prefix_seen(url)
+        yield (failure := self._unreadable(url, *unreadable))
+        yield from self._pass_on_readers(kept, failure.detail)
+
+    def _pass_on_readers(self, kept: Iterable[str], detail: str) -> Iterator[Failed]:
+        """Reports those of the kept pages that have readers, which would otherwise stay as open as they were."""
+        return (Failed(url=url, version=self._state.version, detail=detail) for url in kept if self._readers_of(url))
 
     def _unreadable(self, url: str, path: Path, cause: str) -> Failed:
         log.warning("Cannot read %s: %s. What was stored of it stays.", path, cause)
         return Failed(url=url, version=self._state.version, detail=f"It cannot be read: {cause}.")
 
-    def _removals(self) -> Iterator[Gone]:
+    def _removals(self) -> Iterator[Gone | Failed]:
         """Report the files that are gone, unless so many are gone that the folder is probably not mounted."""
         urls, known = self._state.unseen_urls(), self._state.known_before
         lost = sum(url.startswith(self._prefix) for url in urls)  # the others had an earlier base_url
@@ -120,7 +126,8 @@ class FolderSource(SavedPages):
                 f"{lost} of the {known} files of {self.path} are gone, as when a disk is not mounted, so their "
                 "pages were kept. If that is meant, run again with -D fetcher.allow_removals=true."
             )
+            yield from self._pass_on_readers(urls, _MISSING)
             return
         for url in urls:
-            yield Gone(url=url, version=self._state.version, reason="not-found", detail="The folder no longer has it.")
+            yield Gone(url=url, version=self._state.version, reason="not-found", detail=_MISSING)
         self._removals_reported = True

@@ -33,11 +33,11 @@ class FolderState:
         with self._transaction():
             self._connection.executemany("REPLACE INTO files VALUES (?, ?)", ((url, self.version) for url in urls))
 
-    def mark_prefix_seen(self, prefix: str) -> None:
+    def mark_prefix_seen(self, prefix: str) -> list[str]:
+        """Marks the known files under a URL, and returns theirs."""
+        query = "UPDATE files SET last_seen = ? WHERE substr(url, 1, ?) = ? RETURNING url"
         with self._transaction():
-            self._connection.execute(
-                "UPDATE files SET last_seen = ? WHERE substr(url, 1, ?) = ?", (self.version, len(prefix), prefix)
-            )
+            return [url for (url,) in self._connection.execute(query, (self.version, len(prefix), prefix))]
 
     def unseen_urls(self) -> list[str]:
         with self._transaction():

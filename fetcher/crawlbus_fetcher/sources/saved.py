@@ -12,14 +12,18 @@ from crawlbus_fetcher.crawl.responses import Redirect, body_of, explain_loop, in
 from crawlbus_fetcher.downloader.response import Download
 from crawlbus_fetcher.filters.dead_ends import SOURCE_COPY, SOURCE_COPY_REASON
 from crawlbus_fetcher.filters.scope import exclusion_reason
+from crawlbus_fetcher.frontier import site_notes
+from crawlbus_fetcher.frontier.status import inspect_frontier
 from crawlbus_fetcher.parsers.base import Document, Parsed, Refresh, Unreadable
 from crawlbus_fetcher.parsers.pool import ParserPool
 from crawlbus_fetcher.settings import FetcherSettings, Limits
+from crawlbus_fetcher.sites import Sites
 from crawlbus_fetcher.sources.read_ahead import ReadAhead
 from crawlbus_shared.items import REPORT_TYPES, End, Failed, Gone, Page, Response
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import Origins
+from crawlbus_shared.workspace import Workspace
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _MIN_WEIGHT = _BATCH_BYTES // 200  # so that a batch of small pages stays short
@@ -46,11 +50,16 @@ class SavedPages:
     progress: Progress
     settings: FetcherSettings
     origins: Origins
+    sites: Sites
+    workspace: Workspace
 
     produces = REPORT_TYPES
     _found = None
 
-    def _start(self, found: Generator[Found]) -> None:
+    async def _start(self, found: Generator[Found]) -> None:
+        if self.sites.given is None:  # or the pages would lose the readers of the sites that the task remembers
+            remembered = await asyncio.to_thread(inspect_frontier, self.workspace, self.settings, site_notes.load)
+            self.sites.use(remembered or self.sites.current)
         self._found = ReadAhead(found, _BATCH_BYTES, _weight)
         self._taken: list[Found] = []
         self._has_ended = False
@@ -64,6 +73,8 @@ class SavedPages:
         self._taken, self._has_ended = [], not reports
         for report in reports:
             self._count(report)
+            if isinstance(report, Failed):
+                report.readers = self._readers_of(report.url) or report.readers
         return Batch(reports or [End()])
 
     async def close(self) -> None:
@@ -73,6 +84,9 @@ class SavedPages:
     @property
     def _largest_body(self) -> int:
         return max(self.limits.page_bytes, self.limits.document_bytes)
+
+    def _readers_of(self, url: str) -> list[str]:
+        return list(self.sites.for_url(url).readers)
 
     def _too_large(self, url: str, version: int) -> Gone:
         key = "page_bytes" if self.limits.page_bytes > self.limits.document_bytes else "document_bytes"

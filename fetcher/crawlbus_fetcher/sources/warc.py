@@ -51,7 +51,7 @@ class WarcSource(SavedPages):
         require_extra("warc", "warcio")
 
     async def open(self) -> None:
-        self._start(self._find(await asyncio.to_thread(self._list_files)))
+        await self._start(self._find(await asyncio.to_thread(self._list_files)))
 
     def _list_files(self) -> list[Path]:
         files = [self.path]

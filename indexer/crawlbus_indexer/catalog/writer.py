@@ -141,15 +141,17 @@ class _ReportWriter:
         modified = page.modified if 0 < (page.modified or 0) <= MAX_TIME else None
         if page.site:
             sites.record_label(self._db, page.site, page.version)
-        old = self._db.execute("SELECT stamp, body, digest, shown FROM pages WHERE key = ?", (key,)).fetchone()
-        old_stamp, old_body, old_digest, was_shown = old or (-1, None, 0, False)
+        query = "SELECT stamp, body, digest, shown, audience != '' FROM pages WHERE key = ?"
+        old = self._db.execute(query, (key,)).fetchone()
+        old_stamp, old_body, old_digest, was_shown, was_restricted = old or (-1, None, 0, False, False)
         if stamp == old_stamp:
             self._db.execute(
                 "UPDATE pages SET images = ?1, modified = ?2 WHERE key = ?3 AND (images != ?1 OR modified IS NOT ?2)",
                 (images, modified, key),
             )
             return
-        if is_tie and stamp < old_stamp:
+        # An archive that is read again, or a message that comes twice, may restrict a page but never open it.
+        if is_tie and (bool(content.readers), stamp) < (was_restricted, old_stamp):
             return
         body = self._db.execute("REPLACE INTO bodies VALUES (?, ?, ?)", (old_body, packed, links)).lastrowid
         characters = len(page.text.strip())

@@ -18,7 +18,8 @@ def truncated_reports(report: Page | Gone | Failed) -> Iterator[tuple[Page | Gon
             yield report, "was cut short"
     detail = "its report is too large for a message"
     if isinstance(report, Failed):
-        yield Failed(url=report.url, version=report.version, detail=detail), "was sent without its details"
+        bare = Failed(url=report.url, version=report.version, detail=detail, readers=report.readers)
+        yield bare, "was sent without its details"
     else:
         yield (
             Gone(url=report.url, version=report.version, reason="too-large", detail=detail),

@@ -55,7 +55,7 @@ def test_word_as_typed_comes_before_its_completions(corpus):
 
 
 def test_rare_completion_is_found_where_common_ones_are_not(corpus):
-    common = " ".join(f"con{letter}x" for letter in "abcdefghij")
+    common = " ".join(f"con{number}" for number in range(100))
     corpus.add(*(page(f"p{n}", f"{common} n{n}") for n in range(60)), page("http://small.example/", "otter conundrum"))
     assert typed(corpus, "otter con") == typed(corpus, "con", filters={"site": "small.example"}) != []
 

@@ -114,6 +114,15 @@ def test_crawled_text_stays_text_and_nothing_else_is_loaded(tab, visit, handbook
     }
 
 
+def test_only_web_addresses_become_links(tab, library):
+    tab.goto(f"{library.url}/why")
+    tab.add_script_tag(url=f"{library.url}/widget.js")
+    search(tab, "marmot")
+    expect(tab.get_by_role("option")).to_contain_text("javascript:alert(1)")
+    tab.keyboard.press("Enter")
+    assert tab.get_by_role("option").get_attribute("href") is None
+
+
 def test_typo_nothing_and_failure_are_explained(tab, visit):
     dialog = visit()
     search(tab, "wiregaurd")

@@ -227,7 +227,7 @@
     if (corrected) note.push(`Showing results for “${corrected}”. `);
     if (answer.partial && !answer.question) note.push("No page has all of the words. ");
     if (answer.suggestion) note.push("Did you mean ", action(answer.suggestion, () => searchFor(answer.suggestion)), "? ");
-    const hits = answer.hits.filter((hit) => /^https?:\/\//i.test(hit.url));
+    const { hits } = answer;
     const hasSites = new Set(hits.map((hit) => hit.site?.name)).size > 1;
     const all = element("a", { class: "link", href: address("./", { q: query, typing: 1, ...filters }) }, `See all ${count}`);
     const groups = hits.map((hit) => group(hit, query, hasSites ? hit.site?.title : ""));
@@ -253,6 +253,7 @@
   }
 
   function row(kind, href, title, passage, site) {
+    const isLink = /^https?:\/\//i.test(href); // any other hit, such as a local file, shows its address instead
     const onclick = (event) => {
       storeRecent([input.value.trim(), ...recent()]);
       finish();
@@ -260,13 +261,14 @@
     };
     return element(
       "a",
-      { role: "option", class: `row ${kind}`, href, tabindex: -1, onclick, onauxclick: finish },
+      { role: "option", class: `row ${kind}`, ...(isLink && { href, tabindex: -1, onclick, onauxclick: finish }) },
       icon(kind),
       element(
         "span",
         { class: "text" },
         element("span", { class: "title", dir: "auto" }, ...title),
         passage?.snippet && element("span", { class: "snippet", dir: "auto" }, ...marked(passage.snippet, passage.highlights)),
+        !isLink && kind === "page" && element("span", { class: "snippet" }, href),
       ),
       site && element("span", { class: "site", dir: "auto" }, site),
     );

@@ -26,8 +26,8 @@ from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
 
 _MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
-_MIN_COMPLETIONS, _MAX_COMPLETIONS = 8, 300
-_MIN_COMPLETION_SHARE = 0.02  # of the pages that the commonest completion has
+_MIN_COMPLETIONS, _MAX_COMPLETIONS = 12, 300
+_COMPLETION_BUDGET = 4000  # the completions that are tried first, times the pages of the commonest
 
 
 @dataclass
@@ -160,7 +160,7 @@ class WordRetriever:
         else:
             found = self._lexicon.completions(last.word, _MAX_COMPLETIONS)
         words = tuple(word for word, _ in found)
-        common = max(sum(pages >= _MIN_COMPLETION_SHARE * found[0][1] for _, pages in found), _MIN_COMPLETIONS)
+        common = max(_COMPLETION_BUDGET // (found[0][1] if found else 1), _MIN_COMPLETIONS)
         yield from (last._replace(completions=some) for some in dict.fromkeys([words[:common], words]))
 
     def _choose_match(

@@ -7,8 +7,6 @@ from typing import NamedTuple
 from crawlbus.output import one_line
 from crawlbus_indexer.search.results import Hit
 
-_OPERATORS = re.compile(r"\b(?:OR|AND|NOT|title:|(?:site|lang|type):\S+)(?!\B)|(?<!\S)-\S+")
-
 
 class Piece(NamedTuple):
     text: str
@@ -19,13 +17,10 @@ def snippet_pieces(hit: Hit) -> list[Piece]:
     return split_at_marks(one_line(hit.snippet), hit.highlights)
 
 
-def title_pieces(hit: Hit, query: str, is_typing: bool = False) -> list[Piece]:
-    """Marks the words of the query, and those marked in the snippet, since a hit has no offsets for its title."""
+def title_pieces(hit: Hit) -> list[Piece]:
+    """Marks the words that matched, which are found again because the title may have been shortened."""
     title = one_line(hit.short_title or hit.title or hit.url)
-    words = {hit.snippet[start:end] for start, end in hit.highlights}
-    words.update(typed := re.findall(r"\w+", _OPERATORS.sub(" ", query)))
-    if is_typing and typed:
-        words.update(re.findall(rf"(?<!\w){re.escape(typed[-1])}\w*", title, re.IGNORECASE))
+    words = {*hit.title_words, *(hit.snippet[start:end] for start, end in hit.highlights)}
     if not words:
         return [Piece(title, False)]
     pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))

@@ -169,3 +169,15 @@ def test_password_is_never_shown_or_stored(machine, proxy, flags):
     stored = [path.read_bytes() for path in (machine.folder / "crawlbus-data").rglob("*") if path.is_file()]
     assert not any(b"s3cr" in content for content in stored)
     assert not any("s3cr" in job.stdout + job.stderr for job in machine.jobs)
+
+
+def test_searching_by_meaning_obeys_filters_and_removals(machine, opensearch, flags):
+    pages = PAGES | {"/leave": "Every employee has 28 days of paid vacation a year."}
+    index(machine, "--engine", opensearch.url, "--semantic", *flags, pages=pages)
+
+    def found(query):
+        return [hit["title"] for hit in machine.ask("search", f"how long are my holidays {query}", *flags)["hits"]]
+
+    assert found("")[0] == "leave" and found("site:other.test") == []
+    machine.run("remove", "http://site.test/leave", *flags)
+    assert "leave" not in found("")

@@ -3,6 +3,7 @@
 import pytest
 
 from crawlbus import Section
+from crawlbus.web.highlights import title_pieces
 from indexer.corpus import names, page
 
 CHATTER = "How do I set my proxy? I keep to the letter, as is my habit. " * 30
@@ -86,3 +87,12 @@ def test_a_page_that_opens_with_the_words_comes_first(corpus):
     corpus.add(page("late", filler + answer + filler), page("early", answer + filler + filler))
     first, second = corpus.search("how do I order toner").hits
     assert first.url.endswith("early") and first.score > second.score
+
+
+@pytest.mark.parametrize(
+    ("query", "marked"),
+    [("how to connect to the vpn", ["connecting", "VPN"]), ("the wifi", ["the", "Wi-Fi"]), ("vpn -printer", ["VPN"])],
+)
+def test_a_title_marks_the_words_that_carry_the_query(make_corpus, query, marked):
+    corpus = make_corpus().add(page("a", "Install a client.", "How to start connecting to the VPN over Wi-Fi"))
+    assert [piece.text for piece in title_pieces(corpus.search(query).hits[0]) if piece.is_marked] == marked

@@ -101,6 +101,12 @@ def test_numbered_pages_from_one_template_are_not_folded(make_corpus, paths):
     assert make_corpus().add(*pages).find("mirrors") == sorted(paths)
 
 
+def test_counted_things_with_the_same_pages_are_not_folded(make_corpus):
+    paths = [f"{parent}/{n}/{name}" for parent in ("Chapter", "teams") for n in (1, 2) for name in ("goals", "tasks")]
+    pages = [page(path, f"{TEMPLATE} {path}", path.rpartition("/")[2]) for path in paths]
+    assert make_corpus().add(*pages).find("mirrors") == paths
+
+
 def test_folders_with_unlike_pages_are_not_versions(make_corpus):
     pages = [page(f"course/1.{n}/task.html", f"exercise {text}") for n, text in enumerate(TEXTS.values())]
     assert len(make_corpus().add(*pages).find("exercise")) == 3

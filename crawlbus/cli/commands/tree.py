@@ -42,14 +42,14 @@ def run(args: argparse.Namespace) -> int:
         summary += f". Did you mean: {one_line(results.suggestion)}" if results.suggestion else ""
     matching = (page for page, node in enumerate(forest.nodes) if node.url in hits)
     kept = set(forest.ranks_with_ancestors(matching) if args.prune else range(len(forest.nodes)))
-    for line in _lines(forest, kept, args.depth, hits, query):
+    for line in _lines(forest, kept, args.depth, hits):
         print(line)
     sys.stdout.flush()
     show_message(summary + ".")
     return 0
 
 
-def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hit], query: str) -> Iterator[str]:
+def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hit]) -> Iterator[str]:
     style = TextStyle()
     fork, last_fork, stem = _LINES if (sys.stdout.encoding or "").lower() == "utf-8" else _ASCII_LINES
     stack = [(root, 0, "", "") for root in reversed(forest.roots) if root in kept]
@@ -62,7 +62,7 @@ def _lines(forest: Forest, kept: set[int], depth: int | None, hits: dict[str, Hi
         if level > _MAX_INDENT:
             facts += f"; level {level}"
         hit = hits.get(node.url)
-        title = _marked(title_pieces(hit, query), style) if hit else one_line(node.title)
+        title = _marked(title_pieces(hit), style) if hit else one_line(node.title)
         label = f"{style.mark('*') + ' ' if hit else ''}{title + '  ' if node.title else ''}{style.link(node.url)}"
         yield f"{style.dim(lead)}{label}  {style.dim(f'({facts})')}"
         if hit and hit.snippet:

@@ -230,7 +230,9 @@
     const { hits } = answer;
     const hasSites = new Set(hits.map((hit) => hit.site?.name)).size > 1;
     const all = element("a", { class: "link", href: address("./", { q: query, typing: 1, ...filters }) }, `See all ${count}`);
-    const groups = hits.map((hit) => group(hit, query, hasSites ? hit.site?.title : ""));
+    const found = (hit) => hit.highlights.map((span) => [...hit.snippet].slice(...span).join(""));
+    const keywords = answer.question ? hits.flatMap(found).join(" ") : query; // so that no stop word is marked
+    const groups = hits.map((hit) => group(hit, keywords, hasSites ? hit.site?.title : ""));
     show(note.length ? "note" : "unseen", note.length ? note : [`${count} found`], groups, answer.total > hits.length ? all : "");
   }
 

@@ -49,7 +49,7 @@ async def tree_page(request: Request) -> Response:
             query=mask_page_text(query),
             max_length=MAX_QUERY_LENGTH,
             results=results,
-            marks={url: (title_pieces(hit, query), snippet_pieces(hit)) for url, hit in hits.items()},
+            marks={url: (title_pieces(hit), snippet_pieces(hit)) for url, hit in hits.items()},
         )
 
     return await run_in_threadpool(answer)

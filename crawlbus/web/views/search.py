@@ -80,7 +80,7 @@ async def search_page(request: Request) -> Response:
         request,
         "search.html",
         results=results,
-        hits=[(hit, title_pieces(hit, query, is_typing), snippet_pieces(hit)) for hit in results.hits],
+        hits=[(hit, title_pieces(hit), snippet_pieces(hit)) for hit in results.hits],
         first=(number - 1) * _HITS_PER_PAGE + 1,
         number=number,
         last=last,

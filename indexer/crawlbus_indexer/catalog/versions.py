@@ -26,6 +26,8 @@ _RECORDS = re.compile(
     r"|issues?|bugs?|tickets?|pulls?|merge_requests|pages?)(?![a-z])",
     re.IGNORECASE,
 )
+# Under these a plain number counts things, and is no version.
+_COUNTED = re.compile(r"(?:chapter|lesson|week|unit|part|step|course|floor|room|team|user|project|product|item)s?")
 _WORD = re.compile(r"[^\W\d]+")
 
 _Folder: TypeAlias = dict[str, list[int]]  # the keys of its pages, by path within it
@@ -102,8 +104,9 @@ def _list_folders(db: sqlite3.Connection, root: str) -> dict[str, _Folder]:
 def _are_versions(db: sqlite3.Connection, root: str, pair: dict[str, _Folder]) -> bool:
     """Tells whether enough of the pages that two folders have at the same paths are similar."""
     newer, older = pair.values()
-    are_records, is_plain_number = bool(_RECORDS.search(root.split("/")[-2])), any(map(str.isdecimal, pair))
-    if are_records and is_plain_number:
+    parent = root.split("/")[-2].lower()
+    are_records, is_plain_number = bool(_RECORDS.search(parent)), any(map(str.isdecimal, pair))
+    if is_plain_number and (are_records or _COUNTED.fullmatch(parent)):
         return False
     paths = sorted((path for path in newer.keys() & older.keys() if not _RECORDS.search(path)), key=key_of)
     samples = paths[:_MAX_SAMPLES]

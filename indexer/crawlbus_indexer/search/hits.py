@@ -1,5 +1,6 @@
 """Builds the hit that is shown for a page."""
 
+from dataclasses import replace
 from itertools import islice
 from urllib.parse import quote
 
@@ -36,7 +37,8 @@ def build_hit(
     )
     more = _more_sections(page, snippets, found) if request.sections else None
     score = round(score, 4)
-    return Hit(page.url, title, snippet, highlights, score, section, versions, passage=passage, more_sections=more)
+    hit = Hit(page.url, title, snippet, highlights, score, section, versions, passage=passage, more_sections=more)
+    return replace(hit, title_words=snippets.keywords_in(page, title or page.url))
 
 
 def _more_sections(page: Candidate, snippets: Snippets, best: Section | None) -> list[SectionMatch]:

@@ -22,6 +22,7 @@ def _mask_hit(hit: Hit) -> Hit:
     site = hit.site and replace(hit.site, title=mask_page_text(hit.site.title))
     title, short_title = mask_page_text(hit.title), mask_page_text(hit.short_title)
     hit = replace(hit, title=title, short_title=short_title, site=site, passage=mask_page_text(hit.passage))
+    hit = replace(hit, title_words=[word for word in hit.title_words if word in (title or hit.url)])
     more_sections = hit.more_sections and list(map(_mask_section, hit.more_sections))
     return replace(hit, snippet=snippet, highlights=highlights, section=section, more_sections=more_sections)
 

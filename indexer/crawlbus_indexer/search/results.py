@@ -55,6 +55,7 @@ class Hit:
     short_title: str = ""  # without the site's name, if all of the site's titles repeat it
     passage: str = ""  # a longer text around the snippet, with its lines, if the request asks for it
     more_sections: list[SectionMatch] | None = None  # if the request asks for them
+    title_words: list[str] = field(default_factory=list, repr=False)  # those that match, for marking
 
     @property
     def modified_day(self) -> str:

@@ -76,6 +76,10 @@ class Snippets:
                 if matched and not missing & ~matched:
                     yield section, passage
 
+    def keywords_in(self, page: Candidate, text: str) -> list[str]:
+        """Returns the words of a text that match. A question's stop words never do."""
+        return [text[start:end] for start, end in _joined(page.matcher.analyzer.locate(text, self._terms))]
+
     def _best_positions(self, page: Candidate, low: str, terms: set[str], *, is_main: bool) -> list[int]:
         """Returns the most promising positions in a lowered text, best first."""
         needles = [word.needle for word in page.keywords[:MAX_KEYWORDS]]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crawlbus_shared.urls import normalize, normalize_typed
+from crawlbus_shared.urls import normalize, normalize_typed, route_of
 
 BASE = "http://site.test/a/b?c=d"
 
@@ -68,7 +68,7 @@ def test_normalising_twice_changes_nothing():
         href = chance.choice(starts) + "".join(chance.choices(parts, k=chance.randint(0, 9)))
         if url := normalize(href, BASE):
             assert normalize(url) == url, href
-            assert url.isascii() and "#" not in url and " " not in url
+            assert url.isascii() and url == url.partition("#")[0] + route_of(url) and " " not in url
             urls.add(url)
     assert len(urls) > 10_000
 

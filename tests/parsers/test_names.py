@@ -40,3 +40,13 @@ def test_real_title_stays(read, title):
 def test_default_title_of_html_gives_way_to_a_heading(read):
     assert read("<title>Untitled Document</title><h1>Tides</h1>").title == "Tides"
     assert read("<title>Untitled Document</title><p>Tides").title == "Untitled Document"
+
+
+def test_title_loses_a_terminals_colours(read):
+    assert read("<title>\x1b[1;32mBuild passed\x1b[0m</title>").title == "Build passed"
+
+
+@pytest.mark.parametrize(("label", "title"), [("Travel Policy.pdf", "Index of /h r/"), ("Our policy", "")])
+def test_untitled_directory_listing_gets_the_usual_title(read, label, title):
+    html = f'<pre>\n<a href="Travel%20Policy.pdf">{label}</a>\n<a href="old/">old/</a>\n</pre>'
+    assert read(html, url="http://site.test/h%20r/").title == title

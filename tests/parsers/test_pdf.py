@@ -169,3 +169,14 @@ def test_ocr_without_tesseract_is_refused(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SettingError, match="tesseract-ocr"):
         FetcherSettings(ocr=True)
+
+
+def test_written_url_is_a_link(read):
+    page = read(drawn_pdf("(See http://site.test/a.html.) Tj"), None)
+    assert [link.url for link in page.links] == ["http://site.test/a.html"]
+
+
+def test_first_line_of_a_wrapped_link_is_no_link(read):
+    link = "/Subtype /Link /Rect [0 0 9 9] /A << /S /URI /URI (http://site.test/a/b.html) >>"
+    page = read(drawn_pdf("(http://site.test/a/) Tj 0 -14 Td (b.html) Tj", link), None)
+    assert [link.url for link in page.links] == ["http://site.test/a/b.html"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from crawlbus_fetcher.parsers.text import BREAK, MAX_DESCRIPTION_LENGTH, clean_l
 from crawlbus_shared.items import Page, Section
 
 _MAX_UNREAD = 10
+_DEFAULT_DESCRIPTION = re.compile(r"\Agenerated (?:by python-docx|using python-pptx)\Z")
 _URL = re.compile(r"""https?://(?:[^\s<>"()\[\]\0]|\([^\s<>"()\0]*\))+(?<![.,;:!?'*`])""")
 
 
@@ -57,7 +59,15 @@ class PageBuilder:
     def add_lines(self, text: str) -> None:
         """Add plain text, with each line as a block and each URL that is written out as a link."""
         self.add(text.replace("\n", BREAK))
-        self._links += [(url, "") for url in _URL.findall(text)]
+        self.add_written_links(text)
+
+    def add_written_links(self, text: str, is_wrapped: bool = False) -> None:
+        """Add the URLs that are written out. In wrapped text, the start of a known link is only its first line."""
+        known = sorted(url for url, _ in self._links) if is_wrapped else []
+        for url in _URL.findall(text):
+            index = bisect_left(known, url)
+            if not any(link.startswith(url) for link in known[index : index + 1]):
+                self._links.append((url, ""))
 
     def add_link(self, href: str, text: str = "") -> None:
         if href := href.partition("#")[0]:
@@ -114,15 +124,16 @@ class PageBuilder:
         unread = list(dict.fromkeys(self.unread))
         if len(unread) > _MAX_UNREAD:
             unread[_MAX_UNREAD:] = [f"{len(unread) - _MAX_UNREAD} more"]
+        labelled = {href for href, label in self._links if label}
         return Page(
             url=body.url,
             version=0,
             title=title,
             text=text,
-            description=clean_line(description, MAX_DESCRIPTION_LENGTH),
+            description=clean_line(_DEFAULT_DESCRIPTION.sub("", description), MAX_DESCRIPTION_LENGTH),
             language=language_tag(language),
             images=self.images,
             sections=sections,
-            links=LinkResolver(body.url).outlinks(self._links),
+            links=LinkResolver(body.url).outlinks(link for link in self._links if link[1] or link[0] not in labelled),
             unread=unread,
         )

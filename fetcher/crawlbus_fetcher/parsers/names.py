@@ -4,10 +4,12 @@ import re
 from email.message import Message
 from email.policy import default
 from email.utils import collapse_rfc2231_value
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from crawlbus_fetcher.parsers.base import Body
+from crawlbus_fetcher.parsers.links import MAX_LINK_TEXT_LENGTH
 from crawlbus_fetcher.parsers.text import clean_line, fallback_title, file_name
+from crawlbus_shared.items import Outlink
 
 # What programs and their templates write when the author gave no title, in the languages that they most often speak.
 _DEFAULT_TITLE = re.compile(
@@ -47,6 +49,18 @@ def _disposition_name(header: str) -> str:
 def is_default_title(title: str) -> bool:
     """Tell whether a title is a program's default, such as "PowerPoint Presentation" or "Slide 1"."""
     return bool(_DEFAULT_TITLE.fullmatch(title))
+
+
+def listing_title(url: str, links: list[Outlink]) -> str:
+    """Return the usual title of a directory listing if each link is a file in the folder, under its own name."""
+    folder = unquote(url)
+    is_listing = folder.endswith("/") and links and all(_is_entry(link, folder) for link in links)
+    return clean_line(f"Index of {unquote(urlsplit(url).path)}") if is_listing else ""
+
+
+def _is_entry(link: Outlink, folder: str) -> bool:
+    name = clean_line(unquote(link.url).removeprefix(folder), MAX_LINK_TEXT_LENGTH)
+    return link.text in (name, "..", "../")
 
 
 def choose_title(body: Body, *candidates: str, text: str = "") -> str:

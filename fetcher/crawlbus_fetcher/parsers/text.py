@@ -51,7 +51,7 @@ def clean_line(raw: str, max_length: int = MAX_TITLE_LENGTH) -> str:
     """Clean text into one line, and cut it between words if it is too long."""
     line = " ".join(raw.replace(BREAK, " ").split())
     if not line.isprintable():
-        line = " ".join(_INVISIBLE.sub("", line).split())
+        line = " ".join(_INVISIBLE.sub("", _COLOUR.sub("", line)).split())
     return line if len(line) <= max_length else line[: max_length + 1].rsplit(" ", 1)[0][:max_length]
 
 

@@ -22,7 +22,7 @@ from crawlbus_fetcher.parsers.html.selectors import select
 from crawlbus_fetcher.parsers.html.sign_in import is_sign_in_page
 from crawlbus_fetcher.parsers.links import MAX_LINK_TEXT_LENGTH, LinkResolver
 from crawlbus_fetcher.parsers.mime import media_type_of
-from crawlbus_fetcher.parsers.names import is_default_title
+from crawlbus_fetcher.parsers.names import is_default_title, listing_title
 from crawlbus_fetcher.parsers.robots_meta import Directives, read_refresh
 from crawlbus_fetcher.parsers.text import MAX_DESCRIPTION_LENGTH, clean_line, join_sections, language_tag
 from crawlbus_shared.items import Outlink, Page
@@ -92,7 +92,7 @@ def parse_html(html: str, job: Job, directives: Directives, encoding: str = "utf
     return Page(
         url=job.body.url,
         version=0,
-        title=title or first_heading or clean_line(metadata.meta("og:title")),
+        title=title or first_heading or clean_line(metadata.meta("og:title")) or listing_title(job.body.url, links),
         text=text,
         description=clean_line(metadata.meta("description", "og:description"), MAX_DESCRIPTION_LENGTH),
         language=metadata.language,

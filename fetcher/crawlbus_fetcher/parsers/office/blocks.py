@@ -48,7 +48,9 @@ def _paragraphs(blocks: list[anydoc.Block]) -> Iterator[anydoc.Block]:
 
 
 def _text(builder: PageBuilder, block: anydoc.Block) -> str:
-    return "".join(_inline_texts(builder, block.content or [])) or (block.text or "").replace("\n", BREAK)
+    text = "".join(_inline_texts(builder, block.content or [])) or (block.text or "").replace("\n", BREAK)
+    builder.add_written_links(text)
+    return text
 
 
 def _inline_texts(builder: PageBuilder, inlines: list[anydoc.Inline]) -> Iterator[str]:

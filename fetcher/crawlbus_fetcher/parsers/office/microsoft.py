@@ -114,6 +114,7 @@ def add_nodes(builder: PageBuilder, nodes: tuple[Node, ...], headings: bool = Fa
         if node.level and headings and not is_aside:
             builder.open_section(text, node.level)
         builder.add(text, is_aside)
+        builder.add_written_links(text)
 
 
 def _runs(builder: PageBuilder, paragraph: Node) -> Iterator[str]:

@@ -23,6 +23,9 @@ def parse(job: Job, directives: Directives) -> Page:
     for name in filter(_TEXT_PART.fullmatch, package.parts):
         check_xml(package.parts[name])
     _add_slides(builder, zipped(package.parts), "pptx")
+    for each in package.relationships:  # office-oxide skips the link of a whole shape
+        if each.kind == "hyperlink" and _TEXT_PART.fullmatch(each.source):
+            builder.add_link(each.target)
     return package.finish(builder)
 
 

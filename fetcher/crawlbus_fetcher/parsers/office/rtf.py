@@ -11,6 +11,8 @@ from crawlbus_shared.items import Page
 
 # anydoc skips these groups, and reads them when they pass for footnotes.
 _SKIPPED = re.compile(rb"\{\\(?:(?:header|footer)[lrf]?|\*\\annotation)(?![a-z])")
+# anydoc knows a heading only by its outline level, which LibreOffice may leave out.
+_HEADING_STYLE = re.compile(rb" [Hh]eading ([1-9]);\}")
 _TITLE = re.compile(rb"\{\\title ([^{}]*)\}")
 _CODE_PAGE = re.compile(rb"\\ansicpg\d+")
 
@@ -20,6 +22,7 @@ def parse(job: Job, directives: Directives) -> Page:
     content, builder = job.body.content, PageBuilder(job)
     if content.count(b"{") - content.count(rb"\{") > content.count(b"}") and rb"\bin" not in content:
         raise damaged("its end is cut off")
+    content = _HEADING_STYLE.sub(lambda style: rb"\outlinelevel%d%b" % (int(style[1]) - 1, style[0]), content)
     add_document(builder, convert(_SKIPPED.sub(rb"{\\footnote", content), "rtf"))
     if rb"\objdata" in content:
         builder.unread.append("an embedded object")

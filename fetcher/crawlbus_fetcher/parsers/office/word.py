@@ -55,9 +55,11 @@ def _add_text(builder: PageBuilder, content: bytes, kind: Kind) -> Metadata:
 
 
 def _recover_skipped(builder: PageBuilder, root: etree._Element) -> None:
-    """Recover what office-oxide skips: merged cells, ruby, and shapes with the markup of a slide."""
+    """Recover what office-oxide skips: merged cells, aligned tabs, ruby, and shapes with the markup of a slide."""
     w = f"{{{etree.QName(root).namespace or ''}}}"
     etree.strip_elements(root, w + "vMerge", w + "hMerge", w + "rt")
+    for tab in root.iter(w + "ptab"):
+        tab.tag = w + "tab"
     for ruby in list(root.iter(w + "ruby")):
         text = "".join(run.text or "" for run in ruby.iter(w + "t"))
         ruby.clear()

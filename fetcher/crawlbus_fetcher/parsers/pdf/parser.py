@@ -109,8 +109,9 @@ def _read_scans(document: pypdfium2.PdfDocument, pages: list[_PdfPage], deadline
 
 
 def _add_pages(pages: list[_PdfPage], builder: PageBuilder) -> None:
-    numbers = defaultdict(list)
-    for page, text in zip(pages, resolve_hyphens([page.text for page in pages]), strict=True):
+    numbers, texts = defaultdict(list), resolve_hyphens([page.text for page in pages])
+    builder.add_written_links("\n".join(texts), is_wrapped=True)
+    for page, text in zip(pages, texts, strict=True):
         builder.open_section(f"Page {page.number}", level=0, anchor=f"page={page.number}")
         builder.add(_join_lines(text))
         builder.add(BREAK.join(page.notes.replace(BREAK, "").splitlines()))

@@ -17,7 +17,10 @@ from pathlib import Path
 
 import rig
 import sites
-from crawlbus import open_index
+from crawlbus import Workspace, open_index
+from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.service import SearchService
+from crawlbus_indexer.settings import SearchSettings
 from leasing import microseconds_per_lease
 from rig import CRAWLBUS, Cost
 
@@ -90,6 +93,20 @@ class Bench:
             self._check(f"{engine}, query (95% within {slow:.0f} ms), median ms", statistics.median(times), most=most)
             whole = _median_seconds(lambda data=data: _run(CRAWLBUS, "search", "hash map", "--data", data), 21)
             self._check(f"{engine}, `search` in {whole * 1000:.0f} ms, times Whoosh's import", whole / floor, most=3)
+
+    def typing(self) -> None:
+        """200 queries of the manual's own text, whole and with the last word cut to three letters."""
+        self.crawled("jsonl")
+        whole = _sample_queries(self.work / "pages.jsonl", 200)
+        cut = [SearchRequest(re.sub(r"(\w{3})\w*$", r"\1", query), typing=True) for query in whole]
+        for engine in ENGINES:
+            self.crawled(engine)
+            with closing(SearchService(Workspace(self.work / engine), SearchSettings())) as service:
+                finished, unfinished = (
+                    _median_seconds(lambda some=some, service=service: list(map(service.search, some)), 3)
+                    for some in (list(map(SearchRequest, whole)), cut)
+                )
+            self._check(f"{engine}, a search while typing, times a whole one", unfinished / finished, most=1.4)
 
     def hosts(self) -> None:
         """200 hosts of 60 small pages that answer in 200 ms; then also one that never answers and one that is down."""
@@ -204,7 +221,7 @@ def _median_seconds(job: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
-PARTS = ("peer", "queries", "shapes", "hosts", "growth", "frontier")
+PARTS = ("peer", "queries", "typing", "shapes", "hosts", "growth", "frontier")
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -66,11 +66,12 @@ class Snippets:
 
     def other_sections(self, page: Candidate, best: Section | None) -> Iterator[tuple[Section, Passage]]:
         """Yields the other sections whose heading and snippet, with the page's title, have all the keywords."""
-        content, compare, seen = page.content, page.matcher.compare, [best]
+        content, compare, seen = page.content, page.matcher.compare, {page.content.title}
+        seen.add(best.title if best else "")
         missing = (1 << len(page.keywords)) - 1 & ~compare(content.title).matched
         for position in self._best_positions(page, page.lowered, self._terms, is_main=True):
-            if (section := _section_at(content, position)) and section not in seen and section.title != content.title:
-                seen.append(section)
+            if (section := _section_at(content, position)) and section.title not in seen:
+                seen.add(section.title)
                 passage = _passage(page, content.text, position, self._terms)
                 matched = compare(passage.snippet).matched | compare(section.title).matched
                 if matched and not missing & ~matched:

@@ -41,6 +41,14 @@ def test_last_word_is_completed_in_every_form(corpus):
     assert search(corpus, "wireg").total == 0 and names(search(corpus, "wireg", may_complete=True)) == ["vpn"]
 
 
+def test_every_start_of_a_query_can_be_searched(corpus):
+    corpus.add(page("a", "l'école -Wall C++ v3.11.7 __init__ 検索 ｗｉｄｅ a::b x->>y"))
+    query = """l'école (title:"C++ v3.11.7" OR __init__) -Wall 検索 ｗｉｄｅ a::b* ->> site:=docs.example lang:und"""
+    with closing(SearchService(corpus.workspace, SearchSettings())) as service:
+        for end in range(1, len(query) + 1):
+            assert service.search(SearchRequest(query[:end], typing=True, sections=True)).total in (0, 1)
+
+
 def test_completed_word_is_marked_and_not_corrected(corpus):
     results = search(corpus.add(page("vpn", "Install WireGuard"), page("b", "wired")), "wireg", typing=True)
     (hit,) = results.hits

@@ -35,7 +35,7 @@ def test_text_stays_text_and_only_web_urls_are_links(library, path, status, para
     assert "<blink>" in page.text_content() + "".join(page.xpath("//@value")) or path == "/graph"
     assert "\x1b" not in page.text_content()
     assert not [link for link in page.xpath("//@href") if "script:" in link]
-    assert all(source.startswith("static/") for source in page.xpath("//@src | //link/@href"))
+    assert all(source.startswith(("static/", "opensearch.xml")) for source in page.xpath("//@src | //link/@href"))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def violations(tab, context=None):
 @pytest.mark.parametrize(
     ("heading", "file", "sources", "build", "box"),
     [
-        ("MkDocs", "mkdocs.yml", MARKDOWN, MKDOCS, "nav >> text=Search"),
+        ("MkDocs", "mkdocs.yml", MARKDOWN, MKDOCS, ".navbar >> text=Search"),
         ("Material for MkDocs", "mkdocs.yml", MARKDOWN, MKDOCS, ".md-search"),
         ("Sphinx", "conf.py", RST, SPHINX, "[name=q]"),
     ],

@@ -24,6 +24,10 @@ SHELLS = {
     "large menu and an empty main": f"{MENU}<main></main><footer>{PROSE}</footer>{SCRIPT}",
     "large menu and a mount": f'{MENU}<div id="app"><p>Loading</p></div><footer>{PROSE}</footer>{SCRIPT}',
     "large menu and any last container": f'{MENU}<div id="ui"></div>{SCRIPT}',
+    "large menu and a spinner": f'{MENU}<div id="app"><svg><circle r="9"></circle></svg></div>{SCRIPT}',
+    "large menu and angular": f"{MENU}<app-root></app-root>{SCRIPT}",
+    "large menu and a list to fill": f'{MENU}<main><h1>Staff</h1><ul id="people"></ul></main>{SCRIPT}',
+    "large head": "<head>" + '<link rel="modulepreload" href="a.js">' * 120 + f"</head><body><div>{SCRIPT}</div>",
     "inline bundle": '<div id="ui"></div>' + BUNDLE,
     "refresh without scripts": '<noscript><meta http-equiv="refresh" content="0;url=/old"></noscript>' + SCRIPT,
 }
@@ -53,6 +57,11 @@ def test_shell_is_drawn(kind):
 @pytest.mark.parametrize("kind", STATIC)
 def test_static_page_is_not_drawn(kind):
     assert not is_drawn(STATIC[kind])
+
+
+def test_main_that_begins_with_a_label_is_not_parsed():
+    content = "<div><span>Package</span></div>" + "<div><code>size()</code> counts</div>" * 12
+    assert is_plainly_static(f"{SCRIPT}{MENU}<main>{content}</main>".encode())
 
 
 def test_never_fails_an_empty_shell_and_marks_a_partial_one(machine, website):

@@ -34,11 +34,13 @@ _MOUNT_NAME = (
 )
 _MOUNT_ID = re.compile(_MOUNT_NAME, re.I)
 _MOUNT_TAGS = frozenset({"main", "redoc", "rapi-doc", "elements-api", "app-root", "router-view", "ng-view", "ui-view"})
-_LEFT_EMPTY = r"[^<>]{0,200}+>(?:\s*+<(?:div|span|p|!--)[^<>]{0,200}+>){0,8}+\s*+[^<]{0,60}+</"
+_LEFT_EMPTY = r"[^<>]{0,200}+>(?:\s*+<(?:div|span|p|img|svg|circle|!--)[^<>]{0,200}+>){0,8}+\s*+[^<]{0,60}+</"
+_FEW_TAGS = r"[^<>]{0,200}+>(?:\s*+[^<]{0,60}+<(?!/main)[^<>]*+>){0,40}?\s*+[^<]{0,60}+"
 _EMPTY_AT_END = r"[^<>]{1,200}+>\s*+</div>\s*+<(?:script|footer|/main|/body)"
-# Two patterns, since one that begins with a literal is searched for much faster than a choice.
+# Several patterns, since one that begins with a literal is searched for much faster than a choice.
 _EMPTY_MOUNT = re.compile(rf"""=(?<=id=)(?:["']?{_MOUNT_NAME}(?![\w.-]){_LEFT_EMPTY}|{_EMPTY_AT_END})""".encode())
-_EMPTY_MAIN = re.compile(rf"main(?<=<main){_LEFT_EMPTY}".encode())
+_EMPTY_MAIN = re.compile(rf"main(?<=<main)(?={_FEW_TAGS}</main)(?:{_LEFT_EMPTY}|{_FEW_TAGS}<\w[^<>]*+>\s*+</)".encode())
+_EMPTY_ANGULAR_ROOT = re.compile(rf"-root(?<=<app-root){_FEW_TAGS}</app-root".encode())
 _TEMPLATE_ATTRIBUTES = ("ng-app", "data-ng-app", "v-cloak", "v-for", "x-for")
 
 
@@ -73,15 +75,20 @@ def has_scripts(html: bytes) -> bool:
 def is_plainly_static(html: bytes) -> bool:
     """Recognises most static pages without parsing them, so that a static site is crawled no slower."""
     tags = prose = start = 0
+    is_in_head = True
     while 0 <= start < len(html):
         script = html.find(b"<script", start, start + _BLOCK + len(b"<script"))
         end = start + _BLOCK if script < 0 else script
+        if is_in_head and (body := html.find(b"<body", start, end)) >= 0:
+            tags, start, is_in_head = 0, body, False  # bundlers fill the head with links
         tags += html.count(b"<", start, end)
         prose += sum(len(text.strip()) for text in _PARAGRAPH.findall(html, start, end))
         if tags >= _VERY_MANY_TAGS or prose > 3 * _MAX_SHELL_TEXT:  # a margin for footers and banners
             return True
         start = end if script < 0 else html.find(b"</script", script)
-    return tags >= _MANY_TAGS and not (_EMPTY_MOUNT.search(html) or _EMPTY_MAIN.search(html))
+    return tags >= _MANY_TAGS and not any(
+        each.search(html) for each in (_EMPTY_MOUNT, _EMPTY_MAIN, _EMPTY_ANGULAR_ROOT)
+    )
 
 
 def judge_content(html: bytes, content_type: str | None) -> Content:

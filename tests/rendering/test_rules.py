@@ -66,3 +66,16 @@ def test_empty_page_names_the_request_that_was_refused(machine, website):
     site = website({"/robots.txt": text("User-agent: *\nDisallow: /api/"), "/": PROSE + anchors("/a"), "/a": page})
     machine.crawl(site.url)
     assert machine.ask("why", site.url + "/a")["detail"].endswith("/api/a: robots.txt disallows it")
+
+
+@pytest.mark.extended
+def test_page_that_draws_only_an_error_is_warned_of(machine, website):
+    page = shell(f"fetch('{website().url}/data').catch(() => show('Network error'))")
+    errors = machine.crawl(website({"/": page}).url).stderr
+    assert "may be incomplete" in errors and "/data" in errors
+
+
+@pytest.mark.extended
+def test_site_that_draws_nothing_fails_the_run(machine, website):
+    site = website({"/": shell("new WebSocket('ws://' + location.host).onmessage = event => show(event.data)")})
+    assert "drew no text" in machine.crawl(site.url, status=1).stderr

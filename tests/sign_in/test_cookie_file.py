@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from crawlbus_fetcher.downloader.auth.cookie_file import read_export
 from crawlbus_fetcher.downloader.response import DownloadError
+from crawlbus_fetcher.downloader.sessions import CookieStore
 from crawlbus_shared.errors import ConfigError
 from support.portal import cookies
 
@@ -74,3 +76,9 @@ def test_new_export_is_read_without_a_restart(signed_in, client):
     portal.sessions = {"def": 100}
     file.write_text(ROW.replace("abc", "def"))
     assert reader.get("/n1").status == 200
+
+
+def test_scripts_get_only_the_cookies_without_http_only(tmp_path):
+    (file := tmp_path / "cookies.txt").write_text(f"{ROW}\n127.0.0.1\tFALSE\t/\tFALSE\t0\tmy theme\tdark\n")
+    read_export(file).copy_to(jar := CookieStore(), "127.0.0.1")
+    assert jar.for_scripts("http://127.0.0.1/") == ["my theme=dark; Path=/"]

@@ -40,6 +40,29 @@ def test_form_is_sent_as_a_browser_would(portals, client, page, others):
     assert not any("Authorization" in visit.headers for visit in site.visits)
 
 
+def test_form_around_the_whole_page_is_sent_with_its_own_button(portals, client):
+    portal, site, keys = portals(form=form("<input name=q><input type=submit name=find value=Go>" + FIELDS))
+    assert client(site, **keys).get("/n1").status == 200
+    assert "press" in portal.tries[0] and "find" not in portal.tries[0]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<meta http-equiv=refresh content="1800; url=/logout">',
+        "<script>function leave() { location.href = '/logout' }</script>",
+        "<script>fetch('/me').then(reply => { if (!reply.ok) location.href = '/login' })</script>",
+    ],
+    ids=["idle timeout", "sign-out button", "handler of a 401"],
+)
+def test_way_out_on_a_short_page_is_not_taken(portals, client, markup):
+    portal, site, keys = portals(routes={"/logout": moved("/door", 302), "/login": moved("/door", 302)})
+    portal.pages |= dict.fromkeys(["/", "/n1", "/n2"], f"{markup}<p>Welcome")
+    visitor = client(site, **keys)
+    assert all(b"Welcome" in visitor.get(path).body for path in ("/", "/n1", "/n2"))
+    assert len(portal.tries) == 1 and not {"/logout", "/login"} & set(site.fetched)
+
+
 def test_form_is_sent_in_the_page_s_charset(portals, client):
     portal, site, keys = portals()
     site.routes["/door"] = Answer(form().encode(), content_type="text/html; charset=windows-1252")

@@ -1,12 +1,14 @@
 """Forms that only exist once a browser has run the page's scripts."""
 
+import asyncio
 import json
 
 import pytest
 
+from crawlbus_fetcher.downloader.rendering import browser
 from crawlbus_fetcher.downloader.response import DownloadError
 from support.portal import PASSWORD, USER, posted
-from support.website import Answer
+from support.website import Answer, moved
 
 # Asks for the name and then the password, in a shadow root with no form, and keeps a token in localStorage.
 APP = """<title>App</title><div id=app></div><script>
@@ -96,3 +98,48 @@ def test_app_with_a_token_that_runs_out(website, machine, account):
     site = website({"/token": issue}, answer)
     machine.crawl(site.url, *account(site, login=site.url, username=USER, password=PASSWORD), "--per-host", 2)
     assert len(machine.hits("common")) == 10 and 2 <= len(uses) <= 4
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("read", "write"),
+    [("sessionStorage.token", "sessionStorage.token ="), ("document.cookie.split('=')[1]", "document.cookie = 't=' +")],
+    ids=["sessionStorage", "cookie"],
+)
+def test_drawn_pages_find_the_token_where_the_app_put_it(website, machine, account, read, write):
+    app = APP.replace("TARGET", "/token").replace("localStorage.token =", write).replace("localStorage.token", read)
+
+    def api(visit):
+        return "<p>" + "marmot " * 60 if visit.headers["Authorization"] == "Bearer token-one" else Answer("who?", 401)
+
+    site = website({"/": app, "/token": "token-one", "/api/": api})
+    machine.crawl(site.url, *account(site, login=site.url, username=USER, password=PASSWORD))
+    assert machine.hits("marmot") == ["/"]
+
+
+@pytest.mark.extended
+def test_token_does_not_follow_a_redirect_to_another_host(website, client):
+    other = website(fallback="<p>elsewhere")
+    routes = {"/token": "token-one", "/api/": "<p>Welcome", "/away": moved(f"{other.url}/login", 302)}
+    site = website(routes, APP.replace("TARGET", "/token"))
+    with pytest.raises(DownloadError, match="still asks"):
+        client(site, [other], login=site.url, username=USER, password=PASSWORD).get("/away")
+    assert other.visits and not any("Authorization" in visit.headers for visit in other.visits)
+
+
+@pytest.mark.extended
+def test_browser_ends_when_only_the_sign_in_needed_it(portals, client, monkeypatch):
+    monkeypatch.setattr(browser, "_IDLE_SECONDS", 0)
+    ended, stop = asyncio.Event(), browser.Browser._stop
+
+    async def watched_stop(self):
+        was_running = self._chromium is not None
+        await stop(self)
+        if was_running:
+            ended.set()
+
+    monkeypatch.setattr(browser.Browser, "_stop", watched_stop)
+    _, site, keys = portals(form=DRAWN_FORM)
+    visitor = client(site, **keys)
+    assert visitor.get("/n1").status == 200
+    assert visitor.runner.run(asyncio.wait_for(ended.wait(), 60))

@@ -57,6 +57,7 @@ class Download:
     set_cookie: bool = False  # the answer changed the host's cookies
     has_cookies: bool = False  # from this answer or an earlier one
     secrets: tuple[str, ...] = field(default=(), repr=False)  # what the request carried, and a server may echo
+    script_cookies: tuple[str, ...] = field(default=(), repr=False)  # of a sign-in, for the tab that draws the page
     certificate: bytes | None = field(default=None, repr=False)  # the server's, with a 401 over TLS
     drawing_seconds: float | None = None  # set if the body is the page as a browser drew it
     needs_scripts: str = ""  # for a shell that was not drawn: a clause that says how to get it drawn

@@ -27,7 +27,7 @@ _MAX_LARGE_COOKIES = 8
 _SIGN_IN_SCALE = 4
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_VALID_ATTRIBUTE = re.compile(r"path=/[ -~]{0,1024}|domain=.+|max-age=-?[0-9]{1,18}|expires=.+|secure=.*")
+_VALID_ATTRIBUTE = re.compile(r"path=/[ -~]{0,1024}|domain=.+|max-age=-?[0-9]{1,18}|expires=.+|(?:secure|httponly)=.*")
 _IP_ADDRESS = re.compile(r"[\d.]+|\[.*\]")
 _POLICY = DefaultCookiePolicy()
 
@@ -85,6 +85,11 @@ class CookieStore:
             return []
         request = urllib.request.Request(url)
         return sorted((cookie for cookie in cookies if _applies(cookie, request)), key=lambda cookie: -len(cookie.path))
+
+    def for_scripts(self, url: str) -> list[str]:
+        """Write the cookies that the page's scripts may read as Set-Cookie values."""
+        cookies = [each for each in self.for_url(url) if not each.has_nonstandard_attr("httponly")]
+        return [f"{each.name}={each.value or ''}; Path={each.path}{'; Secure' * each.secure}" for each in cookies]
 
     def has_any(self, url: str) -> bool:
         """Tell whether the URL's host has cookies, for any path."""

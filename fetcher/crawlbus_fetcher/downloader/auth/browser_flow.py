@@ -22,7 +22,7 @@ from crawlbus_fetcher.downloader.rendering.browser import Browser
 from crawlbus_fetcher.downloader.rendering.drawing import CONTENT_TYPE
 from crawlbus_fetcher.downloader.rendering.tab import Tab
 from crawlbus_fetcher.downloader.response import Download, DownloadError
-from crawlbus_shared.urls import absolute, host_of
+from crawlbus_shared.urls import absolute, host_of, origin_of
 
 _TIMEOUT = 120
 _MAX_STEPS = 8
@@ -126,7 +126,9 @@ class BrowserFlow:
             await password.locator.fill(flow.access.password or "")
         buttons = [each for each in controls[controls.index(last) :] if each.is_button and each.form == last.form]
         buttons = [each for each in buttons if each.type == "submit" or _GO_ON.search(each.words)]
-        if button := min(buttons, key=lambda each: each.type != "submit", default=None):
+        if button := min(
+            buttons, key=lambda each: (each.type != "submit", not _GO_ON.search(each.words)), default=None
+        ):
             await button.locator.click(no_wait_after=True)
         else:
             await last.locator.press("Enter", no_wait_after=True)
@@ -192,7 +194,7 @@ class BrowserFlow:
         if not is_downgrade and (is_named or host == self._form_host):
             return True
         if not self._holds_password(request):
-            return not request.body and (request.is_navigation or request.is_asset)
+            return not request.body and (request.is_navigation or request.is_asset or request.method == "OPTIONS")
         if is_downgrade:
             raise SignInError(
                 f"the sign-in leads to {shown(request.url)}, and the password is not sent over plain http"
@@ -213,6 +215,8 @@ class BrowserFlow:
         cookies = [cookie for cookie in await tab.page.context.cookies() if not cookie["httpOnly"]]
         Export(msgspec.convert(cookies, list[Cookie])).copy_to(flow.session.cookies, flow.host)
         flow.session.token = self._token
+        if (url := absolute(tab.page.url)) and host_of(url) == flow.host:
+            self.browser.session_storage[origin_of(url)] = await tab.session_storage()
         stored = [each for each in (await tab.local_storage())["origins"] if host_of(f"{each['origin']}/") == flow.host]
         others = [each for each in self.browser.storage["origins"] if host_of(f"{each['origin']}/") != flow.host]
         self.browser.storage = {"origins": [*others, *stored]}

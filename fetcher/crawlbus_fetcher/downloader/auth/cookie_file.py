@@ -24,8 +24,8 @@ _MAX_LENGTH = 16 * 1024 * 1024
 _EXPORT = "export the cookies again from a browser that is signed in"
 # Copying a file through a terminal or a mail turns its tabs into spaces.
 _ROW = re.compile(
-    r"(?:#HttpOnly_)?(?P<domain>[^#\s]\S*)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/\S*)\s+(?P<secure>TRUE|FALSE)"
-    r"(?:\s+(?P<expires>-?\d+(?:\.\d+)?)\s+|\t\t)(?P<name>\S+)\s*(?P<value>.*)",
+    r"(?P<http_only>#HttpOnly_)?(?P<domain>[^#\s]\S*)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/\S*)\s+(?P<secure>TRUE|FALSE)"
+    r"(?:\s+(?P<expires>-?\d+(?:\.\d+)?)\s+|\t\t)(?P<name>[^\t]+(?=\t)|\S+)\s*(?P<value>.*)",
     re.I,
 )
 
@@ -41,6 +41,7 @@ class Cookie(msgspec.Struct, rename="camel"):
     host_only: bool | None = None
     expires: float | None = None
     expiration_date: float | None = None
+    http_only: bool = False
 
     @property
     def has_expired(self) -> bool:
@@ -72,7 +73,8 @@ class Export:
         for cookie in self.for_host(host):
             domain = "" if cookie.host_only or not cookie.domain.startswith(".") else f"; Domain={cookie.domain}"
             if not cookie.has_expired:
-                lines.append(f"{cookie.name}={cookie.value}; Path={cookie.path}{domain}{'; Secure' * cookie.secure}")
+                flags = "; Secure" * cookie.secure + "; HttpOnly" * cookie.http_only
+                lines.append(f"{cookie.name}={cookie.value}; Path={cookie.path}{domain}{flags}")
         jar.store(f"https://{host}/", httpx.Headers([(b"set-cookie", line.encode()) for line in lines]))
 
 
@@ -96,7 +98,8 @@ def _read_rows(text: str) -> Iterator[Cookie]:
         if row := _ROW.fullmatch(line):
             domain = f".{row['domain'].lstrip('.')}" if row["subdomains"].upper() == "TRUE" else row["domain"]
             secure, expires = row["secure"].upper() == "TRUE", float(row["expires"] or 0)
-            yield Cookie(domain, row["name"], row["value"], row["path"], secure, expires=expires)
+            name, is_http_only = row["name"].strip(), bool(row["http_only"])
+            yield Cookie(domain, name, row["value"], row["path"], secure, expires=expires, http_only=is_http_only)
         elif line and (not line.startswith("#") or line.startswith("#HttpOnly_")) and not _is_nameless(line):
             raise ValueError(
                 f"line {number} is not a cookie in Netscape's format, which has seven fields with tabs between them: "

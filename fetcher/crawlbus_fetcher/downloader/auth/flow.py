@@ -51,7 +51,8 @@ class Flow:
             self._hosts.add(host)
             if self.export:
                 self.export.copy_to(self.session.cookies, host)
-        return await self.session.send(self.downloader, request)
+        session = self.session if host == self.host else Session(self.session.cookies)  # the token is the host's
+        return await session.send(self.downloader, request)
 
     async def follow(self, url: str, may_type: bool) -> FormPage:
         """Follows redirects and forms from a URL, and returns the page that asks for nothing more that can be given."""

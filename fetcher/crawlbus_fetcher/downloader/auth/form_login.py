@@ -115,13 +115,14 @@ class FormLogin:
         if page.asks_for_second_factor:
             return f"{shown(page.url)} asks for a second factor; {_USE_COOKIES}"
         is_error = flow.password_status >= 400
+        hint = ', or set render = "always" if scripts send the form' if asks_again is None and page.has_scripts else ""
         if asks_again is None:
             asks_again = not page.offers_sign_out and await self.walls.asks_again(page)
         if not (is_error or asks_again or (page.says_refused and not page.offers_sign_out)):
             return None
         is_quotable = page.complaint and (self.access.password or "") not in page.complaint
         reason = f' ("{page.complaint}")' if is_quotable else f" (status {flow.password_status})" if is_error else ""
-        return f"{shown(page.url)} refused the password of {self.access.username}{reason}; {self._remedy}"
+        return f"{shown(page.url)} refused the password of {self.access.username}{reason}; {self._remedy}{hint}"
 
     async def _is_signed_in(self, flow: Flow, page: FormPage, probe: Probe) -> bool:
         """Tells from the page after the sign-in whether it worked, when the URL that was wanted is forbidden."""

@@ -12,6 +12,7 @@ from lxml.html import FormElement, HtmlElement
 from w3lib.encoding import html_to_unicode
 
 from crawlbus_fetcher.downloader.response import Download
+from crawlbus_fetcher.filters.dead_ends import looks_like_sign_in
 from crawlbus_fetcher.parsers.html.sign_in import SIGN_IN_WORDS
 from crawlbus_fetcher.parsers.robots_meta import read_refresh
 from crawlbus_shared.urls import absolute, host_of
@@ -20,6 +21,7 @@ SIGN_OUT = re.compile(r"(?:log|sign)[-_ ]?(?:out|off)", re.I)
 
 _MAX_WORDS_IN_PASSING = 80  # of a page that only leads to the next one
 _MAX_MESSAGE_LENGTH = 160
+_MAX_REFRESH_SECONDS = 30  # a later one ends an idle session
 SIGN_IN = re.compile(rf"{SIGN_IN_WORDS}|\bsso\b", re.I)
 USER_NAME = re.compile(r"user|login|e-?mail|account|identifier|\buid\b", re.I)
 SEARCH = re.compile(r"search|query|\b[qs]\b|newsletter|subscri", re.I)
@@ -30,6 +32,7 @@ _HIDING_CLASSES = frozenset({"hidden", "hide", "d-none"})
 _PROTOCOL_FIELDS = frozenset({"SAMLRequest", "SAMLResponse", "wresult", "id_token"})
 _SCRIPTED_SUBMIT = re.compile(r"\.(?:requestS|s)ubmit\(\)")
 _SCRIPTED_REDIRECT = re.compile(r"""\blocation(?:(?:\.href)?\s*=|\.(?:replace|assign)\()\s*["']([^"']+)["']""")
+_MAY_NOT_RUN = re.compile(r"\b(?:if|case|function)\b|=>|&&")
 _ERRORS = "[role=alert], [class*=error], [id*=error], [class*=danger], [class*=negative]"
 _REFUSAL = re.compile(
     r"(?:invalid|incorrect|wrong|bad) (?:\w+ ){0,3}(?:password|credentials|login)|password (?:\w+ )?(?:incorrect|wrong)"
@@ -58,11 +61,18 @@ class Form:
         shown = [field for field in self.element.iter("input") if not _is_hidden(field)]
         self.passwords = [field for field in shown if _type_of(field) == "password"]
         self.texts = [field for field in shown if _type_of(field) in ("text", "email", "tel", "number")]
-        buttons = [each for each in self.element.iter("input", "button") if _type_of(each) in ("submit", "image")]
-        self.button = next((each for each in buttons if not OTHER_BUTTON.search(_describe(each))), None)
+        self.button = self._find_button()
         action = (self.button is not None and self.button.get("formaction")) or self.element.get("action", "")
         self.action = absolute(action, self.page.base if action.strip() else self.page.url)
         self.is_posted = self.element.get("method", "").strip().lower() == "post"
+
+    def _find_button(self) -> HtmlElement | None:
+        """Prefers a button below the fields, since a form around the whole page has the search box's button too."""
+        controls = list(self.element.iter("input", "button"))
+        fields = self.passwords or self.texts
+        last = controls.index(fields[-1]) if fields else 0
+        buttons = [each for each in controls[last:] + controls[:last] if _type_of(each) in ("submit", "image")]
+        return next((each for each in buttons if not OTHER_BUTTON.search(_describe(each))), None)
 
     @property
     def name_field(self) -> HtmlElement | None:
@@ -172,9 +182,16 @@ class FormPage:
             return None
         metas = self.root.xpath("//meta[translate(@http-equiv, 'REFSH', 'refsh') = 'refresh'][not(ancestor::noscript)]")
         refresh = read_refresh(metas[0].get("content", "") if metas else self.download.fields.get("refresh", ""))
-        script = _SCRIPTED_REDIRECT.search(" ".join(self.root.xpath("//script/text() | //body/@onload")))
-        target = refresh[1] if refresh else script[1].replace("\\/", "/") if script else ""
-        return absolute(target, self.base) if target else None
+        if refresh and refresh[0] <= _MAX_REFRESH_SECONDS:
+            return absolute(refresh[1], self.base) if refresh[1] else None
+        for source in self.root.xpath("//script/text() | //body/@onload"):
+            found = _SCRIPTED_REDIRECT.search(source)
+            if found and (url := absolute(found[1].replace("\\/", "/"), self.base)):
+                # An application holds such lines for the day that its session ends.
+                is_exit = SIGN_OUT.search(url) or looks_like_sign_in(url)
+                if not (is_exit and _MAY_NOT_RUN.search(source, 0, found.start())):
+                    return url
+        return None
 
     @property
     def sign_in_link(self) -> str | None:

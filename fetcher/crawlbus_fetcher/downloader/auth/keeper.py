@@ -71,6 +71,8 @@ class SessionKeeper:
             self._forbidden.pop(request.url, None)
             if not _ASSET.search(download.content_type or "") and path_of(request.url) != "/robots.txt":
                 self._probe.last_open = request.url
+        if request.is_page:
+            download.script_cookies = tuple(session.cookies.for_scripts(request.url))
         return session.hide_in(download, request.url), answer
 
     async def _renew(self, request: Request, wall: Answer | None) -> Download:

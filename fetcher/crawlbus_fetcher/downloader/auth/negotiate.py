@@ -20,7 +20,7 @@ from crawlbus_fetcher.hosts import HostSettings, hostname_of
 _MAX_LEGS = 3
 _OFFER = re.compile(r"(?:^|,)\s*(NTLM|Negotiate)\b[ \t]*([\w+/]+=*)?", re.I)
 _NO_KDC = re.compile(r"cannot (?:contact|find)|unable to reach", re.I)
-_INSTALL = 'install a C compiler and libkrb5-dev, and run: pip install "pyspnego[kerberos]"'
+_INSTALL = 'install a C compiler and libkrb5-dev, and run in the crawlbus folder: pip install ".[kerberos]"'
 
 
 class Negotiate:

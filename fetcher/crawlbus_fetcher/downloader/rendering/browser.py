@@ -1,12 +1,12 @@
-"""Starts Chromium when it is first needed, and again after a crash."""
+"""Starts Chromium when it is first needed, and again after a crash. Ends it when it has been idle for a while."""
 
 import asyncio
 import logging
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -41,6 +41,7 @@ _FLAGS = (
     "--disable-gpu",
     f"--disable-features={','.join(_UNWANTED_FEATURES)}",
 )
+_IDLE_SECONDS = 60
 _OPEN_TIMEOUT = 90
 _CLOSE_TIMEOUT = 3
 
@@ -54,6 +55,10 @@ class Browser:
 
     def __init__(self) -> None:
         self.storage: StorageState = {"origins": []}  # what each new tab starts with in localStorage
+        self.session_storage: dict[str, dict[str, str]] = {}  # and in sessionStorage, by origin
+        self.on_close: Callable[[], None] = lambda: None
+        self._users = 0
+        self._idle_timer: asyncio.Task[None] | None = None
         self._playwright: Playwright | None = None
         self._chromium: Chromium | None = None
         self._problem = ""
@@ -68,6 +73,19 @@ class Browser:
             if self._problem:
                 raise NoBrowserError(self._problem)
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps the browser from being ended as idle."""
+        self._users += 1
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._idle_timer = asyncio.create_task(self._close_when_idle())
+
     async def open_tab(self, has_storage: bool = True) -> "Tab":
         """Opens a tab that shares nothing with any other. Raises NoBrowserError, or TabError if the browser dies."""
         with suppress(TabError):  # the news of a crash may not have arrived yet
@@ -76,16 +94,27 @@ class Browser:
 
     @asynccontextmanager
     async def tab(self, loader: Loader) -> AsyncIterator["Tab"]:
-        """Lends a new tab with an empty localStorage, whose requests all go to `loader`."""
-        tab = await self.open_tab(has_storage=False)
-        tab.loader = loader
-        try:
-            yield tab
-        finally:
-            await tab.close()
+        """Lends a new tab with empty storage, whose requests all go to `loader`."""
+        with self.in_use():
+            tab = await self.open_tab(has_storage=False)
+            tab.loader = loader
+            try:
+                yield tab
+            finally:
+                await tab.close()
 
     async def close(self) -> None:
         """Ends the browser. The next tab starts it again."""
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        await self._close()
+
+    async def _close_when_idle(self) -> None:
+        await asyncio.sleep(_IDLE_SECONDS)
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
+        self.on_close()
         async with self._lock:
             await self._stop()
 
@@ -98,7 +127,9 @@ class Browser:
         assert chromium is not None
         try:
             async with asyncio.timeout(_OPEN_TIMEOUT):
-                return await Tab.open(chromium, self.storage if has_storage else {"origins": []})
+                if has_storage:
+                    return await Tab.open(chromium, self.storage, self.session_storage)
+                return await Tab.open(chromium, {"origins": []}, {})
         except (TabError, TimeoutError) as error:
             if self._chromium is chromium:
                 self._chromium = None

@@ -1,6 +1,7 @@
 """Draws one page in a tab, and decides how long to wait for its content."""
 
 import asyncio
+import re
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,7 @@ CONTENT_TYPE = "text/html; charset=utf-8"
 _MAX_RESTLESS_SECONDS = 10  # for a page that has content and never settles, or has none and only polls
 _MAX_IDLE_SECONDS = 1  # for a page that lacks content and waits for nothing that we can see
 _NAVIGATION_TIMEOUT = 20
+_LINK = re.compile(rb"<(?:a|area|i?frame) ")
 
 
 class Drawn(NamedTuple):
@@ -73,6 +75,8 @@ async def _read(tab: "Tab", loader: PageLoader, timeout: float) -> tuple[Snapsho
         raise DownloadError("interrupted", loader.outage)
     if loader.problem and latest[1].content is Content.NONE:
         raise DownloadError("refused", f"its JavaScript drew nothing, and {loader.problem}")
+    if latest[1].content is Content.NONE and not _LINK.search(latest[1].html):
+        raise DownloadError("refused", "its JavaScript drew no text and no link; it may need a WebSocket or a click")
     return latest
 
 

@@ -32,6 +32,7 @@ class RenderingDownloader:
         self._inner, self._sites, self._is_named = inner, sites, is_named
         self._pool = TabPool(browser)
         self._given_remedies: set[str] = set()
+        self._warned_origins: set[str] = set()
 
     async def close(self) -> None:
         await self._pool.close()
@@ -84,6 +85,10 @@ class RenderingDownloader:
             if is_retry:
                 raise DownloadError("refused", f"it could not be drawn: {error}") from None
             return await self._draw(request, response, is_retry=True)  # another page may be to blame
+        is_doubtful = isinstance(drawn, Drawn) and drawn.content is not Content.PLENTY and loader.problem
+        if is_doubtful and (origin := origin_of(request.url)) not in self._warned_origins:
+            self._warned_origins.add(origin)
+            log.warning("%s may be incomplete: it shows little text, and %s.", request.url, loader.problem)
         if isinstance(drawn, Drawn) and "#" not in request.url:
             caches.text_hashes.put(request.url, drawn.text_hash)
         return drawn

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _MAX_TABS = 6
 _MAX_PAGES_PER_TAB = 100  # sites leak memory
 _MAX_CACHE_SECONDS = 600
-_IDLE_SECONDS = 60
 _MAX_TEXT_HASHES = 1000
 
 
@@ -41,7 +40,7 @@ class _PooledTab:
 
 
 class TabPool:
-    """Opens tabs as they are needed, and ends the browser when none has been needed for a while."""
+    """Opens tabs as they are needed."""
 
     def __init__(self, browser: Browser) -> None:
         self._browser = browser
@@ -49,7 +48,7 @@ class TabPool:
         self._idle: list[_PooledTab] = []
         self._busy = 0
         self._caches = Caches()
-        self._idle_timer: asyncio.Task[None] | None = None
+        browser.on_close = self._forget
 
     def caches(self, round: int) -> Caches:
         """Returns the caches, which start empty in each round so that a refresh sees new scripts."""
@@ -62,26 +61,21 @@ class TabPool:
         """Lends a tab. One that is left with an exception is closed."""
         async with self._slots:
             self._busy += 1
-            if self._idle_timer:
-                self._idle_timer.cancel()
             try:
-                pooled = await self._take(origin, is_fresh)
-                try:
-                    yield pooled.tab
-                except Exception:
-                    await pooled.tab.close()
-                    raise
-                pooled.pages += 1
-                self._idle.append(pooled)
+                with self._browser.in_use():
+                    pooled = await self._take(origin, is_fresh)
+                    try:
+                        yield pooled.tab
+                    except Exception:
+                        await pooled.tab.close()
+                        raise
+                    pooled.pages += 1
+                    self._idle.append(pooled)
             finally:
                 self._busy -= 1
-                if not self._busy:
-                    self._idle_timer = asyncio.create_task(self._close_when_idle())
 
     async def close(self) -> None:
-        if self._idle_timer:
-            self._idle_timer.cancel()
-        await self._close_browser()
+        await self._browser.close()
 
     async def _take(self, origin: str, is_fresh: bool) -> _PooledTab:
         while worn := next(filter(self._is_worn, self._idle), None):
@@ -99,10 +93,5 @@ class TabPool:
         is_stale = pooled.caches is not self._caches or pooled.storage is not self._browser.storage
         return is_stale or pooled.pages >= _MAX_PAGES_PER_TAB or not pooled.tab.is_usable
 
-    async def _close_when_idle(self) -> None:
-        await asyncio.sleep(_IDLE_SECONDS)
-        await asyncio.shield(self._close_browser())
-
-    async def _close_browser(self) -> None:
+    def _forget(self) -> None:
         self._idle, self._caches = [], Caches()
-        await self._browser.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import resource
 import time
 from collections.abc import Awaitable, Iterator
@@ -19,6 +20,8 @@ from crawlbus_shared.urls import absolute
 _Result = TypeVar("_Result")
 
 _SCRIPT = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("snapshot.js", "settle.js"))
+_RESTORE = """for (const [key, value] of Object.entries(%s[location.origin] ?? {}))
+    if (sessionStorage.getItem(key) === null) sessionStorage.setItem(key, value)"""
 _ASSETS = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch", "Preflight")
 _POLICY = "img-src data:; media-src 'none'; font-src 'none'; frame-src 'none'; object-src 'none'; manifest-src 'none'"
@@ -51,7 +54,7 @@ class Tab:
         page.on("close", lambda _: self._fail(TabError("the browser crashed")))
 
     @classmethod
-    async def open(cls, browser: Browser, storage: StorageState) -> "Tab":
+    async def open(cls, browser: Browser, storage: StorageState, session_storage: dict[str, dict[str, str]]) -> "Tab":
         with _as_tab_error():
             context = await browser.new_context(
                 accept_downloads=False,
@@ -62,6 +65,8 @@ class Tab:
             page = await context.new_page()
             context.on("page", _close_popup)
             await page.add_init_script(f"(() => {{{_SCRIPT}}})()")
+            if session_storage:
+                await page.add_init_script(_RESTORE % json.dumps(session_storage))
             # Playwright's own routes would let the browser follow a redirect by itself.
             session = await context.new_cdp_session(page)
             tree = await session.send("Page.getFrameTree")
@@ -112,6 +117,11 @@ class Tab:
         """Returns what scripts have put into localStorage, in the form of `Browser.storage`."""
         with _as_tab_error():
             return {"origins": (await self.page.context.storage_state())["origins"]}
+
+    async def session_storage(self) -> dict[str, str]:
+        """Returns what scripts have put into the sessionStorage of the page's origin."""
+        with _as_tab_error():
+            return dict(await self.page.evaluate("Object.entries(sessionStorage)"))
 
     def detach(self) -> None:
         """Abandons the requests in flight, and refuses all further ones."""
@@ -208,6 +218,7 @@ async def _limit_memory(page: Page) -> None:
 
 def _reply(request: BrowserRequest, download: Download) -> dict[str, Any]:
     lines = [b"%b: %b" % pair for pair in download.headers.raw if pair[0].lower() not in _OWN_RESPONSE_HEADERS]
+    lines += [f"Set-Cookie: {cookie}".encode(errors="surrogateescape") for cookie in download.script_cookies]
     if request.is_navigation:
         lines.append(f"Content-Security-Policy: {_POLICY}".encode())
     return {

@@ -8,7 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from crawlbus import open_index
+from crawlbus import Workspace, open_index
+from crawlbus_indexer.search.request import SearchRequest
+from crawlbus_indexer.search.service import SearchService
+from crawlbus_indexer.settings import SearchSettings
 from released import servers, surface
 from released.sites import FETCHED_BEFORE_THE_STOP, MANUAL, STORAGES, TREE, TREE_PAGES
 from support.redis import Redis
@@ -176,3 +179,9 @@ def test_files_logs_bodies_and_tables_are_added_to_and_lose_nothing(sample, mach
     urls = [MANUAL + path for path in sorted([*pages, "/copy"])]  # only an index leaves duplicates out
     assert [url for url, _ in titles] == urls
     assert {(f"{MANUAL}/a", "Alpha"), (f"{MANUAL}/b", "Rewritten")} <= set(titles)
+
+
+def test_an_index_of_a_release_completes_words(sample, machine):
+    sample.copy("whoosh")
+    with closing(SearchService(Workspace(machine.folder / "crawlbus-data"), SearchSettings())) as service:
+        assert [hit.title for hit in service.search(SearchRequest("running ott", typing=True)).hits] == ["Alpha"]

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import rig
@@ -102,11 +103,14 @@ class Bench:
         for engine in ENGINES:
             self.crawled(engine)
             with closing(SearchService(Workspace(self.work / engine), SearchSettings())) as service:
-                finished, unfinished = (
-                    _median_seconds(lambda some=some, service=service: list(map(service.search, some)), 3)
-                    for some in (list(map(SearchRequest, whole)), cut)
-                )
-            self._check(f"{engine}, a search while typing, times a whole one", unfinished / finished, most=1.4)
+                seconds = {True: 0.0, False: 0.0}
+                for request in chain.from_iterable(zip(map(SearchRequest, whole), cut, strict=True)):  # in turns
+                    started = time.process_time()
+                    service.search(request)
+                    seconds[request.typing] += time.process_time() - started
+            self._check(
+                f"{engine}, CPU time while typing, times that of whole words", seconds[True] / seconds[False], most=1.4
+            )
 
     def hosts(self) -> None:
         """200 hosts of 60 small pages that answer in 200 ms; then also one that never answers and one that is down."""

@@ -26,7 +26,7 @@ from crawlbus_shared.files import sync_path
 
 _IMPACT_FIELDS = {impact: f"terms{impact}" for impact in range(1, MAX_IMPACT + 1)}
 _HEAP_BYTES = 50_000_000
-_MAX_TERM_QUERIES = 8  # up to here, separate term queries are quicker than a set
+_MAX_TERM_QUERIES = 32  # up to here, separate term queries are quicker than a set
 
 
 def create(folder: Path) -> None:

@@ -127,7 +127,7 @@ def test_waiting_crawl_is_distinguished_from_stopped_crawl(cli, machine, website
 
 
 def test_status_with_empty_task_or_unreachable_broker(cli):
-    assert cli.ask("status") == {"frontier": None, "index": None, "broker": None, "unchecked": []}
+    assert cli.ask("status") == {"frontier": None, "index": None, "broker": None, "sites": [], "unchecked": []}
     assert len(cli.ask("why", "a.example")["unchecked"]) == 2
     shown = cli("status", "--broker", f"amqp://me:hunter2@127.0.0.1:{unused_port()}/").stdout
     assert "Cannot reach the broker" in shown and "hunter2" not in shown

@@ -57,6 +57,7 @@ def test_responses_that_remove_or_keep_a_page(fetcher, website):
         "/excluded": "old",
     }
     keeping = {"/500": Answer(status=500), "/401": Answer(status=401), "/302": moved("/", 302)}
+    keeping |= {f"/stays{n}": "old" for n in range(5)}  # so that the guard lets the removals through
     site = website({"/": anchors(*removing, *keeping)} | dict.fromkeys([*removing, *keeping], "old"))
     fetcher.run(site.url)
     site.routes |= removing | keeping | {"/robots.txt": text("User-agent: *\nDisallow: /disallowed")}

@@ -33,7 +33,8 @@ def effects(reports):
 
 @pytest.mark.parametrize(("allow_removals", "kind_of_302"), [("false", "failed"), ("true", "gone")])
 def test_saved_and_live_statuses_give_the_same_reports(fetcher, machine, website, allow_removals, kind_of_302):
-    site = website({"/": anchors(*ANSWERS), **{path: f"old {path}" for path in ANSWERS}})
+    paths = [*ANSWERS, *(f"/stays{n}" for n in range(10))]  # so that the guard lets the removals through
+    site = website({"/": anchors(*paths), **{path: f"old {path}" for path in paths}})
     fetcher.run(site.url)
     site.routes.update(ANSWERS)
     flag = ("-D", f"fetcher.allow_removals={allow_removals}")

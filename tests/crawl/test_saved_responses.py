@@ -27,7 +27,7 @@ def effects(reports):
     return {
         report["url"].rpartition("/")[2]: (report["kind"], report.get("reason"), report.get("detail"))
         for report in reports
-        if "url" in report and report["url"].rpartition("/")[2]
+        if "url" in report and "/" + report["url"].rpartition("/")[2] in ANSWERS
     }
 
 

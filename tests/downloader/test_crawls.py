@@ -82,13 +82,15 @@ def test_page_metadata_in_headers(fetch, website):
         "/copy": Answer("words", content_type="text/plain", headers={"Link": "</main>; rel=canonical"}),
         "/ours": Answer("words", headers={"X-Robots-Tag": "otherbot: nofollow, CrawlBus: noindex"}),
         "/soon": Answer(headers={"Refresh": "0;url=/main"}),
-        "/typed": Answer("<p>é".encode("cp1252"), content_type="image/png", headers={"content-type": "text/html"}),
+        "/typed": Answer(
+            "<p>café noir".encode("cp1252"), content_type="image/png", headers={"content-type": "text/html"}
+        ),
     }
     site = website({"/": anchors(*routes), "/main": "words", **routes})
     reports = fetch(site.url)
     copy, ours, soon, typed = (reports[site.url + path] for path in routes)
     assert copy["canonical"] == soon["target"] == site.url + "/main"
-    assert (ours["reason"], typed["text"]) == ("noindex", "é")
+    assert (ours["reason"], typed["text"]) == ("noindex", "café noir")
 
 
 def test_204_and_206_are_not_indexed(fetch, website):

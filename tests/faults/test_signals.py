@@ -67,5 +67,8 @@ def _nowhere():
 
 
 def test_ctrl_c_while_modules_load(machine):
-    machine.save("argparse.py", "import os, signal, time\nos.kill(os.getpid(), signal.SIGINT)\ntime.sleep(60)")
+    usual = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # a background job ignores Ctrl-C
+    machine.save(
+        "argparse.py", f"import os, signal, time\n{usual}\nos.kill(os.getpid(), signal.SIGINT)\ntime.sleep(60)"
+    )
     assert "Stopped" in machine.run("search", "word", status=130).stderr

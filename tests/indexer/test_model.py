@@ -80,7 +80,7 @@ def run_indexer(corpus, action, meanwhile):
             updater.rebuild(on_batch=crash if action in CRASHES else lambda pages: None)
             return
         output = updater._opened()
-        documents = output.stage(changes)
+        documents = [prepared.document for prepared in output.stage(changes)]
         if action != "after the lexicon":
             output.writer.commit(documents, changes.dropped)
         if action == "follow":

@@ -17,6 +17,7 @@ from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_indexer.storage import IndexStorage
 from crawlbus_shared.progress import Progress
 from indexer.corpus import page, url_of
+from support.damage import overwrite
 
 PAGES = [page(name, f"red fox {name}", links=[Outlink(url_of("a"), "den")]) for name in "abc"]
 CLASSES = {
@@ -90,11 +91,11 @@ def test_random_damage_to_any_file_never_looks_like_a_bug(corpus):
         for _ in range(8):
             data = bytearray(original)
             data[rng.choice([place for place, byte in enumerate(data) if byte] or [0])] ^= 0xFF
-            path.write_bytes(data)
+            overwrite(path, data)
             with suppress(DamagedIndexError), open_index(corpus.workspace.data) as index:
                 index.search('"red fox" OR den')
             noticed += bool(maintenance.verify(corpus.workspace, False, Progress()))
-        path.write_bytes(original)
+        overwrite(path, original)
     assert noticed > 40
 
 

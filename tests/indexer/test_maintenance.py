@@ -12,6 +12,7 @@ from crawlbus_indexer.catalog import writer
 from crawlbus_indexer.settings import IndexerSettings
 from crawlbus_shared.progress import Progress
 from indexer.corpus import page, url_of
+from support.damage import flip_a_byte, overwrite
 
 PAGES = [page(name, f"fox {name} " + " ".join(f"{name}{number}" for number in range(200))) for name in "abc"]
 
@@ -33,17 +34,11 @@ def largest_file(corpus):
     return max(engine_files(corpus), key=lambda path: path.stat().st_size)
 
 
-def flip_a_byte(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 0xFF
-    path.write_bytes(data)
-
-
 DAMAGE = {
     "folder lost": lambda corpus: shutil.rmtree(generation_folder(corpus)),
     "file lost": lambda corpus: largest_file(corpus).unlink(),
-    "file cut short": lambda corpus: largest_file(corpus).write_bytes(b"short"),
-    "all overwritten": lambda corpus: [path.write_bytes(b"x" * 99) for path in engine_files(corpus)],
+    "file cut short": lambda corpus: overwrite(largest_file(corpus), b"short"),
+    "all overwritten": lambda corpus: [overwrite(path, b"x" * 99) for path in list(engine_files(corpus))],
     "lexicon overwritten": lambda corpus: (generation_folder(corpus) / "sidecar.sqlite").write_bytes(b"x" * 9999),
     "lexicon lost": lambda corpus: (generation_folder(corpus) / "sidecar.sqlite").unlink(),
     "manifest garbled": lambda corpus: (corpus.workspace.folder / "index.json").write_text("{"),

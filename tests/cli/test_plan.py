@@ -69,6 +69,7 @@ def test_plan_matches_the_crawl_that_follows(machine, website):
     assert machine.ask("plan", *config) == {"remove": [], "add": []}
 
 
+@pytest.mark.extended
 def test_plan_and_why_work_beside_a_service(machine, website):
     first, second = website(tree(14)), website({"/": "other" + anchors("a", "b"), "/a": "one", "/b": "two"})
     kept = f'[sites.kept]\nurl = "{second.url}"\nevery = "1d"\n'
@@ -95,6 +96,7 @@ def test_plan_and_why_work_beside_a_service(machine, website):
     assert service.process.poll() is None
 
 
+@pytest.mark.extended
 def test_plan_takes_the_flags_of_crawl_and_runs_user_filters(machine, website):
     site, other = website(tree(4)), website(tree(3))
     assert machine.ask("plan", site.url) == {"remove": [], "add": [{"url": f"{site.url}/"}]}

@@ -93,7 +93,13 @@ BAD_NIGHTS = {
 }
 
 
-@pytest.mark.parametrize("night", BAD_NIGHTS)
+@pytest.mark.parametrize(
+    "night",
+    [
+        night if night in ("gone", "wall that names the page") else pytest.param(night, marks=pytest.mark.extended)
+        for night in BAD_NIGHTS
+    ],
+)
 def test_removal_guard_keeps_pages_until_removals_are_allowed(fetcher, website, night):
     site = website(tree(40))
     fetcher.run(site.url)

@@ -32,6 +32,7 @@ TRAPS = {
 
 
 @pytest.mark.parametrize("kind", TRAPS)
+@pytest.mark.extended
 def test_trap_budget_lasts_through_a_resume(fetcher, website, kind):
     start, trap, pages_per_run = TRAPS[kind]
     whole, resumed = (website({"/": anchors(start)}, trap) for _ in range(2))

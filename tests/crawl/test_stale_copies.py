@@ -29,6 +29,7 @@ def sitemap(paths, date="2020-01-01"):
     return {"/sitemap.xml": Answer(f"<urlset>{entries}</urlset>", content_type="application/xml")}
 
 
+@pytest.mark.extended
 def test_page_returns_after_two_nights_of_a_notice_under_the_same_date(fetcher, website):
     healthy = {"/": "home", "/a": "alpha"} | sitemap(["/a"])
     site = website(healthy)
@@ -123,6 +124,7 @@ def test_new_cookie_reaches_unchanged_pages_of_its_own_host_only(fetcher, machin
 
 
 @pytest.mark.parametrize("is_finished", [True, False])
+@pytest.mark.extended
 def test_restored_catalog_catches_up(machine, website, is_finished):
     site = website(tagged(tree(8, "larva")))
     machine.crawl(site.url)

@@ -7,7 +7,7 @@ from support.command import QUICK
 from support.waiting import eventually
 
 
-@pytest.mark.parametrize("engine", ["whoosh", "tantivy"])
+@pytest.mark.parametrize("engine", ["whoosh", pytest.param("tantivy", marks=pytest.mark.extended)])
 def test_kills_in_a_crawl_and_its_refresh(changing_site, rng, machines, engine):
     loop = KillLoop(changing_site(150), rng, machines, engine)
     loop.run(rng.sample(CRAWL_VICTIMS, len(CRAWL_VICTIMS)), kills_per_round=2)

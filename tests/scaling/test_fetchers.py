@@ -106,6 +106,7 @@ def test_refresh_is_completed_when_the_fetcher_that_began_it_dies(fleet, website
     assert sorted(site.fetched) == sorted([*site.routes] * 2)
 
 
+@pytest.mark.extended
 def test_removal_guard_fails_every_fetcher_of_a_refresh(fleet, website, gate):
     site = website(gate.guard(PAGES))
     gate.open()
@@ -131,6 +132,7 @@ def test_last_fetcher_to_reach_its_page_limit_sends_the_end_marker(fleet, websit
 
 
 @pytest.mark.parametrize("state", ["whole", pytest.param("older", marks=pytest.mark.extended), "empty"])
+@pytest.mark.extended
 def test_restart_of_redis_loses_no_page(fleets, website, gate, state):
     fleet = fleets("--appendonly", "yes" if state == "whole" else "no")
     reached = []

@@ -129,6 +129,7 @@ def test_the_plot_shows_rates_and_falls_back_to_the_last_activity():
     assert (later.rates[-6:], later.current, later.ends_ago) == ([3, 0, 0, 0, 0, 5], 0, 4000)
 
 
+@pytest.mark.extended
 def test_a_silent_host_is_named_everywhere_and_a_failed_crawl_is_not_green(serve, machine, website, command):
     over = threading.Event()
     site, port = website({"/": lambda _: over.wait(300) and Answer("no", 403)}), unused_port()

@@ -131,6 +131,7 @@ def test_it_follows_the_index_from_before_there_is_one(serve, machine, website):
     assert front.stop(signal.SIGINT).stderr.endswith("Stopped.\n")
 
 
+@pytest.mark.extended
 def test_fifty_clients_during_a_crawl(serve, machine, website):
     old = website(tree(50, "settled"))
     machine.crawl(old.url)

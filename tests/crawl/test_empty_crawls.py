@@ -2,7 +2,8 @@
 
 import time
 
-from support.website import Answer, anchors, moved
+from support.command import QUICK
+from support.website import Answer, anchors, moved, tree
 
 FORM = "<title>Sign in</title><form method=post><input name=u><input type=password name=p></form>" + anchors("/help")
 NOINDEX = "<meta name=robots content=noindex>"
@@ -68,6 +69,23 @@ def test_a_host_that_shuts_the_crawler_out_behind_an_open_seed(fetcher, website)
     site.routes = home | denied
     assert "401 or 403 for 6 of its 7 pages" in fetcher.run(site.url, status=1).stderr
     assert len(fetcher.pages) == 7
+
+
+def test_a_site_that_is_down_among_healthy_ones_is_named(machine, website):
+    def said():
+        return machine.run("crawl", *config, *QUICK, "--retries", 0).stderr, machine.run("status").stdout
+
+    shared, other = website({"/up/": "up", "/app/": "app"}), website(tree(3))
+    urls = {"up": f"{shared.url}/up/", "app": f"{shared.url}/app/", "other": other.url}
+    config = "-c", machine.save("sites.toml", "".join(f'[sites.{n}]\nurl = "{url}"\n' for n, url in urls.items()))
+    said()
+    shared.routes["/app/"], other.routes = Answer(status=502), dict.fromkeys(tree(3), Answer(status=500))
+    for output in said():
+        assert f"{other.host} failed for every URL" in output and "answered 500). Its old pages stay" in output
+        assert f"The seed of the site 'app' failed ({shared.url}/app/: the server answered 502)." in output
+        assert f"{shared.host} failed" not in output
+    shared.routes["/app/"], other.routes = "app", tree(3)
+    assert not any("the server answered" in output for output in said())
 
 
 def test_a_seed_in_other_letter_case_than_its_links(fetcher, website):

@@ -61,6 +61,7 @@ def _crawl_state(frontier: Mapping[str, Any]) -> str:
     if not frontier["running"] and not frontier["finished"]:
         lines.append(f"Run {advise('crawl')} or {advise('fetch')} again to go on.")
     lines += [line for failure in frontier["failures"] for line in failure.split("\n")]
+    lines += map(one_line, frontier["outages"])
     for host in frontier["silent_hosts"][:_MAX_ROWS]:
         lines.append(f"{host['host']} has sent no answer for {duration(host['seconds'])}.")
     if frontier["held"] and not frontier["failures"]:

@@ -15,7 +15,7 @@ from crawlbus_fetcher.crawl.site_changes import SiteChanges
 from crawlbus_fetcher.crawl.site_schedule import SiteSchedule
 from crawlbus_fetcher.crawl.verdict import add_failures, explain_denials, judge_round, warn_of_empty_sites
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
-from crawlbus_fetcher.frontier import broken_links, late_dates, removal_review, rounds
+from crawlbus_fetcher.frontier import broken_links, late_dates, outages, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
 from crawlbus_fetcher.settings import FetcherSettings, interval_seconds
 from crawlbus_shared.errors import ConfigError
@@ -191,10 +191,21 @@ class CrawlLoop:
             await self._frontier.apply(add_failures, [*self._storage_losses, *denials])
             await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
             await warn_of_empty_sites(self._frontier, self._sites.current)
+            await self._name_outages()
             await self._frontier.apply_durably(rounds.end, self._config, crawl.serial)
             for loss in await self.dispatcher.checkpoints.check():
                 self._storage_losses.append(f"{loss}. Refresh the crawl, which then sends every page again.")
         self._changed.set()
+
+    async def _name_outages(self) -> None:
+        if not self._stats.failing_hosts:
+            return
+        hosts = await self._frontier.apply(rounds.get_hosts, sorted(self._stats.failing_hosts))
+        for outage in await self._frontier.apply(outages.describe, hosts):
+            if self._is_service:
+                log.warning("%s", outage)
+            elif outage not in self.progress.notes:
+                self.progress.notes.append(outage)
 
     async def _send_end(self, corrections: Sequence[Gone] = ()) -> None:
         dates = await self._frontier.apply(late_dates.load)

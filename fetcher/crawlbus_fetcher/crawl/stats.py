@@ -43,6 +43,7 @@ class CrawlStats:
         self._broken_links: set[str] = set()
         self.seed_hosts: set[str] = set()
         self.denying_hosts: set[str] = set()  # that answered 401, 403 or with a sign-in page
+        self.failing_hosts: set[str] = set()
         self.seeds_left_out: list[str] = []  # fetched, but not for the index
         self.any_seed_fetched = self.has_removed_pages = False
 
@@ -73,6 +74,7 @@ class CrawlStats:
         progress, old, new = self._progress, lease.copy, outcome.copy
         if outcome.reason == "failed":
             progress.failed += 1
+            self.failing_hosts.add(lease.host)
         elif outcome.reason != "indexed" or new is None:
             progress.skipped[outcome.reason] += 1
             if old and not new:

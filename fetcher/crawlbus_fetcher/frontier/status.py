@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
 
-from crawlbus_fetcher.frontier import notes, rounds, silent_hosts
+from crawlbus_fetcher.frontier import notes, outages, rounds, silent_hosts
 from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.backends.scratch import ScratchStore
 from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
@@ -52,19 +52,25 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
         if not crawl.round:
             return None
         hosts, backing_off, broken = [], [], list[dict[str, str]]()
+        down = []
         for host in _hosts(store):
             if any((totals := _totals(host.counts)).values()):
                 hosts.append({"host": host.name, **totals})
+            if outages.is_down(host):
+                down.append(host)
             if host.backoff_reason and host.ready_at > now:
                 backing_off.append(
                     {"host": host.name, "seconds": round(host.ready_at - now, 1), "cause": host.backoff_reason}
                 )
             if host.counts.get("not-found") and len(broken) < _MAX_BROKEN_LINKS:
                 broken += _broken_links(store, host, _MAX_BROKEN_LINKS - len(broken))
+        with _read_transaction(store) as tx:
+            described = outages.describe(tx, down)
     return _totals(crawl.counts) | {
         "finished": crawl.finished,
         "fetchers": fetchers,
         "failures": crawl.failures if crawl.finished else [],
+        "outages": described,
         "silent_hosts": [{"host": host, "seconds": round(seconds, 1)} for host, seconds in silent.items()],
         "held": crawl.held_back,
         "reasons": {reason: count for reason, count in crawl.counts.items() if reason not in _NOT_OUTCOMES},

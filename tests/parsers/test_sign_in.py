@@ -9,8 +9,10 @@ FORM = f"<form method=post>{FIELDS}</form>"
 ARTICLE = "<p>Each field needs a label, and the server must check what it receives.</p>" * 12
 NOINDEX = "<meta name=robots content=noindex>"
 LINKS = "".join(f'<a href="/{number}">Team {number}</a> ' for number in range(20))
+SAML = "<form method=POST action=/idp><input type=hidden name=SAMLRequest value=fZ><input type=submit></form>"
 
 SIGN_IN_PAGES = {
+    "forwarding to an identity provider": f"<title>Working...</title><noscript>Press Submit.</noscript>{SAML}",
     "a bare form": FORM,
     "a company's name as the title": f"<title>Acme</title><nav>{LINKS}</nav><h1>Acme</h1>{FORM}<p>Version 2.1",
     "no form element": f"<title>Log in | Acme</title>{FIELDS}",
@@ -22,6 +24,8 @@ SIGN_IN_PAGES = {
     "a wiki's refusal": f"{NOINDEX}<h1>Denied</h1><p>You are currently not logged in!</p>{FORM}<h2>Help</h2>",
 }
 OTHER_PAGES = {
+    "a single sign-on button in the header": f"<header>{SAML}</header><p>Soup today.",
+    "a manual on single sign-on": f"<title>SAML</title>{ARTICLE}{SAML}",
     "a box in the header": f"<header>{FORM}</header><p>Soup today.",
     "a box in a sidebar": f"<p>Soup today.</p><div class=sidebar>{FORM}</div>",
     "an unmarked box above the content": f"<div>{FORM}</div><h1>Canteen</h1><p>Soup today.",

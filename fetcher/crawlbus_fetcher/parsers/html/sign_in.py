@@ -44,13 +44,16 @@ def is_sign_in_page(html: str, page: Page, is_noindex: bool = False, ignore: str
     is_titled = any(map(_TITLE.fullmatch, names))
     if is_noindex and any(map(_DEMAND.fullmatch, names)):  # wikis only link to their form
         return len(page.text.split()) <= _MAX_WORDS_IF_ASKED
-    if not (is_titled or "assword" in html or "ASSWORD" in html):
+    if not (is_titled or "assword" in html or "ASSWORD" in html or "SAMLRequest" in html):
         return False
     root = etree.fromstring(html.encode(errors="replace"), etree.HTMLParser(encoding="utf-8", collect_ids=False))
     if root is None:
         return False
     for element in root.cssselect(ignore, translator="html") if ignore else ():
         element.set("hidden", "")
+    is_short = len(page.text.split()) <= _MAX_WORDS_IF_ASKED
+    if is_short and any(map(_is_content, root.xpath(f"//input[@name='SAMLRequest'][{_IN_POSTED_FORM}]"))):
+        return True  # it forwards the visitor to an identity provider
     if (field := _credential_field(root, is_titled)) is None:
         return False
     form = next(field.iterancestors("form"), field)

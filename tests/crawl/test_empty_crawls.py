@@ -88,6 +88,12 @@ def test_a_site_that_is_down_among_healthy_ones_is_named(machine, website):
     assert not any("the server answered" in output for output in said())
 
 
+def test_a_blank_seed_is_named(fetcher, website):
+    site = website({"/": "", "/text": "words"})
+    said = fetcher.run(site.url, site.url + "/text").stderr
+    assert f"The seed {site.url}/ has no text and no links" in said and f"{site.url}/text" not in said
+
+
 def test_a_seed_in_other_letter_case_than_its_links(fetcher, website):
     site = website({"/Docs/": "home" + anchors("/blog/", "/docs/a")})
     assert f"{site.url}/docs/a is not crawled, since the seed" in fetcher.run(site.url + "/Docs/").stderr

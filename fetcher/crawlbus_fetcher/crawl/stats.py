@@ -9,6 +9,7 @@ from crawlbus_fetcher.frontier.models import REFUSALS, Cause, Entry, Outcome
 from crawlbus_fetcher.frontier.results import Result
 from crawlbus_fetcher.hosts import disregard_advice
 from crawlbus_shared.advice import advise
+from crawlbus_shared.items import Page
 from crawlbus_shared.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -126,6 +127,8 @@ class CrawlStats:
         elif _is_fetched(outcome) or result.links is not None:
             self.any_seed_fetched = True
             self._warn_of_other_case(lease.url, result)
+            if isinstance(page := result.report, Page) and not (page.text or page.links or page.unread):
+                self._warn(f"The seed {lease.url} has no text and no links. Check what a browser shows there.")
             if outcome.reason != "indexed" and len(self.seeds_left_out) < _MAX_SEEDS_NAMED:
                 self.seeds_left_out.append(f"{lease.url}: {outcome.detail}")
         elif seed != lease.url and outcome.is_sign_in:

@@ -198,3 +198,22 @@ def test_only_the_last_query_of_a_search_is_logged(tab, visit, handbook):
     tab.goto("about:blank")
     logged = eventually(lambda: "yammer" in (words := front.text("/searches").split()) and words)
     assert {word for word in logged if word.startswith("ya")} == {"yakitori", "yammer"}
+
+
+@pytest.mark.parametrize("place", ["dialog", "page"])
+def test_query_that_was_read_and_given_up_is_logged_but_a_slip_is_not(tab, visit, handbook, place):
+    tab.clock.set_fixed_time(0)
+    if place == "dialog":
+        visit()
+        tab.keyboard.press("Control+k")
+    else:
+        tab.goto(handbook[1].url)
+    for word, second in ("qqslip", 0), ("qqwf", 0), ("qqwfh", 10), ("qqremote", 20):
+        tab.clock.set_fixed_time(second)
+        tab.locator("input:focus").fill(query := f"{place}{word}")
+        if place == "dialog":
+            expect(tab.get_by_role("dialog")).to_contain_text(f"“{query}”")
+        else:
+            tab.wait_for_url(f"**/?q={query}&typing=1")
+    logged = eventually(lambda: f"{place}qqwfh" in (words := handbook[1].text("/searches").split()) and words)
+    assert {word for word in logged if word.startswith(f"{place}qq")} == {f"{place}qqwfh"}

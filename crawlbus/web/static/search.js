@@ -2,6 +2,7 @@
 "use strict";
 
 const PAUSE_MS = 80;
+const READ_MS = 1500;
 const form = document.getElementById("search");
 const box = form.elements.q;
 const menus = form.querySelectorAll("select");
@@ -9,6 +10,7 @@ let shown = location.search; // of the address whose hits the page has
 let pending = null; // aborts the search that is under way
 let isDraft = false; // typing made this entry of the history, so more typing replaces it
 let uncounted = null; // the parameters of a typed search that the search log has yet to hear of
+let answeredAt = 0;
 
 function formParameters(isTyping) {
   const parameters = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
@@ -50,12 +52,15 @@ function showFailure(message) {
 }
 
 async function apply(isKeystroke) {
+  const isGivenUp = uncounted && !box.value.includes(uncounted.get("q").trim());
+  if (isGivenUp && Date.now() - answeredAt > READ_MS) finish();
   const wasTyping = isKeystroke || new URLSearchParams(shown).has("typing");
   const parameters = formParameters(wasTyping);
   if (!(await load(parameters, isKeystroke ? PAUSE_MS : 0))) return;
   history[isDraft && isKeystroke ? "replaceState" : "pushState"](null, "", addressOf(parameters));
   shown = location.search;
   isDraft = isKeystroke;
+  answeredAt = Date.now();
   if (isKeystroke || uncounted) uncounted = parameters.has("q") ? parameters : null;
 }
 

@@ -7,6 +7,7 @@
   const MAX_RECENT = 5;
   const PAUSE_MS = 60;
   const SLOW_MS = 400;
+  const READ_MS = 1500;
   const TIMEOUT_MS = 30000;
   const ICONS = {
     search: "M17 17l-4.2-4.2M14.5 8.5a6 6 0 1 1-12 0 6 6 0 0 1 12 0",
@@ -102,6 +103,7 @@
 
   let pending = null; // aborts the search that is under way
   let answered = ""; // the query whose answer is shown, until the search log is told of it
+  let answeredAt = 0;
   let opensOnArrival = false; // Enter came before the hits
   let rows = [];
   let selected = 0;
@@ -121,6 +123,7 @@
     opensOnArrival = false;
     dialog.classList.remove("slow");
     const query = input.value;
+    if (Date.now() - answeredAt > READ_MS && !query.includes(answered.trim())) finish(); // read, and then given up
     if (!query.trim()) return showRecent();
     const { signal } = (pending = new AbortController());
     const slow = setTimeout(() => signal.aborted || dialog.classList.add("slow"), SLOW_MS);
@@ -138,6 +141,7 @@
     pending = null;
     dialog.classList.remove("slow");
     answered = answer.hits ? query : "";
+    answeredAt = Date.now();
     if (!answer.hits) showError(answer.error ?? "The search server cannot be reached.");
     else if (answer.hits.length) showHits(answer, corrected);
     else showNothing(query);

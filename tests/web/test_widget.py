@@ -174,6 +174,12 @@ def test_look_follows_the_theme_and_the_screen_but_not_the_sites_styles(tab, vis
     expect(dialog).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
+def test_button_stays_in_view_when_the_body_has_a_transform(tab, visit, handbook):
+    handbook[0].routes["/long.css"] = Answer("body {height: 5000px; transform: scale(1)}", content_type="text/css")
+    visit('<link rel=stylesheet href="/long.css">')
+    expect(tab.get_by_role("button", name="Search")).to_be_in_viewport()
+
+
 def test_cookies_reach_a_sign_in_proxy(tab, visit, handbook):
     tab.context.add_cookies([{"name": "proxy", "value": "signed-in", "url": handbook[1].url}])
     dialog = visit()

@@ -380,7 +380,8 @@
     const container = option("container") && document.querySelector(option("container"));
     if (!container && bound && document.querySelector(bound)) return;
     button.classList.toggle("floating", !container);
-    (container || document.body).append(isolated(container ? button : element("div", { role: "search", "aria-label": label }, button)));
+    // In a body with a transform or a filter, a fixed button would scroll with the page.
+    (container || document.documentElement).append(isolated(container ? button : element("div", { role: "search", "aria-label": label }, button)));
   }
 
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);

@@ -147,6 +147,7 @@ def test_narrowing(tab, visit, handbook, given):
 def test_sites_own_box_opens_it_and_its_shortcuts_stay_quiet(tab, visit):
     dialog = visit('<form action="/odd"><input name=q><button>Go</button></form>', 'data-bind="[name=q]"')
     tab.evaluate("window.heard = ''; document.addEventListener('keydown', (event) => (heard += event.key))")
+    tab.evaluate("document.addEventListener('focusin', ({ target }) => target.name === 'q' && (heard += 'focus'))")
     assert tab.get_by_role("button").all_inner_texts() == ["Go"]
     tab.locator("[name=q]").focus()
     tab.keyboard.type("modem")

@@ -358,7 +358,16 @@
     open(typed);
   }
 
-  if (bound) for (const type of ["mousedown", "click", "keydown", "input", "compositionend", "submit"]) addEventListener(type, takeOver, true);
+  // A theme may open its own search when the focus moves to its box, and leave that open under the dialog.
+  function hideFocus(event) {
+    const focused = event.type === "focusout" ? event.relatedTarget : event.target;
+    if (focused?.closest?.(bound)) event.stopImmediatePropagation();
+  }
+
+  if (bound) {
+    for (const type of ["mousedown", "click", "keydown", "input", "compositionend", "submit"]) addEventListener(type, takeOver, true);
+    for (const type of ["focus", "focusin", "focusout"]) addEventListener(type, hideFocus, true);
+  }
 
   // The site's own switch between light and dark comes before the system's.
   function followTheme() {

@@ -13,6 +13,7 @@ from crawlbus_indexer.engines.protocol import Terms
 from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_shared.workspace import Workspace
 from engines.harness import EVERYTHING, RandomCases, document
+from support.damage import overwrite
 
 _WRITE_FOREVER = """
 import itertools, pathlib, sys
@@ -76,6 +77,19 @@ def test_killed_writer_leaves_its_last_whole_commit(harness, engine_name):
     assert held == dict.fromkeys(range(50), turn) | {100 + n: n for n in range(1, turn + 1)}
     harness.commit([document(1, after=1)])
     assert harness.keys(Terms(("after",))) == [1]
+
+
+@pytest.mark.parametrize("engine_name", ["tantivy"])
+def test_commit_that_was_written_but_not_published_can_be_repeated(harness):
+    harness.commit([document(key, a=1) for key in range(3)])
+    harness.close()
+    published = (harness.folder / "meta.json").read_bytes()
+    for _ in range(2):
+        overwrite(harness.folder / "meta.json", published)
+        harness.open()
+        harness.commit([document(1, b=1)])
+        assert harness.keys(Terms(("a",))) == [0, 2]
+        harness.close()
 
 
 def test_reader_keeps_its_commit_until_it_is_refreshed(harness):

@@ -84,6 +84,7 @@ class TantivyWriter:
         index.config_reader("manual")
         self._schema = index.schema
         self._writer = index.writer(_HEAP_BYTES, 1)
+        self._writer.garbage_collect_files()  # a killed commit leaves files under the names that the next one needs
 
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
         keys = [*dropped, *(document.key for document in documents)]

@@ -39,7 +39,7 @@ class ChangingSite:
 
     @property
     def requests(self):
-        return Counter(map(_number, self._server.fetched))
+        return Counter(_number(path) for path in self._server.fetched if not _is_probe(path))
 
     def change(self):
         """Edits, removes, restores and adds pages. Removals stay below the removal guard, and are all leaves."""
@@ -96,6 +96,8 @@ class ChangingSite:
         self._server.stop()
 
     def _answer(self, visit):
+        if _is_probe(visit.path):
+            return None
         number = _number(visit.path)
         if not self._wait_until_allowed(number):
             raise ConnectionResetError
@@ -125,6 +127,11 @@ class ChangingSite:
 
 def _path(number):
     return f"/{number or ''}"
+
+
+def _is_probe(path):
+    """Tells the check for soft 404s, which the title "Page 404" prompts."""
+    return path.startswith("/crawlbus")
 
 
 def _number(path):

@@ -172,6 +172,7 @@ def test_password_is_never_shown_or_stored(machine, proxy, flags):
 
 
 def test_searching_by_meaning_obeys_filters_and_removals(machine, opensearch, flags):
+    pytest.importorskip("onnxruntime", reason="it has no release for the newest Python")
     pages = PAGES | {"/leave": "Every employee has 28 days of paid vacation a year."}
     index(machine, "--engine", opensearch.url, "--semantic", *flags, pages=pages)
 

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import NoReturn
 
 from crawlbus import __version__, output
+from crawlbus.cli import unwrap_interrupts
 from crawlbus.config.errors import suggest
 from crawlbus.failures import explain_failure
 from crawlbus.runtime import logs
@@ -69,7 +70,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str] | None) -> int:
     previous = signal.signal(signal.SIGTERM, _raise_terminated)
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with unwrap_interrupts():
+            status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
         logs.log_message("Stopped. Run the command again to go on.")

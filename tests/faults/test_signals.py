@@ -66,9 +66,21 @@ def _nowhere():
     return f"amqp://127.0.0.1:{unused_port()}/"
 
 
-def test_ctrl_c_while_modules_load(machine):
-    usual = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # a background job ignores Ctrl-C
-    machine.save(
-        "argparse.py", f"import os, signal, time\n{usual}\nos.kill(os.getpid(), signal.SIGINT)\ntime.sleep(60)"
-    )
-    assert "Stopped" in machine.run("search", "word", status=130).stderr
+INTERRUPTED_MODULE = """
+import os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
+
+class Field:
+    def __set_name__(self, *_):
+        os.kill(os.getpid(), signal.{name})
+        time.sleep(60)
+
+{statement}
+"""
+
+
+@pytest.mark.parametrize("statement", ["Field().__set_name__()", "class Record: field = Field()"])
+@pytest.mark.parametrize(("module", "name"), [("argparse", "SIGINT"), ("sqlite3", "SIGINT"), ("sqlite3", "SIGTERM")])
+def test_signal_while_modules_load(machine, module, name, statement):
+    machine.save(f"{module}.py", INTERRUPTED_MODULE.format(name=name, statement=statement))
+    assert "Stopped" in machine.run("search", "word", status=128 + signal.Signals[name]).stderr

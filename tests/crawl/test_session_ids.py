@@ -57,9 +57,8 @@ def test_refresh_remembers_the_parameter(fetcher, website):
     assert sorted(site.fetched) == sorted(fetcher.pages) == PAGES
 
 
-@pytest.mark.parametrize("footer", ["", "<p>Generated in 0.{} seconds"], ids=["exact", "with a varying number"])
-def test_short_session_id_is_noticed_by_its_copies(fetcher, website, footer):
-    site = website(fallback=lambda visit: menu(split(visit)[0], next(counter) % 10**6) + footer.format(next(counter)))
+def test_short_session_id_is_noticed_by_its_copies(fetcher, website):
+    site = website(fallback=lambda visit: menu(split(visit)[0], next(counter) % 10**6))
     fetcher.run(site.url, "--max-pages", 200)
     assert len(site.fetched) < 60
     fetcher.run(site.url)

@@ -28,7 +28,6 @@ _MAX_COPIES = 3
 _MAX_NOTES = 10
 _MAX_COUNTED = 20_000
 _LONG_VALUE = re.compile(r"\d{8}|[A-Za-z]{20}")
-_DIGITS = re.compile(r"\d+")
 _TIME = re.compile(r"\d+:\d\d(?::\d\d)?")
 
 PageReader: TypeAlias = Callable[[str], Awaitable[Page | None]]
@@ -127,7 +126,7 @@ class SessionIds:
     def _count_copy(self, page: Page) -> None:
         """Makes a parameter suspect once it has led to the same page a few times, as a short session ID does."""
         for name in _parameters(page.url):
-            key = hash((_without(page.url, [name]), _DIGITS.sub("", page.text)))  # a footer may give the time taken
+            key = hash((_without(page.url, [name]), page.text))
             if self._copies.put(key, self._copies.get(key, 0) + 1) >= _MAX_COPIES:
                 self._suspects.put((host_of(page.url), name), True)
 

@@ -13,7 +13,7 @@ from crawlbus_indexer.engines.protocol import Terms
 from crawlbus_indexer.indexing.errors import DamagedIndexError, translate_errors
 from crawlbus_shared.workspace import Workspace
 from engines.harness import EVERYTHING, RandomCases, document
-from support.damage import overwrite
+from support.damage import flip_a_byte, overwrite
 
 _WRITE_FOREVER = """
 import itertools, pathlib, sys
@@ -32,17 +32,11 @@ def engine_name(request):
     return request.param
 
 
-def flip_a_byte(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 3] ^= 0xFF
-    path.write_bytes(data)
-
-
 def truncate(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
-@pytest.mark.parametrize("damage", [flip_a_byte, truncate, Path.unlink])
+@pytest.mark.parametrize("damage", [partial(flip_a_byte, divisor=3), truncate, Path.unlink])
 def test_verify_finds_damage_to_any_file(harness, damage, tmp_path):
     cases = RandomCases(1)
     harness.commit([cases.document(key) for key in range(60)])

@@ -131,7 +131,7 @@ def test_last_fetcher_to_reach_its_page_limit_sends_the_end_marker(fleet, websit
     assert (len(fleet.pages()), len(fleet.reports("end"))) == (6, 1)
 
 
-@pytest.mark.parametrize("state", ["whole", pytest.param("older", marks=pytest.mark.extended), "empty"])
+@pytest.mark.parametrize("state", ["whole", "older", "empty"])
 @pytest.mark.extended
 def test_restart_of_redis_loses_no_page(fleets, website, gate, state):
     fleet = fleets("--appendonly", "yes" if state == "whole" else "no")

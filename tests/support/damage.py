@@ -8,7 +8,7 @@ def overwrite(path, data):
     new.replace(path)
 
 
-def flip_a_byte(path):
+def flip_a_byte(path, divisor=2):
     data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 0xFF
+    data[len(data) // divisor] ^= 0xFF
     overwrite(path, data)

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,13 +21,14 @@ sys.path.append(str(TOP / "tests"))  # the tests' private servers serve here too
 from support.waiting import accepts_connections, eventually, unused_port  # noqa: E402
 
 _SAMPLE_SECONDS = 0.2
-_WORKERS = {b"parsers.worker": "parsers", b"indexing.worker": "index worker"}
+_WORKERS = {b"parsers.worker": "parsers", b"indexing.worker": "index worker", b"\0index\0": "indexer"}
 
 
-class _Usage(NamedTuple):
+class Usage(NamedTuple):
     kind: str
     ticks: int  # of CPU time
     resident_bytes: int
+    mapped_bytes: int  # of those, the pages of files, which the system can drop at any time
 
 
 @dataclass(frozen=True)
@@ -71,19 +72,21 @@ def serving(folder: Path) -> Iterator[str]:
                 nginx.terminate()
 
 
-def measure(*commands: Sequence[object]) -> Cost:
-    """Runs the commands side by side, until all have ended well."""
+def measure(*commands: Sequence[object], watch: Callable[[list[Usage]], None] | None = None) -> Cost:
+    """Runs the commands side by side, until all have ended well. `watch` gets each sample of their processes."""
     with tempfile.TemporaryFile("w+") as log:
         before, started, peak = os.times(), time.perf_counter(), 0
-        used: dict[int, _Usage] = {}
+        used: dict[int, Usage] = {}
         running = [subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) for command in commands]
         try:
             while alive := [process for process in running if process.poll() is None]:
                 if any(process.returncode for process in running):
                     break
-                now = {pid: usage for process in alive for pid, usage in _family(process.pid)}
+                now = {pid: usage for process in alive for pid, usage in family(process.pid)}
                 peak = max(peak, sum(usage.resident_bytes for usage in now.values()))
                 used |= now
+                if watch:
+                    watch(list(now.values()))
                 with suppress(subprocess.TimeoutExpired):
                     alive[0].wait(_SAMPLE_SECONDS)
         finally:
@@ -114,17 +117,18 @@ def pages_in(file: Path) -> int:
         return sum(json.loads(line).get("kind", "page") == "page" for line in lines)
 
 
-def _family(pid: int) -> Iterator[tuple[int, _Usage]]:
+def family(pid: int) -> Iterator[tuple[int, Usage]]:
     """A process and its descendants."""
     try:
         command = Path(f"/proc/{pid}/cmdline").read_bytes()
         status = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        resident_pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        memory_pages = Path(f"/proc/{pid}/statm").read_text().split()[1:3]
         children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
     except OSError:  # it has just ended
         return
     if command:  # a zombie has none
         kind = next((kind for module, kind in _WORKERS.items() if module in command), "main process")
-        yield pid, _Usage(kind, int(status[11]) + int(status[12]), resident_pages * os.sysconf("SC_PAGESIZE"))
+        resident, mapped = (int(pages) * os.sysconf("SC_PAGESIZE") for pages in memory_pages)
+        yield pid, Usage(kind, int(status[11]) + int(status[12]), resident, mapped)
     for child in children.split():
-        yield from _family(int(child))
+        yield from family(int(child))

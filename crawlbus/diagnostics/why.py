@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,13 @@ from crawlbus.config.wiring import Wiring
 from crawlbus.diagnostics.status import crawl_status
 from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
-from crawlbus_fetcher.filters.scope import exclusion_reason
-from crawlbus_fetcher.frontier import site_notes
+from crawlbus_fetcher.filters.scope import SCOPE_NOTE, Scope, ScopeFilter, directories_above, exclusion_reason
+from crawlbus_fetcher.frontier import notes, site_notes
 from crawlbus_fetcher.frontier import status as frontier
+from crawlbus_fetcher.frontier.enqueue import known_scope
+from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.referrers import Routes
+from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.robots.stored import is_disallowed
 from crawlbus_fetcher.settings import FetcherSettings
@@ -28,6 +31,7 @@ from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.items import Link
 from crawlbus_shared.passwords import mask_page_text, mask_passwords
 from crawlbus_shared.pipeline import Drop, apply_filters
+from crawlbus_shared.progress import Progress
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of, is_web_url
 from crawlbus_shared.workspace import Workspace
@@ -92,6 +96,8 @@ def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl
         answer.via = referrers[0].url
         if referrers[0].is_nofollow:
             answer.detail = f"{answer.via} links to it, but that page says nofollow, so its links are not followed"
+        elif outside := _scope_refusal(answer.url, configurator):
+            answer.reason, answer.detail = outside.reason, outside.detail
         else:
             answer.detail = f"{answer.via} leads to it, but it was not queued"
     is_refused = _predict_refusal(answer, configurator)
@@ -99,8 +105,23 @@ def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl
         answer.notes += variant
     elif crawl and _is_disallowed(answer.url, configurator):
         answer.notes.append(_ROBOTS_NOTE)
-    elif not is_refused:
+    elif not is_refused and answer.reason == "unknown":
         answer.notes += _notes_on_unknown_url(crawl, host_of(answer.url))
+
+
+def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
+    """Judges a link that has no record by the task's seeds and the last run's flags."""
+    workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
+
+    def judge(tx: Transaction) -> Link | Drop:
+        flags = notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}
+        last = replace(settings, include=flags.get("include", []), allow_host=flags.get("allow_host", []), exclude=[])
+        scope = Scope(last, Frontier(workspace, last, Progress()), Sites(last))
+        scope.assume(known_scope(tx, [host_of(url)], directories_above(url)))
+        return ScopeFilter(scope, last, configurator.service(Origins))(Link(url, via=url))
+
+    verdict = frontier.inspect_frontier(workspace, settings, judge)
+    return verdict if isinstance(verdict, Drop) else None
 
 
 def _check_referrer(answer: UrlDiagnosis, workspace: Workspace, settings: FetcherSettings) -> None:

@@ -16,6 +16,8 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
     if skipped := progress.skipped | progress.kept_out:
         hint = f" {advise('why URL')} explains each." if crawls or progress.documents is not None else ""
         yield f"Skipped {skipped.total():,}: {_format_counts(skipped)}.{hint}"
+    if progress.has_uncounted_links:
+        yield "More URLs are out of scope than are recorded or counted."
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
     broken = progress.changes["broken links"]

@@ -12,6 +12,7 @@ class Progress:
     queued: int = 0
     failed: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    has_uncounted_links: bool = False  # the task has more links out of scope than it records
     changes: Counter[str] = field(default_factory=Counter)  # new, changed, removed, unchanged, broken links
     silent_hosts: dict[str, float] = field(default_factory=dict)  # seconds without an answer; replaced, never changed
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from crawlbus_fetcher.frontier import enqueue, leases, results, rounds
+from crawlbus_fetcher.frontier import enqueue, leases, out_of_scope, results, rounds
 from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Links, Outcome, State, StoredCopy, entry_key
@@ -359,3 +359,17 @@ def test_lease_with_lost_result_is_not_acknowledged(store):
     fetcher.do(results.acknowledge, fetcher.lease())
     fetcher.ahead = fetcher.config.lease_seconds + 1
     assert names(fetcher.lease()) == ["a"]
+
+
+def test_entries_outside_the_scope_are_limited(store, monkeypatch):
+    monkeypatch.setattr(out_of_scope, "MAX_RECORDED", 2)
+    driver, refusal = Driver(store), Drop("outside", "scope")
+    driver.seed("seed")
+    driver.add(*(Candidate(f"http://{n}.test/", 1, url("seed"), refusal, is_outside=True) for n in range(5)))
+    assert names(driver.lease()) == ["seed"]
+    assert [host.name for host in driver.do(rounds.next_hosts, -math.inf)[1]] == ["a.test", "0.test", "1.test"]
+    assert driver.do(out_of_scope.widened_hosts) == set()
+    driver.seed("http://4.test/")
+    assert driver.do(out_of_scope.widened_hosts) == {"4.test"}
+    driver.do(out_of_scope.clear_widened, {"4.test"})
+    assert driver.do(out_of_scope.widened_hosts) == set()

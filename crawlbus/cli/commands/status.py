@@ -113,6 +113,8 @@ def _show_details(status: dict[str, Any]) -> None:
     ]
     _show_table(("Site", "Name", "Every", "Pages", "URL"), sites, maximum=len(sites))
     _show_table(("Reason", "URLs"), reasons.most_common(), maximum=len(reasons))
+    if frontier and frontier["unrecorded_links"]:
+        show("More URLs are out of scope than are recorded or counted.")
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]
         _show_table(("Host", "Done", "Queued", "Failed"), sorted(hosts, key=lambda row: -sum(row[1:])))

@@ -13,9 +13,10 @@ from crawlbus_fetcher.crawl.precheck import Precheck
 from crawlbus_fetcher.crawl.seeds import Enqueuer, SeedStorage
 from crawlbus_fetcher.crawl.site_changes import SiteChanges
 from crawlbus_fetcher.crawl.site_schedule import SiteSchedule
+from crawlbus_fetcher.crawl.unrecorded_links import queue_unrecorded_links
 from crawlbus_fetcher.crawl.verdict import add_failures, explain_denials, judge_round, warn_of_empty_sites
 from crawlbus_fetcher.filters.traps.resuming import restore_budgets
-from crawlbus_fetcher.frontier import broken_links, late_dates, outages, removal_review, rounds
+from crawlbus_fetcher.frontier import broken_links, late_dates, out_of_scope, outages, removal_review, rounds
 from crawlbus_fetcher.frontier.models import CrawlState
 from crawlbus_fetcher.settings import FetcherSettings, interval_seconds
 from crawlbus_shared.errors import ConfigError
@@ -67,6 +68,7 @@ class CrawlLoop:
         if not self._has_seeds and not await self._frontier.apply(lambda tx: tx.crawl.round):
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
         await self.enqueuer.scope.remember_flags()
+        await self._frontier.apply(out_of_scope.compare_rules, self.precheck.filters.widening_rules)
         await self._site_changes.adopt()
         await self._check_storages()
         async with asyncio.TaskGroup() as tasks:
@@ -123,6 +125,7 @@ class CrawlLoop:
             batch = await self.dispatcher.dispatch(tasks)
             crawl = batch.crawl
             self.progress.queued = crawl.counts.get("queued", 0) + crawl.counts.get("waiting", 0)
+            self.progress.has_uncounted_links = crawl.has_unrecorded_links
             if self.enqueuer.has_lost_progress:
                 self._in_round = False
                 while self.dispatcher.is_fetching:
@@ -175,6 +178,7 @@ class CrawlLoop:
             return
         if self._frontier.shared and crawl.full_refresh:
             await self.enqueuer.finish_refresh(crawl.round)
+        await queue_unrecorded_links(self.enqueuer, self.precheck.filters)
         still_due = await self._frontier.apply(rounds.claim_end, self._config, crawl.serial)
         if not still_due or self.enqueuer.has_lost_progress:
             await self._frontier.apply(rounds.release_end_claim, self._config)

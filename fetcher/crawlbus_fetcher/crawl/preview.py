@@ -9,6 +9,7 @@ from crawlbus_fetcher.crawl.site_changes import SiteChanges
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.filters.traps.resuming import charge_known_urls
+from crawlbus_fetcher.frontier import out_of_scope
 from crawlbus_fetcher.frontier.enqueue import add_candidates
 from crawlbus_fetcher.frontier.frontier import Frontier
 from crawlbus_fetcher.frontier.models import (
@@ -53,6 +54,7 @@ class Preview:
         self.site_changes = SiteChanges(Enqueuer(frontier, self._config, self._filters, scope))
         self._robots = LruDict[RobotsRules](_MAX_ROBOTS_FILES)
         self._named_hosts: set[str] = set()
+        self._widened: set[str] = set()
         self.pages_by_host: dict[str, int] = {}
 
     async def of_all(self, seeds: Sequence[str], passes: int = 1) -> AsyncIterator[Forecast]:
@@ -70,6 +72,8 @@ class Preview:
         for host in self.pages_by_host:
             await self._charge_traps(host)
         keys |= dict.fromkeys(map(entry_key, await self._add_seeds(seeds)))
+        await self._frontier.apply(out_of_scope.compare_rules, self._filters.widening_rules)
+        self._widened = await self._frontier.apply(out_of_scope.widened_hosts)
         known = list(keys)
         for start in range(0, len(known), _BATCH_SIZE):
             for entry, links in await self._frontier.apply(_read, known[start : start + _BATCH_SIZE]):
@@ -157,15 +161,16 @@ class Preview:
         return self._robots.get(origin) or self._robots.put(origin, await self._frontier.apply(load_rules, origin))
 
     def _depth_of_unqueued_links(self, entry: Entry, links: Links, forecast: Forecast | None) -> int | None:
-        """Returns the depth of a sitemap's or a nofollow page's links, if the crawl would follow them.
+        """Returns the depth of an entry's links, if the crawl would follow them and some may have no entry.
 
-        Unlike other links, they may have no entry.
+        That holds for a sitemap, a nofollow page, and any page once the scope widens over links that were not recorded.
         """
         site = self._sites.for_url(entry.url)
         if entry.lists_pages:
             return 1 if site.reads_sitemaps and entry.latest and entry.latest.is_sitemap else None
         is_read = forecast.action != "remove" if forecast else entry.latest and entry.latest.reason == "noindex"
-        return entry.depth + 1 if is_read and links.is_nofollow and "nofollow" in site.disregard else None
+        may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._widened
+        return entry.depth + 1 if is_read and may_be_new else None
 
 
 def _read(tx: Transaction, keys: list[str]) -> list[tuple[Entry, Links | None]]:

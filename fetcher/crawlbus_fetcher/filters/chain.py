@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from crawlbus_fetcher.filters.dead_ends import DeadEnds
-from crawlbus_fetcher.filters.scope import Scope
+from crawlbus_fetcher.filters.scope import Scope, ScopeFilter
 from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.models import Entry
@@ -25,9 +25,15 @@ class FilterChain:
         self._filters, self._scope, self._hosts = filters, scope, hosts
         self.traps = next((named.filter for named in filters if isinstance(named.filter, Traps)), None)
         self._forges = next((named.filter.forges for named in filters if isinstance(named.filter, DeadEnds)), None)
+        self._has_scope = any(isinstance(named.filter, ScopeFilter) for named in filters)
         # Two generations make a cheap bound: a forgotten link is only checked again.
         self._recent: dict[str, int] = {}
         self._older: dict[str, int] = {}
+
+    @property
+    def widening_rules(self) -> list[str]:
+        """Lists the settings that let URLs in beside the seeds' directories."""
+        return self._scope.widening_rules if self._has_scope else ["no scope"]
 
     def clear_cache(self) -> None:
         self._recent, self._older = {}, {}
@@ -92,7 +98,8 @@ class FilterChain:
             self._recent, self._older = {}, self._recent
         self._recent[url] = 2 * link.depth + isinstance(verdict, Drop)
         if isinstance(verdict, Drop):
-            return Candidate(url, link.depth, link.via, refusal=verdict)
+            is_outside = self._has_scope and link.via is not None and not self._scope.covers(url)
+            return Candidate(url, link.depth, link.via, refusal=verdict, is_outside=is_outside)
         if verdict.url != url:
             if (rewritten := normalize(verdict.url)) is None:
                 raise CrawlbusError(f"A filter turned {url} into '{verdict.url}', which is no http(s) URL.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from crawlbus_fetcher.frontier import late_dates
+from crawlbus_fetcher.frontier import late_dates, out_of_scope
 from crawlbus_fetcher.frontier.freshness import record_lastmod
 from crawlbus_fetcher.frontier.models import (
     Cause,
@@ -46,6 +46,7 @@ class Candidate(Struct):
     lastmod: float | None = None
     force: bool = False  # fetch it even if it was fetched in this round
     cookie_retry: bool = False  # the same, but only if it answered with a redirect: a new cookie may change its mind
+    is_outside: bool = False  # it is refused, and lies outside the scope
 
 
 def directory_of(url: str) -> str:
@@ -67,6 +68,8 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
     for candidate in candidates:
         entry = tx.get(Entry, entry_key(candidate.url, candidate.sitemap))
         if entry is None:
+            if candidate.is_outside and not candidate.redirect_chain and not out_of_scope.take_room(tx):
+                continue
             entry = _create(tx, config, candidate)
         else:
             _update(tx, config, entry, candidate)
@@ -97,6 +100,8 @@ def set_defines_scope(tx: Transaction, entry: Entry, defines: bool) -> bool:
     host.seeded = True
     tx.save(directory)
     tx.save(host)
+    if defines and directory.seeds == 1:
+        out_of_scope.mark_widened(tx, host.name)
     return directory.seeds == defines
 
 

@@ -326,6 +326,8 @@ class CrawlState(Struct, array_like=True):
     seed_failure: str = ""  # why no seed could be fetched, or why the seeds led to no page
     generation: int = 0  # counts how often a storage has lost pages
     sites_version: int = 0  # the time, in microseconds, when the list of sites was stored
+    outside_entries: int = 0  # how many were created for URLs outside the scope
+    has_unrecorded_links: bool = False  # more such URLs were found than may have entries
 
     @property
     def key(self) -> str:

@@ -36,7 +36,7 @@ class ReferrerSearch:
             self._wanted = set[str]().union(*self._redirects.values()) - self._searched
 
     def add(self, tx: Transaction, entries: Iterable[Entry]) -> None:
-        for referrer, targets in _links_of(tx, entries):
+        for referrer, targets in links_of(tx, entries):
             for url in self._wanted.intersection(targets):
                 if referrer.is_redirect:
                     self._redirects[url].add(referrer.url)
@@ -66,7 +66,7 @@ class Routes:
             if not entries or self._tx.get(Links, links_key(via)) is None:
                 return True
             if via not in self._links:
-                self._links[via] = [(referrer, set(targets)) for referrer, targets in _links_of(self._tx, entries)]
+                self._links[via] = [(referrer, set(targets)) for referrer, targets in links_of(self._tx, entries)]
             referrer = next((referrer for referrer, targets in self._links[via] if url in targets), None)
             if referrer is None or not referrer.is_redirect:
                 return referrer is not None
@@ -82,7 +82,8 @@ def queues_with_links(host: Host) -> list[str]:
     return [host_queue(kind, host.name) for kind in kinds]
 
 
-def _links_of(tx: Transaction, entries: Iterable[Entry]) -> Iterator[tuple[Referrer, list[str]]]:
+def links_of(tx: Transaction, entries: Iterable[Entry]) -> Iterator[tuple[Referrer, list[str]]]:
+    """Yields the link targets of those entries whose stored links still hold."""
     tried = {entry.url: (entry, last) for entry in entries if (last := entry.latest) and last.tried_at}
     for links in tx.get_all(Links, map(links_key, tried)):
         entry, last = tried[links.url]

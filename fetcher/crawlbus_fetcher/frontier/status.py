@@ -74,6 +74,7 @@ def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str
         "silent_hosts": [{"host": host, "seconds": round(seconds, 1)} for host, seconds in silent.items()],
         "held": crawl.held_back,
         "reasons": {reason: count for reason, count in crawl.counts.items() if reason not in _NOT_OUTCOMES},
+        "unrecorded_links": crawl.has_unrecorded_links,
         "hosts": hosts,
         "backing_off": backing_off,
         "broken_links": broken,

@@ -1,0 +1,32 @@
+"""Queues the links that got no entry for lying outside the scope, once the scope has widened. It makes no request."""
+
+from crawlbus_fetcher.crawl.seeds import Enqueuer
+from crawlbus_fetcher.filters.chain import FilterChain
+from crawlbus_fetcher.frontier import out_of_scope
+from crawlbus_fetcher.frontier.models import Entry
+from crawlbus_fetcher.frontier.referrers import links_of, queues_with_links
+from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_shared.urls import host_of
+
+
+async def queue_unrecorded_links(enqueuer: Enqueuer, filters: FilterChain) -> None:
+    """Checks again the stored links of every page to the hosts on which the scope has widened."""
+    frontier = enqueuer.frontier
+    if not (widened := await frontier.apply(out_of_scope.widened_hosts)):
+        return
+    enqueuer.clear_caches()
+    async for host in frontier.hosts():
+        for queue in queues_with_links(host):
+            async for entries in frontier.scan(queue):
+                for page, urls in await frontier.apply(_followed_links, entries, widened):
+                    await enqueuer.add(await filters.check_new_links(urls, page.url, page.depth + 1))
+    await frontier.apply(out_of_scope.clear_widened, widened)
+
+
+def _followed_links(tx: Transaction, entries: list[Entry], hosts: set[str]) -> list[tuple[Entry, list[str]]]:
+    pages = {e.url: e for e in entries if not e.lists_pages and e.latest and e.latest.target is None}
+    return [
+        (pages[referrer.url], [url for url in targets if out_of_scope.is_on(hosts, host_of(url))])
+        for referrer, targets in links_of(tx, pages.values())
+        if not referrer.is_nofollow
+    ]

@@ -1,0 +1,48 @@
+"""Links out of scope beyond those that a task records."""
+
+import pytest
+
+from crawlbus_fetcher.frontier.out_of_scope import MAX_RECORDED
+from support.command import QUICK
+from support.website import anchors, moved
+
+NOTICE = "More URLs are out of scope than are recorded or counted."
+
+
+@pytest.fixture
+def sites(website):
+    """A site whose first page uses up the limit, and another that only its later pages link to."""
+    other = website({"/x/far": "far", "/y/seed": "seed", "/y/hidden": "hidden"})
+    routes = {
+        "/docs/": anchors(*(f"/many/{number}" for number in range(MAX_RECORDED + 50)), "late", "private", "moved"),
+        "/docs/late": anchors("/news/a", "/other.zip", other.url + "/x/far", other.url + "/y/hidden"),
+        "/docs/private": "<meta name=robots content=nofollow>" + anchors("/news/unfollowed"),
+        "/docs/moved": moved("/elsewhere"),
+        "/news/a": "news",
+    }
+    return website(routes), other
+
+
+def test_unrecorded_links_are_explained_and_found_by_a_wider_scope(machine, sites):
+    site, other = sites
+    assert NOTICE in machine.crawl(site.url + "/docs/", "--exclude", "zip$").stderr
+    status = machine.ask("status")
+    assert status["frontier"]["unrecorded_links"] and NOTICE in machine.run("status").stdout
+    for half in ("frontier", "index"):
+        assert status[half]["reasons"]["scope"] == MAX_RECORDED + 1  # with the redirect's target
+        assert "filtered" not in status[half]["reasons"]
+    assert [host["host"] for host in status["frontier"]["hosts"]] == [site.host]
+    for url, remedy in ((site.url + "/news/a", "--include"), (other.url + "/x/far", "--allow-host")):
+        answer = machine.ask("why", url)
+        assert (answer["reason"], answer["via"]) == ("scope", site.url + "/docs/late") and remedy in answer["detail"]
+
+    site.visits.clear()
+    machine.crawl(other.url + "/y/seed")
+    assert (site.fetched, sorted(other.fetched)) == ([], ["/y/hidden", "/y/seed"])
+
+    wider = ("--include", "/news/", "--allow-host", other.host)
+    added = [site.url + "/news/a", other.url + "/x/far"]
+    assert sorted(page["url"] for page in machine.ask("plan", *wider)["add"]) == sorted(added)
+    machine.run("crawl", *wider, *QUICK)
+    assert [machine.ask("why", url)["indexed"] for url in added] == [True, True]
+    assert "/news/unfollowed" not in site.fetched

@@ -22,7 +22,7 @@ from crawlbus_fetcher.frontier.status import open_scratch
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog import stored_pages
 from crawlbus_indexer.catalog.catalog import Catalog, has_catalog
-from crawlbus_indexer.catalog.removals import explain_removals
+from crawlbus_indexer.catalog.removals import removal_test
 from crawlbus_shared.errors import ConfigError, CrawlbusError
 from crawlbus_shared.items import Page
 from crawlbus_shared.page_filters import Size
@@ -63,32 +63,30 @@ class _Planner:
         self._settings = job.configurator.service(FetcherSettings)
         self._page_filters = [named for named in self._half.filters if Page in named.takes]
         self._catalog: Catalog | None = None
+        self._filtered: set[str] = set()
         self._seeds: list[str] = []
         self._unchecked: list[str] = []
 
     async def plan(self) -> Plan:
-        async with self._open() as preview:
-            passes = 1 if self._settings.frontier == "sqlite" else 2
-            forecasts = [self._filter(forecast) async for forecast in preview.of_all(self._seeds, passes)]
-        kept_out = explain_removals(self._workspace, (forecast.url for forecast in forecasts))
         plan, later, unknown, opened = Plan(), 0, 0, Counter[str]()
-        for forecast in sorted(forecasts, key=lambda forecast: forecast.url):
-            if forecast.url in kept_out:
-                continue
-            if forecast.action == "keep" and (site := preview.site_changes.loses_readers(forecast.url)):
-                opened[site] += 1
-            if not (self._job.is_service or preview.refreshes(forecast.url)):
-                later += forecast.action == "remove"
-                plan.kept += forecast.action in ("keep", "remove")
-            elif forecast.action in ("remove", "add"):
-                (plan.add if forecast.action == "add" else plan.remove).append(forecast)
-            else:
-                plan.kept += forecast.action == "keep"
-                unknown += forecast.action == "retry"
+        async with self._open() as preview:
+            async for forecast in self._forecasts(preview):
+                if forecast.action == "keep" and (site := preview.site_changes.loses_readers(forecast.url)):
+                    opened[site] += 1
+                if not (self._job.is_service or preview.refreshes(forecast.url)):
+                    later += forecast.action == "remove"
+                    plan.kept += forecast.action in ("keep", "remove")
+                elif forecast.action in ("remove", "add"):
+                    (plan.add if forecast.action == "add" else plan.remove).append(forecast)
+                else:
+                    plan.kept += forecast.action == "keep"
+                    unknown += forecast.action == "retry"
+        for changes in (plan.add, plan.remove):
+            changes.sort(key=lambda forecast: forecast.url)
         if unknown:
             self._unchecked.append(f"{count(unknown, 'page')} that a filter dropped, since those are not stored")
         plan.warnings = [f"Not checked: {what}." for what in self._unchecked]
-        for site, pages in opened.items():
+        for site, pages in sorted(opened.items()):
             plan.warnings.append(f"{count(pages, 'page')} of the site '{site}' would stay, and be open to all readers.")
         if later:
             plan.warnings.append(
@@ -103,6 +101,14 @@ class _Planner:
             forecast = await preview.of_url(url, self._seeds)
             return forecast and self._filter(forecast)
 
+    async def _forecasts(self, preview: Preview) -> AsyncIterator[Forecast]:
+        """Yields the forecasts for all URLs but those that the user has removed."""
+        is_kept_out = removal_test(self._catalog) if self._catalog else lambda url: False
+        passes = 1 if self._settings.frontier == "sqlite" else 2
+        async for forecast in preview.of_all(self._seeds, passes):
+            if not is_kept_out(forecast.url):
+                yield self._filter(forecast)
+
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Preview]:
         frontier, workspace = self._configurator.service(Frontier), self._workspace
@@ -111,6 +117,7 @@ class _Planner:
             has_begun = await frontier.apply(lambda tx: tx.crawl.round)
             if has_catalog(workspace):
                 self._catalog = stack.enter_context(Catalog(workspace))
+                self._filtered = stored_pages.filtered_urls(self._catalog)
             if not has_begun and self._catalog and self._catalog.documents():
                 raise CrawlbusError(
                     f"Task '{workspace.task}' has an index here, but no crawl progress to compare with. "
@@ -153,7 +160,7 @@ class _Planner:
         """Applies the page filters to a page that the fetcher's rules let through."""
         if forecast.action == "keep" and self._catalog:
             filters = [named for named in self._page_filters if not isinstance(named.filter, Size)]
-            if stored_pages.is_filtered(self._catalog, forecast.url):  # by the indexer, behind a broker
+            if forecast.url in self._filtered:  # by the indexer, behind a broker
                 forecast = replace(forecast, action="retry", detail="a filter dropped it")
             elif filters and (page := stored_pages.read_page(self._catalog, forecast.url)):
                 verdict = apply_filters(page, filters)
@@ -161,7 +168,7 @@ class _Planner:
                     forecast = replace(forecast, action="remove", detail=verdict.detail)
         if forecast.action == "retry" and not self._page_filters:
             forecast = replace(forecast, action="add")
-        return replace(forecast, detail=mask_page_text(forecast.detail))
+        return replace(forecast, detail=mask_page_text(forecast.detail)) if forecast.detail else forecast
 
     def _guard_warnings(self, plan: Plan, preview: Preview) -> Iterator[str]:
         for host, lost in Counter(host_of(forecast.url) for forecast in plan.remove).items():

@@ -20,6 +20,7 @@ from crawlbus_fetcher.frontier.models import (
     FrontierConfig,
     Links,
     entry_key,
+    host_queue,
     links_key,
     queues_of,
 )
@@ -63,20 +64,26 @@ class Preview:
         A store that gives no snapshot needs two `passes`, since a running crawl moves entries between queues.
         """
         await self.site_changes.adopt()
-        self.pages_by_host = {host.name: host.copies async for host in self._frontier.hosts()}
-        queues = [queue for host in self.pages_by_host for queue in queues_of(host) if queue not in (TIMERS, OUTBOX)]
+        queues, crawled_hosts = [], []
+        async for host in self._frontier.hosts():
+            self.pages_by_host[host.name] = host.copies
+            if passes == 1 and host.counts.keys() <= REFUSALS:  # as with most hosts that are only linked to
+                queues.append(host_queue("refused", host.name))
+            else:
+                queues += [queue for queue in queues_of(host.name) if queue not in (TIMERS, OUTBOX)]
+                crawled_hosts.append(host.name)
         keys: dict[str, None] = {}
         for queue in [TIMERS, OUTBOX, *queues] * passes:
             async for entries in self._frontier.scan(queue):
                 keys |= dict.fromkeys(entry.key for entry in entries)
-        for host in self.pages_by_host:
-            await self._charge_traps(host)
+        for name in crawled_hosts:
+            await self._charge_traps(name)
         keys |= dict.fromkeys(map(entry_key, await self._add_seeds(seeds)))
         await self._frontier.apply(out_of_scope.compare_rules, self._filters.widening_rules)
         self._widened = await self._frontier.apply(out_of_scope.widened_hosts)
         known = list(keys)
         for start in range(0, len(known), _BATCH_SIZE):
-            for entry, links in await self._frontier.apply(_read, known[start : start + _BATCH_SIZE]):
+            for entry, links in await self._frontier.apply(self._read, known[start : start + _BATCH_SIZE]):
                 forecast = None if entry.sitemap else await self._judge(entry, links)
                 if forecast:
                     yield forecast
@@ -93,7 +100,7 @@ class Preview:
         if (entry := await self._frontier.apply(Transaction.get, Entry, entry_key(url))) and not entry.copy:
             await self._charge_traps(host_of(url))
         await self._add_seeds(seeds)
-        found = await self._frontier.apply(_read, [entry_key(url)])
+        found = await self._frontier.apply(self._read, [entry_key(url)])
         return await self._judge(*found[0]) if found else None
 
     def refreshes(self, url: str) -> bool:
@@ -111,7 +118,8 @@ class Preview:
         candidates = [self._filters.check_seed(url) for url in (*seeds, *(site.seeds[-1] for site in sites))]
         urls = [candidate.url for candidate in candidates]
         for start in range(0, len(candidates), _BATCH_SIZE):
-            for entry, _ in await self._frontier.apply(_read, list(map(entry_key, urls[start : start + _BATCH_SIZE]))):
+            keys = list(map(entry_key, urls[start : start + _BATCH_SIZE]))
+            for entry in await self._frontier.apply(Transaction.get_all, Entry, keys):
                 if entry.latest and entry.latest.target:
                     self._named_hosts.add(host_of(entry.latest.target))
             await self._frontier.apply(add_candidates, self._config, candidates[start : start + _BATCH_SIZE])
@@ -172,8 +180,13 @@ class Preview:
         may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._widened
         return entry.depth + 1 if is_read and may_be_new else None
 
+    def _read(self, tx: Transaction, keys: list[str]) -> list[tuple[Entry, Links | None]]:
+        """Returns the entries, each with its links if those can change a forecast."""
+        entries = tx.get_all(Entry, keys)
+        wanted = (links_key(entry.url) for entry in entries if self._needs_links(entry))
+        links = {found.url: found for found in tx.get_all(Links, wanted)}
+        return [(entry, links.get(entry.url)) for entry in entries]
 
-def _read(tx: Transaction, keys: list[str]) -> list[tuple[Entry, Links | None]]:
-    entries = tx.get_all(Entry, keys)
-    links = {found.url: found for found in tx.get_all(Links, (links_key(entry.url) for entry in entries))}
-    return [(entry, links.get(entry.url)) for entry in entries]
+    def _needs_links(self, entry: Entry) -> bool:
+        is_plain_page = entry.copy and not entry.lists_pages
+        return bool(self._widened or not is_plain_page or "nofollow" in self._sites.for_url(entry.url).disregard)

@@ -5,7 +5,7 @@ The table `removed` lists every known URL that is kept out for either reason, so
 
 import shlex
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from crawlbus_indexer.catalog import duplicates
 from crawlbus_indexer.catalog.catalog import JSON_LIST, Catalog, has_catalog, json_list, mark_dirty
@@ -72,6 +72,13 @@ def is_removed_alone(workspace: Workspace, url: str) -> bool:
     """Tells whether a URL was removed by its own name, and not only by a prefix."""
     with Catalog(workspace) as catalog, catalog.reading() as db:
         return bool(db.execute("SELECT 1 FROM removed_alone WHERE key = ?", (key_of(url),)).fetchone())
+
+
+def removal_test(catalog: Catalog) -> Callable[[str], bool]:
+    """Returns a quick test of whether a URL is kept out now, for a caller with very many."""
+    with catalog.reading() as db:
+        prefixes, keys = Prefixes.removed(db), {key for (key,) in db.execute("SELECT key FROM removed")}
+    return lambda url: key_of(url) in keys or prefixes.covering(url) is not None
 
 
 def explain_removals(workspace: Workspace, urls: Iterable[str]) -> dict[str, str]:

@@ -36,7 +36,7 @@ def read_page(catalog: Catalog, url: str) -> Page | None:
     )
 
 
-def is_filtered(catalog: Catalog, url: str) -> bool:
-    """Tells whether a filter has kept the page out."""
+def filtered_urls(catalog: Catalog) -> set[str]:
+    """Returns the URLs that a filter has kept out."""
     with catalog.reading() as db:
-        return bool(db.execute("SELECT 1 FROM urls WHERE key = ? AND reason = 'filtered'", (key_of(url),)).fetchone())
+        return {url for (url,) in db.execute("SELECT url FROM urls WHERE reason = 'filtered'")}

@@ -18,7 +18,7 @@ from crawlbus_fetcher.frontier import notes, site_notes
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
-from crawlbus_fetcher.frontier.referrers import Routes
+from crawlbus_fetcher.frontier.referrers import Referrer, Routes
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.robots.stored import is_disallowed
@@ -92,9 +92,14 @@ def _explain_url(configurator: Configurator, url: str) -> UrlDiagnosis:
 def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl: dict[str, Any] | None) -> None:
     """Says what keeps the crawl from a URL that it has no record of, and advises only what would work."""
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
-    if crawl and (referrers := frontier.find_referrers(workspace, settings, [answer.url], 1)[answer.url]):
-        answer.via = referrers[0].url
-        if referrers[0].is_nofollow:
+    referrer, is_complete = _find_referrer(answer, workspace, settings) if crawl else (None, True)
+    if not (referrer or is_complete):
+        answer.detail = "it was never a seed, and the crawl has no record of it"
+        if outside := _scope_refusal(answer.url, configurator):
+            answer.reason, answer.detail = outside.reason, outside.detail
+    elif referrer:
+        answer.via = referrer.url
+        if referrer.is_nofollow:
             answer.detail = f"{answer.via} links to it, but that page says nofollow, so its links are not followed"
         elif outside := _scope_refusal(answer.url, configurator):
             answer.reason, answer.detail = outside.reason, outside.detail
@@ -128,9 +133,22 @@ def _check_referrer(answer: UrlDiagnosis, workspace: Workspace, settings: Fetche
     """Replaces the page that first led to the URL, if its link has gone since."""
     via, url = answer.via, answer.url
     if via and not frontier.inspect_frontier(workspace, settings, lambda tx: Routes(tx).exists(via, url)):
-        answer.via = next((found.url for found in frontier.find_referrers(workspace, settings, [url], 1)[url]), None)
-        if answer.via is None:
+        referrer, is_complete = _find_referrer(answer, workspace, settings)
+        answer.via = referrer.url if referrer else None
+        if not referrer and is_complete:
             answer.notes.append("No crawled page links to it any more.")
+
+
+def _find_referrer(
+    answer: UrlDiagnosis, workspace: Workspace, settings: FetcherSettings
+) -> tuple[Referrer | None, bool]:
+    """Returns a page that links to the URL, and whether every page was searched. It notes a search that gave up."""
+    found = frontier.find_referrers(workspace, settings, [answer.url], 1)
+    referrer = next(iter(found.by_url[answer.url]), None)
+    if not (referrer or found.is_complete):
+        searched = count(frontier.MAX_SEARCHED_PAGES, "page")
+        answer.unchecked.append(f"the links beyond those of the first {searched}, which have none to it")
+    return referrer, found.is_complete
 
 
 def _is_disallowed(url: str, configurator: Configurator) -> bool:

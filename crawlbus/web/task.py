@@ -13,14 +13,14 @@ from crawlbus.config.configurator import Configurator
 from crawlbus.diagnostics.status import broken_links_in, gather_status
 from crawlbus.graph.forest import Forest
 from crawlbus.searches.recorder import SearchRecorder
-from crawlbus.web.auth import AccessPolicy
+from crawlbus.web.auth import AccessPolicy, RefusedError
 from crawlbus.web.caching import Cached
 from crawlbus.web.plot import SPANS, Plot, plot_rate
 from crawlbus.web.settings import ServeSettings
-from crawlbus_fetcher.frontier.status import find_referrers
+from crawlbus_fetcher.frontier import status as frontier_status
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_indexer.catalog.catalog import has_catalog
-from crawlbus_indexer.catalog.link_graph import LinkGraph, pages_linking_to, read_link_graph
+from crawlbus_indexer.catalog.link_graph import LinkGraph, TooManyPagesError, pages_linking_to, read_link_graph
 from crawlbus_indexer.catalog.stats import count_pages, recent_fetches, top_failures
 from crawlbus_indexer.search.pool import SearchPool
 from crawlbus_indexer.settings import SearchSettings
@@ -42,7 +42,7 @@ class TaskContext:
         self.index = SearchPool(
             self.workspace, configurator.service(SearchSettings), self.settings.workers, self.settings.search_timeout
         )
-        self.page_counts = Cached(partial(count_pages, self.workspace))
+        self.page_counts = Cached(partial(count_pages, self.workspace), may_lag=True)
         self.searches = SearchRecorder(self.workspace, self.settings.log_searches)
         self.status = Cached(self._gather_status)
         self.plots = {seconds: Cached(partial(self._plot, seconds)) for seconds in SPANS}
@@ -73,16 +73,24 @@ class TaskContext:
         fetches = recent_fetches(self.workspace, now, seconds)
         return plot_rate(list(self._samples) if fetches is None else fetches, seconds, now)
 
-    def _find_broken_links(self) -> list[dict[str, Any]]:
-        links = broken_links_in(gather_status(self.configurator()))
+    def _find_broken_links(self) -> tuple[list[dict[str, Any]], bool]:
+        """Returns the broken links with the pages that hold them, and whether every page was searched."""
+        links = broken_links_in(status := gather_status(self.configurator()))
         urls = [link["url"] for link in links]
-        holders = pages_linking_to(self.workspace, urls) if urls and has_catalog(self.workspace) else {}
+        documents = status["index"]["documents"] if status["index"] else 0
+        is_complete = documents <= frontier_status.MAX_SEARCHED_PAGES
+        holders = pages_linking_to(self.workspace, urls) if urls and status["index"] and is_complete else {}
         with suppress(CrawlbusError):  # a shared frontier may be away
-            for url, referrers in find_referrers(self.workspace, self.fetcher, urls, _MAX_HOLDERS).items():
+            found = frontier_status.find_referrers(self.workspace, self.fetcher, urls, _MAX_HOLDERS)
+            is_complete &= found.is_complete
+            for url, referrers in found.by_url.items():
                 indexed = dict(holders.setdefault(url, []))
                 holders[url] += [(referrer.url, "") for referrer in referrers if referrer.url not in indexed]
-        return [link | {"holders": holders.get(link["url"]) or [(link["via"], "")]} for link in links]
+        return [link | {"holders": holders.get(link["url"]) or [(link["via"], "")]} for link in links], is_complete
 
     def _read_graph(self) -> tuple[LinkGraph, Forest]:
-        graph = read_link_graph(self.workspace) if has_catalog(self.workspace) else LinkGraph([], [], [])
+        try:
+            graph = read_link_graph(self.workspace) if has_catalog(self.workspace) else LinkGraph([], [], [])
+        except TooManyPagesError as error:
+            raise RefusedError(422, str(error)) from None
         return graph, Forest(graph)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from crawlbus.graph.forest import Forest
+from crawlbus_indexer.catalog import link_graph
 from crawlbus_indexer.catalog.link_graph import LinkGraph, Node
 from support.command import Machine
 from support.website import Website, anchors, moved
@@ -99,3 +100,21 @@ def test_sitemap_pages_attach_to_linking_page():
 
 def test_long_chain_does_not_overflow_stack():
     assert Forest(graph_of(range(5000), [None, *range(4999)], [[]] * 5000)).below[0] == 4999
+
+
+@pytest.mark.parametrize("name", ["tree", "graph"])
+def test_too_many_pages_are_refused_with_remedies_that_work(crawled, command, monkeypatch, name):
+    whole = command(crawled, name).out
+    monkeypatch.setattr(link_graph, "MAX_PAGES", 3)
+    refusal = command(crawled, name, status=1)
+    assert not refusal.out and "4 pages" in refusal.err and "--under URL" in refusal.err and "--all" in refusal.err
+    assert command(crawled, name, "--all").out == whole
+    assert command(crawled, name, "--under", crawled.site + "/a").err.startswith("1 page")
+
+
+def test_a_part_of_the_graph_keeps_its_own_links(library, command):
+    graph = json.loads(command(library.machine, "graph", "--under", "DOCS.test").out)
+    assert len(graph["nodes"]) == 24 and len(graph["edges"]) == 23
+    printed = command(library.machine, "tree", "--under", "http://docs.test/2").out
+    assert [line.split()[1] for line in printed.splitlines()] == ["2", "20", "21", "22"]
+    assert "No indexed page" in command(library.machine, "tree", "--under", "docs.test/x", status=1).err

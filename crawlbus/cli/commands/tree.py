@@ -3,11 +3,11 @@ import os
 import sys
 from collections.abc import Iterator
 
+from crawlbus.cli.graph_options import add_graph_options, chosen_graph
 from crawlbus.cli.options import configure, whole_number
 from crawlbus.graph.forest import Forest
 from crawlbus.output import TextStyle, count, one_line, show_message
 from crawlbus.web.highlights import Piece, snippet_pieces, title_pieces
-from crawlbus_indexer.catalog.link_graph import read_link_graph
 from crawlbus_indexer.search.index import MAX_LIMIT, Hit, Index
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import ConfigError
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--match", metavar="QUERY", help="Highlight the pages that match, and their keywords.")
     add("--prune", action="store_true", help="With --match, leave out the branches that hold no match.")
     add("--depth", type=whole_number(0, 10**9), metavar="N", help="Show only this many levels below the seeds.")
+    add_graph_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,12 +31,13 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("--prune leaves out what does not match, so it needs --match QUERY.")
     configurator = configure(args)
     workspace = configurator.service(Workspace)
-    forest, hits = Forest(read_link_graph(workspace)), dict[str, Hit]()
+    forest, hits = Forest(chosen_graph(workspace, args)), dict[str, Hit]()
     query, summary = os.fsencode(args.match or "").decode(errors="replace"), count(len(forest.nodes), "page")
     if args.match is not None:
         with Index(workspace, configurator.service(SearchSettings)) as index:
             results = index.search(query, limit=MAX_LIMIT, all_versions=True)
         hits = {hit.url: hit for hit in results.hits}
+        summary += "" if args.under is None else " under that URL, while the search covers the whole index"
         summary += f"; none has all of the words, and {results.total:,} some" if results.partial else ""
         summary += "" if results.partial else f"; {results.total:,} matching"
         summary += f", of which the best {MAX_LIMIT:,} are marked" if results.total > MAX_LIMIT else ""

@@ -59,7 +59,8 @@ async def monitor_page(request: Request) -> Response:
 
 
 async def broken_links_page(request: Request) -> Response:
-    return render_page(request, "broken.html", links=await task_of(request).broken_links.get())
+    links, is_complete = await task_of(request).broken_links.get()
+    return render_page(request, "broken.html", links=links, is_complete=is_complete)
 
 
 async def why_page(request: Request) -> Response:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crawlbus_fetcher.frontier import notes, outages, rounds, silent_hosts
 from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Store, StoreUnavailableError
@@ -19,13 +19,16 @@ from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.files import sync_path
+from crawlbus_shared.urls import host_of, is_web_url
 from crawlbus_shared.workspace import Workspace
 
 T = TypeVar("T")
 
 _BATCH_SIZE = 250
 _MAX_BROKEN_LINKS = 1000
+MAX_SEARCHED_PAGES = 100_000  # for the links to a URL, which takes a few seconds
 _POLL_INTERVAL = 0.25
+_UNFETCHED = {"scope", "depth", "robots"}
 _NOT_OUTCOMES = {state.name.lower() for state in State} | {"sitemap"}
 
 
@@ -38,6 +41,11 @@ class Explanation:
     via: str | None
     tried_at: float | None
     version: int
+
+
+class FoundReferrers(NamedTuple):
+    by_url: dict[str, list[Referrer]]
+    is_complete: bool  # every page was searched
 
 
 def frontier_status(workspace: Workspace, settings: FetcherSettings) -> dict[str, Any] | None:
@@ -125,25 +133,39 @@ def open_scratch(workspace: Workspace, settings: FetcherSettings) -> Iterator[Sc
 
 def find_referrers(
     workspace: Workspace, settings: FetcherSettings, urls: Collection[str], max_each: int
-) -> dict[str, list[Referrer]]:
-    """Returns the pages and sitemaps that link to each URL now, whether or not they are indexed."""
-    search = ReferrerSearch(urls, max_each)
+) -> FoundReferrers:
+    """Returns the pages and sitemaps that link to each URL now, whether or not they are indexed.
+
+    It searches about `MAX_SEARCHED_PAGES` at most, and begins with the URLs' own hosts.
+    """
+    search, is_complete = ReferrerSearch(urls, max_each), True
     with _open_existing(workspace, settings) as store:
         for _ in search.passes():
             if store is not None:
-                _search_all_pages(store, search)
-    return {url: search.holders(url) for url in urls}
+                is_complete &= _search_pages(store, search, {host_of(url) for url in urls if is_web_url(url)})
+    return FoundReferrers({url: search.holders(url) for url in urls}, is_complete)
 
 
-def _search_all_pages(store: Store, search: ReferrerSearch) -> None:
-    for queue in chain.from_iterable(map(queues_with_links, _hosts(store))):
+def _search_pages(store: Store, search: ReferrerSearch, first_hosts: set[str]) -> bool:
+    """Makes one pass of the search. Returns False if the limit cut it short."""
+    hosts = chain(
+        (host for host in _hosts(store) if host.name in first_hosts),
+        (host for host in _hosts(store) if host.name not in first_hosts),
+    )
+    searched = 0
+    for queue in chain.from_iterable(queues_with_links(host) for host in hosts if not host.counts.keys() <= _UNFETCHED):
         above = -math.inf
         while True:
             with _read_transaction(store) as tx:
-                search.add(tx, entries := tx.scan(Entry, queue, _BATCH_SIZE, above))
+                entries = tx.scan(Entry, queue, _BATCH_SIZE, above)
+                if entries and searched >= MAX_SEARCHED_PAGES:
+                    return False
+                search.add(tx, entries)
+            searched += len(entries)
             if len(entries) < _BATCH_SIZE:
                 break
             above = entries[-1].serial
+    return True
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:

@@ -7,11 +7,20 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crawlbus_indexer.catalog.catalog import Catalog
-from crawlbus_indexer.catalog.models import catalog_url, unpack_links
+from crawlbus_indexer.catalog.models import catalog_url, key_of, unpack_links
+from crawlbus_shared.advice import advise
+from crawlbus_shared.errors import CrawlbusError
 from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
 
+MAX_PAGES = 200_000
 _MAX_CACHED_LINKS = 10_000
+_MEGABYTES_PER_PAGE = 0.001
+_UNDER = "pages.url >= ?1 AND pages.url < ?1 || char(0x10ffff)"
+
+
+class TooManyPagesError(CrawlbusError):
+    """Raised for a graph that would take too much memory."""
 
 
 class Node(NamedTuple):
@@ -33,14 +42,25 @@ class LinkGraph:
     targets: list[list[int]]  # where each page links to, once each, and without itself
 
 
-def read_link_graph(workspace: Workspace) -> LinkGraph:
-    """Reads the graph. A link to a redirect or to a duplicate counts as a link to the page that replaces it."""
+def read_link_graph(workspace: Workspace, under: str = "", *, any_size: bool = False) -> LinkGraph:
+    """Reads the graph of the pages whose URLs start with `under`.
+
+    A link to a redirect or to a duplicate counts as a link to the page that replaces it.
+    """
     with Catalog(workspace) as catalog, catalog.reading() as db:
-        query = """
+        wanted, parameters = (f"shown AND {_UNDER}", (under,)) if under else ("shown", ())
+        (size,) = db.execute(f"SELECT count(*) FROM pages WHERE {wanted}", parameters).fetchone()
+        if size > MAX_PAGES and not any_size:
+            raise TooManyPagesError(
+                f"There are {size:,} pages, and a tree or a graph holds at most {MAX_PAGES:,}. Choose some with "
+                f"{advise('tree --under URL', workspace)} or {advise('graph --under URL', workspace)}, or give "
+                f"either command --all, which needs about {size * _MEGABYTES_PER_PAGE:,.0f} MB of memory."
+            )
+        query = f"""
             SELECT pages.url, title, depth, via, links, images, characters FROM pages JOIN urls USING (key)
-            WHERE shown ORDER BY depth IS NULL, depth, pages.url
+            WHERE {wanted} ORDER BY depth IS NULL, depth, pages.url
         """
-        nodes = [Node(url, mask_page_text(title), *rest) for url, title, *rest in db.execute(query)]
+        nodes = [Node(url, mask_page_text(title), *rest) for url, title, *rest in db.execute(query, parameters)]
         numbers = {node.url: number for number, node in enumerate(nodes)}
         numbers |= _resolved(_redirects(db) | _originals(db), numbers)
 
@@ -49,12 +69,11 @@ def read_link_graph(workspace: Workspace) -> LinkGraph:
             return numbers.get(link if link in numbers else catalog_url(link))  # another program spells it in any way
 
         targets: list[list[int]] = [[] for _ in nodes]
-        for url, links in _links(db):
+        for url, _, links in _links(db, wanted, parameters):
             source = numbers[url]
             found = map(number_of, links)
             targets[source] = [target for target in dict.fromkeys(found) if target is not None and target != source]
-        routes = dict(db.execute("SELECT url, via FROM urls WHERE via NOT NULL").fetchall())
-    return LinkGraph(nodes, [_referrer(node, numbers, routes) for node in nodes], targets)
+        return LinkGraph(nodes, [_referrer(db, node, numbers) for node in nodes], targets)
 
 
 def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, list[tuple[str, str]]]:
@@ -64,16 +83,19 @@ def pages_linking_to(workspace: Workspace, urls: Collection[str]) -> dict[str, l
     with Catalog(workspace) as catalog, catalog.reading() as db:
         numbers = {url: number for number, url in enumerate(wanted)}
         numbers |= _resolved(_redirects(db), numbers)
-        titles = dict(db.execute("SELECT url, title FROM pages WHERE shown").fetchall())
-        for url, links in _links(db):
+        for url, title, links in _links(db):
             for number in {numbers[link] for link in links if link in numbers}:
-                pages[wanted[number]].append((url, mask_page_text(titles[url])))
+                pages[wanted[number]].append((url, mask_page_text(title)))
     return {url: sorted(sources) for url, sources in pages.items()}
 
 
-def _links(db: sqlite3.Connection) -> Iterator[tuple[str, list[str]]]:
-    for url, packed in db.execute("SELECT url, bodies.links FROM pages JOIN bodies ON id = body WHERE shown"):
-        yield url, [target for target, _ in unpack_links(packed)]
+def _links(
+    db: sqlite3.Connection, wanted: str = "shown", parameters: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str, list[str]]]:
+    """Yields the URL, the title and the link targets of each page that meets a condition."""
+    query = f"SELECT url, title, bodies.links FROM pages JOIN bodies ON id = body WHERE {wanted}"
+    for url, title, packed in db.execute(query, parameters):
+        yield url, title, [target for target, _ in unpack_links(packed)]
 
 
 def _redirects(db: sqlite3.Connection) -> dict[str, str]:
@@ -106,12 +128,12 @@ def _follow(url: str, steps: dict[str, str], goals: Collection[str]) -> str | No
     return url
 
 
-def _referrer(node: Node, numbers: dict[str, int], routes: dict[str, str]) -> int | None:
+def _referrer(db: sqlite3.Connection, node: Node, numbers: dict[str, int]) -> int | None:
     """Returns the nearest page on the route by which the crawl reached this one."""
     own, via, seen = numbers[node.url], node.via, set[str]()
     while via is not None and via not in seen:
         if numbers.get(via, own) != own:
             return numbers[via]
         seen.add(via)
-        via = routes.get(via)
+        (via,) = db.execute("SELECT via FROM urls WHERE key = ?", (key_of(via),)).fetchone() or (None,)
     return None

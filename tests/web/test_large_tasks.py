@@ -1,0 +1,51 @@
+"""What the front end and `why` do past their limits, which the tests lower."""
+
+import asyncio
+import itertools
+import json
+
+import pytest
+
+from crawlbus.web import caching
+from crawlbus.web.caching import Cached
+from crawlbus_fetcher.frontier import status
+from support.website import Answer, anchors
+
+
+def test_why_searches_the_own_host_first_and_says_when_it_stops(machine, website, command, monkeypatch):
+    nofollow = {"X-Robots-Tag": "nofollow"}
+    first = website({"/": "first"})
+    second = website({"/": Answer("second" + anchors("/behind", first.url + "/far"), headers=nofollow)})
+    machine.crawl(first.url, second.url)
+
+    def why(url):
+        return json.loads(command(machine, "why", url, "--json").out)
+
+    assert why(first.url + "/far")["via"] == second.url + "/" and not why(first.url + "/nowhere")["unchecked"]
+    monkeypatch.setattr(status, "MAX_SEARCHED_PAGES", 1)
+    assert why(second.url + "/behind")["via"] == second.url + "/"
+    far = why(first.url + "/far")
+    assert far["via"] is None and "no crawled page" not in far["detail"] and "first 1 page" in far["unchecked"][0]
+    assert why("http://elsewhere.test/")["reason"] == "scope"
+
+
+@pytest.mark.parametrize(("may_lag", "seen"), [(False, [0, 1]), (True, [0, 0])])
+def test_only_a_value_that_may_lag_is_given_while_the_next_is_computed(monkeypatch, may_lag, seen):
+    for name in ("_MIN_TTL", "_TTL_PER_CPU_SECOND", "_MIN_COST_TO_LAG"):
+        monkeypatch.setattr(caching, name, 0)
+    numbers = itertools.count()
+
+    def compute():
+        if (number := next(numbers)) >= 2:
+            raise OSError("unreadable")
+        return number
+
+    async def ask():
+        cached = Cached(compute, may_lag=may_lag)
+        assert [await cached.get(), await cached.get()] == seen
+        with pytest.raises(OSError, match="unreadable"):
+            async with asyncio.timeout(30):
+                while await cached.get() in (0, 1):
+                    await asyncio.sleep(0.01)
+
+    asyncio.run(ask())

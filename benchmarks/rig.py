@@ -3,6 +3,8 @@
 import json
 import os
 import platform
+import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from typing import Any, NamedTuple
 
 TOP = Path(__file__).resolve().parents[1]
 CRAWLBUS = Path(sys.executable).with_name("crawlbus")
+JDK = Path("/usr/share/doc/openjdk-17-jre-headless/api")
 sys.path.append(str(TOP / "tests"))  # the tests' private servers serve here too
 
 from support.waiting import accepts_connections, eventually, unused_port  # noqa: E402
@@ -102,6 +105,21 @@ def measure(*commands: Sequence[object], watch: Callable[[list[Usage]], None] | 
     for usage in used.values():
         shares[usage.kind] += usage.ticks / ticks
     return Cost(time.perf_counter() - started, cpu_seconds, peak / 1e6, dict(shares), output)
+
+
+def check(name: str, value: float, least: float | None = None, most: float | None = None) -> bool:
+    """Prints a figure beside its target, and tells whether it meets it."""
+    is_met = (least is None or value >= least) and (most is None or value <= most)
+    target = f"at least {least:g}" if least else f"at most {most:.3g}"
+    print(f"  {name}: {value:.2f} ({target}){'' if is_met else '  MISSED'}", flush=True)
+    return is_met
+
+
+def query_from(text: str, chance: random.Random) -> str:
+    """One to three words in a row."""
+    words = re.findall(r"\w+", text)
+    start = chance.randrange(len(words))
+    return " ".join(words[start : start + chance.randint(1, 3)])
 
 
 def ask(*arguments: object) -> Any:

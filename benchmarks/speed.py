@@ -23,9 +23,8 @@ from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.service import SearchService
 from crawlbus_indexer.settings import SearchSettings
 from leasing import microseconds_per_lease
-from rig import CRAWLBUS, Cost
+from rig import CRAWLBUS, JDK, Cost
 
-JDK = Path("/usr/share/doc/openjdk-17-jre-headless/api")
 FAST = ("--delay", 0, "--per-host", 16)
 ENGINES = ("whoosh", "tantivy")
 TIMES_THE_PEER = {"jsonl": 3, "whoosh": 2.5, "tantivy": 5}
@@ -178,10 +177,7 @@ class Bench:
             self._check("pages", found, least=expected)
 
     def _check(self, name: str, value: float, least: float | None = None, most: float | None = None) -> None:
-        is_met = (least is None or value >= least) and (most is None or value <= most)
-        target = f"at least {least:g}" if least else f"at most {most:.3g}"
-        print(f"  {name}: {value:.2f} ({target}){'' if is_met else '  MISSED'}", flush=True)
-        if not is_met:
+        if not rig.check(name, value, least, most):
             self.missed.append(name)
 
 
@@ -201,15 +197,10 @@ def _cleared(path: Path) -> Path:
 
 
 def _sample_queries(file: Path, count: int, seed: int = 0) -> list[str]:
-    chance = random.Random(seed)
     with file.open("rb") as lines:
         texts = sorted(text for line in lines if len(text := json.loads(line).get("text", "")) > 200)
-    queries = []
-    for text in chance.sample(texts, count):
-        words = re.findall(r"\w+", text)
-        start = chance.randrange(len(words))
-        queries.append(" ".join(words[start : start + chance.randint(1, 3)]))
-    return queries
+    chance = random.Random(seed)
+    return [rig.query_from(text, chance) for text in chance.sample(texts, count)]
 
 
 def _run(*command: object) -> None:

@@ -2,7 +2,9 @@
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import tantivy
@@ -26,7 +28,8 @@ from crawlbus_shared.files import sync_path
 
 _IMPACT_FIELDS = {impact: f"terms{impact}" for impact in range(1, MAX_IMPACT + 1)}
 _HEAP_BYTES = 50_000_000
-_MAX_TERM_QUERIES = 32  # up to here, separate term queries are quicker than a set
+_MAX_TERM_QUERIES = 1000  # up to here, separate term queries are quicker than a set
+_MAX_CACHED_TERMS = 10_000
 
 
 def create(folder: Path) -> None:
@@ -121,11 +124,13 @@ class TantivyReader:
         self._index.config_reader("manual")
         self._schema = self._index.schema
         self._searcher = self._index.searcher()
+        self._queries_of = lru_cache(_MAX_CACHED_TERMS)(self._find_term)
 
     def refresh(self) -> None:
         if (meta := self._read_meta()) != self._meta:
             self._index.reload()
             self._searcher, self._meta = self._index.searcher(), meta
+            self._queries_of.cache_clear()
 
     def count(self, match: Match) -> int:
         return _total(self._searcher.search(self._query(match), 1, order_by_field="key"))
@@ -163,7 +168,7 @@ class TantivyReader:
     def _query(self, match: Match) -> Query:
         match match:
             case Terms(terms):
-                return _any(self._any_term(field, terms) for field in _IMPACT_FIELDS.values())
+                return _any(query for queries in self._by_impact(terms).values() for query in queries)
             case Words(field, words):
                 return self._any_term(field, words)
             case Phrase(field, words):
@@ -180,10 +185,27 @@ class TantivyReader:
         if not isinstance(boost.match, Terms):
             return Query.const_score_query(self._query(boost.match), boost.points)
         levels = [
-            Query.const_score_query(self._any_term(field, boost.match.terms), boost.points * impact)
-            for impact, field in _IMPACT_FIELDS.items()
+            Query.const_score_query(_any(queries), boost.points * impact)
+            for impact, queries in self._by_impact(boost.match.terms).items()
         ]
         return Query.disjunction_max_query(levels)
+
+    def _by_impact(self, terms: Sequence[str]) -> dict[int, list[Query]]:
+        if len(terms) > _MAX_TERM_QUERIES:
+            return {impact: [self._any_term(field, terms)] for impact, field in _IMPACT_FIELDS.items()}
+        found = defaultdict(list)
+        for term in terms:
+            for impact, query in self._queries_of(term):
+                found[impact].append(query)
+        return found
+
+    def _find_term(self, term: str) -> list[tuple[int, Query]]:
+        """Returns a query for each impact that a term has. Most terms have few or none, and every query costs time."""
+        return [
+            (impact, Query.term_query(self._schema, field, term, "basic"))
+            for impact, field in _IMPACT_FIELDS.items()
+            if self._searcher.doc_freq(field, term)
+        ]
 
     def _any_term(self, field: str, terms: Sequence[str]) -> Query:
         if len(terms) > _MAX_TERM_QUERIES:

@@ -11,6 +11,7 @@ from crawlbus_indexer.analysis.analyzer import analyzer_for, words_of
 from crawlbus_indexer.analysis.term_counts import TermCounter
 
 BITS = [*"aZ19_.+#| \n\0\xa0\xffÉßİ中ꭰ\u212a\u0301", "C++", "v1.2.3", "maxRetry", "MAX_VALUE", "Häuser", "x" * 90]
+BITS += [*"-:>€\u2011", "Wi-Fi", "java.util"]
 TEXTS = st.lists(st.lists(st.sampled_from(BITS), max_size=30).map("".join) | st.text(max_size=20), max_size=3)
 
 
@@ -20,7 +21,9 @@ def check(counter, language, given_texts):
     expected = [word for text in given_texts if text for word in [*words_of(text), "|"]]
     assert analyzed.words.split() == expected
     assert analyzed.length == len(expected)
-    assert analyzed.counts == Counter(term for text in given_texts for term in analyzer.terms(text))
+    assert set(analyzed.vocabulary.split()) == set(expected) - {"|"}
+    terms = (term for text in given_texts for term in (*analyzer.terms(text), *analyzer.punctuated_terms(text)))
+    assert analyzed.counts == Counter(terms)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

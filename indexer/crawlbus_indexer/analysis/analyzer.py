@@ -7,7 +7,7 @@ from threading import Lock
 
 import Stemmer
 
-from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_compounds, find_symbols
+from crawlbus_indexer.analysis.punctuation import SYMBOL_MARK, find_compounds, find_symbols, symbol_terms
 from crawlbus_indexer.analysis.tokenizer import (
     PIECE,
     Memo,
@@ -53,7 +53,7 @@ class Analyzer:
         self._stemming = Lock()  # a stemmer has state
         self._stems = Memo(self._stem)
         self._terms: Memo[tuple[str, ...]] = Memo(self.analyze)
-        self._punctuated = Memo(lambda chunk: tuple(term for term, _, _ in self._find_punctuated(chunk)))
+        self._punctuated = Memo(lambda chunk: (*symbol_terms(chunk), *self.compound_terms(chunk)))
         self.terms_of_piece = self._terms.__getitem__
 
     def stems(self, token: str) -> tuple[str, ...]:
@@ -68,6 +68,9 @@ class Analyzer:
         """Yields the terms of the operators and compounds, which `terms` leaves out."""
         chunks = filterfalse(str.isalnum, chain.from_iterable(map(str.split, slices_of(text))))
         return chain.from_iterable(map(self._punctuated.__getitem__, chunks))
+
+    def compound_terms(self, text: str) -> tuple[str, ...]:
+        return tuple([term for word, _, _ in find_compounds(text) for term in self._stem(word)])
 
     def locate(self, text: str, terms: set[str]) -> list[tuple[int, int]]:
         """Returns the start and end of each token, operator and compound that has one of these terms, in order."""

@@ -22,11 +22,9 @@ _SLICE_CHARACTERS = 200_000
 
 # Coarse and quick: a piece holds whole tokens, and is looked up in a cache.
 PIECE = re.compile(r"[0-9A-Za-z_\x80-\U0010ffff]+(?:(?:\.[0-9]+)+|\+\+|#(?![A-Za-z]))?")
-_DOT_BEFORE_DIGIT = re.compile(rb"\.(?=[0-9])")
-_KEPT_DOT = b"\xff"  # which UTF-8 never holds
 _SEPARATORS_TO_SPACES = bytes(
-    byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#" else ord(" ") for byte in range(256)
-).replace(_KEPT_DOT, b".")
+    byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#.-" else ord(" ") for byte in range(256)
+)
 _ASCII_TOKEN = re.compile(r"[A-Za-z](?:\+\+|#(?![A-Za-z]))|\w+(?:(?<=\d)(?:\.\d+)+)?", re.ASCII)
 _VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)+)")
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z](?:[a-z]|(?<!s)))")
@@ -95,11 +93,10 @@ def tokens_of(chunk: str) -> list[str]:
     ]
 
 
-def chunks_of(text: str) -> Iterator[list[str]]:
-    """Splits each slice of a text into chunks, which hold whole pieces and are several times quicker to find."""
-    for part in slices_of(text):
-        encoded = _DOT_BEFORE_DIGIT.sub(_KEPT_DOT, part.encode(errors="replace"))
-        yield encoded.translate(_SEPARATORS_TO_SPACES).decode().split()
+def chunks_of(text: str) -> list[str]:
+    """Splits a text into chunks, which hold whole pieces and compounds, and are several times quicker to find."""
+    spaced = text.encode(errors="replace").translate(_SEPARATORS_TO_SPACES)
+    return spaced.replace(b". ", b"  ").decode().split()
 
 
 def slices_of(text: str) -> Iterator[str]:
@@ -137,12 +134,12 @@ def fold(token: str) -> str:
 
 
 def words_in(token: str) -> list[str]:
-    return [word for word in map(fold, token.split("_")) if word]
+    return list(filter(None, map(fold, token.split("_"))))
 
 
 def parts_in(token: str) -> list[str]:
     """Returns the smaller names in a token, not yet folded. A plain word has none."""
-    if len(token) > _MAX_TOKEN:
+    if len(token) > _MAX_TOKEN or (token.isalpha() and token[1:].islower()):
         return []
     if "." in token and (version := _VERSION.fullmatch(token)):
         name, numbers = version[1], version[2].split(".")

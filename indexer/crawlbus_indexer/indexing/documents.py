@@ -5,7 +5,7 @@ An impact says how strongly a page is about a term. It depends on that page alon
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
@@ -49,6 +49,7 @@ class Prepared(NamedTuple):
     links: bytes
     field_names: list[str]
     audience: str
+    vocabulary: str
 
 
 def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
@@ -60,8 +61,6 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
     fields = dict(list(content.fields.items())[:_MAX_FIELDS])
     texts = [content.title, content.text, content.description, *fields.values(), *_name_spellings(content.file_name)]
     analyzed = counter.count(analyzer, texts)
-    for term, count in Counter(chain.from_iterable(map(analyzer.punctuated_terms, texts))).items():
-        analyzed.counts[term] = analyzed.counts.get(term, 0) + count
     terms: _TermsByImpact = defaultdict(list)
     _add_text(terms, analyzed)
     _add_headings(terms, analyzer, content.sections)
@@ -83,9 +82,8 @@ def prepare(page: StoredPage, counter: TermCounter) -> Prepared:
 
     joined = {impact: " ".join(alike) for impact, alike in terms.items()}
     document = Document(page.key, page.stamp, page.url, analyzed.words, " ".join(words_of(content.title)), joined)
-    return Prepared(
-        document, language, bool(content.language), stemmers, page.links, list(fields), audience_of(content.readers)
-    )
+    is_declared, audience = bool(content.language), audience_of(content.readers)
+    return Prepared(document, language, is_declared, stemmers, page.links, list(fields), audience, analyzed.vocabulary)
 
 
 def heading_text(section: Section) -> str:

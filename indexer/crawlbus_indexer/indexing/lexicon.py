@@ -16,7 +16,6 @@ import msgspec
 import zstandard
 
 from crawlbus_indexer.analysis.analyzer import stemming_language
-from crawlbus_indexer.analysis.term_counts import BREAK
 from crawlbus_indexer.catalog.models import key_of, unpack_links
 from crawlbus_indexer.catalog.readers import Groups, may_read
 from crawlbus_indexer.engines.protocol import CorruptIndexError
@@ -101,7 +100,7 @@ class Lexicon:
                     removed[audience].update(_stored_words(url, old_words))
             for page in pages:
                 key, url = page.document.key, page.document.url
-                words = set(page.document.text.encode().split()) - {BREAK.encode()}
+                words = set(page.vocabulary.encode().split())
                 row = key, url, page.audience, page.links, compress(b" ".join(words))
                 db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?)", row)
                 added[page.audience].update(words)

@@ -205,6 +205,8 @@ class _Scanner:
             return Span(tag, attrib, len(self._chunks), is_block=True)
         if hint is Hint.TITLE and tag == "div":
             self._open_heading(span := Span("h1", attrib, len(self._chunks)))
+        elif hint is Hint.LINE and tag in _BLOCK_TAGS:  # it has a line of its own already
+            span = Span(tag, attrib, len(self._chunks))
         else:
             self.scan.hinted.append((hint, span := Span(tag, attrib, len(self._chunks))))
         return span

@@ -6,7 +6,9 @@ import pytest
 
 from crawlbus import Gone
 from crawlbus_indexer import maintenance
+from crawlbus_indexer.catalog import catalog, versions, writer
 from crawlbus_indexer.catalog.version_names import recency
+from crawlbus_indexer.indexing.updater import IndexUpdater
 from crawlbus_shared.progress import Progress
 from indexer.corpus import SITE, names, page, url_of
 
@@ -129,6 +131,30 @@ def test_the_order_of_arrival_does_not_matter(make_corpus, seed):
         corpus.add(one)
     assert corpus.everything() == sorted(f"en/latest/{path}" for path in TEXTS)
     assert corpus.search("type:html", all_versions=True).total == len(pages)
+
+
+def test_batches_share_the_review_of_a_large_folder(make_corpus, monkeypatch):
+    corpus, reviewed, find_versions = make_corpus(), [], versions._find_versions
+    monkeypatch.setattr(catalog, "BATCH_PAGES", 2)
+    monkeypatch.setattr("crawlbus_indexer.indexing.updater._REVIEWED_PER_CHANGE", 1)
+    monkeypatch.setattr(versions, "_find_versions", lambda db, root: reviewed.append(root) or find_versions(db, root))
+    corpus.add(*(page(f"v1/{number}.html", f"filler {number}") for number in range(30)))
+    assert 0 < len(reviewed) < 5  # in 15 batches
+
+
+def test_a_review_that_was_put_off_outlasts_a_stop(make_corpus, monkeypatch):
+    corpus = make_corpus().add(*manual("v1/"), page("about", "us"))
+    monkeypatch.setattr(catalog, "BATCH_PAGES", 3)
+    monkeypatch.setattr("crawlbus_indexer.indexing.updater._REVIEWED_PER_CHANGE", 0.01)
+    with IndexUpdater(corpus.workspace, corpus.catalog) as updater:
+        updater.open()
+        writer.record(corpus.catalog, [page("v1/news.html", "none")])
+        updater.catch_up()
+        writer.record(corpus.catalog, manual("v2/", {path: f"{text} Now." for path, text in TEXTS.items()}))
+        writer.record(corpus.catalog, [page("contact", "them")])
+        updater.apply_next_batch()
+    assert corpus.find("cookie") == ["v1/sessions.html", "v2/sessions.html"]
+    assert corpus.add().find("cookie") == ["v2/sessions.html"]
 
 
 def test_paging_counts_each_page_once(corpus):

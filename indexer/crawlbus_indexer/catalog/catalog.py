@@ -181,10 +181,6 @@ class Catalog:
         """Returns the stamp of each page that belongs in the index, by key."""
         return dict(self._rows("SELECT key, stamp FROM pages WHERE shown"))
 
-    def all_keys(self) -> list[int]:
-        """Returns every stored page, shown or not."""
-        return [key for (key,) in self._rows("SELECT key FROM pages")]
-
     def last_turn(self) -> int:
         """Returns the position of the newest change that waits for the index, or 0."""
         return int(self._rows("SELECT coalesce(max(turn), 0) FROM dirty")[0][0])

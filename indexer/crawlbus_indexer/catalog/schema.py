@@ -90,6 +90,8 @@ MIGRATIONS = [
         path TEXT NOT NULL,
         PRIMARY KEY (key, root)
     ) WITHOUT ROWID;
-    CREATE INDEX versions_by_path ON versions (root, path)
+    CREATE INDEX versions_by_path ON versions (root, path);
+    -- The roots under which pages have changed since the last decision. The last batch of `dirty` empties it.
+    CREATE TABLE unreviewed_roots (root TEXT PRIMARY KEY)
     """,
 ]

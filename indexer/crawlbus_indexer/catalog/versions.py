@@ -8,6 +8,7 @@ import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +20,9 @@ _MAX_PAIRS = 6  # of folders to compare
 _MAX_SAMPLES = 9  # pages of one pair
 _MAX_CHARACTERS = 10_000  # of one page
 _MIN_OVERLAP = 0.5
+_MAX_WORK = 20_000  # in one transaction, which keeps new reports waiting
+_MAX_CACHED_FOLDERS = 10_000
+_UNDER = "url >= ? AND url < ?"
 _INDEX_FILE = re.compile(r"(?:^|(?<=/))index\.\w+$")
 # Such pages come from one template, so they can be alike without being versions of each other.
 _RECORDS = re.compile(
@@ -42,20 +46,36 @@ class Version(NamedTuple):
     path: str  # the same in every version
 
 
-def review(db: sqlite3.Connection, urls: Iterable[str]) -> set[int]:
-    """Decides again about the folders that hold these changed pages. Returns the pages whose verdict changed."""
-    urls = list(urls)
-    roots = {root for url in urls for root in possible_roots(url)}
-    known = [root for (root,) in db.execute("SELECT DISTINCT root FROM versions")]
-    roots.update(root for root in known if any(url.startswith(root) for url in urls))
-    changed: set[int] = set()
-    for root in roots:
-        old = {Version(*row) for row in db.execute("SELECT key, root, name, path FROM versions WHERE root = ?", [root])}
-        new = _find_versions(db, root)
+def note_changes(db: sqlite3.Connection, urls: Iterable[str]) -> None:
+    """Queues the folders that hold these changed pages for `review`."""
+    roots, has_versions = set[str](), exist(db)
+
+    @lru_cache(_MAX_CACHED_FOLDERS)
+    def is_root(folder: str) -> bool:
+        return bool(db.execute("SELECT 1 FROM versions WHERE root = ?", (folder,)).fetchone())
+
+    for url in urls:
+        roots.update(possible_roots(url))
+        if has_versions:
+            roots.update(filter(is_root, (url[: slash.end()] for slash in re.finditer("/", url))))
+    db.executemany("INSERT OR IGNORE INTO unreviewed_roots VALUES (?)", ((root,) for root in roots))
+
+
+def review(db: sqlite3.Connection) -> tuple[set[int], int]:
+    """Decides again about some of the queued folders.
+
+    Returns the pages whose verdict changed, and the work done, in pages. That is 0 only if the queue was empty.
+    """
+    changed, work = set[int](), 0
+    while work < _MAX_WORK and (queued := db.execute("SELECT root FROM unreviewed_roots LIMIT 1").fetchone()):
+        db.execute("DELETE FROM unreviewed_roots WHERE root = ?", queued)
+        old = {Version(*row) for row in db.execute("SELECT key, root, name, path FROM versions WHERE root = ?", queued)}
+        new = _find_versions(db, root := queued[0])
         db.executemany("DELETE FROM versions WHERE key = ? AND root = ?", (version[:2] for version in old - new))
         db.executemany("INSERT INTO versions VALUES (?, ?, ?, ?)", new - old)
         changed.update(version.key for version in old ^ new)
-    return changed
+        work += 1 + db.execute(f"SELECT count(*) FROM pages WHERE {_UNDER}", _bounds(root)).fetchone()[0]
+    return changed, work
 
 
 def exist(db: sqlite3.Connection) -> bool:
@@ -85,12 +105,15 @@ def _find_versions(db: sqlite3.Connection, root: str) -> set[Version]:
     return {Version(key, root, name, path) for name in names for path, keys in folders[name].items() for key in keys}
 
 
+def _bounds(root: str) -> tuple[str, str]:
+    return root, root[:-1] + chr(ord("/") + 1)
+
+
 def _list_folders(db: sqlite3.Connection, root: str) -> dict[str, _Folder]:
     """Returns the subfolders that are named like versions, and the pages beside them that have the same paths."""
     folders: dict[str, _Folder] = defaultdict(lambda: defaultdict(list))
     beside: _Folder = defaultdict(list)
-    after_root = root[:-1] + chr(ord("/") + 1)
-    for key, url in db.execute("SELECT key, url FROM pages WHERE url >= ? AND url < ?", (root, after_root)):
+    for key, url in db.execute(f"SELECT key, url FROM pages WHERE {_UNDER}", _bounds(root)):
         path = _INDEX_FILE.sub("", url[len(root) :])
         name, slash, rest = path.partition("/")
         (folders[name][rest] if slash and is_version_name(name) else beside[path]).append(key)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from crawlbus_indexer.catalog import duplicates, removals, sites, versions
-from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
+from crawlbus_indexer.catalog.catalog import JSON_LIST, Catalog, json_list, mark_dirty
 from crawlbus_indexer.catalog.dates import MAX_TIME
 from crawlbus_indexer.catalog.models import (
     catalog_url,
@@ -46,12 +46,27 @@ def record(catalog: Catalog, reports: Iterable[Outcome]) -> None:
         duplicates.deduplicate(db, report_writer.changed, report_writer.old_digests)
 
 
-def review_versions(catalog: Catalog, keys: Iterable[int]) -> None:
-    """Decides again which folders are versions, after a change to these pages."""
-    urls = catalog.urls(keys).values()
+def queue_version_review(catalog: Catalog, keys: Iterable[int] | None = None) -> None:
+    """Notes a change to these pages, or to all, for `review_versions`."""
     with catalog.writing() as db:
-        if changed := versions.review(db, urls):
-            duplicates.deduplicate(db, changed, set())
+        if keys is None:
+            rows = db.execute("SELECT url FROM pages")
+        else:
+            rows = db.execute(f"SELECT url FROM urls WHERE key IN {JSON_LIST}", json_list(keys))
+        versions.note_changes(db, (url for (url,) in rows))
+
+
+def review_versions(catalog: Catalog) -> int:
+    """Decides again which of the queued folders are versions. Returns about how many pages that looked at."""
+    total = 0
+    while True:
+        with catalog.writing() as db:
+            changed, work = versions.review(db)
+            if changed:
+                duplicates.deduplicate(db, changed, set())
+        if not work:
+            return total
+        total += work
 
 
 def record_languages(catalog: Catalog, detected: Iterable[tuple[str, int, int]]) -> None:

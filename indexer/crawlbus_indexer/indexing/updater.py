@@ -9,7 +9,7 @@ from typing import Self
 
 from crawlbus_indexer.analysis.term_counts import TermCounter
 from crawlbus_indexer.catalog.catalog import Catalog, Changes
-from crawlbus_indexer.catalog.writer import record_languages, review_versions
+from crawlbus_indexer.catalog.writer import queue_version_review, record_languages, review_versions
 from crawlbus_indexer.engines import load_engine
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, ServerUnavailableError, is_server
 from crawlbus_indexer.engines.protocol import RemoteEngine
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _COMMAND_TIMEOUT = 120  # for a server that fails while someone waits for a command
 _REMINDER_INTERVAL = 300
 _RETRY_DELAY = 1
+_REVIEWED_PER_CHANGE = 10  # pages; one takes far longer to index than to look at
 
 
 class _OpenGeneration:
@@ -74,6 +75,7 @@ class IndexUpdater:
         self._workspace, self._catalog, self._warn, self._access = workspace, catalog, warn, access
         self._output: _OpenGeneration | None = None
         self._engine_lock = ExitStack()
+        self._changes_until_review = 0
 
     def __enter__(self) -> Self:
         with translate_errors(self._workspace):
@@ -105,7 +107,8 @@ class IndexUpdater:
         """Builds a new index beside the old one, and swaps it in."""
         engine = engine or generations.engine_in_use(self._workspace)
         self._close_output()
-        review_versions(self._catalog, self._catalog.all_keys())
+        queue_version_review(self._catalog)
+        review_versions(self._catalog)
         try:
             with translate_errors(self._workspace):
                 generation = generations.new_generation(self._workspace, engine)
@@ -127,7 +130,7 @@ class IndexUpdater:
         if changes.last_turn:
             with self._opened().generation.translate_errors(self._workspace):
                 changes = self._apply(changes, timeout)
-            review_versions(self._catalog, [*(page.key for page in changes.pages), *changes.dropped])
+            self._review_versions(changes)
             self._catalog.mark_applied(changes)
         return len(changes.pages) + len(changes.dropped)
 
@@ -138,6 +141,14 @@ class IndexUpdater:
     def merge_segments(self, *, pages_waiting: bool = False) -> None:
         with self._opened().generation.translate_errors(self._workspace):
             self._opened().writer.merge_segments(pages_waiting=pages_waiting)
+
+    def _review_versions(self, changes: Changes) -> None:
+        """Updates the verdicts on version folders. A review reads whole folders, so several batches may share one."""
+        keys = [*(page.key for page in changes.pages), *changes.dropped]
+        queue_version_review(self._catalog, keys)
+        self._changes_until_review -= len(keys)
+        if self._changes_until_review <= 0 or self._catalog.last_turn() <= changes.last_turn:
+            self._changes_until_review = review_versions(self._catalog) // _REVIEWED_PER_CHANGE
 
     def _apply(self, changes: Changes, timeout: float) -> Changes:
         """Applies a batch, and returns it as applied: a page that keeps ending the worker is dropped instead."""

@@ -1,7 +1,9 @@
 """Runs queries, with sets of document numbers, one segment at a time."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 
@@ -27,6 +29,7 @@ from crawlbus_indexer.engines.whoosh.segments import (
 from crawlbus_indexer.engines.whoosh.toc import latest_commit, read_toc
 
 _NO_POSTINGS = Postings((), (), ())
+_MANY_TERMS = 24  # from here, it pays to find out which zones and languages a segment has
 
 
 def check_files(folder: Path) -> None:
@@ -94,6 +97,7 @@ class _SegmentSearch:
         self._reader = reader
         self._deleted = reader.deleted
         self._read: dict[tuple[str, str], Postings] = {}
+        self._lists: dict[tuple[str, ...], list[Postings]] = {}  # by terms
 
     def matching(self, match: Match) -> set[int]:
         found = self._evaluate(match, None)
@@ -106,7 +110,7 @@ class _SegmentSearch:
         for boost in boosts if documents else ():
             points = boost.points
             if isinstance(boost.match, Terms):
-                impacts = self._impacts(boost.match.terms)
+                impacts = self._impacts(boost.match.terms, documents)
                 for number in documents.intersection(impacts):
                     negated_scores[number] -= points * impacts[number]
             else:
@@ -114,17 +118,33 @@ class _SegmentSearch:
                     negated_scores[number] -= points
         return zip(negated_scores.values(), map(self._reader.keys.__getitem__, negated_scores), strict=True)
 
-    def _impacts(self, terms: Sequence[str]) -> dict[int, int]:
-        lists = [postings for term in terms if (postings := self._postings("terms", term)).documents]
+    def _impacts(self, terms: tuple[str, ...], documents: set[int]) -> dict[int, int]:
+        """Returns the highest impact of the terms, for at least those of the documents that have one."""
+        lists = self._lists_of(terms)
         if len(lists) == 1:
             return dict(zip(lists[0].documents, lists[0].weights, strict=True))
-        return dict(sorted(pair for found in lists for pair in zip(found.documents, found.weights, strict=True)))
+        highest: dict[int, int] = {}
+        for found in lists:
+            for number, impact in zip(found.documents, found.weights, strict=True):
+                if number in documents and impact > highest.get(number, 0):
+                    highest[number] = impact
+        return highest
+
+    def _lists_of(self, terms: tuple[str, ...]) -> list[Postings]:
+        """Returns the postings of those terms that the segment has."""
+        if (lists := self._lists.get(terms)) is None:
+            likely: Iterable[str] = terms
+            if len(terms) >= _MANY_TERMS:
+                groups = _by_prefix(terms).items()
+                likely = [term for prefix, group in groups if self._reader.has_prefix(prefix) for term in group]
+            lists = self._lists[terms] = [found for t in likely if (found := self._postings("terms", t)).documents]
+        return lists
 
     def _evaluate(self, match: Match, within: set[int] | None) -> set[int]:
         """Returns a new set of the documents that match, among those `within` or among all."""
         match match:
             case Terms(terms):
-                return _union((self._postings("terms", term).documents for term in terms), within)
+                return _union((found.documents for found in self._lists_of(terms)), within)
             case Words(field, words):
                 return _union((self._postings(field, word).documents for word in words), within)
             case Phrase(field, words):
@@ -165,6 +185,15 @@ class _SegmentSearch:
         if (field, term) not in self._read:
             self._read[field, term] = self._reader.postings(PREFIXES[field] + term.encode()) or _NO_POSTINGS
         return self._read[field, term]
+
+
+@lru_cache(maxsize=16)  # every segment asks for the same
+def _by_prefix(terms: tuple[str, ...]) -> dict[bytes, list[str]]:
+    """Groups terms by what comes before their stem, which is a zone's mark and a language."""
+    groups = defaultdict(list)
+    for term in terms:
+        groups[PREFIXES["terms"] + term[: term.find(":") + 1].encode()].append(term)
+    return groups
 
 
 def _union(lists: Iterable[Iterable[int]], within: set[int] | None) -> set[int]:

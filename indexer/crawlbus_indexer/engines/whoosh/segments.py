@@ -5,6 +5,7 @@ import pickle
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from operator import sub
 from pathlib import Path
@@ -22,6 +23,7 @@ FIELDS = {"terms": 0, "text": 1, "title": 2}  # Whoosh wants them numbered in al
 PREFIXES = {name: struct.pack("!H", number) for name, number in FIELDS.items()}
 
 _PICKLE = 4  # Whoosh's own protocol 2 is slow with bytes, and it reads any
+_MAX_CACHED_PREFIXES = 512
 _MIN_COMPRESSED_BYTES = 400  # bytes
 _TERM_INFO = struct.Struct("!BfIBBfIIqi")
 _EXTENT = struct.Struct("!qi")
@@ -132,6 +134,7 @@ class SegmentReader:
         self.keys = self.column("key")
         self._postings = self._path(W3Codec.POSTS_EXT).open("rb", buffering=0)
         self._table = TermTable(self._path(W3Codec.TERMS_EXT))
+        self.has_prefix = lru_cache(_MAX_CACHED_PREFIXES)(self._table.has_prefix)
 
     @property
     def deleted(self) -> set[int]:

@@ -8,6 +8,7 @@ import pickle
 import struct
 import sys
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
@@ -18,7 +19,7 @@ _BUCKETS = 256
 _LENGTHS = struct.Struct("!ii")
 _SLOT = struct.Struct("!Iq")  # a hash and the place of its entry, which is 0 in an empty slot
 _BUCKET = struct.Struct("!qi")  # the place of its slots, and their number
-_INT = struct.Struct("!i")
+_INT, _OFFSET = struct.Struct("!i"), struct.Struct("!q")
 
 
 def write_table(path: Path, entries: Iterable[tuple[bytes, bytes]], extras: Mapping[str, object]) -> None:
@@ -60,6 +61,8 @@ class TermTable:
         (extras,) = _INT.unpack(self._read(end, _INT.size))
         size = _BUCKETS * _BUCKET.size
         self._buckets = self._read(end - extras - size, size)
+        self._count = sum(slots for _, slots in _BUCKET.iter_unpack(self._buckets)) // 2
+        self._offsets_start = end - self._count * _OFFSET.size
 
     def get(self, key: bytes) -> bytes | None:
         code = crc32(key)
@@ -75,16 +78,25 @@ class TermTable:
                     return entry[key_size:]
         return None
 
+    def has_prefix(self, prefix: bytes) -> bool:
+        """Tells whether any key starts with these bytes."""
+        number = bisect_left(range(self._count), prefix, key=self._key)
+        return number < self._count and self._key(number).startswith(prefix)
+
     def entries(self) -> Iterator[tuple[bytes, bytes]]:
-        count = sum(slots for _, slots in _BUCKET.iter_unpack(self._buckets)) // 2
         with self._path.open("rb") as file:
             file.seek(len(_HEADER))
-            for _ in range(count):
+            for _ in range(self._count):
                 key_size, value_size = _LENGTHS.unpack(file.read(_LENGTHS.size))
                 yield file.read(key_size), file.read(value_size)
 
     def close(self) -> None:
         self._file.close()
+
+    def _key(self, number: int) -> bytes:
+        (offset,) = _OFFSET.unpack(self._read(self._offsets_start + number * _OFFSET.size, _OFFSET.size))
+        key_size, _ = _LENGTHS.unpack(self._read(offset, _LENGTHS.size))
+        return self._read(offset + _LENGTHS.size, key_size)
 
     def _read(self, offset: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, offset)

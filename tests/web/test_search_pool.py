@@ -1,5 +1,6 @@
 """Slow searches hold up no others, have a deadline, and are dropped when their client has gone."""
 
+import asyncio
 import json
 import os
 import random
@@ -10,6 +11,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+from crawlbus_indexer.search.places import Places
 from support.waiting import eventually
 
 SLOW = " OR ".join(f'"{"0 " * zeros}1 1"' for zeros in range(54, 58))
@@ -56,6 +58,29 @@ def test_slow_searches_hold_up_no_others_and_end_with_their_clients(table, serve
     eventually(lambda: busy - set(workers(front)) and "R" not in workers(front).values(), 30)
     assert front.search("otter")["total"] == 1
     assert "failed" not in front.stop().stderr
+
+
+@pytest.mark.parametrize(("is_congested", "expected"), [(False, [2, 3, 4]), (True, [3, 2, 0])])
+def test_newest_search_goes_first_behind_slow_ones_and_cancelling_loses_no_place(is_congested, expected):
+    async def search(places, number):
+        await places.acquire()
+        served.append(number)
+        places.release()
+
+    async def burst():
+        places = Places(1, lambda: is_congested)
+        await places.acquire()
+        searches = [asyncio.create_task(search(places, number)) for number in range(5)]
+        await asyncio.sleep(0)
+        searches[1].cancel()
+        places.release()
+        searches[4 if is_congested else 0].cancel()  # just as its turn comes
+        await asyncio.wait_for(asyncio.gather(*searches, return_exceptions=True), 30)
+        await asyncio.wait_for(places.acquire(), 30)
+
+    served = []
+    asyncio.run(burst())
+    assert served == expected
 
 
 def test_a_search_past_its_deadline_is_stopped(table, serve):

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import signal
 import sys
 from collections import deque
@@ -17,6 +16,7 @@ from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Body, Document, Job, Par
 from crawlbus_fetcher.parsers.robots_meta import agent_name
 from crawlbus_fetcher.settings import Limits
 from crawlbus_fetcher.sites import Sites
+from crawlbus_shared.cores import usable_cores
 from crawlbus_shared.errors import CrawlbusError
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class ParserPool:
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
         self._agent = agent_name(sites.settings.user_agent)
-        self._max_workers = min(_usable_cores(), _MAX_WORKERS)
+        self._max_workers = min(usable_cores(), _MAX_WORKERS)
         self._workers: dict[_Worker, asyncio.Task[None]] = {}
         self._waiting: deque[_Request] = deque()
         self._batch: list[tuple[_Request, Parsed]] = []
@@ -228,7 +228,3 @@ class ParserPool:
 
 def _describe_exit(status: int | None) -> str:
     return f"signal {-status}" if status is not None and status < 0 else f"exit status {status}"
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

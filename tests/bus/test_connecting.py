@@ -6,6 +6,7 @@ import pytest
 
 from bus.parts import Bus, TcpRelay, opened, page, pages
 from crawlbus_shared.amqp import broker, publisher
+from crawlbus_shared.amqp.errors import UnavailableError
 from crawlbus_shared.errors import ConfigError, CrawlbusError, SettingError
 from crawlbus_shared.items import End
 from crawlbus_shared.pipeline import Batch
@@ -70,6 +71,17 @@ async def test_a_wrong_login_fails_on_opening(rabbit, task, caplog, right, wrong
         with pytest.raises(CrawlbusError, match=f"{rabbit.address} refused.*{remedy}") as caught:
             await component.open()
         assert "hunter2" not in f"{caught.value} {caplog.text} {bus.broker!r}"
+
+
+async def test_a_conflicting_declaration_is_not_retried(bus):
+    connection = await bus.broker.connect()
+    try:
+        await connection.declare_exchange(f"{bus.task}.conflict")
+        with pytest.raises(CrawlbusError, match=r"refused: inequivalent.*another --task") as caught:
+            await connection.declare_exchange(f"{bus.task}.conflict", auto_delete=True)
+    finally:
+        await connection.close()
+    assert not isinstance(caught.value, UnavailableError)
 
 
 async def test_status_fails_quickly_when_broker_is_down_or_silent(monkeypatch):

@@ -1,11 +1,14 @@
 """Apache httpd with its own modules for forms, Digest, client certificates, Kerberos and NTLM."""
 
+import re
 from contextlib import closing
 
 import pytest
 
+from crawlbus_fetcher.downloader.auth.attempts import _NO_RETRY
 from support import kerberos
 from support.apache import PAGES, PASSWORD, REALM, USER, Apache
+from support.waiting import unused_port
 
 pytestmark = pytest.mark.extended
 
@@ -123,6 +126,19 @@ def test_kerberos_with_a_password(kerberos_site, realm, machine, account):
     lines_per_try = realm.count("PREAUTH_FAILED")  # the KDC may log a line twice
     crawl_refused(machine, site, *account(site, **keys, password="wrong"))
     assert realm.count("PREAUTH_FAILED") == 2 * lines_per_try > 0
+
+
+def test_only_a_refusal_by_the_kdc_ends_the_tries(kerberos_site, realm, machine, account):
+    def stderr():
+        flags = account(kerberos_site, auth="negotiate", username=kerberos.USER, password="wrong")
+        return machine.crawl(f"{kerberos_site.url}/docs/", *flags, status=1).stderr
+
+    assert _NO_RETRY in stderr()
+    settings = re.sub(r"kdc = 127\S+", f"kdc = 127.0.0.1:{unused_port()}", realm.settings)
+    machine.env["KRB5_CONFIG"] = str(machine.save("krb5.conf", settings))
+    without_kdc = stderr()
+    assert "no ticket" in without_kdc
+    assert _NO_RETRY not in without_kdc
 
 
 def test_kerberos_with_a_ticket(kerberos_site, realm, machine, account):

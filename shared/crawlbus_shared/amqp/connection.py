@@ -10,13 +10,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from crawlbus_shared.amqp.errors import UnavailableError, translate
+from crawlbus_shared.amqp.errors import NOT_FOUND, RESOURCE_LOCKED, PreconditionError, UnavailableError, translate
 from crawlbus_shared.errors import CrawlbusError
 
 _REPLY_TIMEOUT = 30
 _CLOSE_TIMEOUT = 2
 _PERSISTENT = 2
-_NOT_FOUND, _RESOURCE_LOCKED = 404, 405
 _CANCELLED = "the queue was deleted, or a batch took longer than consumer_timeout"
 
 
@@ -95,10 +94,10 @@ class Connection:
         return bool(condition())
 
     async def declare_exchange(self, name: str, *, auto_delete: bool = False) -> None:
-        await self._call("exchange_declare", name, "topic", durable=True, auto_delete=auto_delete)
+        await self._declare("exchange_declare", name, "topic", durable=True, auto_delete=auto_delete)
 
     async def declare_queue(self, name: str, arguments: Mapping[str, object]) -> None:
-        await self._call("queue_declare", name, durable=True, arguments=dict(arguments))
+        await self._declare("queue_declare", name, durable=True, arguments=dict(arguments))
 
     async def bind(self, queue: str, exchange: str) -> None:
         await self._call("queue_bind", queue, exchange, "#")
@@ -115,16 +114,16 @@ class Connection:
     async def try_lock(self, name: str) -> bool:
         """Takes a lock unless another connection has it. The lock is an exclusive queue, freed on closing."""
         options = {"exclusive": True, "arguments": {"x-queue-type": "classic"}}
-        return await self._try_call("queue_declare", name, _RESOURCE_LOCKED, **options)
+        return await self._try_call("queue_declare", name, RESOURCE_LOCKED, **options)
 
     async def has_exchange(self, name: str) -> bool:
-        return await self._try_call("exchange_declare", name, _NOT_FOUND, passive=True)
+        return await self._try_call("exchange_declare", name, NOT_FOUND, passive=True)
 
     async def delete_exchange(self, name: str) -> None:
-        await self._try_call("exchange_delete", name, _NOT_FOUND)
+        await self._try_call("exchange_delete", name, NOT_FOUND)
 
     async def delete_queue(self, name: str) -> None:
-        await self._try_call("queue_delete", name, _NOT_FOUND)
+        await self._try_call("queue_delete", name, NOT_FOUND)
 
     async def is_responsive(self, queue: str, seconds: float) -> bool:
         """Tells whether a queue replies to a request for a message, even with a refusal.
@@ -133,7 +132,7 @@ class Connection:
         """
         try:
             async with asyncio.timeout(seconds):
-                await self._try_call("basic_get", queue, _RESOURCE_LOCKED)
+                await self._try_call("basic_get", queue, RESOURCE_LOCKED)
         except TimeoutError:
             return False
         return True
@@ -179,6 +178,14 @@ class Connection:
         """Acknowledges a delivery. After a failure it does nothing, and the broker delivers it again."""
         if not self.failure and self._channel.is_open:
             self._channel.basic_ack(tag, and_earlier)
+
+    async def _declare(self, method: str, *arguments: object, **options: object) -> None:
+        self._raise_if_failed()  # an earlier failure says nothing about this declaration
+        try:
+            await self._call(method, *arguments, **options)
+        except PreconditionError as error:
+            remedy = "If something else declared it, delete it there, or use another --task."
+            raise CrawlbusError(f"The broker at {self.address} refused: {error}. {remedy}") from None
 
     async def _call(self, method: str, *arguments: object, **options: object) -> Any:
         replies: list[object] = []

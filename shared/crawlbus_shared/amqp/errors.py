@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from crawlbus_shared.errors import CrawlbusError
 
+ACCESS_REFUSED, NOT_FOUND, RESOURCE_LOCKED, PRECONDITION_FAILED, NOT_ALLOWED = 403, 404, 405, 406, 530
+
 
 class UnavailableError(CrawlbusError):
     """Raised when the broker is temporarily unavailable. The message gives only the cause."""
@@ -13,6 +15,10 @@ class UnavailableError(CrawlbusError):
 
 class NotFoundError(UnavailableError):
     """Raised when a queue or an exchange does not exist, or its node is down."""
+
+
+class PreconditionError(UnavailableError):
+    """Raised when the broker closes a channel over a late acknowledgement, or over a declaration that conflicts."""
 
 
 class TooLargeError(CrawlbusError):
@@ -33,27 +39,24 @@ def translate(error: BaseException, address: str) -> CrawlbusError:
             return CrawlbusError(
                 f"TLS with the broker at {address} failed: {cause.reason}. Check the port, which is usually 5671."
             )
-    # The reply is part of the protocol, as in "NOT_FOUND - no queue". While it connects, pika keeps it only as text.
-    if reply := re.search(r"\b([A-Z_]{8,}) - (.*?)(?:\\?[\"']\)*(?: \(?host=.*)?)?$", _reply_text(causes)):
-        return _from_reply(reply[1], reply[2].replace("\\", "").rstrip("."), address)
+        if code := getattr(cause, "reply_code", None):
+            return _from_reply(code, getattr(cause, "reply_text", ""), error, address)
     return UnavailableError(_describe(causes))
 
 
-def _reply_text(causes: list[BaseException]) -> str:
-    replies = (getattr(cause, "reply_text", None) for cause in causes)
-    return next(filter(None, replies), str(causes[-1]))
+def _from_reply(code: int, reply: str, error: BaseException, address: str) -> CrawlbusError:
+    from pika.exceptions import ProbableAuthenticationError
 
-
-def _from_reply(code: str, text: str, address: str) -> CrawlbusError:
-    if code == "NOT_FOUND":
+    text = re.sub(r"^[A-Z_]+ - ", "", reply).rstrip(".")
+    if code == NOT_FOUND:
         return NotFoundError(text)
-    if code == "PRECONDITION_FAILED" and (limit := re.search(r"max size (\d+)", text)):
-        return TooLargeError(address, int(limit[1]))
-    if code == "PRECONDITION_FAILED" and "inequivalent" in text:
-        remedy = "Something else declared it: delete it there, or use another --task."
-    elif code == "ACCESS_REFUSED" and "Login" in text:
+    if code == PRECONDITION_FAILED:
+        limit = re.search(r"max size (\d+)", text)  # RabbitMQ states this limit nowhere else
+        return TooLargeError(address, int(limit[1])) if limit else PreconditionError(text)
+    if code == ACCESS_REFUSED and any(isinstance(cause, ProbableAuthenticationError) for cause in _causes(error)):
         text, remedy = "the login is wrong", "Check the user name and the password in the broker's URL."
-    elif code in ("ACCESS_REFUSED", "NOT_ALLOWED") and not re.search("limit|is down", text):
+    # RabbitMQ has one code for a wrong virtual host and for one that is full or restarting.
+    elif code == ACCESS_REFUSED or (code == NOT_ALLOWED and not re.search("limit|is down", text)):
         remedy = "Check the virtual host at the end of the broker's URL, and the user's permissions on it."
     else:
         return UnavailableError(text)
@@ -74,7 +77,7 @@ def _describe(causes: list[BaseException]) -> str:
         exceptions.IncompatibleProtocolError,
         exceptions.InvalidFrameError,
         exceptions.UnexpectedFrameError,
-        getattr(exceptions, "FrameTooLargeError", exceptions.InvalidFrameError),  # older versions of pika lack it
+        exceptions.FrameTooLargeError,
     )
     for cause in causes:
         if isinstance(cause, OSError) and cause.strerror:

@@ -19,7 +19,7 @@ from crawlbus_fetcher.hosts import HostSettings, hostname_of
 
 _MAX_LEGS = 3
 _OFFER = re.compile(r"(?:^|,)\s*(NTLM|Negotiate)\b[ \t]*([\w+/]+=*)?", re.I)
-_NO_KDC = re.compile(r"cannot (?:contact|find)|unable to reach", re.I)
+_NO_KDC = (-1765328230, -1765328228, -1765328164)  # KRB5_REALM_UNKNOWN, KRB5_KDC_UNREACH, KRB5_REALM_CANT_RESOLVE
 _INSTALL = 'install a C compiler and libkrb5-dev, and run in the crawlbus folder: pip install ".[kerberos]"'
 
 
@@ -64,10 +64,13 @@ class Negotiate:
             self._last = spnego.client(
                 access.username, access.password, self._hostname, "HTTP", protocol=self._protocol
             )
-        except Exception as error:  # the libraries below pyspnego raise their own
+        except Exception as error:
+            code = getattr(error, "err_code", None)  # of a Krb5Error, whose library is optional
+            if code is None and not isinstance(error, SpnegoError | ValueError):
+                raise
             if not access.password:
                 raise SignInError(f"there is no Kerberos ticket ({_cause(error)}); run kinit") from None
-            kind = SignInError if _NO_KDC.search(str(error)) else RefusedError
+            kind = SignInError if code in _NO_KDC else RefusedError
             raise kind(f"Kerberos gave {access.username} no ticket ({_cause(error)})") from None
         return self._last
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import ssl
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -21,8 +22,9 @@ SCRIPT_NAME = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
 _CONNECT_TIMEOUT, _READ_TIMEOUT = 3, 10
 _TRANSIENT_ERRORS = (BusyLoadingError, OutOfMemoryError, ReadOnlyError, MasterDownError, NoScriptError)
-# The protocol's codes that have no class, or that Redis 6 wraps in a script's error. A full server sends no code.
-_TRANSIENT_CODES = re.compile(r"\b(BUSY|MASTERDOWN|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED|max number of clients)\b")
+_PASSWORD_ERRORS = (redis.AuthenticationError, redis.AuthenticationWrongNumberOfArgsError)
+# The protocol's error codes that have no class, or that Redis 6 wraps in a script's error.
+_TRANSIENT_CODES = re.compile(r"\b(BUSY|MASTERDOWN|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED)\b")
 
 
 class RedisConnection:
@@ -98,15 +100,15 @@ class RedisConnection:
 
     def _explain(self, error: Exception) -> Exception:
         address, cause = self._address, str(error).partition(" script: ")[0].rstrip(". ")
-        if isinstance(error, redis.AuthenticationError) or re.search("AUTH|WRONGPASS", cause):
+        if isinstance(error, _PASSWORD_ERRORS):
             problem = "refused the user name or password" if address.password else "wants a password"
             return CrawlbusError(f"{address} {problem}. Write it like redis://:PASSWORD@host:6379/0.")
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
             return CrawlbusError(
                 f"The certificate of {address} is not trusted: {cause}. "
                 "For a private authority, add ?ssl_ca_certs=FILE to the URL."
             )
-        if isinstance(error, redis.InvalidResponse) or "Protocol error" in cause:
+        if isinstance(error, redis.InvalidResponse):
             return CrawlbusError(f"What answers at {address.host}:{address.port} is not Redis. Check the port.")
         if isinstance(error, _TRANSIENT_ERRORS) or _TRANSIENT_CODES.search(cause):
             return StoreUnavailableError(f"{address} refuses for now: {cause}.")

@@ -2,14 +2,13 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_PADDING = b"\0\x1a"  # what a power cut or DOS leaves at the end of a file
 _CHUNK_BYTES = 64 * 1024
-_WHOLE_CHARACTERS = re.compile(rb"(?:..)*[\0-\x7f]{2}|", re.DOTALL)  # a cut that is safe in all of ENCODINGS
 
 BinaryStream = IO[bytes] | io.BufferedIOBase
 
@@ -26,40 +25,33 @@ def open_text(stream: BinaryStream) -> "io.TextIOWrapper[io.BufferedReader]":
     return io.TextIOWrapper(io.BufferedReader(_Utf8Stream(stream), _CHUNK_BYTES), "utf-8")
 
 
-def _detect_encoding(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Lists and settings are not prose, so no reading is rejected as too messy, and mojibake can outscore UTF-8.
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
-    best = min(matches, key=lambda match: (match.encoding != "utf_8" or "\0" in str(match), match), default=None)
-    if best is None:
-        raise EncodingError
-    return best.encoding
+def _read_chunks(stream: BinaryStream) -> Iterator[bytes]:
+    """Yield the bytes as they arrive. A chunk that may end inside a character is continued to the end of its line."""
+    read = getattr(stream, "read1", stream.read)
+    while chunk := read(_CHUNK_BYTES):
+        yield chunk if chunk[-1:].isascii() else chunk + stream.readline(_CHUNK_BYTES)
 
 
 def _decode(chunks: Iterator[bytes]) -> Iterator[str]:
-    for head in chunks:
-        if head.isascii() and b"\0" not in head:  # says nothing yet about the encoding
-            yield head.decode()
-            continue
-        while len(head) < _CHUNK_BYTES and not head.endswith((b"\n", b"\r", b"\0")) and (more := next(chunks, b"")):
-            head += more
-        sample = head if len(head) < _CHUNK_BYTES else _WHOLE_CHARACTERS.findall(head)[0] or head
-        try:
-            yield from (
-                text.lstrip("\ufeff") for text in codecs.iterdecode(chain([head], chunks), _detect_encoding(sample))
-            )
-        except UnicodeError:
-            raise EncodingError from None
+    import chardet
+
+    try:
+        for chunk in chunks:
+            encoding = chardet.detect(chunk.rstrip(_PADDING), include_encodings=_ENCODINGS)["encoding"]
+            if encoding in ("ascii", None):  # the first accent may come much later, and a pipe cannot be read ahead
+                yield chunk.decode("ascii")
+            else:
+                yield from codecs.iterdecode(chain([chunk], chunks), str(encoding))
+    except UnicodeError:
+        raise EncodingError from None
 
 
 class _Utf8Stream(io.RawIOBase):
     """Transcodes a stream to UTF-8 as its bytes arrive."""
 
     def __init__(self, stream: BinaryStream) -> None:
-        read = getattr(stream, "read1", stream.read)
         self._stream, self._pending = stream, b""
-        self._texts = filter(None, _decode(iter(lambda: read(_CHUNK_BYTES), b"")))
+        self._texts = filter(None, (text.lstrip("\ufeff") for text in _decode(_read_chunks(stream))))
 
     def readable(self) -> bool:
         return True

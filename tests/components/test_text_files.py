@@ -20,7 +20,7 @@ def test_encodings_and_line_endings(encoding, ending):
 
 @pytest.mark.parametrize("encoding", UNICODE)
 @pytest.mark.parametrize("padding", range(4))
-def test_character_across_the_end_of_the_sample(encoding, padding):
+def test_character_across_the_end_of_a_chunk(encoding, padding):
     text = "a" * padding + "网址 😀😀😀 https://example.org/\n" * 5000
     assert read(text.encode(encoding)) == text
 
@@ -30,9 +30,21 @@ def test_short_utf8_is_not_misread(text):
     assert read(text.encode()) == text
 
 
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+@pytest.mark.parametrize("padding", ["\x1a", "\0" * 200], ids=["Ctrl-Z", "zeros"])
+def test_padding_at_the_end(encoding, padding):
+    assert read((TEXT + padding).encode(encoding)) == TEXT + padding
+
+
+@pytest.mark.parametrize("text", ["año\n", "ß", "Name;URL\nÄÖÜ\n", "# é\n"])
+def test_short_windows_1252_is_not_misread(text):
+    assert read(text.encode("cp1252")) == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_first_accent_late_in_the_file(encoding):
-    text = "https://example.org/\n" * 10_000 + "https://example.org/café\n"
+@pytest.mark.parametrize("position", [65_534, 65_535, 65_536, 210_000])
+def test_first_accent_late_in_the_file(encoding, position):
+    text = ("https://example.org/\n" * 10_000)[:position] + "é\n"
     assert read(text.encode(encoding)) == text
 
 

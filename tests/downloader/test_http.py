@@ -181,7 +181,7 @@ def test_request_target_is_sent_unchanged(get, website):
 @pytest.mark.parametrize(
     ("lines", "location"),
     [
-        (b"Location: /caf\xc3\xa9", "/café"),
+        (b"Location: /caf\xc3\xa9", "/caf%C3%A9"),
         (b"Location: /caf\xe9", "/caf%E9"),
         (b"Location:\r\nLocation: /first\r\nLocation: /second", "/first"),
         (b"Location: http://[oops", "http://[oops"),

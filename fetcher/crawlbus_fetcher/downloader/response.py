@@ -73,14 +73,9 @@ class Download:
 
     @property
     def location(self) -> str | None:
-        """Return the first Location, unresolved. Bytes that are not UTF-8 are percent-encoded, as browsers do."""
+        """Return the first Location, unresolved. Bytes that are not ASCII are percent-encoded, as browsers do."""
         value = next((value for name, value in self.headers.raw if value and name.lower() == b"location"), None)
-        if value is None:
-            return None
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return quote_from_bytes(value, safe=_PRINTABLE)
+        return None if value is None else quote_from_bytes(value, safe=_PRINTABLE)
 
     @property
     def retry_after(self) -> float | None:

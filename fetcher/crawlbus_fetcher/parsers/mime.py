@@ -3,7 +3,7 @@
 import re
 
 import filetype
-from w3lib.encoding import http_content_type_encoding, read_bom, to_unicode
+from w3lib.encoding import html_to_unicode
 
 from crawlbus_fetcher.settings import Limits
 from crawlbus_shared.formats import (
@@ -182,11 +182,9 @@ def _guess_from_text(head: bytes) -> Format:
 
 
 def _ascii_head(content: bytes, content_type: str | None) -> bytes:
-    """Return the first bytes, as UTF-8 if they were UTF-16, so that ASCII patterns match."""
-    head = content[:_SNIFFED_BYTES]
-    if encoding := read_bom(head)[0] or (b"\0" in head and http_content_type_encoding(content_type)):
-        return to_unicode(head, encoding).lstrip("\ufeff").encode()
-    return head
+    """Return the first characters as ASCII, so that patterns match in any encoding. Naming one spares the guessing."""
+    _, head = html_to_unicode(f"{content_type or ''}; charset=latin1", content[:_SNIFFED_BYTES])
+    return head.lstrip("\ufeff").encode("ascii", errors="replace")
 
 
 def _suffix(url: str) -> str:

@@ -10,7 +10,7 @@ from crawlbus_fetcher.crawl.sitemaps import SitemapDiscovery
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.frontier.enqueue import refusal_outcome
-from crawlbus_fetcher.frontier.freshness import is_vouched_for
+from crawlbus_fetcher.frontier.freshness import is_fresh_by_sitemap
 from crawlbus_fetcher.frontier.leases import HostDelay
 from crawlbus_fetcher.frontier.models import Entry, FrontierConfig, Outcome, StoredCopy
 from crawlbus_fetcher.frontier.politeness import host_delay
@@ -56,7 +56,7 @@ class Precheck:
             return retry
         if not robots.rules.allows(lease.url):
             return self._refuse(lease, Drop("robots.txt disallows it", "robots"))
-        if (copy := self._current_copy(lease)) and is_vouched_for(lease, copy, time.time()):
+        if (copy := self._current_copy(lease)) and is_fresh_by_sitemap(lease, copy, time.time()):
             return unchanged_result(lease, None)
         return Allowed(robots.rules, allow_private, copy)
 

@@ -20,7 +20,7 @@ _NOTICE = re.compile(
 )
 
 
-def is_vouched_for(entry: Entry, copy: StoredCopy, now: float) -> bool:
+def is_fresh_by_sitemap(entry: Entry, copy: StoredCopy, now: float) -> bool:
     """Tells whether a sitemap's date shows that the copy is still right, so that no request is needed."""
     return (
         entry.lastmod is not None
@@ -43,7 +43,7 @@ def record_verified(entry: Entry, copy: StoredCopy) -> None:
         entry.dated_digest = copy.digest
 
 
-def doubt_if_shrunk(change: Change) -> None:
+def mark_doubtful_if_shrunk(change: Change) -> None:
     """Marks a copy as doubtful if it replaces a page with a much shorter text, or is still like a doubtful one."""
     if is_rewritten(change):
         change.new.is_doubtful = 2 * change.new.words < change.old.words
@@ -51,13 +51,13 @@ def doubt_if_shrunk(change: Change) -> None:
         change.new.is_doubtful = change.old.is_doubtful
 
 
-def doubt_if_notice(copy: StoredCopy, page: Page) -> None:
+def mark_doubtful_if_notice(copy: StoredCopy, page: Page) -> None:
     """Marks a copy as doubtful if it is short and worded like a notice, which needs no other copy to compare with."""
     if len(page.text) <= _MAX_NOTICE_LENGTH and _NOTICE.search(f"{page.title} {page.text}".lower()):
         copy.is_doubtful = True
 
 
-def doubt_if_repeated(tx: Transaction, entry: Entry, copy: StoredCopy) -> None:
+def mark_doubtful_if_repeated(tx: Transaction, entry: Entry, copy: StoredCopy) -> None:
     """Marks two copies as doubtful if a host gives the same wording for one URL after another."""
     host = tx.host(entry.host)
     previous_url, previous_digest = host.last_page

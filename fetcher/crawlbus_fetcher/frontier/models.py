@@ -106,7 +106,7 @@ class Outcome(Struct, array_like=True):
     is_denied: bool = False  # the server answered 401 or 403
 
     @property
-    def is_walled(self) -> bool:
+    def is_redirect_or_sign_in(self) -> bool:
         """Tells whether a redirect or a sign-in page stood in the page's place."""
         return self.target is not None or self.is_sign_in
 

@@ -38,7 +38,7 @@ def hold(tx: Transaction, config: FrontierConfig, entry: Entry, report: Page | G
         tx.save(host)
     if old is None or config.allow_removals or new.cause is Cause.UPGRADE or pages_before(tx, host) < _MIN_FEW_PAGES:
         return False
-    if new.copy is not None and not new.is_walled and new.copy.digest == old.digest:
+    if new.copy is not None and not new.is_redirect_or_sign_in and new.copy.digest == old.digest:
         return False
     new.report = zlib.compress(encode_report(report), 1)
     entry.state, entry.decided = State.HELD, True
@@ -55,9 +55,9 @@ def _describe(tx: Transaction, entry: Entry, copy: StoredCopy, page: Page) -> No
     copy.release = __version__
     if (old := entry.copy) is not None:
         entry.pending.dropped = b"" if old.digest == copy.digest else similarity.dropped_words(old, page)
-        freshness.doubt_if_shrunk(Change(old, copy, entry.pending.dropped))
-    freshness.doubt_if_notice(copy, page)
-    freshness.doubt_if_repeated(tx, entry, copy)
+        freshness.mark_doubtful_if_shrunk(Change(old, copy, entry.pending.dropped))
+    freshness.mark_doubtful_if_notice(copy, page)
+    freshness.mark_doubtful_if_repeated(tx, entry, copy)
 
 
 def report_of(entry: Entry) -> Page | Gone | Failed:
@@ -77,7 +77,7 @@ def change_of(entry: Entry) -> Change | None:
     """
     old, new = entry.copy, entry.pending
     assert old is not None and new is not None
-    return None if new.copy is None or new.is_walled else Change(old, new.copy, new.dropped)
+    return None if new.copy is None or new.is_redirect_or_sign_in else Change(old, new.copy, new.dropped)
 
 
 def pages_before(tx: Transaction, host: Host) -> int:

@@ -48,7 +48,7 @@ class CrashWatch:
     on_commit: Callable[[list[int]], None] = lambda stamps: None  # before each commit, and with none after the last
     on_left_out: Callable[[str], None] = lambda url: None
 
-    def sort_out(self, pages: Sequence[StoredPage]) -> tuple[list[StoredPage], list[int]]:
+    def exclude_culprits(self, pages: Sequence[StoredPage]) -> tuple[list[StoredPage], list[int]]:
         """Returns the pages to index, and the keys of those to leave out, which it reports."""
         culprits = {page.key: page.url for page in pages if self.history.is_culprit(page.stamp)}
         for url in culprits.values():

@@ -152,7 +152,7 @@ class IndexUpdater:
 
     def _apply(self, changes: Changes, timeout: float) -> Changes:
         """Applies a batch, and returns it as applied: a page that keeps ending the worker is dropped instead."""
-        pages, culprits = self._watch.sort_out(changes.pages)
+        pages, culprits = self._watch.exclude_culprits(changes.pages)
         dropped = [*changes.dropped, *culprits]
         for number, part in enumerate(list(self._watch.history.split(pages)) or [[]]):
             self._watch.on_commit([page.stamp for page in part])

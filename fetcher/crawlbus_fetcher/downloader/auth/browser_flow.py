@@ -28,7 +28,7 @@ _TIMEOUT = 120
 _MAX_STEPS = 8
 _MAX_REQUESTS = 1000
 _MAX_SCRIPT_BYTES = 32 * 1024 * 1024
-_MAX_IDLE_SECONDS, _MAX_RESTLESS_SECONDS = 1, 10  # that a page gets to show something new
+_MAX_IDLE_SECONDS, _MAX_UNSETTLED_SECONDS = 1, 10  # that a page gets to show something new
 _GO_ON = re.compile(rf"{SIGN_IN.pattern}|\b(?:next|continue|submit|enter|go|ok|yes|allow|accept)\b", re.I)
 _CONTROLS = "input:visible, button:visible, [role=button]:visible, a[href]:visible"
 _DESCRIBE = """controls => controls.map(each => {
@@ -146,7 +146,7 @@ class BrowserFlow:
             is_new = bool(controls) and _fields(controls) != _fields(before)
             started = now if self._in_flight else started
             last_busy = last_busy if snapshot.is_idle else now
-            is_late = now - last_busy > _MAX_IDLE_SECONDS or now - started > _MAX_RESTLESS_SECONDS
+            is_late = now - last_busy > _MAX_IDLE_SECONDS or now - started > _MAX_UNSETTLED_SECONDS
             if is_late or (is_new and snapshot.is_settled):
                 download = Download(
                     200, httpx.Headers({"content-type": CONTENT_TYPE}), snapshot.html.encode(errors="replace")

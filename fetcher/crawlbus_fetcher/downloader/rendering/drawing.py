@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from crawlbus_fetcher.downloader.rendering.tab import Tab
 
 CONTENT_TYPE = "text/html; charset=utf-8"
-_MAX_RESTLESS_SECONDS = 10  # for a page that has content and never settles, or has none and only polls
+_MAX_UNSETTLED_SECONDS = 10  # for a page that has content and never settles, or has none and only polls
 _MAX_IDLE_SECONDS = 1  # for a page that lacks content and waits for nothing that we can see
 _NAVIGATION_TIMEOUT = 20
 _LINK = re.compile(rb"<(?:a|area|i?frame) ")
@@ -56,16 +56,16 @@ async def _read(tab: "Tab", loader: PageLoader, timeout: float) -> tuple[Snapsho
     latest, limit = None, loader.limits.page_bytes
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
-            patience, since = 0.0, 0.0
+            max_wait, since = 0.0, 0.0
             while True:
                 snapshot = await tab.snapshot(limit)
                 if len(html := snapshot.html.encode(errors="replace")) > limit:
                     raise DownloadError.too_large(limit)
                 content = await asyncio.to_thread(judge_content, html, CONTENT_TYPE)
                 latest = snapshot, Drawn(html, snapshot.text_hash, content)
-                if (now_due := _patience(snapshot, content, timeout)) != patience:
-                    patience, since = now_due, time.monotonic()
-                if time.monotonic() - since >= patience:
+                if (now_due := _max_wait(snapshot, content, timeout)) != max_wait:
+                    max_wait, since = now_due, time.monotonic()
+                if time.monotonic() - since >= max_wait:
                     break
     if latest is None or (latest[1].content is Content.NONE and not latest[0].is_settled):
         # A script that never ends will not end the next time either.
@@ -80,10 +80,10 @@ async def _read(tab: "Tab", loader: PageLoader, timeout: float) -> tuple[Snapsho
     return latest
 
 
-def _patience(snapshot: Snapshot, content: Content, timeout: float) -> float:
+def _max_wait(snapshot: Snapshot, content: Content, timeout: float) -> float:
     """Returns for how many seconds a page may stay in this state before it is taken as it is."""
     if not content.is_missing:
-        return 0 if snapshot.is_settled else _MAX_RESTLESS_SECONDS
+        return 0 if snapshot.is_settled else _MAX_UNSETTLED_SECONDS
     if snapshot.is_idle:
         return _MAX_IDLE_SECONDS
-    return _MAX_RESTLESS_SECONDS if snapshot.is_settled else timeout
+    return _MAX_UNSETTLED_SECONDS if snapshot.is_settled else timeout

@@ -78,9 +78,9 @@ class TabPool:
         await self._browser.close()
 
     async def _take(self, origin: str, is_fresh: bool) -> _PooledTab:
-        while worn := next(filter(self._is_worn, self._idle), None):
-            self._idle.remove(worn)
-            await worn.tab.close()
+        while expired := next(filter(self._is_expired, self._idle), None):
+            self._idle.remove(expired)
+            await expired.tab.close()
         if not is_fresh and (found := next((each for each in reversed(self._idle) if each.origin == origin), None)):
             self._idle.remove(found)
             return found
@@ -89,7 +89,7 @@ class TabPool:
         caches, storage = self._caches, self._browser.storage
         return _PooledTab(await self._browser.open_tab(), origin, caches, storage)
 
-    def _is_worn(self, pooled: _PooledTab) -> bool:
+    def _is_expired(self, pooled: _PooledTab) -> bool:
         is_stale = pooled.caches is not self._caches or pooled.storage is not self._browser.storage
         return is_stale or pooled.pages >= _MAX_PAGES_PER_TAB or not pooled.tab.is_usable
 

@@ -218,3 +218,9 @@ def test_passages_cover_the_text_and_cross_no_heading(parts):
     assert sum(lengths) == len(text.split()) and all(0 < length <= MAX_PASSAGE_WORDS for length in lengths)
     assert all(one.end <= other.start for one, other in pairwise(passages))
     assert not any(start < s.start < end for start, end, _ in passages for s in sections if s.level)
+
+
+def test_a_missing_method_is_not_reported_as_a_bad_model(monkeypatch):
+    monkeypatch.delattr("onnxruntime.InferenceSession")
+    with pytest.raises(AttributeError, match="InferenceSession"):
+        Model(fetch_model(DEFAULT_MODEL))

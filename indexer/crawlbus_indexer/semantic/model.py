@@ -12,6 +12,7 @@ _MAX_TOKENS = 256
 _MAX_MODEL_BYTES = 900_000_000  # SQLite stores up to 1 GB in a row
 _TOKENIZER_FILE = "tokenizer.json"
 _ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_BUGS = (AttributeError, NameError, TypeError)  # a wrong call of a library, which no other model would cure
 
 
 class ModelError(CrawlbusError):
@@ -60,6 +61,8 @@ def _download(name: str) -> tuple[Path, Path | None]:
         for file in _ONNX_FILES:
             with suppress(errors.EntryNotFoundError):
                 return tokenizer, Path(hf_hub_download(name, file))
+    except _BUGS:
+        raise
     except Exception as error:  # the library lets its HTTP client's errors through
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise ModelError(name, f"it is no folder, and Hugging Face cannot be reached or lacks it ({cause})") from error
@@ -82,6 +85,8 @@ class Model:
             tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(files.onnx, options, ["CPUExecutionProvider"])
+        except _BUGS:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no other base class
             raise ModelError(self._name, _first_line(error)) from error
         self._inputs = [argument.name for argument in self._session.get_inputs()]
@@ -99,6 +104,8 @@ class Model:
         inputs = {name: numpy.array([known.get(name, encoding.type_ids)], numpy.int64) for name in self._inputs}
         try:
             output = self._session.run(None, inputs)[0][0]
+        except _BUGS:
+            raise
         except Exception as error:
             raise ModelError(self._name, _first_line(error)) from error
         vector = numpy.atleast_2d(output).mean(axis=0, dtype=numpy.float32)

@@ -6,6 +6,7 @@ crawl of `alone`. With --keep, they can follow in another run, and a crawl that 
 
 import argparse
 import json
+import resource
 import shlex
 import shutil
 import statistics
@@ -105,6 +106,7 @@ class Bench:
             "status": ["status"],
             "why, of a page": ["why", site.url(site.pages - 1)],
             "why, of an unknown URL": ["why", site.url(site.pages)],
+            "why, of a URL out of scope": ["why", f"http://127.2.0.1:{self.port}/"],
             "search": ["search", self.corpus.queries(1)[0]],
             "index, with nothing to do": ["index", "--from", empty],
         }
@@ -167,9 +169,11 @@ class Bench:
         self._check(f"{name}, growth of the time per page", seconds_per_page[-1] / seconds_per_page[0], MAX_PAGE_GROWTH)
 
     def _run(self, site: LargeSite, commands: list[list[object]]) -> Cost:
+        written_before = _bytes_written()
         with site.serving():
             cost = rig.measure(*commands, watch=(watch := Watch(site)))
         print(f"  Peaks in MB: {_megabytes(watch.peaks)}; all without mapped files {watch.unmapped / 1e6:.0f}")
+        print(f"  Written to disk: {(_bytes_written() - written_before) / site.pages / 1000:.0f} kB a page")
         return cost
 
     def _show(self, pages: int, cost: Cost, data: Path) -> None:
@@ -223,6 +227,10 @@ def _saved_cost(data: Path) -> Cost:
 
 def _megabytes(sizes: Counter[str]) -> str:
     return ", ".join(f"{kind} {size / 1e6:.0f}" for kind, size in sorted(sizes.items()))
+
+
+def _bytes_written() -> int:
+    return 512 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
 def _peak_bytes(pid: int) -> int:

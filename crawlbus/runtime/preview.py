@@ -9,7 +9,7 @@ from itertools import chain
 
 from crawlbus.config.components import type_of
 from crawlbus.config.configurator import Binding
-from crawlbus.output import count
+from crawlbus.output import count, show_message
 from crawlbus.runtime.job import Job, read_urls
 from crawlbus.runtime.plugins import mask_secrets
 from crawlbus.runtime.runner import JobRunner
@@ -30,6 +30,8 @@ from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.pipeline import Drop, apply_filters
 from crawlbus_shared.urls import host_of
 from crawlbus_shared.workspace import Workspace
+
+_QUICK_URLS = 50_000  # a few seconds' work
 
 
 @dataclass
@@ -69,11 +71,12 @@ class _Planner:
 
     async def plan(self) -> Plan:
         plan, later, unknown, opened = Plan(), 0, 0, Counter[str]()
+        is_service = self._job.is_service
         async with self._open() as preview:
             async for forecast in self._forecasts(preview):
                 if forecast.action == "keep" and (site := preview.site_changes.loses_readers(forecast.url)):
                     opened[site] += 1
-                if not (self._job.is_service or preview.refreshes(forecast.url)):
+                if not (is_service or preview.refreshes(forecast.url)):
                     later += forecast.action == "remove"
                     plan.kept += forecast.action in ("keep", "remove")
                 elif forecast.action in ("remove", "add"):
@@ -104,6 +107,9 @@ class _Planner:
     async def _forecasts(self, preview: Preview) -> AsyncIterator[Forecast]:
         """Yields the forecasts for all URLs but those that the user has removed."""
         is_kept_out = removal_test(self._catalog) if self._catalog else lambda url: False
+        frontier = self._configurator.service(Frontier)
+        if (urls := await frontier.apply(lambda tx: sum(tx.crawl.counts.values()))) > _QUICK_URLS:
+            show_message(f"Checking {urls:,} URLs, which takes a while.")
         passes = 1 if self._settings.frontier == "sqlite" else 2
         async for forecast in preview.of_all(self._seeds, passes):
             if not is_kept_out(forecast.url):

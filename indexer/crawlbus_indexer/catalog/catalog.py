@@ -179,7 +179,7 @@ class Catalog:
 
     def shown_stamps(self) -> dict[int, int]:
         """Returns the stamp of each page that belongs in the index, by key."""
-        return dict(self._rows("SELECT key, stamp FROM pages WHERE shown"))
+        return dict(self._rows("SELECT key, stamp FROM pages NOT INDEXED WHERE shown"))
 
     def last_turn(self) -> int:
         """Returns the position of the newest change that waits for the index, or 0."""

@@ -6,7 +6,8 @@ from crawlbus_indexer.catalog.catalog import Catalog, mark_dirty
 
 
 def left_out_keys(db: sqlite3.Connection) -> list[int]:
-    query = "SELECT key FROM pages WHERE shown AND NOT indexed AND key NOT IN (SELECT key FROM dirty)"
+    # SQLite would use the index of shown pages, and read the whole table in random order.
+    query = "SELECT key FROM pages NOT INDEXED WHERE shown AND NOT indexed AND key NOT IN (SELECT key FROM dirty)"
     return [key for (key,) in db.execute(query)]
 
 

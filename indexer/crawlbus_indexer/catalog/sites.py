@@ -43,7 +43,7 @@ def count_site_pages(workspace: Workspace) -> dict[SiteLabel, int]:
     if not has_catalog(workspace):
         return {}
     query = """
-        SELECT name, sites.title, boost, count(*) FROM sites JOIN pages ON site = name
+        SELECT name, sites.title, boost, count(*) FROM sites CROSS JOIN pages ON site = name
         WHERE site != '' AND indexed AND shown GROUP BY name
     """
     with Catalog(workspace) as catalog, catalog.reading() as db:

@@ -16,6 +16,7 @@ from crawlbus_shared.passwords import mask_page_text
 from crawlbus_shared.workspace import Workspace
 
 _MAX_BROKEN_LINKS = 1000
+_SEARCHABLE = "pages NOT INDEXED WHERE indexed AND shown"  # nearly all rows, so an index only slows the scan
 
 
 class Facets(NamedTuple):
@@ -71,7 +72,7 @@ def count_pages(workspace: Workspace) -> PageCounts:
         with Catalog(workspace) as catalog, catalog.reading() as db:
             titles = {name: mask_page_text(label.title) or name for name, label in read_labels(db).items()}
             for url, audience, site, language, kind in db.execute(
-                "SELECT url, audience, site, language, content_type FROM pages WHERE indexed AND shown"
+                f"SELECT url, audience, site, language, content_type FROM {_SEARCHABLE}"
             ):
                 pages[audience, site or site_of(url), language.partition("-")[0], kind] += 1
     return PageCounts(pages, titles)
@@ -109,7 +110,7 @@ def catalog_status(workspace: Workspace) -> dict[str, Any] | None:
         documents, backlog, duplicates = catalog.documents(), catalog.backlog(), catalog.duplicates()
         with catalog.reading() as db:
             reasons = _count_reasons(db) + Counter({"duplicate": duplicates, "too-large": len(left_out_keys(db))})
-            hosts = Counter(site_of(url) for (url,) in db.execute("SELECT url FROM pages WHERE indexed AND shown"))
+            hosts = Counter(site_of(url) for (url,) in db.execute(f"SELECT url FROM {_SEARCHABLE}"))
             broken = db.execute(
                 "SELECT url, via, detail FROM urls WHERE reason = 'not-found' ORDER BY url LIMIT ?",
                 (_MAX_BROKEN_LINKS,),

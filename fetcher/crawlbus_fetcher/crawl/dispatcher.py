@@ -22,6 +22,7 @@ from crawlbus_shared.urls import host_of
 
 _MAX_LINKS_PER_TRANSACTION = 2000
 _MAX_UNPARSED = 256
+_LINGER_SECONDS = 0.02  # while the parsers have plenty to do, fewer transactions matter more than prompt ones
 _MAX_UNPARSED_BYTES = 32 * 1024 * 1024
 
 
@@ -67,6 +68,7 @@ class Dispatcher:
         asked_at = time.monotonic()
         free, slow = self._slots.free()
         held = list(self._leases.values())
+        self._frontier.linger = _LINGER_SECONDS if len(self._unparsed) > _MAX_UNPARSED // 2 else 0
         batch = await self._frontier.apply(self._lease, self._limit_fetches(free), self.outbox.room, slow, held)
         if batch.crawl.sites_version not in (0, self._config.sites.current.version):
             self._config.sites.use(await self._frontier.apply(site_notes.load))  # a seed moved, or another run began
@@ -115,10 +117,10 @@ class Dispatcher:
         keeps_host = self._config.depth_first or lease.lists_pages
         pending_delay = HostDelay()
 
-        async def on_response(delay: HostDelay, size: int) -> None:
+        async def on_response(delay: HostDelay, size: int | None) -> None:
             nonlocal pending_delay
-            self._unparsed[id(lease)] = size
-            if keeps_host:
+            self._unparsed[id(lease)] = size or 0
+            if keeps_host or size is None:  # the result of a 304 frees the host just as soon
                 pending_delay = delay
             else:
                 await self._release_host(lease, delay)
@@ -134,17 +136,21 @@ class Dispatcher:
             self._forget(lease)
         else:
             result.delay = pending_delay
+            self._free_slot(lease)
             await self._record(lease, result)
-            self._slots.release(id(lease))
         self._unparsed.pop(id(lease), None)
         self._fetching -= 1
         self.changed.set()
 
     async def _release_host(self, lease: Entry, delay: HostDelay) -> None:
         if id(lease) in self._slots:
-            self._slots.release(id(lease))
-            self.changed.set()  # the next lease then shares this transaction
+            self._free_slot(lease)
             await self._frontier.apply(leases.release, lease, delay)
+
+    def _free_slot(self, lease: Entry) -> None:
+        if id(lease) in self._slots:
+            self._slots.release(id(lease))
+            self.changed.set()  # the next lease then shares the caller's next transaction
 
     async def _record(self, lease: Entry, result: Result) -> None:
         if len(result.candidates) > _MAX_LINKS_PER_TRANSACTION:  # one long transaction would let the leases expire

@@ -25,8 +25,8 @@ from crawlbus_shared.urls import absolute, normalize
 
 _MAX_SAME_URL_REDIRECTS = 2
 
-# Called when a request has ended, with the host's delay and the size of the body.
-OnResponse: TypeAlias = Callable[[HostDelay, int], Awaitable[None]]
+# Called when a request has ended, with the host's delay and the size of the body, which is None for a 304.
+OnResponse: TypeAlias = Callable[[HostDelay, int | None], Awaitable[None]]
 
 
 @dataclass
@@ -61,7 +61,8 @@ class UrlFetcher:
         will_retry = download.status in RETRYABLE and _has_retries_left(lease, site)
         if download.status == 200 and "?" in lease.url and not lease.sitemap:  # while this lease still holds the host
             await self.responses.session_ids.test(lease.url, partial(self._read_page, lease, allowed, download, delay))
-        await on_response(self._apply_backoff(lease, download, delay, will_retry), len(download.body))
+        size = None if download.status == 304 else len(download.body)
+        await on_response(self._apply_backoff(lease, download, delay, will_retry), size)
         if will_retry:
             return Retry(backoff(lease.attempts))
         if moved := await self.responses.handle_session_id(lease):

@@ -28,8 +28,7 @@ _SAYS_MISSING = re.compile(
     r"\b404\b|not found|no such (?:page|file|document|article)|(?:page|file|article) (?:is )?missing"
     r"|(?:n[o'’]t|never) (?:be found|find|exist)|no longer (?:exists|available)|nothing (?:was )?found"
     r"|nicht gefunden|introuvable|non trouv|n[oã]o? encontrad|non trovat|niet gevonden|nie znaleziono|не найден"
-    r"|見つかりません|不存在|未找到|找不到|찾을 수 없",
-    re.I,
+    r"|見つかりません|不存在|未找到|找不到|찾을 수 없"
 )
 _WORD = re.compile(r"[^\W_]+")
 
@@ -116,7 +115,7 @@ def _says_missing(page: Page) -> bool:
     if len(page.text) > _MAX_TEXT_LENGTH:
         return False
     headings = [section.title for section in page.sections[:3] if section.level]
-    return any(map(_SAYS_MISSING.search, [page.title, *headings]))
+    return bool(_SAYS_MISSING.search("\n".join([page.title, *headings]).lower()))  # quicker than re.I
 
 
 def _made_up_sibling(url: str) -> str:

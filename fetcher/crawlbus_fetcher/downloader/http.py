@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import resource
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import IO, Annotated, NamedTuple
 
@@ -31,10 +31,11 @@ from crawlbus_shared.settings import setting
 from crawlbus_shared.urls import host_of, origin_of
 
 _MAX_CACHED_ORIGINS = 2000
-_MIN_IDLE_CONNECTIONS = 64
+_MAX_IDLE_CONNECTIONS = 1024
 _MAX_HOST_LENGTH = 255  # in DNS and in SOCKS
 _MAX_DRAIN_BYTES = 64 * 1024
 _DRAIN_TIMEOUT = 0.05
+_NO_BODY = httpx.ByteStream(b"")
 
 
 class _Origin(NamedTuple):
@@ -45,11 +46,15 @@ class _Origin(NamedTuple):
     identity: Identity
 
 
-class _NoCookies(CookieJar):
-    """Replaces httpx's one jar for all hosts, which would grow without bound."""
-
-    def extract_cookies(self, response: object, request: object) -> None:
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
         pass
+
+
+class _Client(httpx.AsyncClient):
+    """Does without httpx's one cookie jar for all hosts, which would grow without bound."""
+
+    cookies = _NoCookies()
 
 
 @dataclass
@@ -74,10 +79,8 @@ class HttpDownloader:
         self._tls = TlsContexts(self.ca_file)
         self.silence = SilenceTracker()
         self._cookies = CookieStore()
-        self._transport = PoolTransport(max_idle=max(self.settings.concurrency, _MIN_IDLE_CONNECTIONS))
-        self._client = httpx.AsyncClient(
-            transport=self._transport, cookies=_NoCookies(), event_hooks={"response": [_hide_location]}, trust_env=False
-        )
+        self._transport = PoolTransport(max_idle=max(self.settings.concurrency, _room_for_idle_connections()))
+        self._client = _Client(transport=self._transport, event_hooks={"response": [_hide_location]}, trust_env=False)
         self._origin = lru_cache(_MAX_CACHED_ORIGINS)(self._build_origin)
 
     async def open(self) -> None:
@@ -121,6 +124,7 @@ class HttpDownloader:
                     await _read_body(request, response, download, spool, on_data)
                 finally:
                     await response.aclose()
+                    response.stream = _NO_BODY  # ends a reference cycle, which only the collector would free
         except (TimeoutError, *TRANSPORT_ERRORS) as error:
             raise self._explain(error, context) from None
         except DownloadError as error:
@@ -185,6 +189,12 @@ class HttpDownloader:
         return DownloadError("unreachable", "the server closed the connection without an answer")
 
 
+def _room_for_idle_connections() -> int:
+    """Hosts take turns, so a pool with fewer connections than there are hosts would reuse none."""
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return _MAX_IDLE_CONNECTIONS if open_files < 0 else min(_MAX_IDLE_CONNECTIONS, open_files // 4)
+
+
 async def _hide_location(response: httpx.Response) -> None:
     """Keep a redirect's target from httpx, which raises on an odd one even when it follows no redirects."""
     if response.has_redirect_location:
@@ -199,7 +209,10 @@ async def _read_body(
     is_wanted = response.is_success or (request.error_bodies and response.is_error)
     limit = request.max_bytes(head.content_type) if is_wanted else 0
     if not limit:
-        if length <= _MAX_DRAIN_BYTES or response.status_code == 304:
+        if response.status_code == 304:  # which has no body to wait for
+            async for _ in response.aiter_raw():
+                pass
+        elif length <= _MAX_DRAIN_BYTES:
             await _drain(response, None if request.channel else _DRAIN_TIMEOUT)  # a handshake needs its connection
         return
     decoder = BodyDecoder(

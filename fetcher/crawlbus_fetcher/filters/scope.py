@@ -1,8 +1,10 @@
 """Decides which URLs belong to the crawl, and implements the `scope` filter."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import accumulate
 
 from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.enqueue import directory_of, known_scope
@@ -44,7 +46,7 @@ class Scope:
         """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""
         relied_on, hosts, prefixes = set(), set(), set()
         for url in urls:
-            host, directories = host_of(url), list(directories_above(url))
+            host, directories = host_of(url), directories_above(url)
             if found := self._known.intersection(directories):
                 relied_on |= found | {host}
             else:
@@ -149,11 +151,9 @@ def same_site(url: str, target: str) -> bool:
     return source_host == target_host or (to_https and hostname_of(source_host) == hostname_of(target_host))
 
 
-def directories_above(url: str) -> Iterator[str]:
-    prefix = host_of(url)
-    for segment in path_of(url).split("/")[:-1]:
-        prefix += segment + "/"
-        yield prefix
+@lru_cache(1024)  # each link is asked about several times in a row
+def directories_above(url: str) -> tuple[str, ...]:
+    return tuple(accumulate(f"{segment}/" for segment in (host_of(url) + path_of(url)).split("/")[:-1]))
 
 
 def _host_pattern(name: str) -> str:

@@ -35,6 +35,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _BATCH_SIZE = 250
+_GATHERING_TURNS = 3  # of the event loop, which httpcore takes to finish a response that has arrived
 _MIN_RETRY_DELAY, _MAX_RETRY_DELAY = 0.1, 2.0
 _OPEN_TIMEOUT = 10  # a server that never answered is more likely misnamed than restarting
 
@@ -82,6 +83,7 @@ class Frontier:
         self._calls: list[PendingCall] = []
         self._shared_runner: SharedStoreRunner | None = None
         self._worker: asyncio.Task[None] | None = None
+        self.linger = 0.0  # seconds for which a transaction waits for more operations to share it
 
     async def open(self) -> None:
         with ExitStack() as resources:
@@ -171,6 +173,9 @@ class Frontier:
         return call.future
 
     async def _run_calls(self) -> None:
+        await asyncio.sleep(self.linger)
+        for _ in range(_GATHERING_TURNS):
+            await asyncio.sleep(0)
         while calls := [call for call in self._calls if not call.future.cancelled()]:
             self._calls = []
             try:

@@ -34,7 +34,8 @@ _SEPARATORS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _HEX_DIGITS = b"0123456789abcdef"
 
 _MAX_FUZZY_LENGTH = 2000  # characters
-_TIME_OR_ID = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?=[A-Za-z-]*\d)[A-Za-z\d-]{16,}")
+_MIN_ID_LENGTH = 16
+_TIME_OR_ID = re.compile(rf"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?=[A-Za-z-]*\d)[A-Za-z\d-]{{{_MIN_ID_LENGTH},}}")
 _PREFILTER = re.compile(r"\d(?::\d|[A-Za-z\d-]{7}|(?<=[A-Za-z\d-]{9}))")  # a quicker test for _TIME_OR_ID
 
 
@@ -124,7 +125,10 @@ def fuzzy_digest(page: Page) -> str | None:
     def blank(text: str) -> str:
         for spelling in spellings:
             text = text.replace(spelling, "/")
-        return _TIME_OR_ID.sub("", text) if _PREFILTER.search(text) else text
+        if not _PREFILTER.search(text):
+            return text
+        words = text.split(" ")  # the pattern is slow, and few words could match it
+        return " ".join([_TIME_OR_ID.sub("", w) if len(w) >= _MIN_ID_LENGTH or ":" in w else w for w in words])
 
     title, text = blank(page.title), blank(page.text)
     if (title, text) == (page.title, page.text):

@@ -166,6 +166,20 @@ def test_connection_reuse(get, raw_server, name):
     assert len(connections) == expected
 
 
+def test_connections_are_kept_for_more_hosts_than_the_concurrency(get, raw_server):
+    connections = []
+
+    def answer_all(connection, head):
+        connections.append(connection)
+        while head:
+            connection.sendall(OK + FOUR)
+            head = connection.recv(65536)
+
+    urls = [raw_server(answer_all) for _ in range(100)]
+    assert {get(url).body for url in urls * 2} == {b"body"}
+    assert len(connections) == len(urls)
+
+
 @pytest.mark.parametrize("headers", [{"A": "b\r\nC: d"}, {"A": "b\nc"}, {"A": "b\0"}, {"A: b\r\nC": "d"}, {"": "a"}])
 def test_header_injection_is_refused(get, answering, headers):
     with pytest.raises(DownloadError, match="cannot be written as HTTP"):

@@ -11,6 +11,23 @@ from crawlbus.web.caching import Cached
 from crawlbus_fetcher.frontier import status
 from support.website import Answer, anchors
 
+LOW_LIMITS = """
+from crawlbus_fetcher.frontier import status
+from crawlbus_indexer.catalog import link_graph
+status.MAX_SEARCHED_PAGES = link_graph.MAX_PAGES = 1
+"""
+
+
+def test_the_front_end_says_what_a_task_is_too_large_for(machine, website, serve):
+    first = website({"/": "first" + anchors("/missing")})
+    machine.crawl(first.url, website({"/": "second" + anchors(first.url + "/missing")}).url)
+    machine.save("sitecustomize.py", LOW_LIMITS)
+    machine.env["PYTHONPATH"] = str(machine.folder)
+    front = serve()
+    assert all("There are 2 pages" in front.text(path, 422) for path in ("/tree", "/graph"))
+    assert front.page("/broken").xpath("//ul//a/@href") == [first.url + "/"]
+    assert "other pages may hold these links too" in front.text("/broken")
+
 
 def test_why_searches_the_own_host_first_and_says_when_it_stops(machine, website, command, monkeypatch):
     nofollow = {"X-Robots-Tag": "nofollow"}

@@ -29,8 +29,9 @@ class Menu(NamedTuple):
 def list_choices(facets: Facets, filters: Mapping[str, str]) -> Choices:
     """Lists each filter's values. No two match the same page, save for a chosen one that is not among the others."""
     languages = Counter({code or NO_LANGUAGE: pages for code, pages in facets.languages.items()})
+    hosts, titles = "".join(f".{site}: " for site in facets.sites), facets.site_titles
     choices = {
-        "site": {_site_value(site, facets): facets.site_titles.get(site, site) for site in _commonest(facets.sites)},
+        "site": {_site_value(site, hosts, titles): titles.get(site, site) for site in _commonest(facets.sites)},
         "lang": {code: _language_name(code) for code in _commonest(languages)},
         "type": dict(map(_type_choice, _commonest(facets.types))),
     }
@@ -54,11 +55,11 @@ def _commonest(pages: Counter[str]) -> list[str]:
     return [value for value, _ in pages.most_common(_MAX_CHOICES) if FILTER_VALUE.fullmatch(value)]
 
 
-def _site_value(site: str, facets: Facets) -> str:
+def _site_value(site: str, hosts: str, titles: Mapping[str, str]) -> str:
     """Asks for a host alone where its plain name could take in another choice: a subdomain, a port or a named site."""
-    if site in facets.site_titles:
+    if site in titles:
         return site
-    overlaps = facets.site_titles or any(f".{site}:" in f".{other}:" for other in facets.sites if other != site)
+    overlaps = titles or hosts.count(f".{site}:") > 1
     return HOST_ALONE + site if overlaps else site
 
 

@@ -96,6 +96,21 @@ def test_ties_are_broken_by_lowest_key(harness):
         harness.check(EVERYTHING, [Boost(Terms(("a",)), 7)], limit)
 
 
+def test_ties_that_take_several_passes_and_counts_after_a_commit(harness):
+    assert harness.check(Terms(("a",))) == 0
+    harness.commit([document(2**63 - key, a=1 + (key % 1000 == 0)) for key in range(1, 4000)])
+    assert harness.check(Terms(("a",)), [Boost(Terms(("a",)), 7)], 10) == 3999
+
+
+def test_many_terms_in_zones_and_languages_that_some_commits_lack(harness):
+    terms = [f"{mark}{language}:{stem}" for mark in ("", "t/", "z/") for language in ("de", "en") for stem in "abcde"]
+    for first in (0, 10):
+        harness.commit(
+            [document(key, **{terms[key]: key % 8 + 1, terms[key + 1]: 2}) for key in range(first, first + 8)]
+        )
+    assert harness.check(Terms(tuple(terms)), [Boost(Terms(tuple(terms[1:])), 3)]) == 16
+
+
 def test_more_than_ten_thousand_hits(harness):
     harness.commit([document(key, a=key % 3 + 1) for key in range(10_500)])
     assert harness.check(EVERYTHING, [Boost(Terms(("a",)), 1)], limit=10**9) == 10_500

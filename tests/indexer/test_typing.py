@@ -96,3 +96,10 @@ def test_counts_are_the_totals_of_the_narrowed_searches(corpus):
     assert results.total == 4 and [list(counts.values()) for counts in results.counts.values()] == [[2, 1, 1]] * 2
     for kind, counts in search(corpus, "otter", choices=choices, filters={"lang": "en"}).counts.items():
         assert counts == {it: search(corpus, "otter", filters={"lang": "en", kind: it}).total for it in counts}
+
+
+def test_many_sites_are_counted_with_a_chosen_one_that_overlaps_them(corpus):
+    hosts = {f"h{number}.example": number % 3 for number in range(25)}
+    corpus.add(*(page(f"http://{host}/{n}", f"otter {host} {n}") for host in hosts for n in range(hosts[host])))
+    results = search(corpus, "otter", choices={"site": [*hosts, "example"]}, filters={"site": "example"})
+    assert results.counts["site"] == hosts | {"example": 24}

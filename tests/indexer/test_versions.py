@@ -9,6 +9,7 @@ from crawlbus_indexer import maintenance
 from crawlbus_indexer.catalog import catalog, versions, writer
 from crawlbus_indexer.catalog.version_names import recency
 from crawlbus_indexer.indexing.updater import IndexUpdater
+from crawlbus_indexer.search import words
 from crawlbus_shared.progress import Progress
 from indexer.corpus import SITE, names, page, url_of
 
@@ -42,6 +43,14 @@ def test_the_newest_version_is_the_hit_and_lists_the_others(corpus):
     assert others(results.hits[0]) == [("1.10", "en/1.10/sessions.html"), ("1.9", "en/1.9/sessions.html")]
     assert results.to_dict()["hits"][0]["versions"][1] == {"version": "1.9", "url": url_of("en/1.9/sessions.html")}
     assert maintenance.verify(corpus.workspace, False, Progress()) == []
+
+
+def test_total_is_estimated_when_there_are_too_many_matches_to_fold(corpus, monkeypatch):
+    corpus.add(*(page(f"{v}/p{n}.html", f"{TEMPLATE} n{n}") for v in ("1.0", "2.0") for n in range(40)))
+    monkeypatch.setattr(words, "MAX_LISTED", 60)
+    monkeypatch.setattr(words, "_MAX_VERSIONS", 1)
+    results = corpus.search("mirrors")
+    assert 40 <= results.total < 60 and len({name.partition("/")[2] for name in names(results)}) == 10
 
 
 def test_old_versions_can_be_reached(corpus):

@@ -29,7 +29,9 @@ from crawlbus_shared.files import sync_path
 _IMPACT_FIELDS = {impact: f"terms{impact}" for impact in range(1, MAX_IMPACT + 1)}
 _HEAP_BYTES = 50_000_000
 _MAX_TERM_QUERIES = 1000  # up to here, separate term queries are quicker than a set
-_MAX_CACHED_TERMS = 10_000
+_MAX_CACHED_TERMS, _MAX_CACHED_COUNTS = 10_000, 500
+_TIES_PER_PASS = 3000
+_EVERYTHING = AllOf(())
 
 
 def create(folder: Path) -> None:
@@ -125,30 +127,33 @@ class TantivyReader:
         self._schema = self._index.schema
         self._searcher = self._index.searcher()
         self._queries_of = lru_cache(_MAX_CACHED_TERMS)(self._find_term)
+        self._count_terms = lru_cache(_MAX_CACHED_COUNTS)(self._count)
 
     def refresh(self) -> None:
         if (meta := self._read_meta()) != self._meta:
             self._index.reload()
             self._searcher, self._meta = self._index.searcher(), meta
             self._queries_of.cache_clear()
+            self._count_terms.cache_clear()
 
     def count(self, match: Match) -> int:
-        return _total(self._searcher.search(self._query(match), 1, order_by_field="key"))
+        if (match := _simplify(match)) == _EVERYTHING:
+            return self._searcher.num_docs
+        return self._count_terms(match) if isinstance(match, Terms) else self._count(match)
 
     def rank(self, match: Match, boosts: Sequence[Boost], limit: int) -> Ranking:
         clauses = [(Occur.Should, self._scorer(boost)) for boost in boosts]
-        query = Query.boolean_query([(Occur.Must, Query.const_score_query(self._query(match), 0)), *clauses])
-        # Tantivy breaks ties by age, so everything that ties with the last hit must be seen.
+        clauses.append((Occur.Must, Query.const_score_query(self._query(_simplify(match)), 0)))
         wanted = 2 * limit + 100
-        while True:
-            result = self._searcher.search(query, min(wanted, self._searcher.num_docs + 1))
-            hits = result.hits
-            if len(hits) == _total(result) or hits[-1][0] < hits[limit - 1][0]:
-                break
-            wanted *= 10
-        keys = self._values("key", [address for _, address in hits])
-        ordered = sorted((-round(score), key) for (score, _), key in zip(hits, keys, strict=True))
-        return Ranking(_total(result), [(-score, key) for score, key in ordered[:limit]])
+        total, hits = self._search(clauses, wanted)
+        best, remaining = hits[:limit], total
+        # Tantivy breaks ties by age. Of the unseen pages that tie with the last hit, only a lower key can replace it.
+        while best and remaining > len(hits) and hits[-1][0] <= best[-1][0]:
+            lower = Query.range_query(self._schema, "key", tantivy.FieldType.Integer, 0, best[-1][1])
+            wanted += _TIES_PER_PASS
+            remaining, hits = self._search([*clauses, (Occur.Must, Query.const_score_query(lower, 0))], wanted)
+            best = sorted({*best, *hits})[:limit]
+        return Ranking(total, [(-score, key) for score, key in best])
 
     def verify(self) -> list[tuple[int, int]]:
         check_files(self._folder)
@@ -157,10 +162,21 @@ class TantivyReader:
         return list(zip(self._values("key", addresses), self._values("stamp", addresses), strict=True))
 
     def close(self) -> None:
-        """Does nothing, since the files are unmapped with the last reference to them."""
+        """Unmaps the files, by dropping the last references to them."""
+        vars(self).clear()  # the caches keep this reader in a reference cycle
 
     def _read_meta(self) -> bytes:
         return (self._folder / "meta.json").read_bytes()
+
+    def _count(self, match: Match) -> int:
+        return _total(self._searcher.search(self._query(match), 1, order_by_field="key"))
+
+    def _search(self, clauses: list[tuple[Occur, Query]], limit: int) -> tuple[int, list[tuple[int, int]]]:
+        """Returns the number of matches, and the negated score and the key of the best, in order."""
+        result = self._searcher.search(Query.boolean_query(clauses), min(limit, self._searcher.num_docs + 1))
+        hits = result.hits
+        keys = self._values("key", [address for _, address in hits])
+        return _total(result), sorted((-round(score), key) for (score, _), key in zip(hits, keys, strict=True))
 
     def _values(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
         return [int(value or 0) for value in self._searcher.fast_field_values(field, addresses)]
@@ -211,6 +227,14 @@ class TantivyReader:
         if len(terms) > _MAX_TERM_QUERIES:
             return Query.term_set_query(self._schema, field, terms)
         return _any(Query.term_query(self._schema, field, term, "basic") for term in terms)
+
+
+def _simplify(match: Match) -> Match:
+    """Leaves out the requirements that every document meets, since Tantivy would walk through all of them."""
+    if not isinstance(match, AllOf):
+        return match
+    required = tuple(one for one in map(_simplify, match.required) if one != _EVERYTHING)
+    return required[0] if len(required) == 1 and not match.excluded else AllOf(required, match.excluded)
 
 
 def _any(queries: Iterable[Query]) -> Query:

@@ -12,6 +12,7 @@ from crawlbus_indexer.search.results import HitVersion
 
 # Where not all words must match, an older version wins only if the newer lack a word that carries the query.
 _MIN_RELATIVE_COVERAGE = 0.75
+MAX_LISTED = 20_000  # the most matches that a search goes through one by one
 _MAX_KEYS = 50_000  # in one query; OpenSearch takes 65,536
 
 

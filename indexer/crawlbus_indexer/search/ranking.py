@@ -20,7 +20,6 @@ from crawlbus_indexer.search.features import Candidate, extract_features
 # The second pass reads so many of the shortlist. Both are the same for every page of results, so paging is stable.
 SHORTLIST_SIZE = 24
 _RERANK_SIZE, _QUESTION_RERANK_SIZE = 12, 20
-ALL_MATCHES = 10**9  # as a limit
 _POINTS = 1000  # engines add whole numbers, so that they all round alike
 _MAX_PAIRS = 8
 _MAX_PAIR_PAGES = 2000  # two commoner words say little by being neighbours, and are slow to check
@@ -91,10 +90,10 @@ class Ranker:
         ranking = self._reader.rank(match, boosts, max(limit, SHORTLIST_SIZE))
         return ranking.total, [(score / _POINTS, key) for score, key in ranking.best]
 
-    def coverage(self, match: Match) -> dict[int, int]:
-        """Returns, for each match, how important the keywords are that it has."""
+    def coverage(self, match: Match, limit: int) -> dict[int, int]:
+        """Returns how important the keywords are that each match has, for the matches that have most."""
         boosts = [Boost(AllOf((k.match,)), math.ceil(share * _POINTS)) for k, share in self.importance.items()]
-        return {key: points for points, key in self._reader.rank(match, boosts, ALL_MATCHES).best}
+        return {key: points for points, key in self._reader.rank(match, boosts, limit).best}
 
     def bonus(self, page: Candidate, link_texts: list[tuple[str, int]]) -> float:
         """Returns the score of the second pass. It is never negative, so reranked pages stay ahead of the rest."""

@@ -26,7 +26,7 @@ class SearchRequest(Struct, frozen=True):
     typing: bool = False  # the last word may be unfinished
     may_complete: bool = False  # it is taken as unfinished only if no page has the words as they are
     sections: bool = False  # each hit also lists its other sections that match
-    choices: Mapping[str, Sequence[str]] = {}  # values of each filter to count the hits for
+    choices: Mapping[str, Sequence[str]] = {}  # values to count the hits for; only the chosen may overlap another
 
     def __post_init__(self) -> None:
         if not 0 <= self.limit <= MAX_LIMIT or self.offset < 0:

@@ -15,17 +15,18 @@ from crawlbus_indexer.query.planner import Keyword, Plan, Planner
 from crawlbus_indexer.query.questions import may_be_prose, plain_words, question_stop_words
 from crawlbus_indexer.query.synonyms import Synonyms
 from crawlbus_indexer.query.unfinished import Unfinished, find_unfinished
-from crawlbus_indexer.search.collapse import Collapser
+from crawlbus_indexer.search.collapse import MAX_LISTED, Collapser
 from crawlbus_indexer.search.features import Candidates, QueryKeywords
 from crawlbus_indexer.search.format1 import Format1Reader, TypedForms
 from crawlbus_indexer.search.fusion import FUSION_DEPTH
-from crawlbus_indexer.search.ranking import ALL_MATCHES, SHORTLIST_SIZE, Ranker
+from crawlbus_indexer.search.ranking import SHORTLIST_SIZE, Ranker
 from crawlbus_indexer.search.request import SearchRequest
 from crawlbus_indexer.search.sites import SiteDirectory
 from crawlbus_indexer.search.spelling import Speller
 from crawlbus_indexer.settings import SearchSettings
 
 _MAX_NAMES, _MAX_LONGER_NAMES = 3, 200
+_MAX_VERSIONS = 100  # of one page, that still leave enough hits for a request
 _MIN_COMPLETIONS, _MAX_COMPLETIONS = 12, 300
 _COMPLETION_BUDGET = 4000  # the completions that are tried first, times the pages of the commonest
 
@@ -91,16 +92,14 @@ class WordRetriever:
             unfiltered = AllOf((plan.partial_match(), visible))
         match = AllOf((filters, unfiltered)) if request.filters else unfiltered
         limit = max(request.offset + request.limit, FUSION_DEPTH)
-        total, best = ranker.first_pass(
-            match,
-            ALL_MATCHES if collapser.is_active else limit,
-            self._sites.boost_factors(),
-            by_coverage=is_loose and not is_question,
-        )
-        if collapser.is_active:  # before the second pass, which should read different pages
-            chosen = collapser.choose((key for _, key in best), ranker.coverage(match) if is_loose else {})
+        if collapser.is_active:
+            limit = max(_MAX_VERSIONS * limit, MAX_LISTED)
+        boosts = self._sites.boost_factors()
+        total, best = ranker.first_pass(match, limit, boosts, by_coverage=is_loose and not is_question)
+        if collapser.is_active and best:  # before the second pass, which should read different pages
+            chosen = collapser.choose((key for _, key in best), ranker.coverage(match, limit) if is_loose else {})
             best = [(score, key) for score, key in best if chosen[key] == key]
-            total = len(best)
+            total = total * len(best) // len(chosen)  # an estimate if there are more matches than the limit
         pages = Candidates(self._catalog, QueryKeywords(ranker.importance))
         if request.limit and ranker.importance and request.offset < 2 * FUSION_DEPTH:
             self._rerank(best, ranker, pages)

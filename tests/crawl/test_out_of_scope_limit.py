@@ -4,7 +4,7 @@ import pytest
 
 from crawlbus_fetcher.frontier.out_of_scope import MAX_RECORDED
 from support.command import QUICK
-from support.website import anchors, moved
+from support.website import Answer, anchors, moved
 
 NOTICE = "More URLs are out of scope than are recorded or counted."
 
@@ -13,9 +13,11 @@ NOTICE = "More URLs are out of scope than are recorded or counted."
 def sites(website):
     """A site whose first page uses up the limit, and another that only its later pages link to."""
     other = website({"/x/far": "far", "/y/seed": "seed", "/y/hidden": "hidden"})
+    links = anchors("/news/a", "/other.zip", other.url + "/x/far", other.url + "/y/hidden")
+    late = Answer(links, headers={"ETag": '"1"'})
     routes = {
         "/docs/": anchors(*(f"/many/{number}" for number in range(MAX_RECORDED + 50)), "late", "private", "moved"),
-        "/docs/late": anchors("/news/a", "/other.zip", other.url + "/x/far", other.url + "/y/hidden"),
+        "/docs/late": lambda visit: Answer(status=304) if visit.headers["If-None-Match"] else late,
         "/docs/private": "<meta name=robots content=nofollow>" + anchors("/news/unfollowed"),
         "/docs/moved": moved("/elsewhere"),
         "/news/a": "news",
@@ -45,4 +47,5 @@ def test_unrecorded_links_are_explained_and_found_by_a_wider_scope(machine, site
     assert sorted(page["url"] for page in machine.ask("plan", *wider)["add"]) == sorted(added)
     machine.run("crawl", *wider, *QUICK)
     assert [machine.ask("why", url)["indexed"] for url in added] == [True, True]
+    assert [visit.headers["If-None-Match"] for visit in site.visits if visit.path == "/docs/late"] == ['"1"']
     assert "/news/unfollowed" not in site.fetched

@@ -100,7 +100,7 @@ class Inspector:
         return hop
 
     async def _fetch(self, lease: Entry) -> Result:
-        async def note_delay(delay: HostDelay, size: int) -> None:
+        async def note_delay(delay: HostDelay, size: int | None) -> None:
             self._delay = delay.seconds
 
         async def reserve(size: int) -> None:

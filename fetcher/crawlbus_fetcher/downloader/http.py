@@ -54,7 +54,7 @@ class _NoCookies(httpx.Cookies):
 class _Client(httpx.AsyncClient):
     """Does without httpx's one cookie jar for all hosts, which would grow without bound."""
 
-    cookies = _NoCookies()
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Scope:
 
     async def prepare(self, urls: Iterable[str]) -> None:
         """Loads what the other methods need for these URLs. It is valid until the caller's next `await`."""
-        relied_on, hosts, prefixes = set(), set(), set()
+        relied_on, hosts, prefixes = set[str](), set[str](), set[str]()
         for url in urls:
             host, directories = host_of(url), directories_above(url)
             if found := self._known.intersection(directories):

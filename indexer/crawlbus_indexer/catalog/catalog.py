@@ -72,6 +72,9 @@ class Catalog:
         self._connection = database.connect(self._path, MIGRATIONS)
         self._connection.execute("PRAGMA synchronous = FULL")
         self._connection.execute("PRAGMA journal_size_limit = 67108864")
+        # Keys are hashes, so a batch touches pages all over a large catalog.
+        self._connection.execute("PRAGMA cache_size = -16000")
+        self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
         if is_new:
             sync_path(workspace.folder)
 

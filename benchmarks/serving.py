@@ -55,7 +55,8 @@ def serve_searches(data: Path) -> list[bool]:
         _time_searches(port, _sample_queries(data, ROUNDS), *LOADS[EIGHT])  # starts the workers
         for seed in range(ROUNDS):
             queries = _sample_queries(data, seed)
-            seconds.update({name: _time_searches(port, queries, *load) for name, load in LOADS.items()})
+            names = [*LOADS][seed:] + [*LOADS][:seed]  # the first finds the caches cold, so each has that turn
+            seconds.update({name: _time_searches(port, queries, *LOADS[name]) for name in names})
     for name, total in seconds.items():
         print(f"{name.capitalize()}: {ROUNDS * QUERIES / total:.1f} searches/s")
     return [

@@ -30,6 +30,8 @@ LIMITS = Limits(page_bytes=100, document_bytes=2000)
         ("words", "nonsense", "a", "text/plain"),
         ("# a", "text/plain", "a.MD?raw=1", "text/markdown"),
         (pdf("a"), "text/html", "a", "application/pdf"),
+        (pdf("a"), "application/octet-stream; charset=utf-16", "a", "application/pdf"),
+        (rb"{\rtf1 words}", "text/plain; charset=unicode", "a", "application/rtf"),
         (docx(paragraph("a")), "application/zip", "a.docx", DOCX),
     ],
     ids=lambda value: str(value)[:20],

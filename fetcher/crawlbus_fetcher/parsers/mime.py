@@ -104,11 +104,12 @@ def sniff(content: bytes, content_type: str | None, url: str) -> Format | None:
     name, suffix = media_type_of(content_type), _suffix(url)
     declared, named = _BY_TYPE.get(name), FORMAT_BY_SUFFIX.get(suffix)
     head = _ascii_head(content, content_type)
-    if _PDF_START.match(head) or (PDF in (declared, named) and b"%PDF-" in head[:1024]):
+    starts = head, content[:_SNIFFED_BYTES]  # a server may add its charset to a file that is no text
+    if any(_PDF_START.match(start) or (PDF in (declared, named) and b"%PDF-" in start[:1024]) for start in starts):
         return PDF
     if content.startswith((b"PK\x03\x04", _OLE_START)):
         return _sniff_container(content, declared, named)
-    if head.startswith(rb"{\rtf"):
+    if any(start.startswith(rb"{\rtf") for start in starts):
         return RTF
     if _FEED.match(head):
         return XML

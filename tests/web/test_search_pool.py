@@ -83,6 +83,26 @@ def test_newest_search_goes_first_behind_slow_ones_and_cancelling_loses_no_place
     assert served == expected
 
 
+def test_oldest_search_is_not_passed_over_for_ever():
+    async def search(places, name):
+        await places.acquire()
+        served.append(name)
+
+    async def stream():
+        places = Places(1, lambda: True)
+        await places.acquire()
+        searches = []
+        for name in ["oldest", *["newer"] * 10]:
+            searches.append(asyncio.create_task(search(places, name)))
+            await asyncio.sleep(0)
+            if name == "newer":
+                places.release()
+
+    served = []
+    asyncio.run(stream())
+    assert "oldest" in served[1:]
+
+
 def test_a_search_past_its_deadline_is_stopped(table, serve):
     front = serve("-D", "serve.search_timeout=0.5")
     answer = front.get("/api/search", 503, headers={"X-Forwarded-For": "192.0.2.1"}, q=SLOW)

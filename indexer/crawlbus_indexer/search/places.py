@@ -4,9 +4,11 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
+_MAX_OVERTAKES = 7  # in a row, or a steady stream of new searches would starve the oldest
+
 
 class Places:
-    """A semaphore that serves the oldest waiter first, but the newest while `is_congested`.
+    """A semaphore that serves the oldest waiter first, but mostly the newest while `is_congested`.
 
     A new search is likely to be quick, so it should not wait behind a burst of slow ones.
     """
@@ -14,6 +16,7 @@ class Places:
     def __init__(self, count: int, is_congested: Callable[[], bool]) -> None:
         self._free, self._is_congested = count, is_congested
         self._waiting: deque[asyncio.Future[None]] = deque()
+        self._overtakes = 0
 
     async def acquire(self) -> None:
         if self._free:
@@ -28,9 +31,11 @@ class Places:
             raise
 
     def release(self) -> None:
+        is_newest_first = self._is_congested() and self._overtakes < _MAX_OVERTAKES
         while self._waiting:
-            turn = self._waiting.pop() if self._is_congested() else self._waiting.popleft()
+            turn = self._waiting.pop() if is_newest_first else self._waiting.popleft()
             if not turn.cancelled():
+                self._overtakes = self._overtakes + 1 if is_newest_first else 0
                 turn.set_result(None)
                 return
         self._free += 1

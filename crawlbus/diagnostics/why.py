@@ -14,7 +14,7 @@ from crawlbus.diagnostics.status import crawl_status
 from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
 from crawlbus_fetcher.filters.scope import SCOPE_NOTE, Scope, ScopeFilter, directories_above, exclusion_reason
-from crawlbus_fetcher.frontier import notes, site_notes
+from crawlbus_fetcher.frontier import notes, out_of_scope, site_notes
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
@@ -118,10 +118,13 @@ def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
     """Judges a link that has no record by the task's seeds and the last run's flags."""
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
 
-    def judge(tx: Transaction) -> Link | Drop:
+    def judge(tx: Transaction) -> Link | Drop | None:
+        if not out_of_scope.had_scope(tx):
+            return None
         flags = notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}
         last = replace(settings, include=flags.get("include", []), allow_host=flags.get("allow_host", []), exclude=[])
         scope = Scope(last, Frontier(workspace, last, Progress()), Sites(last))
+        scope.sites.use(site_notes.load(tx))
         scope.assume(known_scope(tx, [host_of(url)], directories_above(url)))
         return ScopeFilter(scope, last, configurator.service(Origins))(Link(url, via=url))
 

@@ -44,6 +44,8 @@ def test_why_searches_the_own_host_first_and_says_when_it_stops(machine, website
     far = why(first.url + "/far")
     assert far["via"] is None and "no crawled page" not in far["detail"] and "first 1 page" in far["unchecked"][0]
     assert why("http://elsewhere.test/")["reason"] == "scope"
+    machine.crawl(first.url, "-D", "filters.scope.enabled=false")
+    assert why("http://elsewhere.test/")["reason"] == "unknown"
 
 
 @pytest.mark.parametrize(("may_lag", "seen"), [(False, [0, 1]), (True, [0, 0])])

@@ -7,6 +7,7 @@ from crawlbus_fetcher.filters.scope import Scope, ScopeFilter
 from crawlbus_fetcher.filters.traps.filter import Traps
 from crawlbus_fetcher.frontier.enqueue import Candidate
 from crawlbus_fetcher.frontier.models import Entry
+from crawlbus_fetcher.frontier.out_of_scope import NO_SCOPE
 from crawlbus_fetcher.hosts import Hosts
 from crawlbus_fetcher.parsers.base import Forge
 from crawlbus_shared.errors import CrawlbusError
@@ -33,7 +34,7 @@ class FilterChain:
     @property
     def widening_rules(self) -> list[str]:
         """Lists the settings that let URLs in beside the seeds' directories."""
-        return self._scope.widening_rules if self._has_scope else ["no scope"]
+        return self._scope.widening_rules if self._has_scope else [NO_SCOPE]
 
     def clear_cache(self) -> None:
         self._recent, self._older = {}, {}

@@ -8,6 +8,7 @@ from crawlbus_fetcher.frontier.transaction import Transaction
 
 MAX_RECORDED = 10_000
 EVERY_HOST = "*"
+NO_SCOPE = "no scope"  # the one rule of a run without the scope filter
 _MAX_HOSTS = 1000
 _WIDENED_NOTE, _RULES_NOTE = "widened hosts", "scope rules"
 
@@ -42,6 +43,11 @@ def compare_rules(tx: Transaction, rules: list[str]) -> None:
     if not set(rules).issubset(notes.load(tx, _RULES_NOTE, list[str]) or ()):
         mark_widened(tx, EVERY_HOST)
     notes.save(tx, _RULES_NOTE, rules)
+
+
+def had_scope(tx: Transaction) -> bool:
+    """Tells whether the last run used the scope filter."""
+    return notes.load(tx, _RULES_NOTE, list[str]) != [NO_SCOPE]
 
 
 def is_on(hosts: set[str], host: str) -> bool:

@@ -27,7 +27,7 @@ from rig import CRAWLBUS, JDK, Cost
 
 FAST = ("--delay", 0, "--per-host", 16)
 ENGINES = ("whoosh", "tantivy")
-TIMES_THE_PEER = {"jsonl": 3, "whoosh": 2.5, "tantivy": 5}
+TIMES_THE_PEER = {"jsonl": 3.5, "whoosh": 4, "tantivy": 5.5}
 
 
 class Bench:
@@ -61,7 +61,7 @@ class Bench:
         for engine in ENGINES:
             pages, first = self.crawled(engine)
             again = rig.measure([CRAWLBUS, "crawl", self.seed, *FAST, "--data", self.work / engine])
-            self._check(f"{engine}, refresh in {again.seconds:.1f} s, share", again.seconds / first.seconds, most=1 / 3)
+            self._check(f"{engine}, refresh in {again.seconds:.1f} s, share", again.seconds / first.seconds, most=1 / 4)
             unchanged = re.search(r"([\d,]+) unchanged", again.output)
             self._check_pages(int(unchanged[1].replace(",", "")) if unchanged else 0, pages)
         with closing(Rabbit()) as rabbit:

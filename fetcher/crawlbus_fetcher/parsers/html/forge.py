@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from crawlbus_fetcher.parsers.base import Forge
 
 _GITEA_KEYWORDS = ("go,git,self-hosted,gitea", "git,forge,forgejo")  # the defaults, which an owner can change
-_GITEA_ROOT = re.compile(r"appSubUrl: '([^']{0,200})',")
-_GITLAB_ROOT = re.compile(r'gon\.relative_url_root="([^"]{0,200})"')
+# A look back stands for a leading \b, since `re` finds a pattern that starts with a word several times faster.
+_GITEA_ROOT = re.compile(r"appSubUrl(?<!\wappSubUrl): '([^']{0,200})',")
+_GITLAB_ROOT = re.compile(r'gon(?<!\wgon)\.relative_url_root="([^"]{0,200})"')
 _GITHUB_METAS = ("github-keyboard-shortcuts", "octolytics-dimension-repository_nwo")
 _GITHUB_NAMES = ("GitHub", "GitHub Enterprise")
 _MAX_HEAD_LENGTH = 100_000

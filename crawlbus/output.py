@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from crawlbus_shared import PACKAGES
 from crawlbus_shared.passwords import mask_passwords
 
+UNCOUNTED_LINKS = "More URLs are out of scope than are recorded or counted."
 # Control characters, and those that reverse the direction of text or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BOLD, _DIM, _LINK, _MARK, _RESET = "\x1b[1m", "\x1b[2m", "\x1b[36m", "\x1b[1;33m", "\x1b[0m"

@@ -93,18 +93,17 @@ def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl
     """Says what keeps the crawl from a URL that it has no record of, and advises only what would work."""
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
     referrer, is_complete = _find_referrer(answer, workspace, settings) if crawl else (None, True)
-    if not (referrer or is_complete):
-        answer.detail = "it was never a seed, and the crawl has no record of it"
+    if referrer:
+        answer.via = referrer.url
+    if referrer and referrer.is_nofollow:
+        answer.detail = f"{answer.via} links to it, but that page says nofollow, so its links are not followed"
+    elif referrer or not is_complete:
         if outside := _scope_refusal(answer.url, configurator):
             answer.reason, answer.detail = outside.reason, outside.detail
-    elif referrer:
-        answer.via = referrer.url
-        if referrer.is_nofollow:
-            answer.detail = f"{answer.via} links to it, but that page says nofollow, so its links are not followed"
-        elif outside := _scope_refusal(answer.url, configurator):
-            answer.reason, answer.detail = outside.reason, outside.detail
-        else:
+        elif referrer:
             answer.detail = f"{answer.via} leads to it, but it was not queued"
+        else:
+            answer.detail = "it was never a seed, and the crawl has no record of it"
     is_refused = _predict_refusal(answer, configurator)
     if variant := _suggest_indexed_variant(answer.url, workspace):
         answer.notes += variant

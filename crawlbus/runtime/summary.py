@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crawlbus.output import count, duration, one_line
+from crawlbus.output import UNCOUNTED_LINKS, count, duration, one_line
 from crawlbus_shared.advice import advise
 from crawlbus_shared.progress import Progress
 
@@ -17,7 +17,7 @@ def summarize(progress: Progress, seconds: float, *, crawls: bool, stopped: bool
         hint = f" {advise('why URL')} explains each." if crawls or progress.documents is not None else ""
         yield f"Skipped {skipped.total():,}: {_format_counts(skipped)}.{hint}"
     if progress.has_uncounted_links:
-        yield "More URLs are out of scope than are recorded or counted."
+        yield UNCOUNTED_LINKS
     if failed := progress.failed or progress.received["failed"]:
         yield f"Could not fetch {count(failed, 'URL')}; what the index held of them stays."
     broken = progress.changes["broken links"]

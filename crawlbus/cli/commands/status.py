@@ -5,7 +5,7 @@ from typing import Any
 
 from crawlbus.cli.options import add_broker, add_frontier, add_json, configure
 from crawlbus.diagnostics.status import gather_status, other_tasks, reasons_in
-from crawlbus.output import count, duration, one_line, show, show_json, show_rows
+from crawlbus.output import UNCOUNTED_LINKS, count, duration, one_line, show, show_json, show_rows
 from crawlbus_shared.advice import advise
 from crawlbus_shared.workspace import Workspace
 
@@ -114,7 +114,7 @@ def _show_details(status: dict[str, Any]) -> None:
     _show_table(("Site", "Name", "Every", "Pages", "URL"), sites, maximum=len(sites))
     _show_table(("Reason", "URLs"), reasons.most_common(), maximum=len(reasons))
     if frontier and frontier["unrecorded_links"]:
-        show("More URLs are out of scope than are recorded or counted.")
+        show(UNCOUNTED_LINKS)
     if frontier:
         hosts = [(host["host"], host["done"], host["queued"], host["failed"]) for host in frontier["hosts"]]
         _show_table(("Host", "Done", "Queued", "Failed"), sorted(hosts, key=lambda row: -sum(row[1:])))

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 from crawlbus_indexer.engines.access import NO_ACCESS, ServerAccess, is_server
+from crawlbus_indexer.engines.shards import ShardedEngine
 from crawlbus_shared.errors import CrawlbusError, SettingError
 from crawlbus_shared.extras import require_extra
 
@@ -36,4 +37,5 @@ def load_engine(name: str, access: ServerAccess = NO_ACCESS, owner: str = "") ->
         from crawlbus_indexer.engines.opensearch.engine import OpenSearchEngine
 
         return OpenSearchEngine(name, access, owner)
-    return cast("Engine", import_module(f"{__name__}.{name}"))
+    engine = cast("Engine", import_module(f"{__name__}.{name}"))
+    return ShardedEngine(engine) if name == "tantivy" else engine

@@ -109,7 +109,7 @@ class Writer(Protocol):
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
         """Replaces and drops documents, each key at most once. All of it is durable and visible on return.
 
-        After a failure a server may hold a part of it, so the caller sends the same keys again.
+        After a failure a server or a shard may hold a part of it, so the caller sends the same keys again.
         """
 
     def merge_segments(self, *, pages_waiting: bool = False) -> None:

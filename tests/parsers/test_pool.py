@@ -181,3 +181,27 @@ def test_a_busy_worker_dies_with_its_parent(cleanup):
     (worker,) = workers_of(parent.pid)
     parent.kill()
     eventually(lambda: not is_running(worker))
+
+
+def test_workers_run_at_a_lower_priority():
+    async def scenario():
+        async with parsers() as pool:
+            await texts(pool, 1)
+            return [os.getpriority(os.PRIO_PROCESS, pid) for pid in workers_of(os.getpid())]
+
+    assert asyncio.run(scenario()) == [min(os.nice(0) + 4, 19)]
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="this kernel does not schedule by session")
+def test_sessions_of_workers_get_a_lower_priority():
+    def priorities():
+        return {Path(f"/proc/{pid}/autogroup").read_text().split()[-1] for pid in workers_of(os.getpid())}
+
+    async def scenario():
+        async with parsers() as pool, asyncio.timeout(30):
+            while priorities() != {"4"}:
+                await texts(pool, 20)
+
+    own = Path("/proc/self/autogroup").read_text()
+    asyncio.run(scenario())
+    assert Path("/proc/self/autogroup").read_text() == own

@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -18,12 +19,14 @@ from crawlbus_fetcher.settings import Limits
 _MIB = 1024 * 1024
 _MAX_MEMORY_GROWTH = 128 * _MIB
 _PR_SET_PDEATHSIG = 1
+_NICENESS = 4  # small, since the time limit of a parse keeps running while other programs have the cores
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     _die_with_parent()
+    os.nice(_NICENESS)  # the main process and the index worker can each use only one core, so they set the pace
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library that prints cannot corrupt a frame
     with suppress(EOFError, ConnectionError), results:
@@ -38,9 +41,11 @@ def _serve(jobs: BinaryIO, results: BinaryIO) -> None:
     max_memory = _peak_memory() + _MAX_MEMORY_GROWTH
     results.write(FRAME_LENGTH.pack(0))
     results.flush()
+    has_low_priority = False
     # Memory that a huge file took is seldom given back, so the process leaves, and the pool starts another.
     while _peak_memory() < max_memory:
         job = decoder.decode(_read_frame(jobs))
+        has_low_priority = has_low_priority or _lower_session_priority()
         # The alarm's default action ends the process, even in the middle of C code.
         signal.setitimer(signal.ITIMER_REAL, min(job.limits.parse_seconds, 1e8))
         parsed = parse(job)
@@ -64,6 +69,16 @@ def _die_with_parent() -> None:
     """Have Linux kill this process when its parent dies. Elsewhere, the end of input or the timeout ends it."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def _lower_session_priority() -> bool:
+    """Lower the session's priority too, since Linux may share the cores by session. Return False to be called again."""
+    try:
+        if os.getsid(0) == os.getpid():
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)  # all users but root share ten such changes a second
+    return True
 
 
 def _limit_memory(limits: Limits) -> None:

@@ -66,6 +66,15 @@ def test_verify_finds_one_wrong_byte(corpus):
     assert verify(corpus) == []
 
 
+def test_verify_checks_only_the_deletions_that_tantivy_committed(make_corpus):
+    corpus = make_corpus("tantivy").add(*PAGES).add(Gone(url=url_of("b"), version=10**9))
+    (committed,) = (generation_folder(corpus) / "engine").glob("*.del")
+    committed.with_name(committed.name.partition(".")[0] + ".999.del").touch()  # as a killed commit leaves it
+    assert verify(corpus) == []
+    flip_a_byte(committed)
+    assert "damaged" in verify(corpus)[0]
+
+
 def test_verify_names_each_disagreement(corpus):
     corpus.add(*PAGES)
     writer.record(corpus.catalog, [page("a", "hen"), page("d", "owl"), Gone(url=url_of("b"), version=10**9)])

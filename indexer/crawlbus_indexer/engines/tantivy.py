@@ -46,7 +46,10 @@ def check_files(folder: Path) -> None:
         for segment in json.loads(meta)["segments"]:
             name = segment["segment_id"].replace("-", "")
             # Tantivy opens a segment that has lost its positions, and fails only on a phrase.
-            for path in {folder / f"{name}.pos", *folder.glob(f"{name}.*")}:
+            paths = {folder / f"{name}.pos", *(path for path in folder.glob(f"{name}.*") if path.suffix != ".del")}
+            if deletes := segment.get("deletes"):  # any other such file is outdated, or was left by a killed commit
+                paths.add(folder / f"{name}.{deletes['opstamp']}.del")
+            for path in paths:
                 _verify_checksum(path)
     except (CorruptIndexError, FileNotFoundError):
         if (folder / "meta.json").read_bytes() == meta:  # otherwise a commit has just replaced the file

@@ -1,9 +1,14 @@
 """Links out of scope beyond those that a task records."""
 
+import itertools
+import os
+import subprocess
+
 import pytest
 
 from crawlbus_fetcher.frontier.out_of_scope import MAX_RECORDED
 from support.command import QUICK
+from support.waiting import eventually
 from support.website import Answer, anchors, moved
 
 NOTICE = "More URLs are out of scope than are recorded or counted."
@@ -49,3 +54,23 @@ def test_unrecorded_links_are_explained_and_found_by_a_wider_scope(machine, site
     assert [machine.ask("why", url)["indexed"] for url in added] == [True, True]
     assert [visit.headers["If-None-Match"] for visit in site.visits if visit.path == "/docs/late"] == ['"1"']
     assert "/news/unfollowed" not in site.fetched
+
+
+def test_a_wider_scope_for_another_host_leaves_excluded_pages_alone(machine, sites):
+    site, other = sites
+    assert NOTICE in machine.crawl(site.url + "/docs/", "--exclude", "private").stderr
+    site.visits.clear()
+    machine.crawl(other.url + "/y/seed", "--include", "/x/")
+    assert (site.fetched, sorted(other.fetched)) == ([], ["/x/far", "/y/hidden", "/y/seed"])
+
+
+def test_a_refresh_counts_each_skipped_url_once(machine, website):
+    numbers, second = itertools.count(), website({"/": "second"})
+    first = website({"/": lambda _: anchors(f"{second.url}/skip/{next(numbers)}")})
+    machine.crawl(first.url, second.url, "--exclude", "/skip/")
+    job = machine.start("crawl", "--urls", "-", "--exclude", "/skip/", *QUICK, stdin=subprocess.PIPE)
+    with job.process.stdin as seeds:
+        os.write(seeds.fileno(), f"{first.url}/\n".encode())
+        eventually(lambda: machine.ask("status")["frontier"]["reasons"]["filtered"] == 2)
+        os.write(seeds.fileno(), f"{second.url}/\n".encode())  # its host is refreshed after the new link was counted
+    assert "Skipped 2:" in job.wait().stderr

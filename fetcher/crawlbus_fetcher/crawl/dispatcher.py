@@ -13,7 +13,7 @@ from crawlbus_fetcher.crawl.stats import CrawlStats
 from crawlbus_fetcher.frontier import leases, removal_guard, results, rounds, site_notes
 from crawlbus_fetcher.frontier.checkpoints import Checkpoints
 from crawlbus_fetcher.frontier.leases import HostDelay, LeaseBatch, SlowHosts
-from crawlbus_fetcher.frontier.models import Entry
+from crawlbus_fetcher.frontier.models import REFUSALS, Entry
 from crawlbus_fetcher.frontier.results import Result, Retry
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
@@ -162,7 +162,9 @@ class Dispatcher:
             await self._frontier.apply(
                 rounds.record_seed_results, self.stats.any_seed_fetched, self.stats.seed_failure()
             )
-        if recorded.is_accepted:
+        # A refresh also checks the URLs that this run has just refused, and counted.
+        is_same_refusal = result.outcome.reason in REFUSALS and result.outcome == lease.outcome
+        if recorded.is_accepted and not (is_same_refusal and lease.serial > self._enqueuer.serial_at_begin):
             self.stats.record_outcome(lease, result.outcome)
         if recorded.is_accepted and result.report is not None:
             self.outbox.put(lease, result.report)

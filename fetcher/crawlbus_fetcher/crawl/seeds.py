@@ -37,6 +37,7 @@ class Enqueuer:
         self._kept_seeds: dict[str, bool] = {}  # and whether each was fed; for a shared store that loses them
         self._joined_late = False
         self.started_at = math.inf  # by a shared store's clock: a round that ends after that is this run's too
+        self.serial_at_begin = math.inf  # entries with a higher one were created during this run
         self.batches_in_flight = 0  # batches of seeds
         self.has_all_seeds = True
         self._data_losses_handled = 0
@@ -135,6 +136,7 @@ class Enqueuer:
 
     async def _begin(self, full_refresh: bool) -> None:
         def begin(tx: Transaction) -> tuple[bool, bool]:
+            self.serial_at_begin = tx.crawl.serial
             is_full_refresh = rounds.begin(tx, self.config, full_refresh, since=self.started_at)
             return is_full_refresh, rounds.is_ending_or_ended(tx)
 

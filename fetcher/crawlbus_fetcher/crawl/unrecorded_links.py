@@ -3,7 +3,8 @@
 from crawlbus_fetcher.crawl.seeds import Enqueuer
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.frontier import out_of_scope
-from crawlbus_fetcher.frontier.models import Entry
+from crawlbus_fetcher.frontier.enqueue import Candidate
+from crawlbus_fetcher.frontier.models import Entry, entry_key
 from crawlbus_fetcher.frontier.referrers import links_of, queues_with_links
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_shared.urls import host_of
@@ -19,8 +20,16 @@ async def queue_unrecorded_links(enqueuer: Enqueuer, filters: FilterChain) -> No
         for queue in queues_with_links(host):
             async for entries in frontier.scan(queue):
                 for page, urls in await frontier.apply(_followed_links, entries, widened):
-                    await enqueuer.add(await filters.check_new_links(urls, page.url, page.depth + 1))
+                    if candidates := await filters.check_new_links(urls, page.url, page.depth + 1):
+                        await enqueuer.add(await frontier.apply(_without_filtered, candidates))
     await frontier.apply(out_of_scope.clear_widened, widened)
+
+
+def _without_filtered(tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:
+    """Leaves out the URLs that a filter has refused, since this run may lack the filters that their host needs."""
+    entries = tx.get_all(Entry, (entry_key(candidate.url) for candidate in candidates))
+    filtered = {entry.url for entry in entries if entry.latest and entry.latest.reason == "filtered"}
+    return [candidate for candidate in candidates if candidate.url not in filtered]
 
 
 def _followed_links(tx: Transaction, entries: list[Entry], hosts: set[str]) -> list[tuple[Entry, list[str]]]:

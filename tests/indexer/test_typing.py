@@ -103,3 +103,11 @@ def test_many_sites_are_counted_with_a_chosen_one_that_overlaps_them(corpus):
     corpus.add(*(page(f"http://{host}/{n}", f"otter {host} {n}") for host in hosts for n in range(hosts[host])))
     results = search(corpus, "otter", choices={"site": [*hosts, "example"]}, filters={"site": "example"})
     assert results.counts["site"] == hosts | {"example": 24}
+
+
+def test_a_long_menu_has_no_counts_for_too_many_matches(corpus, monkeypatch):
+    monkeypatch.setattr("crawlbus_indexer.search.counting.MAX_LISTED", 24)
+    hosts = [f"h{number}.example" for number in range(25)]
+    corpus.add(*(page(f"http://{host}/", f"otter {host}", language="en") for host in hosts))
+    results = search(corpus, "otter", choices={"site": hosts, "lang": ["en", "de"]})
+    assert results.counts == {"site": {}, "lang": {"en": 25, "de": 0}}

@@ -19,16 +19,17 @@ def count_choices(
 ) -> dict[str, dict[str, int]]:
     """Counts the hits for each value of `request.choices`, under the request's filters of the other kinds.
 
-    A kind gets no counts if that would mean folding the versions of too many matches.
+    A kind with many values, or with versions to fold, gets no counts if there are too many matches to go through.
     """
 
     def count(kind: str, values: Sequence[str]) -> dict[str, int]:
         others = {name: value for name, value in request.filters.items() if name != kind}
         match = AllOf((plan_filters(others), unfiltered))
         filters = {value: plan_filters({kind: value}) for value in values}
-        is_few = len(values) <= _MAX_SEPARATE_COUNTS and not collapser.is_active
-        if is_few or reader.count(match) > MAX_LISTED:
-            return {} if collapser.is_active else {v: reader.count(AllOf((one, match))) for v, one in filters.items()}
+        if len(values) <= _MAX_SEPARATE_COUNTS and not collapser.is_active:
+            return {value: reader.count(AllOf((one, match))) for value, one in filters.items()}
+        if reader.count(match) > MAX_LISTED:
+            return {}
         chosen = {value: filters.pop(value) for value in values if value == request.filters.get(kind)}
         counts = count_together(match, filters) | count_together(match, chosen)  # that one may overlap the others
         return {value: counts[value] for value in values}

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import socket
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -15,12 +16,15 @@ from crawlbus_indexer.search.places import Places
 from support.waiting import eventually
 
 SLOW = " OR ".join(f'"{"0 " * zeros}1 1"' for zeros in range(54, 58))
+SLOW_REQUEST = f"GET /api/search?{urlencode({'q': SLOW})} HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 @pytest.fixture
-def table(machine):
-    text = " ".join(random.Random(1).choices("0001", k=900_000))
-    pages = [{"url": "http://a.test/table", "text": text}, {"url": "http://a.test/", "text": "otter"}]
+def table(machine, request):
+    """Indexes tables of zeros and ones, in each of which SLOW takes some seconds."""
+    texts = (" ".join(random.Random(n + 1).choices("0001", k=900_000)) for n in range(getattr(request, "param", 1)))
+    pages = [{"url": f"http://a.test/table{n}", "text": text} for n, text in enumerate(texts)]
+    pages.append({"url": "http://a.test/", "text": "otter"})
     reports = (json.dumps({"format": 1, "kind": "page", "version": 1, "title": ""} | page) for page in pages)
     machine.run("index", "--from", machine.save("pages.jsonl", "\n".join(reports)))
 
@@ -36,9 +40,27 @@ def workers(front):
     return states
 
 
-def ask_slowly(front):
+def busy_workers(front):
+    return {pid for pid, state in workers(front).items() if state == "R"}
+
+
+def is_gone(pid):
+    return not (stat := Path(f"/proc/{pid}/stat")).exists() or ") Z" in stat.read_text()
+
+
+def wait_until_busy(pid):
+    """Waits until a process has used another half second of CPU time."""
+
+    def ticks():
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11])
+
+    enough = ticks() + os.sysconf("SC_CLK_TCK") / 2
+    eventually(lambda: ticks() > enough, 60)
+
+
+def ask_slowly(front, request=SLOW_REQUEST):
     client = socket.create_connection(("127.0.0.1", int(front.url.rpartition(":")[2])))
-    client.sendall(f"GET /api/search?{urlencode({'q': SLOW})} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    client.sendall(request.encode())
     client.setblocking(False)
     return client
 
@@ -51,12 +73,40 @@ def test_slow_searches_hold_up_no_others_and_end_with_their_clients(table, serve
     for client in clients:
         with pytest.raises(BlockingIOError):
             client.recv(1)
-    busy = {pid for pid, state in workers(front).items() if state == "R"}
+    busy = busy_workers(front)
     assert busy
     for client in clients:
         client.close()
     eventually(lambda: busy - set(workers(front)) and "R" not in workers(front).values(), 30)
     assert front.search("otter")["total"] == 1
+    assert "failed" not in front.stop().stderr
+
+
+@pytest.mark.parametrize("table", [4], indirect=True)
+def test_a_search_beside_three_slow_ones_goes_on_until_its_place_is_wanted(table, serve, cleanup):
+    front = serve("-D", "serve.workers=1", "-D", "serve.search_timeout=600")
+    for _ in range(4):
+        cleanup.enter_context(ask_slowly(front))
+    eventually(lambda: len(busy_workers(front)) == 4, 60)
+    started = set(workers(front))
+    time.sleep(4)
+    assert set(workers(front)) == started
+    assert front.search("otter")["total"] == 1
+    assert len(started - set(workers(front))) == 1
+
+
+@pytest.mark.parametrize("version", ["", "MCP-Protocol-Version: 2025-06-18\r\n"], ids=["no version", "2025"])
+def test_an_assistants_search_ends_with_its_client(table, serve, version):
+    front = serve("-D", "serve.search_timeout=600")
+    front.search("otter")
+    (worker,) = workers(front)
+    call = {"name": "search", "arguments": {"query": SLOW}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+    head = f"POST /mcp HTTP/1.1\r\nHost: localhost\r\n{version}Content-Length: {len(body)}\r\n"
+    head += "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
+    with ask_slowly(front, f"{head}\r\n{body}"):
+        wait_until_busy(worker)
+    eventually(lambda: is_gone(worker), 30)
     assert "failed" not in front.stop().stderr
 
 
@@ -118,4 +168,15 @@ def test_a_killed_worker_is_replaced_and_none_outlives_the_server(serve):
     front.search("otter")
     (worker,) = workers(front)
     front.job.process.kill()
-    eventually(lambda: not (stat := Path(f"/proc/{worker}/stat")).exists() or ") Z" in stat.read_text(), 30)
+    eventually(lambda: is_gone(worker), 30)
+
+
+@pytest.mark.parametrize("table", [4], indirect=True)
+def test_a_busy_worker_dies_with_the_server(table, serve, cleanup):
+    front = serve("-D", "serve.search_timeout=600")
+    front.search("otter")
+    cleanup.enter_context(ask_slowly(front))
+    (worker,) = workers(front)
+    wait_until_busy(worker)
+    front.job.process.kill()
+    eventually(lambda: is_gone(worker), 5)

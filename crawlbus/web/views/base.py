@@ -67,7 +67,7 @@ def flag_parameter(request: Request, name: str, default: bool = False) -> bool:
 
 
 async def while_connected(request: Request, work: Awaitable[T]) -> T:
-    """Awaits the work of a GET request, and cancels it when the client has gone."""
+    """Awaits work that reads no more of the request, and cancels it when the client has gone."""
 
     async def disconnect() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -1,6 +1,5 @@
 """Runs a parser process, which handles the jobs on its standard input in order until that closes."""
 
-import ctypes
 import gc
 import os
 import resource
@@ -15,17 +14,17 @@ import msgspec
 from crawlbus_fetcher.parsers.base import FRAME_LENGTH, Job, encode_frame
 from crawlbus_fetcher.parsers.registry import parse
 from crawlbus_fetcher.settings import Limits
+from crawlbus_shared.parent import die_with_parent
 
 _MIB = 1024 * 1024
 _MAX_MEMORY_GROWTH = 128 * _MIB
-_PR_SET_PDEATHSIG = 1
 _NICENESS = 4  # small, since the time limit of a parse keeps running while other programs have the cores
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    _die_with_parent()
+    die_with_parent()
     os.nice(_NICENESS)  # the main process and the index worker can each use only one core, so they set the pace
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library that prints cannot corrupt a frame
@@ -63,12 +62,6 @@ def _read_exactly(stream: BinaryIO, size: int) -> bytes:
     if len(data) < size:
         raise EOFError
     return data
-
-
-def _die_with_parent() -> None:
-    """Have Linux kill this process when its parent dies. Elsewhere, the end of input or the timeout ends it."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def _lower_session_priority() -> bool:

@@ -18,6 +18,10 @@ class Places:
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._overtakes = 0
 
+    @property
+    def has_waiters(self) -> bool:
+        return not all(turn.cancelled() for turn in self._waiting)
+
     async def acquire(self) -> None:
         if self._free:
             self._free -= 1

@@ -40,8 +40,8 @@ class SearchPool:
     """Searches without blocking the event loop, and finds nothing while the task has no index yet.
 
     Up to `workers` searches start at once. One that turns out to be slow gives its place to the next, and goes on as
-    one of a few slow ones. If there are too many, it is stopped, and starts again in its turn. Cancelling a call drops
-    its search.
+    one of a few slow ones. If there are too many, it keeps its place until another search wants it. Then it is stopped,
+    and starts again in its turn. Cancelling a call drops its search.
     """
 
     def __init__(self, workspace: Workspace, settings: SearchSettings, workers: int | None, timeout: float) -> None:
@@ -94,6 +94,8 @@ class SearchPool:
                 await asyncio.wait([job], timeout=None if places is self._probe else _QUICK_SECONDS)
                 if not job.done() and self._slow.locked():
                     await asyncio.wait([job], timeout=_RESTART_SECONDS - _QUICK_SECONDS)
+                while not job.done() and self._slow.locked() and not places.has_waiters:
+                    await asyncio.wait([job], timeout=_QUICK_SECONDS)
             finally:
                 places.release()
             if job.done():

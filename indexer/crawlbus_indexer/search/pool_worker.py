@@ -14,6 +14,7 @@ from crawlbus_indexer.catalog.catalog import has_catalog
 from crawlbus_indexer.search.service import SearchService
 from crawlbus_indexer.settings import SearchSettings
 from crawlbus_shared.errors import CrawlbusError
+from crawlbus_shared.parent import die_with_parent
 from crawlbus_shared.workspace import Workspace
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Answer(Generic[T]):
 
 
 def prepare() -> None:
+    die_with_parent()
     # A signal to the whole process group is the parent's to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

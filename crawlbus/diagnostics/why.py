@@ -14,7 +14,7 @@ from crawlbus.diagnostics.status import crawl_status
 from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
 from crawlbus_fetcher.filters.scope import SCOPE_NOTE, Scope, ScopeFilter, directories_above, exclusion_reason
-from crawlbus_fetcher.frontier import notes, out_of_scope, site_notes
+from crawlbus_fetcher.frontier import notes, out_of_scope, rounds, site_notes
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.frontier.enqueue import known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
@@ -118,9 +118,11 @@ def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
 
     def judge(tx: Transaction) -> Link | Drop | None:
-        if not out_of_scope.had_scope(tx):
-            return None
         flags = notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}
+        if any(host.may_have_widened for host in rounds.get_hosts(tx, [host_of(url)])):
+            flags = {}  # they have not been applied to this host
+        elif not out_of_scope.had_scope(tx):
+            return None
         last = replace(settings, include=flags.get("include", []), allow_host=flags.get("allow_host", []), exclude=[])
         scope = Scope(last, Frontier(workspace, last, Progress()), Sites(last))
         scope.sites.use(site_notes.load(tx))

@@ -56,12 +56,18 @@ def test_unrecorded_links_are_explained_and_found_by_a_wider_scope(machine, site
     assert "/news/unfollowed" not in site.fetched
 
 
-def test_a_wider_scope_for_another_host_leaves_excluded_pages_alone(machine, sites):
+def test_a_wider_scope_reaches_a_host_only_with_its_own_run(machine, sites):
     site, other = sites
-    assert NOTICE in machine.crawl(site.url + "/docs/", "--exclude", "private").stderr
+    seed, exclude, include = site.url + "/docs/", ("--exclude", "private|zip$"), ("--include", "/x/|/news/|/other")
+    assert NOTICE in machine.crawl(seed, *exclude).stderr
     site.visits.clear()
-    machine.crawl(other.url + "/y/seed", "--include", "/x/")
+    machine.crawl(other.url + "/y/seed", *include)
     assert (site.fetched, sorted(other.fetched)) == ([], ["/x/far", "/y/hidden", "/y/seed"])
+    assert machine.ask("why", site.url + "/news/a")["reason"] == "scope"
+
+    assert [page["url"] for page in machine.ask("plan", seed, *exclude, *include)["add"]] == [site.url + "/news/a"]
+    machine.crawl(seed, *exclude, *include)
+    assert set(site.fetched) == {"/docs/", "/docs/late", "/docs/moved", "/news/a"}
 
 
 def test_a_refresh_counts_each_skipped_url_once(machine, website):

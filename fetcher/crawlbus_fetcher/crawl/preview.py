@@ -55,7 +55,7 @@ class Preview:
         self.site_changes = SiteChanges(Enqueuer(frontier, self._config, self._filters, scope))
         self._robots = LruDict[RobotsRules](_MAX_ROBOTS_FILES)
         self._named_hosts: set[str] = set()
-        self._widened: set[str] = set()
+        self._has_widened = False
         self.pages_by_host: dict[str, int] = {}
 
     async def of_all(self, seeds: Sequence[str], passes: int = 1) -> AsyncIterator[Forecast]:
@@ -67,6 +67,7 @@ class Preview:
         queues, crawled_hosts = [], []
         async for host in self._frontier.hosts():
             self.pages_by_host[host.name] = host.copies
+            self._has_widened |= host.may_have_widened
             if passes == 1 and host.counts.keys() <= REFUSALS:  # as with most hosts that are only linked to
                 queues.append(host_queue("refused", host.name))
             else:
@@ -80,7 +81,7 @@ class Preview:
             await self._charge_traps(name)
         keys |= dict.fromkeys(map(entry_key, await self._add_seeds(seeds)))
         await self._frontier.apply(out_of_scope.compare_rules, self._filters.widening_rules)
-        self._widened = await self._frontier.apply(out_of_scope.widened_hosts)
+        self._has_widened |= bool(await self._frontier.apply(out_of_scope.widened_hosts))
         known = list(keys)
         for start in range(0, len(known), _BATCH_SIZE):
             for entry, links in await self._frontier.apply(self._read, known[start : start + _BATCH_SIZE]):
@@ -177,7 +178,7 @@ class Preview:
         if entry.lists_pages:
             return 1 if site.reads_sitemaps and entry.latest and entry.latest.is_sitemap else None
         is_read = forecast.action != "remove" if forecast else entry.latest and entry.latest.reason == "noindex"
-        may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._widened
+        may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._has_widened
         return entry.depth + 1 if is_read and may_be_new else None
 
     def _read(self, tx: Transaction, keys: list[str]) -> list[tuple[Entry, Links | None]]:
@@ -189,4 +190,4 @@ class Preview:
 
     def _needs_links(self, entry: Entry) -> bool:
         is_plain_page = entry.copy and not entry.lists_pages
-        return bool(self._widened or not is_plain_page or "nofollow" in self._sites.for_url(entry.url).disregard)
+        return self._has_widened or not is_plain_page or "nofollow" in self._sites.for_url(entry.url).disregard

@@ -15,14 +15,24 @@ async def queue_unrecorded_links(enqueuer: Enqueuer, filters: FilterChain) -> No
     frontier = enqueuer.frontier
     if not (widened := await frontier.apply(out_of_scope.widened_hosts)):
         return
+    postponed = await _postpone_other_hosts(enqueuer, widened) if out_of_scope.EVERY_HOST in widened else set()
     enqueuer.clear_caches()
     async for host in frontier.hosts():
         for queue in queues_with_links(host):
             async for entries in frontier.scan(queue):
-                for page, urls in await frontier.apply(_followed_links, entries, widened):
+                for page, urls in await frontier.apply(_followed_links, entries, widened, postponed):
                     if candidates := await filters.check_new_links(urls, page.url, page.depth + 1):
                         await enqueuer.add(await frontier.apply(_without_filtered, candidates))
     await frontier.apply(out_of_scope.clear_widened, widened)
+
+
+async def _postpone_other_hosts(enqueuer: Enqueuer, widened: set[str]) -> set[str]:
+    """Postpones and returns the hosts that this round leaves out, since their own runs may have other flags."""
+    return {
+        host.name
+        async for host in enqueuer.frontier.hosts()
+        if host.seeded and host.name not in widened and await enqueuer.frontier.apply(out_of_scope.postpone, host.name)
+    }
 
 
 def _without_filtered(tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:
@@ -32,10 +42,15 @@ def _without_filtered(tx: Transaction, candidates: list[Candidate]) -> list[Cand
     return [candidate for candidate in candidates if candidate.url not in filtered]
 
 
-def _followed_links(tx: Transaction, entries: list[Entry], hosts: set[str]) -> list[tuple[Entry, list[str]]]:
+def _followed_links(
+    tx: Transaction, entries: list[Entry], widened: set[str], postponed: set[str]
+) -> list[tuple[Entry, list[str]]]:
+    def is_wanted(host: str) -> bool:
+        return (host in widened or out_of_scope.EVERY_HOST in widened) and host not in postponed
+
     pages = {e.url: e for e in entries if not e.lists_pages and e.latest and e.latest.target is None}
     return [
-        (pages[referrer.url], [url for url in targets if out_of_scope.is_on(hosts, host_of(url))])
+        (pages[referrer.url], [url for url in targets if is_wanted(host_of(url))])
         for referrer, targets in links_of(tx, pages.values())
         if not referrer.is_nofollow
     ]

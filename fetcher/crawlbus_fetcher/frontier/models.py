@@ -218,6 +218,7 @@ class Host(Struct, array_like=True):
     fed_losses: int = 0  # pages that feeds have removed or replaced since the last full refresh
     fed_removals: int = 0  # of those, the removed ones
     last_page: tuple[str, str] = ("", "")  # the URL and digest of the page that it gave last
+    may_have_widened: bool = False  # so its next refresh checks the links to it that have no entry
 
     @property
     def key(self) -> str:

@@ -34,6 +34,15 @@ def mark_widened(tx: Transaction, host: str) -> None:
         notes.save(tx, _WIDENED_NOTE, sorted(hosts) if len(hosts) <= _MAX_HOSTS else [EVERY_HOST])
 
 
+def postpone(tx: Transaction, name: str) -> bool:
+    """Leaves a host's wider scope to its next refresh, unless this round has refreshed it. Returns whether it did."""
+    host = tx.host(name)
+    if is_left_out := host.refreshed_in < tx.crawl.round:
+        host.may_have_widened = True
+        tx.save(host)
+    return is_left_out
+
+
 def clear_widened(tx: Transaction, hosts: set[str]) -> None:
     notes.save(tx, _WIDENED_NOTE, sorted(_load_widened(tx) - hosts))
 
@@ -48,10 +57,6 @@ def compare_rules(tx: Transaction, rules: list[str]) -> None:
 def had_scope(tx: Transaction) -> bool:
     """Tells whether the last run used the scope filter."""
     return notes.load(tx, _RULES_NOTE, list[str]) != [NO_SCOPE]
-
-
-def is_on(hosts: set[str], host: str) -> bool:
-    return host in hosts or EVERY_HOST in hosts
 
 
 def _load_widened(tx: Transaction) -> set[str]:

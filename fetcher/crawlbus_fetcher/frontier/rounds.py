@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from crawlbus_fetcher.frontier import out_of_scope
 from crawlbus_fetcher.frontier.models import ALL_HOSTS, FrontierConfig, Host, HostName, host_key
 from crawlbus_fetcher.frontier.transaction import Transaction
 
@@ -130,6 +131,9 @@ def get_hosts(tx: Transaction, names: Iterable[str]) -> list[Host]:
 def mark_refreshed(tx: Transaction, name: str) -> None:
     host = tx.host(name)
     host.refreshed_in, host.fed_losses, host.fed_removals = tx.crawl.round, 0, 0
+    if host.may_have_widened:
+        host.may_have_widened = False
+        out_of_scope.mark_widened(tx, name)
     tx.save(host)
 
 

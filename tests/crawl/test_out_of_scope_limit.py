@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 
 import pytest
@@ -80,3 +81,22 @@ def test_a_refresh_counts_each_skipped_url_once(machine, website):
         eventually(lambda: machine.ask("status")["frontier"]["reasons"]["filtered"] == 2)
         os.write(seeds.fileno(), f"{second.url}/\n".encode())  # its host is refreshed after the new link was counted
     assert "Skipped 2:" in job.wait().stderr
+
+
+def test_a_fetcher_counts_a_skipped_url_once_when_its_explanation_changes(machine, website):
+    second = website({"/docs/": "second"})
+    first = website({"/": anchors(second.url + "/other")})
+    job = machine.start("fetch", "--urls", "-", "--to", "out.jsonl", *QUICK, stdin=subprocess.PIPE)
+    with job.process.stdin as seeds:
+        os.write(seeds.fileno(), f"{first.url}/\n".encode())
+        eventually(lambda: first.fetched and machine.ask("status")["frontier"]["reasons"].get("scope"))
+        os.write(seeds.fileno(), f"{second.url}/docs/\n".encode())
+    assert "Skipped 1:" in job.wait().stderr
+
+
+def test_a_service_counts_a_skipped_url_in_every_round(machine, website):
+    site = website({"/": anchors("/private")})
+    job = machine.start("fetch", site.url, "--exclude", "private", "--every", "1s", "--to", "out.jsonl", *QUICK)
+    eventually(lambda: site.fetched.count("/") > 3)
+    job.process.terminate()
+    assert int(re.search(r"Skipped (\d+):", job.wait().stderr)[1]) >= 3

@@ -162,8 +162,9 @@ class Dispatcher:
             await self._frontier.apply(
                 rounds.record_seed_results, self.stats.any_seed_fetched, self.stats.seed_failure()
             )
-        # A refresh also checks the URLs that this run has just refused, and counted.
-        is_same_refusal = result.outcome.reason in REFUSALS and result.outcome == lease.outcome
+        # A refresh also checks the URLs that this round has just refused, and counted.
+        reason = result.outcome.reason
+        is_same_refusal = reason in REFUSALS and lease.outcome and lease.outcome.reason == reason
         if recorded.is_accepted and not (is_same_refusal and lease.serial > self._enqueuer.serial_at_begin):
             self.stats.record_outcome(lease, result.outcome)
         if recorded.is_accepted and result.report is not None:

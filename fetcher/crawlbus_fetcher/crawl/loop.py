@@ -247,4 +247,5 @@ class CrawlLoop:
             self.progress.failures += failures
         self._in_round, self._reported_until = False, max(self._reported_until, crawl.ended_at)
         self._stats.start_round()
+        self.enqueuer.serial_at_begin = crawl.serial
         self.precheck.clear_caches()

@@ -37,7 +37,7 @@ class Enqueuer:
         self._kept_seeds: dict[str, bool] = {}  # and whether each was fed; for a shared store that loses them
         self._joined_late = False
         self.started_at = math.inf  # by a shared store's clock: a round that ends after that is this run's too
-        self.serial_at_begin = math.inf  # entries with a higher one were created during this run
+        self.serial_at_begin = math.inf  # entries with a higher one were created during this run's current round
         self.batches_in_flight = 0  # batches of seeds
         self.has_all_seeds = True
         self._data_losses_handled = 0

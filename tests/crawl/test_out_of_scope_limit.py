@@ -7,7 +7,10 @@ import subprocess
 
 import pytest
 
+from crawlbus_fetcher.crawl.seeds import add_seeds
 from crawlbus_fetcher.frontier.out_of_scope import MAX_RECORDED
+from crawlbus_fetcher.settings import FetcherSettings
+from crawlbus_shared.workspace import Workspace
 from support.command import QUICK
 from support.waiting import eventually
 from support.website import Answer, anchors, moved
@@ -69,6 +72,15 @@ def test_a_wider_scope_reaches_a_host_only_with_its_own_run(machine, sites):
     assert [page["url"] for page in machine.ask("plan", seed, *exclude, *include)["add"]] == [site.url + "/news/a"]
     machine.crawl(seed, *exclude, *include)
     assert set(site.fetched) == {"/docs/", "/docs/late", "/docs/moved", "/news/a"}
+
+
+def test_an_added_seed_leaves_the_excluded_pages_of_its_host_alone(machine, sites):
+    site, other = sites
+    assert NOTICE in machine.crawl(site.url + "/docs/", "--exclude", "private").stderr
+    site.visits.clear()
+    add_seeds(Workspace(machine.folder / "crawlbus-data"), FetcherSettings(), [site.url + "/news/added"])
+    machine.crawl(other.url + "/y/seed")
+    assert sorted(site.fetched) == ["/news/a", "/news/added"]
 
 
 def test_a_refresh_counts_each_skipped_url_once(machine, website):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 from collections import deque
@@ -78,8 +79,9 @@ class _Worker(asyncio.SubprocessProtocol):
             return transport.get_returncode()
         finally:
             if not self._ended.is_set():
-                with suppress(ProcessLookupError):
-                    transport.kill()
+                if transport.get_returncode() is None:
+                    with suppress(ProcessLookupError):  # `transport.kill` may reap it before asyncio, which then warns
+                        os.kill(transport.get_pid(), signal.SIGKILL)
                 await self._ended.wait()
             transport.close()
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -94,8 +96,9 @@ class Supervisor:
             return await process.wait()
         finally:
             process.stdin.close()
-            with suppress(ProcessLookupError):
-                process.kill()
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGKILL)  # `process.kill` may reap it before asyncio, which then warns
             await process.wait()
 
     async def _handle(self, message: WorkerMessage) -> None:

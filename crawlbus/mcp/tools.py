@@ -37,7 +37,8 @@ def create_server(
     pool: SearchPool, name: str, *, shows_causes: bool, searches: SearchRecorder | None = None
 ) -> MCPServer:
     """Builds the server. The cause of a failure names folders and servers, so only `shows_causes` passes it on."""
-    server = MCPServer(name, instructions=_INSTRUCTIONS, version=__version__, log_level=None)
+    # The tools never change, and /mcp could not send the endless stream that a subscription is.
+    server = MCPServer(name, instructions=_INSTRUCTIONS, version=__version__, log_level=None, subscriptions=False)
 
     @server.tool(title="Search", annotations=_READ_ONLY, structured_output=False)
     async def search(

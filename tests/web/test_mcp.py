@@ -5,7 +5,8 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from mcp import Client, StdioServerParameters
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
 
 from support.command import EXECUTABLE
 
@@ -68,6 +69,17 @@ def test_search_and_read_on_the_standard_streams(machine, website):
 def test_search_and_read_over_http(library):
     async def conversation(client, call):
         assert "URL: http://wiki.test/long#b" in await call("search", query="replication")
+        assert "otter paper" in await call("read", url="http://wiki.test/a.pdf")
+
+    as_assistant(library.url + "/mcp", conversation)
+
+
+def test_listening_for_changes_is_neither_offered_nor_left_unanswered(library):
+    async def conversation(client, call):
+        with pytest.raises(MCPError, match="Method not found"):
+            async with asyncio.timeout(30), client.listen(tools_list_changed=True):
+                pass
+        assert not client.server_capabilities.tools.list_changed
         assert "otter paper" in await call("read", url="http://wiki.test/a.pdf")
 
     as_assistant(library.url + "/mcp", conversation)

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial, reduce
+from itertools import takewhile
 from operator import attrgetter, or_
-from os.path import commonprefix
 from typing import NamedTuple
 
 from crawlbus_indexer.analysis.analyzer import analyzer_for, stemming_languages
@@ -106,7 +106,8 @@ def _needle(keyword: Keyword, languages: tuple[str, ...]) -> str:
     if keyword.is_prefix:
         return keyword.word
     stems = [term.partition(":")[2] for term in keyword.terms if term.partition(":")[0] in languages]
-    needle = commonprefix([keyword.word, *stems]) or keyword.word  # noqa: RUF071 (words, not paths)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(keyword.word, *stems, strict=False))
+    needle = "".join(letters[0] for letters in shared) or keyword.word
     return needle[:-1] if len(needle) > 4 and needle.endswith(("e", "i", "y")) else needle
 
 

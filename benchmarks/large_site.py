@@ -61,6 +61,9 @@ class LargeSite:
     def url(self, number: int) -> str:
         return f"http://{_address(1, number % HOSTS)}:{self._port}/p{number}.html"
 
+    def etag(self, number: int) -> str:
+        return f'"{number}-{self.pages}"'
+
     @contextmanager
     def serving(self) -> Iterator[None]:
         forking = multiprocessing.get_context("fork")
@@ -81,7 +84,7 @@ class LargeSite:
         if not digits.isdigit() or (number := int(digits)) >= self.pages or number % HOSTS != host:
             return b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
         self._served.value += 1
-        tag = b'"%d-%d"' % (number, self.pages)
+        tag = self.etag(number).encode()
         if tag in request:
             return b"HTTP/1.1 304 Not Modified\r\nETag: %s\r\n\r\n" % tag
         body = self._page(number).encode()

@@ -23,6 +23,7 @@ from pathlib import Path
 
 import httpx
 
+import conditional_requests
 import rig
 from crawlbus import open_index
 from large_site import HOSTS, Corpus, LargeSite
@@ -130,13 +131,17 @@ class Bench:
         self._serve(site)
 
     def refresh(self) -> None:
-        """The larger site again, with nothing changed."""
+        """The larger site again, with nothing changed, and then only the requests of that refresh."""
         site = self._site(self.sizes[-1])
         cost = self._run(site, [self._crawl_command("crawl", self.data)])
         self._show(site.pages, cost, self.data)
         if f"{site.pages:,} unchanged" not in cost.output:
             sys.exit(f"Not all pages were unchanged:\n{cost.output[-1000:]}")
-        self._check("share of the first crawl", cost.seconds / _saved_cost(self.data).seconds, MAX_REFRESH_SHARE)
+        first = _saved_cost(self.data)
+        self._check("share of the first crawl", cost.seconds / first.seconds, MAX_REFRESH_SHARE)
+        print(f"  share of its CPU time: {cost.cpu_seconds / first.cpu_seconds:.2f}")
+        seconds = conditional_requests.measure(site)
+        print(f"The requests alone: {seconds:.0f} s, or {seconds / first.seconds:.2f} of the first crawl")
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:

@@ -119,7 +119,7 @@ def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
 
     def judge(tx: Transaction) -> Link | Drop | None:
         flags = notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}
-        if any(host.may_have_widened for host in rounds.get_hosts(tx, [host_of(url)])):
+        if any(out_of_scope.has_other_rules(tx.crawl, host) for host in rounds.get_hosts(tx, [host_of(url)])):
             flags = {}  # they have not been applied to this host
         elif not out_of_scope.had_scope(tx):
             return None

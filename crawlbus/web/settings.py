@@ -39,7 +39,7 @@ class ServeSettings:
     workers: (
         Annotated[
             int,
-            setting("How many searches run at once, each in a process. By default one for each core, up to 8.", ge=1),
+            setting("How many searches start at once, each in a process. By default one for each core, up to 8.", ge=1),
         ]
         | None
     ) = None

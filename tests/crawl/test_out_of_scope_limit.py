@@ -16,6 +16,7 @@ from support.waiting import eventually
 from support.website import Answer, anchors, moved
 
 NOTICE = "More URLs are out of scope than are recorded or counted."
+MANY = [f"/many/{number}" for number in range(MAX_RECORDED + 50)]
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def sites(website):
     links = anchors("/news/a", "/other.zip", other.url + "/x/far", other.url + "/y/hidden")
     late = Answer(links, headers={"ETag": '"1"'})
     routes = {
-        "/docs/": anchors(*(f"/many/{number}" for number in range(MAX_RECORDED + 50)), "late", "private", "moved"),
+        "/docs/": anchors(*MANY, "late", "private", "moved"),
         "/docs/late": lambda visit: Answer(status=304) if visit.headers["If-None-Match"] else late,
         "/docs/private": "<meta name=robots content=nofollow>" + anchors("/news/unfollowed"),
         "/docs/moved": moved("/elsewhere"),
@@ -74,13 +75,62 @@ def test_a_wider_scope_reaches_a_host_only_with_its_own_run(machine, sites):
     assert set(site.fetched) == {"/docs/", "/docs/late", "/docs/moved", "/news/a"}
 
 
-def test_an_added_seed_leaves_the_excluded_pages_of_its_host_alone(machine, sites):
+def test_an_added_seed_brings_in_only_its_directory_and_no_excluded_page(machine, sites):
     site, other = sites
     assert NOTICE in machine.crawl(site.url + "/docs/", "--exclude", "private").stderr
     site.visits.clear()
     add_seeds(Workspace(machine.folder / "crawlbus-data"), FetcherSettings(), [site.url + "/news/added"])
-    machine.crawl(other.url + "/y/seed")
+    machine.crawl(other.url + "/y/seed", "--include", "/other")
     assert sorted(site.fetched) == ["/news/a", "/news/added"]
+
+
+def test_a_host_that_was_seeded_below_the_limit_keeps_its_scope(machine, website):
+    first, second = website({"/y/": anchors("/out")}), website({"/docs/": anchors("/news/a")})
+    machine.crawl(first.url + "/y/")
+    machine.crawl(second.url + "/docs/")
+    first.routes["/y/"] = anchors(*MANY)
+    assert NOTICE in machine.crawl(first.url + "/y/", "--include", "/news/").stderr
+    assert second.fetched == ["/docs/"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"), [((), "scope"), (("--include", "/news/"), "filtered")], ids=["no include", "the same include"]
+)
+def test_resuming_with_other_flags_leaves_a_finished_host_alone(machine, website, flags, reason):
+    site = website({"/docs/": anchors(*MANY, "/news/private")})
+    slow = website({"/y/": anchors("1"), "/y/1": anchors("2"), "/y/2": anchors("3"), "/y/3": "last"}, latency=0.3)
+    machine.crawl(site.url + "/docs/")
+    site.visits.clear()
+    machine.crawl(site.url + "/docs/", slow.url + "/y/", *flags, "--exclude", "private", "--max-pages", "2")
+    assert site.fetched == ["/docs/"]
+    machine.crawl(slow.url + "/y/", "--include", "/news/", "--max-pages", "1")
+    assert machine.ask("why", site.url + "/news/private")["reason"] == reason
+    machine.crawl(slow.url + "/y/", "--include", "/news/")
+    assert site.fetched == ["/docs/"] and "/y/3" in slow.fetched
+
+
+def test_a_link_that_another_hosts_run_left_out_is_found_with_unchanged_flags(machine, website):
+    site = website({"/docs/": anchors(*MANY), "/news/a": "news"})
+    machine.crawl(site.url + "/docs/", "--include", "/news/")
+    machine.crawl(website({"/y/": anchors(site.url + "/news/a")}).url + "/y/")
+    assert site.fetched == ["/docs/"]
+    machine.crawl(site.url + "/docs/", "--include", "/news/")
+    assert machine.ask("why", site.url + "/news/a")["indexed"]
+
+
+def test_plan_follows_the_stored_links_of_a_host_that_the_run_leaves_alone(machine, website):
+    other = website({"/y/": "seed", "/y/linked": "linked", "/y/unlinked": "unlinked"})
+    routes = {
+        "/docs/": anchors(*MANY, "/news/a", "private"),
+        "/docs/private": anchors(other.url + "/y/unlinked"),
+        "/news/a": anchors(other.url + "/y/linked"),
+    }
+    command = (website(routes).url + "/docs/", "--include", "/news/")
+    machine.crawl(*command)
+    machine.crawl(*command, "--exclude", "private")
+    planned = [page["url"] for page in machine.ask("plan", other.url + "/y/")["add"]]
+    machine.crawl(other.url + "/y/")
+    assert planned == [other.url + path for path in other.fetched] == [other.url + "/y/", other.url + "/y/linked"]
 
 
 def test_a_refresh_counts_each_skipped_url_once(machine, website):

@@ -368,8 +368,16 @@ def test_entries_outside_the_scope_are_limited(store, monkeypatch):
     driver.add(*(Candidate(f"http://{n}.test/", 1, url("seed"), refusal, is_outside=True) for n in range(5)))
     assert names(driver.lease()) == ["seed"]
     assert [host.name for host in driver.do(rounds.next_hosts, -math.inf)[1]] == ["a.test", "0.test", "1.test"]
-    assert driver.do(out_of_scope.widened_hosts) == set()
+    assert not out_of_scope.must_check_links(driver.lease_batch().crawl)
+
     driver.seed("http://4.test/")
-    assert driver.do(out_of_scope.widened_hosts) == {"4.test"}
-    driver.do(out_of_scope.clear_widened, {"4.test"})
-    assert driver.do(out_of_scope.widened_hosts) == set()
+    crawl, hosts = driver.lease_batch().crawl, driver.do(rounds.next_hosts, -math.inf)[1]
+    assert out_of_scope.must_check_links(crawl)
+    assert [host.name for host in hosts if host.widened_at > crawl.links_checked_at] == ["4.test"]
+
+    driver.seed("http://3.test/")  # while the links are being checked
+    driver.do(out_of_scope.mark_links_checked, crawl.widened_at)
+    crawl = driver.lease_batch().crawl
+    assert out_of_scope.must_check_links(crawl)
+    driver.do(out_of_scope.mark_links_checked, crawl.widened_at)
+    assert not out_of_scope.must_check_links(driver.lease_batch().crawl)

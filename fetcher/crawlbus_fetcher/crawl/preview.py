@@ -24,6 +24,7 @@ from crawlbus_fetcher.frontier.models import (
     links_key,
     queues_of,
 )
+from crawlbus_fetcher.frontier.referrers import are_current
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.lru import LruDict
 from crawlbus_fetcher.robots.parser import RobotsRules
@@ -64,10 +65,11 @@ class Preview:
         A store that gives no snapshot needs two `passes`, since a running crawl moves entries between queues.
         """
         await self.site_changes.adopt()
-        queues, crawled_hosts = [], []
+        queues, crawled_hosts, rules_versions = [], [], set()
         async for host in self._frontier.hosts():
             self.pages_by_host[host.name] = host.copies
-            self._has_widened |= host.may_have_widened
+            if host.seeded:
+                rules_versions.add(host.rules_version)
             if passes == 1 and host.counts.keys() <= REFUSALS:  # as with most hosts that are only linked to
                 queues.append(host_queue("refused", host.name))
             else:
@@ -80,8 +82,7 @@ class Preview:
         for name in crawled_hosts:
             await self._charge_traps(name)
         keys |= dict.fromkeys(map(entry_key, await self._add_seeds(seeds)))
-        await self._frontier.apply(out_of_scope.compare_rules, self._filters.widening_rules)
-        self._has_widened |= bool(await self._frontier.apply(out_of_scope.widened_hosts))
+        self._has_widened = await self._frontier.apply(self._may_find_unrecorded_links, rules_versions)
         known = list(keys)
         for start in range(0, len(known), _BATCH_SIZE):
             for entry, links in await self._frontier.apply(self._read, known[start : start + _BATCH_SIZE]):
@@ -109,6 +110,13 @@ class Preview:
         host = host_of(url)
         is_retired = self._sites.current.find_retired(url, anywhere_on_host=True) is not None
         return not self._named_hosts or host in self._named_hosts or self._scope.allows_host(host) or is_retired
+
+    def _may_find_unrecorded_links(self, tx: Transaction, rules_versions: set[int]) -> bool:
+        """Tells whether the scope has widened, or would on a host whose rules have one of these versions."""
+        out_of_scope.store_rules(tx, self._filters.scope_rules)
+        if tx.crawl.rules_version and rules_versions - {tx.crawl.rules_version}:
+            out_of_scope.mark_widened(tx)
+        return out_of_scope.must_check_links(tx.crawl)
 
     async def _charge_traps(self, host: str) -> None:
         if self._filters.traps:
@@ -177,7 +185,10 @@ class Preview:
         site = self._sites.for_url(entry.url)
         if entry.lists_pages:
             return 1 if site.reads_sitemaps and entry.latest and entry.latest.is_sitemap else None
-        is_read = forecast.action != "remove" if forecast else entry.latest and entry.latest.reason == "noindex"
+        if not links.is_nofollow and not self.refreshes(entry.url):
+            is_read = entry.latest and entry.latest.target is None and are_current(links, entry.latest)
+        else:
+            is_read = forecast.action != "remove" if forecast else entry.latest and entry.latest.reason == "noindex"
         may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._has_widened
         return entry.depth + 1 if is_read and may_be_new else None
 

@@ -8,7 +8,7 @@ from itertools import islice
 from crawlbus_fetcher.filters.chain import FilterChain
 from crawlbus_fetcher.filters.scope import Scope
 from crawlbus_fetcher.filters.traps.resuming import charge_known_urls
-from crawlbus_fetcher.frontier import rounds
+from crawlbus_fetcher.frontier import out_of_scope, rounds
 from crawlbus_fetcher.frontier.backends.base import Store, StoreUnavailableError
 from crawlbus_fetcher.frontier.enqueue import Candidate, add_candidates, enqueue
 from crawlbus_fetcher.frontier.frontier import Frontier, open_store
@@ -125,7 +125,13 @@ class Enqueuer:
 
     async def refresh_hosts(self, names: Iterable[str]) -> None:
         """Queues the known URLs of these hosts again, once in each round."""
-        for host in await self.frontier.apply(rounds.get_hosts, set(names) - self._visited_hosts):
+        unvisited = set(names) - self._visited_hosts
+
+        def load_hosts(tx: Transaction) -> list[Host]:
+            out_of_scope.adopt_rules(tx, unvisited)  # also on a host that has no entries to refresh
+            return rounds.get_hosts(tx, unvisited)
+
+        for host in await self.frontier.apply(load_hosts):
             await self._refresh_once(host)
 
     async def refresh_part(self, host: str, belongs: Callable[[Transaction, Entry], bool]) -> None:
@@ -151,7 +157,7 @@ class Enqueuer:
         if full_refresh or self.scope.has_allowed_hosts:
             async for host in self.frontier.hosts():
                 if self.is_due(host, full_refresh):
-                    await self._refresh_once(host)
+                    await self.refresh_hosts([host.name])
 
     async def _refresh_once(self, host: Host) -> None:
         if host.name in self._visited_hosts or host.counts.keys() <= {"queued", "leased"}:

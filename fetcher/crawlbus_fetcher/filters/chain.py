@@ -32,9 +32,13 @@ class FilterChain:
         self._older: dict[str, int] = {}
 
     @property
-    def widening_rules(self) -> list[str]:
-        """Lists the settings that let URLs in beside the seeds' directories."""
-        return self._scope.widening_rules if self._has_scope else [NO_SCOPE]
+    def scope_rules(self) -> list[str]:
+        """Lists the settings that decide which URLs are let in beside the seeds' directories, if any are."""
+        return self._scope.rules if self._has_scope else [NO_SCOPE]
+
+    def allows_host(self, host: str) -> bool:
+        """Tells whether the whole of a host is in scope."""
+        return not self._has_scope or self._scope.allows_host(host)
 
     def clear_cache(self) -> None:
         self._recent, self._older = {}, {}

@@ -35,7 +35,8 @@ class Scope:
         allowed = [_host_pattern(name) for name in settings.allow_host]
         self._allowed_names = {name for name in allowed if "*" not in name}
         self._allowed_patterns = [name for name in allowed if "*" in name]
-        self.widening_rules = [f"{key} {value}" for key in ("include", "allow_host") for value in self._flags[key]]
+        keys = SCOPE_KEYS if settings.include or settings.allow_host else ()
+        self.rules = sorted(f"{key} {value}" for key in keys for value in self._flags[key])
         self._known: set[str] = set()  # hosts with seeds, and directories in scope
 
     async def remember_flags(self) -> None:

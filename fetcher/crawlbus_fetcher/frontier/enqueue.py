@@ -101,7 +101,7 @@ def set_defines_scope(tx: Transaction, entry: Entry, defines: bool) -> bool:
     tx.save(directory)
     tx.save(host)
     if defines and directory.seeds == 1:
-        out_of_scope.mark_widened(tx, host.name)
+        out_of_scope.mark_widened(tx, host)
     return directory.seeds == defines
 
 

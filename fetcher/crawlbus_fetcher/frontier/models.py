@@ -218,7 +218,8 @@ class Host(Struct, array_like=True):
     fed_losses: int = 0  # pages that feeds have removed or replaced since the last full refresh
     fed_removals: int = 0  # of those, the removed ones
     last_page: tuple[str, str] = ("", "")  # the URL and digest of the page that it gave last
-    may_have_widened: bool = False  # so its next refresh checks the links to it that have no entry
+    rules_version: int = 0  # of the last scope rules that it was refreshed under
+    widened_at: int = 0  # a serial: when it last got a seed directory or new rules
 
     @property
     def key(self) -> str:
@@ -329,6 +330,9 @@ class CrawlState(Struct, array_like=True):
     sites_version: int = 0  # the time, in microseconds, when the list of sites was stored
     outside_entries: int = 0  # how many were created for URLs outside the scope
     has_unrecorded_links: bool = False  # more such URLs were found than may have entries
+    rules_version: int = 0  # of the last run's scope rules, or 0 if it had none
+    widened_at: int = 0  # a serial: when the scope last widened
+    links_checked_at: int = 0  # the `widened_at` up to which the links without an entry were checked
 
     @property
     def key(self) -> str:

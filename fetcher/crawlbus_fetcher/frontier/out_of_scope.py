@@ -1,16 +1,18 @@
 """Limits the entries for URLs outside the scope, and notes where the scope has widened since links were left out.
 
-A link that gets no entry is still among the `Links` of its page, where a wider scope can find it.
+A link that gets no entry is still among the `Links` of its page, where a wider scope can find it. Runs on one task may
+have different flags, so a run's flags count for a seeded host only once a run with the same flags has refreshed it.
 """
 
+from collections.abc import Collection
+
 from crawlbus_fetcher.frontier import notes
+from crawlbus_fetcher.frontier.models import CrawlState, Host, host_key
 from crawlbus_fetcher.frontier.transaction import Transaction
 
 MAX_RECORDED = 10_000
-EVERY_HOST = "*"
 NO_SCOPE = "no scope"  # the one rule of a run without the scope filter
-_MAX_HOSTS = 1000
-_WIDENED_NOTE, _RULES_NOTE = "widened hosts", "scope rules"
+_RULES_NOTE = "scope rules"
 
 
 def take_room(tx: Transaction) -> bool:
@@ -23,35 +25,28 @@ def take_room(tx: Transaction) -> bool:
     return True
 
 
-def widened_hosts(tx: Transaction) -> set[str]:
-    """Returns the hosts on which links without an entry may have come into scope."""
-    return _load_widened(tx) if tx.crawl.has_unrecorded_links else set()
+def store_rules(tx: Transaction, rules: list[str]) -> None:
+    """Stores a run's `FilterChain.scope_rules`, and gives them a new version if they differ from the last run's."""
+    if rules != (notes.load(tx, _RULES_NOTE, list[str]) or []):
+        notes.save(tx, _RULES_NOTE, rules)
+        tx.crawl.rules_version = tx.next_serial() if rules else 0
+        if rules:
+            mark_widened(tx)  # they may let in hosts that have no record
 
 
-def mark_widened(tx: Transaction, host: str) -> None:
-    if tx.crawl.outside_entries:  # even below the limit, since links that were refused a moment ago may reach it
-        hosts = _load_widened(tx) | {host}
-        notes.save(tx, _WIDENED_NOTE, sorted(hosts) if len(hosts) <= _MAX_HOSTS else [EVERY_HOST])
+def adopt_rules(tx: Transaction, names: Collection[str]) -> None:
+    """Makes the stored rules count for hosts that are being refreshed."""
+    if version := tx.crawl.rules_version:
+        tx.get_all(Host, map(host_key, names))
+        for host in map(tx.host, names):
+            if host.rules_version != version:
+                host.rules_version = version
+                mark_widened(tx, host)
 
 
-def postpone(tx: Transaction, name: str) -> bool:
-    """Leaves a host's wider scope to its next refresh, unless this round has refreshed it. Returns whether it did."""
-    host = tx.host(name)
-    if is_left_out := host.refreshed_in < tx.crawl.round:
-        host.may_have_widened = True
-        tx.save(host)
-    return is_left_out
-
-
-def clear_widened(tx: Transaction, hosts: set[str]) -> None:
-    notes.save(tx, _WIDENED_NOTE, sorted(_load_widened(tx) - hosts))
-
-
-def compare_rules(tx: Transaction, rules: list[str]) -> None:
-    """Stores the rules that let URLs in beside the seeds. A new one may widen the scope on any host."""
-    if not set(rules).issubset(notes.load(tx, _RULES_NOTE, list[str]) or ()):
-        mark_widened(tx, EVERY_HOST)
-    notes.save(tx, _RULES_NOTE, rules)
+def has_other_rules(crawl: CrawlState, host: Host) -> bool:
+    """Tells whether a host has seeds, and was not refreshed under the stored rules."""
+    return host.seeded and host.rules_version != crawl.rules_version
 
 
 def had_scope(tx: Transaction) -> bool:
@@ -59,5 +54,19 @@ def had_scope(tx: Transaction) -> bool:
     return notes.load(tx, _RULES_NOTE, list[str]) != [NO_SCOPE]
 
 
-def _load_widened(tx: Transaction) -> set[str]:
-    return notes.load(tx, _WIDENED_NOTE, set[str]) or set()
+def mark_widened(tx: Transaction, host: Host | None = None) -> None:
+    """Notes that links without an entry may have come into scope."""
+    crawl = tx.crawl
+    if crawl.outside_entries:  # even below the limit, since links that were refused a moment ago may reach it
+        crawl.widened_at = tx.next_serial()
+    if host:
+        host.widened_at = crawl.widened_at
+        tx.save(host)
+
+
+def must_check_links(crawl: CrawlState) -> bool:
+    return crawl.has_unrecorded_links and crawl.widened_at > crawl.links_checked_at
+
+
+def mark_links_checked(tx: Transaction, widened_at: int) -> None:
+    tx.crawl.links_checked_at = widened_at

@@ -87,11 +87,12 @@ def links_of(tx: Transaction, entries: Iterable[Entry]) -> Iterator[tuple[Referr
     tried = {entry.url: (entry, last) for entry in entries if (last := entry.latest) and last.tried_at}
     for links in tx.get_all(Links, map(links_key, tried)):
         entry, last = tried[links.url]
-        if _are_current(links, last):
+        if are_current(links, last):
             yield Referrer(links.url, last.target is not None and not entry.seed, links.is_nofollow), links.targets
 
 
-def _are_current(links: Links, last: Outcome) -> bool:
+def are_current(links: Links, last: Outcome) -> bool:
+    """Tells whether a page's stored links still hold after its last outcome."""
     if last.reason in _WITH_LINKS or last.is_sitemap or last.target is not None:
         return True
     return links.version == last.version

@@ -131,10 +131,8 @@ def get_hosts(tx: Transaction, names: Iterable[str]) -> list[Host]:
 def mark_refreshed(tx: Transaction, name: str) -> None:
     host = tx.host(name)
     host.refreshed_in, host.fed_losses, host.fed_removals = tx.crawl.round, 0, 0
-    if host.may_have_widened:
-        host.may_have_widened = False
-        out_of_scope.mark_widened(tx, name)
     tx.save(host)
+    out_of_scope.adopt_rules(tx, [name])
 
 
 def count_copies_as_old(tx: Transaction, name: str) -> None:

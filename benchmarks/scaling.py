@@ -29,7 +29,7 @@ QUEUED, CARRIED, LINKS, BATCH = 50_000, 4_000, 20, 32
 
 @contextmanager
 def redis() -> Iterator[Redis]:
-    with closing(Redis()) as server:
+    with closing(Redis("--appendfsync", "everysec")) as server:
         yield server
 
 

@@ -26,7 +26,9 @@ class Redis:
         self.folder = Path(tempfile.mkdtemp(prefix="crawlbus-redis-"))
         self._socket = self.folder / "socket"
         self._command = ["redis-server", "--bind", host, "--port", self.port, "--unixsocket", self._socket]
-        self._command += ["--appendonly", "yes", "--save", "", "--requirepass", password or "", *options]
+        # With the default, a write waits in memory while a sync is under way, and a kill would lose it.
+        self._command += ["--appendonly", "yes", "--appendfsync", "no"]
+        self._command += ["--save", "", "--requirepass", password or "", *options]
         self.start()
 
     def start(self):

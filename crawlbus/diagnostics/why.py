@@ -110,7 +110,7 @@ def _explain_unknown_url(answer: UrlDiagnosis, configurator: Configurator, crawl
     elif crawl and _is_disallowed(answer.url, configurator):
         answer.notes.append(_ROBOTS_NOTE)
     elif not is_refused and answer.reason == "unknown":
-        answer.notes += _notes_on_unknown_url(crawl, host_of(answer.url))
+        answer.notes += _notes_on_unknown_url(crawl, host_of(answer.url), bool(referrer and not referrer.is_nofollow))
 
 
 def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
@@ -199,11 +199,11 @@ def _suggest_indexed_variant(url: str, workspace: Workspace) -> list[str]:
     return []
 
 
-def _notes_on_unknown_url(crawl: dict[str, Any] | None, host: str) -> Iterator[str]:
-    """Yields advice on a URL that the crawl has not discovered."""
+def _notes_on_unknown_url(crawl: dict[str, Any] | None, host: str, is_linked: bool) -> Iterator[str]:
+    """Yields advice on a URL that the crawl has not discovered. One that `is_linked` is known to be in scope."""
     if crawl is None:
         return
-    if all(known["host"] != host for known in crawl["hosts"]):
+    if not is_linked and all(known["host"] != host for known in crawl["hosts"]):
         yield f"The crawl has fetched nothing from {host}. Give it a seed there, or --allow-host."
     elif crawl["queued"]:
         yield f"The crawl is unfinished, with {count(crawl['queued'], 'URL')} queued, and may yet find it."

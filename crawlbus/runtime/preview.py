@@ -50,10 +50,10 @@ def preview_job(job: Job) -> Plan:
         return asyncio.run(_Planner(job).plan())
 
 
-def preview_url(job: Job, url: str) -> Forecast | None:
-    """Returns what the job would do to one URL, or None if it has no page and would get none."""
+def preview_url(job: Job, url: str, via: str | None) -> Forecast | None:
+    """Returns what the job would do to a URL that `via` links to, or None if it has no page and would get none."""
     with mask_secrets(job.configurator.bindings):
-        return asyncio.run(_Planner(job).forecast(url))
+        return asyncio.run(_Planner(job).forecast(url, via))
 
 
 class _Planner:
@@ -99,9 +99,9 @@ class _Planner:
         plan.warnings += self._guard_warnings(plan, preview)
         return plan
 
-    async def forecast(self, url: str) -> Forecast | None:
+    async def forecast(self, url: str, via: str | None) -> Forecast | None:
         async with self._open() as preview:
-            forecast = await preview.of_url(url, self._seeds)
+            forecast = await preview.of_url(url, via, self._seeds)
             return forecast and self._filter(forecast)
 
     async def _forecasts(self, preview: Preview) -> AsyncIterator[Forecast]:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import subprocess
+import threading
 
 import pytest
 
@@ -131,6 +132,70 @@ def test_plan_follows_the_stored_links_of_a_host_that_the_run_leaves_alone(machi
     planned = [page["url"] for page in machine.ask("plan", other.url + "/y/")["add"]]
     machine.crawl(other.url + "/y/")
     assert planned == [other.url + path for path in other.fetched] == [other.url + "/y/", other.url + "/y/linked"]
+
+
+def test_a_wider_scope_finds_the_links_of_a_page_that_the_guard_holds(machine, website):
+    pages, may_answer = {f"/docs/{number}": f"page {number} word{number}" for number in range(6)}, threading.Event()
+    site = website(pages | {"/docs/": anchors(*MANY, *pages, "last", "/news/a"), "/docs/last": "last", "/news/a": "a"})
+    machine.crawl(site.url + "/docs/")
+    site.routes["/docs/"] += "<p>an edit"
+    site.routes["/docs/last"] = lambda _: may_answer.wait(60) and "last"
+    site.visits.clear()
+    job = machine.start("crawl", site.url + "/docs/", *QUICK)
+    eventually(lambda: "/docs/last" in site.fetched and "guard" in str(machine.ask("why", site.url + "/docs/")))
+    assert machine.ask("why", site.url + "/news/a")["via"] == site.url + "/docs/"
+    job.kill()
+    may_answer.set()
+    machine.crawl(site.url + "/docs/", "--include", "/news/")
+    assert machine.ask("why", site.url + "/news/a")["indexed"]
+
+
+def test_another_hosts_run_keeps_the_exclusions_in_an_added_directory(machine, sites):
+    site, other = sites
+    machine.crawl(site.url + "/docs/", "--exclude", "/news/a$")
+    site.visits.clear()
+    add_seeds(Workspace(machine.folder / "crawlbus-data"), FetcherSettings(), [site.url + "/news/added"])
+    machine.crawl(other.url + "/y/seed")
+    answer = machine.ask("why", site.url + "/news/a")
+    assert (site.fetched, answer["reason"]) == (["/news/added"], "filtered") and "/news/a$" in answer["detail"]
+    machine.crawl(site.url + "/docs/")
+    assert machine.ask("why", site.url + "/news/a")["indexed"]
+
+
+def test_a_host_forgets_an_exclusion_that_its_last_run_lacked(machine, sites):
+    site, other = sites
+    machine.crawl(site.url + "/docs/", "--exclude", "/news/a$")
+    machine.crawl(site.url + "/docs/")
+    add_seeds(Workspace(machine.folder / "crawlbus-data"), FetcherSettings(), [site.url + "/news/added"])
+    machine.crawl(other.url + "/y/seed")
+    assert machine.ask("why", site.url + "/news/a")["indexed"]
+
+
+def test_why_foresees_what_a_wider_scope_does_to_an_unrecorded_link(machine, sites):
+    site, other = sites
+    machine.crawl(site.url + "/docs/")
+    machine.save("new.toml", '[fetcher]\ninclude = ["/news/"]\n')
+    notes = [machine.ask("why", site.url + path, "-c", "new.toml")["notes"] for path in ("/news/a", "/other.zip")]
+    assert notes == [["A refresh with this configuration would fetch it."], []]
+
+    machine.crawl(site.url + "/docs/", "--allow-host", other.host, "--max-pages", "1")
+    (note,) = machine.ask("why", other.url + "/x/far")["notes"]
+    assert "The crawl is unfinished" in note
+
+
+def test_a_redirect_that_changes_in_every_refresh_adds_no_records(machine, website):
+    numbers = itertools.count()
+    site = website({"/docs/": anchors(*MANY, "get"), "/docs/get": lambda _: moved(f"/file?n={next(numbers)}", 302)})
+    for _ in range(3):
+        machine.crawl(site.url + "/docs/")
+    status = machine.ask("status")
+    assert [status[half]["reasons"]["scope"] for half in ("frontier", "index")] == [MAX_RECORDED + 1] * 2
+    assert machine.ask("why", site.url + "/file?n=2")["reason"] == "scope"
+
+    site.routes["/docs/get"] = moved("/file", 302)
+    for _ in range(2):
+        machine.crawl(site.url + "/docs/")
+    assert machine.ask("status")["frontier"]["reasons"]["scope"] == MAX_RECORDED + 2
 
 
 def test_a_refresh_counts_each_skipped_url_once(machine, website):

@@ -49,7 +49,7 @@ def _add_forecast(answer: UrlDiagnosis, args: argparse.Namespace) -> None:
     try:
         preset_crawl(config, [], [])
         keep_scope_flags(config, args.files)
-        forecast = preview_url(plan_job(config, ["fetcher", "indexer"]), answer.url)
+        forecast = preview_url(plan_job(config, ["fetcher", "indexer"]), answer.url, answer.via)
     except CrawlbusError as error:  # the indexer's machine has no frontier, and need not hold the fetcher's secrets
         answer.unchecked.append(mask_passwords(f"what this configuration would do to it ({error})"))
         if answer.indexed and (exclusion := find_exclusion(Configurator(config), answer.url)):

@@ -69,6 +69,7 @@ class CrawlLoop:
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
         await self.enqueuer.scope.remember_flags()
         await self._frontier.apply(out_of_scope.store_rules, self.precheck.filters.scope_rules)
+        await self._frontier.apply(out_of_scope.store_excludes, self.settings.exclude)
         await self._site_changes.adopt()
         await self._check_storages()
         async with asyncio.TaskGroup() as tasks:
@@ -178,7 +179,8 @@ class CrawlLoop:
             return
         if self._frontier.shared and crawl.full_refresh:
             await self.enqueuer.finish_refresh(crawl.round)
-        await queue_unrecorded_links(self.enqueuer, self.precheck.filters, crawl)
+        if not crawl.counts.get("held"):  # the links of a held page can be read only after its review
+            await queue_unrecorded_links(self.enqueuer, self.precheck.filters, crawl)
         still_due = await self._frontier.apply(rounds.claim_end, self._config, crawl.serial)
         if not still_due or self.enqueuer.has_lost_progress:
             await self._frontier.apply(rounds.release_end_claim, self._config)

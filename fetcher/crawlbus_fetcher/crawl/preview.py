@@ -96,14 +96,17 @@ class Preview:
                             keys[entry_key(url)] = None
                             yield found
 
-    async def of_url(self, url: str, seeds: Sequence[str]) -> Forecast | None:
-        """Returns the forecast for one URL, or None if it has no page and would get none."""
+    async def of_url(self, url: str, via: str | None, seeds: Sequence[str]) -> Forecast | None:
+        """Returns the forecast for a URL that `via` links to, or None if it has no page and would get none."""
         await self.site_changes.adopt()
-        if (entry := await self._frontier.apply(Transaction.get, Entry, entry_key(url))) and not entry.copy:
+        entry = await self._frontier.apply(Transaction.get, Entry, entry_key(url))
+        if not (entry and entry.copy):
             await self._charge_traps(host_of(url))
         await self._add_seeds(seeds)
-        found = await self._frontier.apply(self._read, [entry_key(url)])
-        return await self._judge(*found[0]) if found else None
+        if found := await self._frontier.apply(self._read, [entry_key(url)]):
+            return await self._judge(*found[0])
+        parent = await self._frontier.apply(Transaction.get, Entry, entry_key(via)) if via else None
+        return await self._judge(Entry(url, False, 0, parent.depth + 1, via), None) if parent else None
 
     def refreshes(self, url: str) -> bool:
         """Tells whether the run itself would reach a URL. One with seeds refreshes only some hosts."""

@@ -1,5 +1,6 @@
 """Queues the links that got no entry for lying outside the scope, once the scope has widened. It makes no request."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from crawlbus_fetcher.frontier.enqueue import Candidate, known_scope
 from crawlbus_fetcher.frontier.models import CrawlState, Entry, entry_key
 from crawlbus_fetcher.frontier.referrers import links_of, queues_with_links
 from crawlbus_fetcher.frontier.transaction import Transaction
+from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.urls import host_of
 
 
@@ -64,11 +66,15 @@ async def _queue_links(enqueuer: Enqueuer, filters: FilterChain, widening: _Wide
             async for entries in frontier.scan(queue):
                 for page, urls in await frontier.apply(widening.followed_links, entries):
                     if candidates := await filters.check_new_links(urls, page.url, page.depth + 1):
-                        await enqueuer.add(await frontier.apply(_without_filtered, candidates))
+                        await enqueuer.add(await frontier.apply(_keep_refusals, candidates))
 
 
-def _without_filtered(tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:
-    """Leaves out the URLs that a filter has refused, since this run may lack the filters that their host needs."""
+def _keep_refusals(tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:
+    """Refuses what a host's own run did or would have, since this run may lack the filters that the host needs."""
+    for candidate in candidates:
+        patterns = [] if candidate.refusal else out_of_scope.excludes_of(tx, host_of(candidate.url))
+        if pattern := next((pattern for pattern in patterns if re.search(pattern, candidate.url)), None):
+            candidate.refusal = Drop(f"it matches the exclude pattern '{pattern}' (of the last run on its host)")
     entries = tx.get_all(Entry, (entry_key(candidate.url) for candidate in candidates))
     filtered = {entry.url for entry in entries if entry.latest and entry.latest.reason == "filtered"}
     return [candidate for candidate in candidates if candidate.url not in filtered]

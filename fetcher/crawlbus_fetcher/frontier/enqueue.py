@@ -46,7 +46,7 @@ class Candidate(Struct):
     lastmod: float | None = None
     force: bool = False  # fetch it even if it was fetched in this round
     cookie_retry: bool = False  # the same, but only if it answered with a redirect: a new cookie may change its mind
-    is_outside: bool = False  # it is refused, and lies outside the scope
+    is_outside: bool = False  # it is refused, and counts towards the limit on URLs outside the scope
 
 
 def directory_of(url: str) -> str:
@@ -68,7 +68,7 @@ def add_candidates(tx: Transaction, config: FrontierConfig, candidates: Sequence
     for candidate in candidates:
         entry = tx.get(Entry, entry_key(candidate.url, candidate.sitemap))
         if entry is None:
-            if candidate.is_outside and not candidate.redirect_chain and not out_of_scope.take_room(tx):
+            if candidate.is_outside and not out_of_scope.take_room(tx):
                 continue
             entry = _create(tx, config, candidate)
         else:

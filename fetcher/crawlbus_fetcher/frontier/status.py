@@ -153,7 +153,9 @@ def _search_pages(store: Store, search: ReferrerSearch, first_hosts: set[str]) -
         (host for host in _hosts(store) if host.name not in first_hosts),
     )
     searched = 0
-    for queue in chain.from_iterable(queues_with_links(host) for host in hosts if not host.counts.keys() <= _UNFETCHED):
+    with _read_transaction(store) as tx:
+        is_refresh = tx.crawl.round > 1
+    for queue in chain.from_iterable(_queues_to_search(host, is_refresh) for host in hosts):
         above = -math.inf
         while True:
             with _read_transaction(store) as tx:
@@ -164,8 +166,16 @@ def _search_pages(store: Store, search: ReferrerSearch, first_hosts: set[str]) -
             searched += len(entries)
             if len(entries) < _BATCH_SIZE:
                 break
-            above = entries[-1].serial
+            above = entries[-1].position()[1]
     return True
+
+
+def _queues_to_search(host: Host, is_refresh: bool) -> Iterator[str]:
+    """Yields the host's queues with fetched pages. In a refresh, some of those wait for their turn or for review."""
+    if not host.counts.keys() <= _UNFETCHED:
+        yield from queues_with_links(host)
+    if is_refresh and host.copies:
+        yield from (host_queue(kind, host.name) for kind in ("held", "queued") if kind in host.counts)
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:

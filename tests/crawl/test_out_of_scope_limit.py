@@ -136,7 +136,8 @@ def test_plan_follows_the_stored_links_of_a_host_that_the_run_leaves_alone(machi
 
 def test_a_wider_scope_finds_the_links_of_a_page_that_the_guard_holds(machine, website):
     pages, may_answer = {f"/docs/{number}": f"page {number} word{number}" for number in range(6)}, threading.Event()
-    site = website(pages | {"/docs/": anchors(*MANY, *pages, "last", "/news/a"), "/docs/last": "last", "/news/a": "a"})
+    routes = {"/docs/": anchors(*MANY, *pages, "last", "/news/a"), "/docs/last": anchors("/news/b"), "/news/a": "a"}
+    site = website(pages | routes)
     machine.crawl(site.url + "/docs/")
     site.routes["/docs/"] += "<p>an edit"
     site.routes["/docs/last"] = lambda _: may_answer.wait(60) and "last"
@@ -144,6 +145,7 @@ def test_a_wider_scope_finds_the_links_of_a_page_that_the_guard_holds(machine, w
     job = machine.start("crawl", site.url + "/docs/", *QUICK)
     eventually(lambda: "/docs/last" in site.fetched and "guard" in str(machine.ask("why", site.url + "/docs/")))
     assert machine.ask("why", site.url + "/news/a")["via"] == site.url + "/docs/"
+    assert machine.ask("why", site.url + "/news/b")["via"] == site.url + "/docs/last"  # which is being fetched
     job.kill()
     may_answer.set()
     machine.crawl(site.url + "/docs/", "--include", "/news/")
@@ -196,6 +198,26 @@ def test_a_redirect_that_changes_in_every_refresh_adds_no_records(machine, websi
     for _ in range(2):
         machine.crawl(site.url + "/docs/")
     assert machine.ask("status")["frontier"]["reasons"]["scope"] == MAX_RECORDED + 2
+
+
+def test_a_wider_scope_finds_the_unrecorded_target_of_a_redirect(machine, sites):
+    site, other = sites
+    machine.crawl(site.url + "/docs/")
+    site.routes["/docs/moved"], other.routes["/y/new"] = moved(other.url + "/y/new"), "new"
+    machine.crawl(site.url + "/docs/")
+    assert other.url + "/y/new" in [page["url"] for page in machine.ask("plan", other.url + "/y/seed")["add"]]
+    machine.crawl(other.url + "/y/seed")
+    assert machine.ask("why", other.url + "/y/new")["indexed"]
+
+
+def test_redirects_to_a_sign_in_that_trip_the_guard_add_no_records(machine, website):
+    pages, numbers = {f"/docs/{number}": f"page word{number}" for number in range(30)}, itertools.count()
+    site = website(pages | {"/docs/": anchors(*MANY, *pages)})
+    machine.crawl(site.url + "/docs/")
+    site.routes |= dict.fromkeys(pages, lambda _: moved(f"/login?state={next(numbers)}", 302))
+    for _ in range(2):
+        machine.crawl(site.url + "/docs/", status=1)
+    assert machine.ask("status")["frontier"]["reasons"]["scope"] == MAX_RECORDED
 
 
 def test_a_refresh_counts_each_skipped_url_once(machine, website):

@@ -183,13 +183,15 @@ class Preview:
     def _depth_of_unqueued_links(self, entry: Entry, links: Links, forecast: Forecast | None) -> int | None:
         """Returns the depth of an entry's links, if the crawl would follow them and some may have no entry.
 
-        That holds for a sitemap, a nofollow page, and any page once the scope widens over links that were not recorded.
+        That holds for a sitemap, a nofollow page, and any page or redirect once the scope widens over unrecorded links.
         """
         site = self._sites.for_url(entry.url)
         if entry.lists_pages:
             return 1 if site.reads_sitemaps and entry.latest and entry.latest.is_sitemap else None
+        if entry.latest and entry.latest.target:
+            return entry.depth if self._has_widened else None
         if not links.is_nofollow and not self.refreshes(entry.url):
-            is_read = entry.latest and entry.latest.target is None and are_current(links, entry.latest)
+            is_read = entry.latest and are_current(links, entry.latest)
         else:
             is_read = forecast.action != "remove" if forecast else entry.latest and entry.latest.reason == "noindex"
         may_be_new = "nofollow" in site.disregard if links.is_nofollow else self._has_widened

@@ -297,9 +297,8 @@ class ResponseHandler:
                 result.defines_scope = False
         else:
             (candidate,) = await self.filters.check_links([target], lease.url, lease.depth, redirected=True)
-            # A signed download link has a new target in every refresh. A seed's is needed to judge the round.
-            last_target = lease.outcome.target if lease.outcome else None
-            candidate.is_outside &= lease.depth > 0 and last_target not in (None, target)
+            # A signed download or a sign-in has a new target in every refresh. A seed's is needed to judge the round.
+            candidate.is_outside &= lease.depth > 0 and lease.outcome is not None and lease.outcome.target != target
         candidate.redirect_chain, candidate.cookie_retry = chain, cookie_retry
         result.candidates, result.links = [candidate], Links.pack(lease.url, [candidate.url])
         return result

@@ -25,8 +25,8 @@ class _Widening:
     with_other_rules: set[str] = field(default_factory=set)  # on these, only the seeds' directories count
 
     def followed_links(self, tx: Transaction, entries: list[Entry]) -> list[tuple[Entry, list[str]]]:
-        """Returns each page with its links that may have come into scope."""
-        pages = {e.url: e for e in entries if not e.lists_pages and e.latest and e.latest.target is None}
+        """Returns each page or redirect with its links that may have come into scope."""
+        pages = {e.url: e for e in entries if not e.lists_pages}
         found = [
             (pages[referrer.url], [url for url in targets if self._reaches(host_of(url))])
             for referrer, targets in links_of(tx, pages.values())
@@ -65,8 +65,19 @@ async def _queue_links(enqueuer: Enqueuer, filters: FilterChain, widening: _Wide
         for queue in queues_with_links(host):
             async for entries in frontier.scan(queue):
                 for page, urls in await frontier.apply(widening.followed_links, entries):
-                    if candidates := await filters.check_new_links(urls, page.url, page.depth + 1):
+                    if candidates := await _check_links(filters, page, urls):
                         await enqueuer.add(await frontier.apply(_keep_refusals, candidates))
+
+
+async def _check_links(filters: FilterChain, page: Entry, urls: list[str]) -> list[Candidate]:
+    if page.latest is None or page.latest.target is None:
+        return await filters.check_new_links(urls, page.url, page.depth + 1)
+    if not page.depth:  # the target of a seed's redirect always has an entry
+        return []
+    candidates = await filters.check_links(urls, page.url, page.depth, redirected=True)
+    for candidate in candidates:
+        candidate.redirect_chain = [page.url]
+    return candidates
 
 
 def _keep_refusals(tx: Transaction, candidates: list[Candidate]) -> list[Candidate]:

@@ -13,7 +13,7 @@ from crawlbus_fetcher.frontier.backends.base import DamagedFrontierError, Store,
 from crawlbus_fetcher.frontier.backends.scratch import ScratchStore
 from crawlbus_fetcher.frontier.backends.sqlite import SqliteStore
 from crawlbus_fetcher.frontier.frontier import open_store, sqlite_path
-from crawlbus_fetcher.frontier.models import REFUSALS, Entry, Host, State, entry_key, host_queue
+from crawlbus_fetcher.frontier.models import REFUSALS, TIMERS, Entry, Host, State, entry_key, host_queue
 from crawlbus_fetcher.frontier.referrers import Referrer, ReferrerSearch, queues_with_links
 from crawlbus_fetcher.frontier.transaction import Transaction
 from crawlbus_fetcher.settings import FetcherSettings
@@ -148,14 +148,8 @@ def find_referrers(
 
 def _search_pages(store: Store, search: ReferrerSearch, first_hosts: set[str]) -> bool:
     """Makes one pass of the search. Returns False if the limit cut it short."""
-    hosts = chain(
-        (host for host in _hosts(store) if host.name in first_hosts),
-        (host for host in _hosts(store) if host.name not in first_hosts),
-    )
     searched = 0
-    with _read_transaction(store) as tx:
-        is_refresh = tx.crawl.round > 1
-    for queue in chain.from_iterable(_queues_to_search(host, is_refresh) for host in hosts):
+    for queue in _queues_to_search(store, first_hosts):
         above = -math.inf
         while True:
             with _read_transaction(store) as tx:
@@ -170,12 +164,19 @@ def _search_pages(store: Store, search: ReferrerSearch, first_hosts: set[str]) -
     return True
 
 
-def _queues_to_search(host: Host, is_refresh: bool) -> Iterator[str]:
-    """Yields the host's queues with fetched pages. In a refresh, some of those wait for their turn or for review."""
-    if not host.counts.keys() <= _UNFETCHED:
-        yield from queues_with_links(host)
-    if is_refresh and host.copies:
-        yield from (host_queue(kind, host.name) for kind in ("held", "queued") if kind in host.counts)
+def _queues_to_search(store: Store, first_hosts: set[str]) -> Iterator[str]:
+    """Yields the queues with fetched pages. Last come those in which pages wait during a refresh, among new URLs."""
+    hosts = chain(
+        (host for host in _hosts(store) if host.name in first_hosts),
+        (host for host in _hosts(store) if host.name not in first_hosts),
+    )
+    waiting = [TIMERS]
+    for host in hosts:
+        if not host.counts.keys() <= _UNFETCHED:
+            yield from queues_with_links(host)
+        if host.copies > host.counts.get("indexed", 0):
+            waiting += [host_queue(kind, host.name) for kind in ("held", "queued") if kind in host.counts]
+    yield from waiting
 
 
 def reset_frontier(workspace: Workspace, settings: FetcherSettings) -> bool:

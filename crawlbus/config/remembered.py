@@ -8,7 +8,8 @@ from contextlib import suppress
 from crawlbus.config.components import component_refs, type_of
 from crawlbus.config.configurator import Configurator
 from crawlbus.config.layers import Config, Origin
-from crawlbus_fetcher.filters.scope import SCOPE_KEYS, SCOPE_NOTE
+from crawlbus_fetcher.filters.scope import SCOPE_KEYS
+from crawlbus_fetcher.frontier.out_of_scope import SCOPE_NOTE
 from crawlbus_fetcher.frontier.status import read_note
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_shared.errors import ConfigError

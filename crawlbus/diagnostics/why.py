@@ -13,7 +13,7 @@ from crawlbus.config.wiring import Wiring
 from crawlbus.diagnostics.status import crawl_status
 from crawlbus.diagnostics.url_variants import url_variants
 from crawlbus.output import count, duration
-from crawlbus_fetcher.filters.scope import SCOPE_NOTE, Scope, ScopeFilter, directories_above, exclusion_reason
+from crawlbus_fetcher.filters.scope import Scope, ScopeFilter, directories_above, exclusion_reason
 from crawlbus_fetcher.frontier import notes, out_of_scope, rounds, site_notes
 from crawlbus_fetcher.frontier import status as frontier
 from crawlbus_fetcher.frontier.enqueue import known_scope
@@ -118,7 +118,7 @@ def _scope_refusal(url: str, configurator: Configurator) -> Drop | None:
     workspace, settings = configurator.service(Workspace), configurator.service(FetcherSettings)
 
     def judge(tx: Transaction) -> Link | Drop | None:
-        flags = notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}
+        flags = notes.load(tx, out_of_scope.SCOPE_NOTE, dict[str, Any]) or {}
         if any(out_of_scope.has_other_rules(tx.crawl, host) for host in rounds.get_hosts(tx, [host_of(url)])):
             flags = {}  # they have not been applied to this host
         elif not out_of_scope.had_scope(tx):

@@ -69,7 +69,6 @@ class CrawlLoop:
             raise ConfigError("There is nothing to crawl. Give a URL, or a file of them with --urls.")
         await self.enqueuer.scope.remember_flags()
         await self._frontier.apply(out_of_scope.store_rules, self.precheck.filters.scope_rules)
-        await self._frontier.apply(out_of_scope.store_excludes, self.settings.exclude)
         await self._site_changes.adopt()
         await self._check_storages()
         async with asyncio.TaskGroup() as tasks:

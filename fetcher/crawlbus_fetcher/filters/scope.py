@@ -9,6 +9,7 @@ from itertools import accumulate
 from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.enqueue import directory_of, known_scope
 from crawlbus_fetcher.frontier.frontier import Frontier
+from crawlbus_fetcher.frontier.out_of_scope import SCOPE_NOTE
 from crawlbus_fetcher.hosts import hostname_of
 from crawlbus_fetcher.settings import FetcherSettings
 from crawlbus_fetcher.sites import Sites
@@ -17,7 +18,7 @@ from crawlbus_shared.pipeline import Drop
 from crawlbus_shared.settings import Origins
 from crawlbus_shared.urls import host_of, normalize, path_of
 
-SCOPE_NOTE, SCOPE_KEYS = "scope flags", ("include", "exclude", "allow_host")
+SCOPE_KEYS = ("include", "exclude", "allow_host")
 _MAX_REMEMBERED = 50_000
 
 

@@ -4,7 +4,8 @@ A link that gets no entry is still among the `Links` of its page, where a wider 
 have different flags, so a run's flags count for a seeded host only once a run with the same flags has refreshed it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from typing import Any
 
 from crawlbus_fetcher.frontier import notes
 from crawlbus_fetcher.frontier.models import CrawlState, Host, Note, host_key, note_key
@@ -12,6 +13,7 @@ from crawlbus_fetcher.frontier.transaction import Transaction
 
 MAX_RECORDED = 10_000
 NO_SCOPE = "no scope"  # the one rule of a run without the scope filter
+SCOPE_NOTE = "scope flags"  # those of the last run
 _RULES_NOTE, _EXCLUDES_NOTE = "scope rules", "excludes"
 
 
@@ -34,10 +36,6 @@ def store_rules(tx: Transaction, rules: list[str]) -> None:
             mark_widened(tx)  # they may let in hosts that have no record
 
 
-def store_excludes(tx: Transaction, patterns: Sequence[str]) -> None:
-    notes.save(tx, _EXCLUDES_NOTE, patterns)
-
-
 def excludes_of(tx: Transaction, host: str) -> list[str]:
     """Returns the `exclude` patterns of the last run that refreshed the host."""
     return notes.load(tx, f"{_EXCLUDES_NOTE} {host}", list[str]) or []
@@ -45,7 +43,7 @@ def excludes_of(tx: Transaction, host: str) -> list[str]:
 
 def adopt_rules(tx: Transaction, names: Collection[str]) -> None:
     """Makes the stored rules and `exclude` patterns count for hosts that are being refreshed."""
-    excludes = notes.load(tx, _EXCLUDES_NOTE, list[str]) or []
+    excludes = (notes.load(tx, SCOPE_NOTE, dict[str, Any]) or {}).get("exclude", [])
     tx.get_all(Note, (note_key(f"{_EXCLUDES_NOTE} {name}") for name in names))
     for name in names:
         if excludes_of(tx, name) != excludes:

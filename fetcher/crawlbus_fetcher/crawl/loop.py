@@ -188,10 +188,8 @@ class CrawlLoop:
             await removal_review.review_held(self._frontier, self._config, final=True)
             await self._frontier.apply(rounds.release_end_claim, self._config)
         else:
-            corrections = await broken_links.recheck_broken_links(self._frontier)
-            for report in corrections:
-                self._stats.count_broken_link(report.url, bool(report.via))
-            await self._send_end(corrections)
+            await broken_links.recheck_broken_links(self._frontier, self._send_corrections)
+            await self._send_end()
             denials = await explain_denials(self._frontier, self._stats)
             await self._frontier.apply(add_failures, [*self._storage_losses, *denials])
             await self._frontier.apply(judge_round, self._config, self._stats, self._frontier.shared)
@@ -212,9 +210,14 @@ class CrawlLoop:
             elif outage not in self.progress.notes:
                 self.progress.notes.append(outage)
 
-    async def _send_end(self, corrections: Sequence[Gone] = ()) -> None:
+    async def _send_corrections(self, reports: list[Gone]) -> None:
+        for report in reports:
+            self._stats.count_broken_link(report.url, bool(report.via))
+        await self.dispatcher.outbox.send(reports)
+
+    async def _send_end(self) -> None:
         dates = await self._frontier.apply(late_dates.load)
-        await self.dispatcher.outbox.send_end(End(self._sites.current.labels, dates), corrections)
+        await self.dispatcher.outbox.send([End(self._sites.current.labels, dates)])
         await self._frontier.apply(late_dates.forget, dates)
 
     async def _stop_at_page_limit(self, crawl: CrawlState) -> bool:

@@ -48,9 +48,9 @@ class Outbox:
         if self._items:
             self._flush.set()
 
-    async def send_end(self, end: End, corrections: Sequence[Gone] = ()) -> None:
-        """Sends reports that have no lease and then the end marker, and returns once they are stored durably."""
-        self._items += [*corrections, end]
+    async def send(self, reports: Sequence[Gone | End]) -> None:
+        """Sends reports that have no lease, and returns once they are stored durably."""
+        self._items += reports
         self._drained.clear()
         self._has_items.set()
         self._flush.set()

@@ -1,8 +1,8 @@
 """Counts the reports of a run that has no index to count them."""
 
-from crawlbus_shared.items import Failed, Gone, Page, kind_of
+from crawlbus_shared.items import Failed, Gone, Page
 from crawlbus_shared.pipeline import Batch
-from crawlbus_shared.progress import Progress
+from crawlbus_shared.progress import Progress, count_received
 
 
 class ReportCounter:
@@ -14,6 +14,4 @@ class ReportCounter:
     async def store(self, batch: Batch) -> None:
         for report in batch.items:
             if isinstance(report, self.accepts):
-                self._progress.received[kind_of(report)] += 1
-            if isinstance(report, Gone):
-                self._progress.kept_out[report.reason] += 1
+                count_received(self._progress, report)

@@ -16,9 +16,9 @@ from crawlbus_indexer.indexing.supervisor import Supervisor
 from crawlbus_indexer.semantic.background import BackgroundEmbedder
 from crawlbus_indexer.semantic.embedder import Embedder
 from crawlbus_indexer.settings import IndexerSettings
-from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged, kind_of
+from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged
 from crawlbus_shared.pipeline import Batch
-from crawlbus_shared.progress import Progress
+from crawlbus_shared.progress import Progress, count_received
 from crawlbus_shared.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -100,9 +100,7 @@ class IndexStorage:
             newest = max(changes, key=lambda outcome: outcome.version)
             self._last_stored = [(newest.url, newest.version), *self._last_stored[: _CHECKPOINT_BATCHES - 1]]
         for outcome in outcomes:
-            self._progress.received[kind_of(outcome)] += 1
-            if isinstance(outcome, Gone):
-                self._progress.kept_out[outcome.reason] += 1
+            count_received(self._progress, outcome)
         if labels := [label for item in batch.items if isinstance(item, End) for label in item.sites]:
             await self._in_thread(lambda: sites.record_labels(self._catalog, labels))
         if dates := {url: date for item in batch.items if isinstance(item, End) for url, date in item.dates.items()}:

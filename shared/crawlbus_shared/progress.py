@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged, kind_of
+
 
 @dataclass
 class Progress:
@@ -32,3 +34,14 @@ class Progress:
     on_standby: set[str] = field(default_factory=set)  # those in `waiting` whose queue another process reads
     notes: list[str] = field(default_factory=list)  # sentences for the summary
     failures: list[str] = field(default_factory=list)  # also for the summary, but the run exits with 1
+
+
+def count_received(progress: Progress, report: Page | Gone | Failed | Unchanged) -> None:
+    progress.received[kind_of(report)] += 1
+    if isinstance(report, Gone) and not _is_new_referrer(report):
+        progress.kept_out[report.reason] += 1
+
+
+def _is_new_referrer(report: Gone) -> bool:
+    """Tells whether a report only corrects the `via` of a missing page, which an earlier one has reported."""
+    return report.reason == "not-found" and report.via is not None and report.fetched_at is None

@@ -1,3 +1,4 @@
+import json
 import signal
 import threading
 import uuid
@@ -81,6 +82,18 @@ def test_fixed_link_is_no_longer_broken(fetcher, machine, website):
     assert "1 broken link" in fetcher.run(site.url).stderr
     broken = machine.ask("status")["frontier"]["broken_links"]
     assert [(link["url"], link["via"]) for link in broken] == [(site.url + "/lost", site.url + "/a")]
+
+
+def test_missing_page_with_a_new_referrer_is_skipped_once(fetcher, machine, website):
+    site = website({"/": anchors("/a", "/typo", "/lost"), "/a": tagged(anchors("/lost"))})
+    fetcher.run(site.url)
+    machine.crawl(site.url, "--task", "alone")
+    site.routes["/"] = "Home" + anchors("/a")
+    fetcher.run(site.url)
+    assert kinds(fetcher).count("gone") == 4
+    machine.save("refresh.jsonl", "".join(f"{json.dumps(report)}\n" for report in fetcher.sent))
+    for job in machine.crawl(site.url, "--task", "alone"), machine.run("index", "--from", "refresh.jsonl"):
+        assert "Skipped 2: 2 not-found." in job.stderr
 
 
 BAD_NIGHTS = {

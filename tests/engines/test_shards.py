@@ -113,6 +113,24 @@ def test_full_shards_have_no_writer_between_commits(harness):
     assert shard_sizes(harness) == [19, 20, 0]
 
 
+def test_two_shards_never_have_writers_at_once(harness, monkeypatch):
+    fill(harness, 3)
+    shards = [harness.folder, *sorted(harness.folder.glob("shard-*"))]
+    opened = []
+
+    def open_alone(folder):
+        for shard in shards:
+            tantivy.TantivyWriter(shard).close()  # fails while the shard has another writer
+        opened.append(folder)
+        return tantivy.TantivyWriter(folder)
+
+    monkeypatch.setattr(tantivy, "open_writer", open_alone)
+    harness.commit(dropped=[0, 20, 40])
+    harness.commit([document(100)])
+    assert opened == shards
+    assert shard_sizes(harness) == [19, 19, 20]
+
+
 @pytest.mark.parametrize(
     "damage",
     [

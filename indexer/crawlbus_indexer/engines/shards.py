@@ -88,13 +88,14 @@ class ShardedReader:
 class ShardedWriter:
     """Commits each document to the shard that holds its key, and starts a new shard when the last is full.
 
-    Only the last shard's writer stays open. Closing another waits for its merges, so that they do not add up. No reader
-    stays open, since it would keep merged files on the disk.
+    One writer is open at a time, and between commits that of the last shard. Closing one waits for its merges, so that
+    their memory does not add up. No reader stays open, since it would keep merged files on the disk.
     """
 
     def __init__(self, engine: Engine, folder: Path, shard_documents: int) -> None:
         self._engine, self._folder, self._shard_documents = engine, folder, shard_documents
         self._opened = ExitStack()
+        self._open_shard: Path | None = None
         self._open_last_shard()
 
     def commit(self, documents: Sequence[Document], dropped: Collection[int]) -> None:
@@ -105,15 +106,15 @@ class ShardedWriter:
             with closing(self._engine.open_reader(shard)) as reader:
                 keys = frozenset(key for _, key in reader.rank(Keys(remaining), [], len(remaining)).best)
             if keys:
-                with closing(self._engine.open_writer(shard)) as writer:
-                    _commit_keys(writer, keys, documents, dropped)
+                _commit_keys(self._writer_of(shard), keys, documents, dropped)
             remaining -= keys
-        _commit_keys(self._writer, remaining, documents, dropped)
+        _commit_keys(self._writer_of(self._shards[-1]), remaining, documents, dropped)
 
     def merge_segments(self, *, pages_waiting: bool = False) -> None:
-        self._writer.merge_segments(pages_waiting=pages_waiting)
+        self._writer_of(self._shards[-1]).merge_segments(pages_waiting=pages_waiting)
 
     def close(self) -> None:
+        self._open_shard = None
         self._opened.close()
 
     def _is_full(self) -> bool:
@@ -131,11 +132,17 @@ class ShardedWriter:
         self._open_last_shard()
 
     def _open_last_shard(self) -> None:
-        self._opened.close()
         self._shards = _shard_folders(self._folder)
         if len(self._shards) > 1:
             write_atomically(self._folder / _MANIFEST, msgspec.json.encode(_Manifest(len(self._shards))) + b"\n")
-        self._writer = self._opened.enter_context(closing(self._engine.open_writer(self._shards[-1])))
+        self._writer_of(self._shards[-1])
+
+    def _writer_of(self, shard: Path) -> Writer:
+        if shard != self._open_shard:
+            self.close()
+            self._writer = self._opened.enter_context(closing(self._engine.open_writer(shard)))
+            self._open_shard = shard
+        return self._writer
 
 
 def _commit_keys(writer: Writer, keys: frozenset[int], documents: Sequence[Document], dropped: Collection[int]) -> None:

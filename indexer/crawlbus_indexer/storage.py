@@ -16,7 +16,7 @@ from crawlbus_indexer.indexing.supervisor import Supervisor
 from crawlbus_indexer.semantic.background import BackgroundEmbedder
 from crawlbus_indexer.semantic.embedder import Embedder
 from crawlbus_indexer.settings import IndexerSettings
-from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged
+from crawlbus_shared.items import End, Failed, Gone, Page, Unchanged, is_correction
 from crawlbus_shared.pipeline import Batch
 from crawlbus_shared.progress import Progress, count_received
 from crawlbus_shared.workspace import Workspace
@@ -96,7 +96,7 @@ class IndexStorage:
         outcomes = [item for item in batch.items if isinstance(item, writer.Outcome)]
         if outcomes:
             self._set_backlog(await self._in_thread(lambda: self._record(outcomes)))
-        if changes := [outcome for outcome in outcomes if isinstance(outcome, Page | Gone)]:
+        if changes := [each for each in outcomes if isinstance(each, Page | Gone) and not is_correction(each)]:
             newest = max(changes, key=lambda outcome: outcome.version)
             self._last_stored = [(newest.url, newest.version), *self._last_stored[: _CHECKPOINT_BATCHES - 1]]
         for outcome in outcomes:

@@ -117,6 +117,12 @@ def kind_of(report: Report | Unchanged) -> str:
     return str(report.__struct_config__.tag)
 
 
+def is_correction(report: Page | Gone) -> bool:
+    """Tells whether a report only corrects the `via` of a missing page, and so repeats an earlier one's version."""
+    is_missing = isinstance(report, Gone) and report.reason == "not-found"
+    return is_missing and report.via is not None and report.fetched_at is None
+
+
 def next_version(previous: int = 0, now: float | None = None) -> int:
     """Returns the time in microseconds, but always more than `previous`, in case the clock was set back."""
     return max(previous + 1, int((time.time() if now is None else now) * 1_000_000))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from crawlbus_shared.items import Failed, Gone, Page, Unchanged, kind_of
+from crawlbus_shared.items import Failed, Gone, Page, Unchanged, is_correction, kind_of
 
 
 @dataclass
@@ -38,10 +38,5 @@ class Progress:
 
 def count_received(progress: Progress, report: Page | Gone | Failed | Unchanged) -> None:
     progress.received[kind_of(report)] += 1
-    if isinstance(report, Gone) and not _is_new_referrer(report):
+    if isinstance(report, Gone) and not is_correction(report):
         progress.kept_out[report.reason] += 1
-
-
-def _is_new_referrer(report: Gone) -> bool:
-    """Tells whether a report only corrects the `via` of a missing page, which an earlier one has reported."""
-    return report.reason == "not-found" and report.via is not None and report.fetched_at is None

@@ -48,14 +48,16 @@ def recheck(frontier, batches, fails_after=None):
     asyncio.run(broken_links.recheck_broken_links(frontier, send))
 
 
-@pytest.mark.parametrize("urls_per_search", [600, 100_000])
-def test_each_correction_is_sent_once_in_small_batches(frontier, monkeypatch, urls_per_search):
+@pytest.mark.parametrize(
+    ("urls_per_search", "batch_sizes"), [(750, [500, 250, 500, 250, 100]), (100_000, [500, 500, 500, 100])]
+)
+def test_each_correction_is_sent_once_in_small_batches(frontier, monkeypatch, urls_per_search, batch_sizes):
     monkeypatch.setattr(broken_links, "_URLS_PER_SEARCH", urls_per_search)
     batches = []
     for _ in range(2):
         recheck(frontier, batches)
         assert [pair for batch in batches for pair in batch] == list(CORRECTED.items())
-    assert max(map(len, batches)) <= 500
+    assert list(map(len, batches)) == batch_sizes
 
 
 def test_next_run_sends_the_corrections_that_a_storage_did_not_take(frontier):

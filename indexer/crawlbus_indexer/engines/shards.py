@@ -88,8 +88,8 @@ class ShardedReader:
 class ShardedWriter:
     """Commits each document to the shard that holds its key, and starts a new shard when the last is full.
 
-    One writer is open at a time, and between commits that of the last shard. Closing one waits for its merges, so that
-    their memory does not add up. No reader stays open, since it would keep merged files on the disk.
+    One writer is open at a time. Closing it waits for its merges, so that the shards' merges do not add up in memory.
+    No reader stays open, since it would keep merged files on the disk.
     """
 
     def __init__(self, engine: Engine, folder: Path, shard_documents: int) -> None:
